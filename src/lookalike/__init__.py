@@ -1,0 +1,1 @@
+"""Content-based image search for photos and medical images."""

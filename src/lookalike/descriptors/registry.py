@@ -1,0 +1,144 @@
+"""The one table of descriptors, built in or a user's own."""
+
+import inspect
+import re
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .. import distances
+from ..errors import LookalikeError, UsageError
+from ..kernels import frozen
+from .planes import sharing
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Setting = int | float | str
+
+NAME = r"[a-z][a-z0-9_]*(?:-[a-z][a-z0-9_]*)*"
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptor:
+    """A function from RGB pixels to a vector, with all that is needed to store and compare the vectors."""
+
+    name: str
+    function: Callable[..., Any]
+    size: int | Callable[..., int] | None = None
+    """Values in a vector, or a function of all the parameters (as keywords) that gives the number."""
+    dtype: str = "float32"
+    """How vectors are stored: uint8, float16 or float32."""
+    distance: str | distances.Scan = "l1"
+    version: int = 1
+    """Raise it when the function's output changes; stored vectors are then computed again."""
+    citation: str = ""
+    family: str = "custom"
+    histogram: bool = False
+    """Whether the values are shares or counts; an embedding takes their square roots."""
+    expand: Callable[..., np.ndarray] | None = None
+    """`expand(matrix, **parameters)` turns stored vectors into the ones that are compared."""
+    viewing: tuple[str, ...] = ()
+    """Parameters that only `expand` reads, so that changing them needs no new vectors."""
+    check: Callable[..., None] | None = None
+    """`check(**parameters)` raises `UsageError` for values that the function cannot take."""
+    weights: Callable[..., str] | None = None
+    """For networks: `weights(**parameters)` makes the model ready and returns its identity."""
+    words: Callable[..., np.ndarray] | None = None
+    """For networks that read: `words(text, **parameters)` is a vector in the same space."""
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+
+    @cached_property
+    def defaults(self) -> dict[str, Setting]:
+        signature = inspect.signature(self.function).parameters.values()
+        return {each.name: each.default for each in signature if isinstance(each.default, Setting)}
+
+    @cached_property
+    def parameters(self) -> dict[str, Setting]:
+        return {**self.defaults, **self.settings}
+
+    @cached_property
+    def key(self) -> str:
+        """What its vectors are stored under: the name and every parameter that shapes them."""
+        return spell(self.name, {k: v for k, v in self.parameters.items() if k not in self.viewing})
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @property
+    def length(self) -> int | None:
+        return self.size(**self.parameters) if callable(self.size) else self.size
+
+    def __str__(self) -> str:
+        return spell(self.name, {k: v for k, v in self.parameters.items() if v != self.defaults[k]})
+
+    def using(self, **settings: Setting) -> "Descriptor":
+        """The same descriptor with other parameters."""
+        changed = replace(self, settings={**self.settings, **checked(self.name, self.defaults, settings)})
+        if self.check:
+            self.check(**changed.parameters)
+        return changed
+
+    def __call__(self, pixels: np.ndarray, memo: dict[Hashable, Any] | None = None) -> np.ndarray:
+        """The vector of uint8 RGB `pixels`. Calls on one picture share their planes through `memo`."""
+        memo = {} if memo is None else memo
+        with sharing(memo):
+            values = self.function(memo.setdefault(id(pixels), frozen(pixels)), **self.settings)
+        vector = np.asarray(values).astype(self.dtype, copy=False).ravel()
+        if vector.dtype.kind == "f" and not np.isfinite(vector).all():
+            raise LookalikeError(f"Descriptor {self} gave a value that is not a finite number.")
+        return vector
+
+    def comparable(self, stored: np.ndarray) -> np.ndarray:
+        """Stored vectors, one a row, as the uint8 or float32 rows that distances are measured between."""
+        rows = self.expand(stored, **self.parameters) if self.expand else stored
+        return rows if rows.dtype == np.uint8 else rows.astype(np.float32, copy=False)
+
+
+def spell(name: str, settings: Mapping[str, Setting]) -> str:
+    listed = ", ".join(f"{key}={value}" for key, value in sorted(settings.items()))
+    return f"{name}({listed})" if listed else name
+
+
+def checked(
+    name: str, defaults: Mapping[str, Setting], settings: Mapping[str, Setting]
+) -> dict[str, Setting]:
+    """`settings`, each of the type of its default."""
+    result: dict[str, Setting] = {}
+    for key, value in settings.items():
+        if key not in defaults:
+            raise UsageError(f"{name} has no parameter {key!r}; it takes {', '.join(defaults) or 'none'}.")
+        kind = type(defaults[key])
+        if kind is bool and value in ("true", "false"):
+            value = value == "true"
+        if kind is not str and (isinstance(value, str) or kind(value) != value):
+            raise UsageError(f"{name}: {key} must be a value like {defaults[key]}, not {value}.")
+        result[key] = kind(value)
+    return result
+
+
+def require(condition: bool, message: str) -> None:
+    """For `check` functions."""
+    if not condition:
+        raise UsageError(message)
+
+
+REGISTRY: dict[str, Descriptor] = {}
+
+
+def descriptor(name: str, **facts: Any) -> Callable[[Function], Function]:
+    """Register the decorated function; `facts` are the fields of `Descriptor`."""
+    if not re.fullmatch(NAME, name):
+        raise UsageError(f"A descriptor's name is lower-case letters, digits, _ and -, unlike {name!r}.")
+
+    def add(function: Function) -> Function:
+        entry = Descriptor(name, function, **facts)
+        require(entry.dtype in ("uint8", "float16", "float32"), "dtype is uint8, float16 or float32.")
+        if isinstance(entry.distance, str):
+            distances.find(entry.distance)
+        REGISTRY[name] = entry
+        return function
+
+    return add

@@ -1,0 +1,42 @@
+"""Pictures and data that tests share."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real images in ../shared are absent")
+
+
+def scene(seed, width=96, height=64, kind=None):
+    """A seeded picture of shapes on a smooth ground. Pictures of one `kind` share their palette."""
+    rng = np.random.default_rng(seed)
+    palette = (rng if kind is None else np.random.default_rng(10_000 + kind)).integers(0, 256, (4, 3))
+    ground = palette[rng.integers(0, 2, (3, 4))].astype(np.uint8)
+    pixels = cv2.resize(ground, (width, height), interpolation=cv2.INTER_CUBIC)
+    for _ in range(14):
+        x, y, reach = (int(rng.integers(0, top)) for top in (width, height, max(2, width // 8)))
+        colour = (palette[rng.integers(0, 4)] + rng.integers(-20, 21, 3)).clip(0, 255).tolist()
+        if rng.random() < 0.5:
+            cv2.circle(pixels, (x, y), reach + 2, colour, -1)
+        else:
+            cv2.rectangle(pixels, (x, y), (x + reach + 2, y + reach // 2 + 2), colour, -1)
+    return pixels
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def labelled_folder(folder, classes=3, each=6):
+    """`folder/kind0/00.png` and so on; returns the paths."""
+    return [
+        save(folder / f"kind{kind}" / f"{number:02}.png", scene(100 * kind + number, kind=kind))
+        for kind in range(classes)
+        for number in range(each)
+    ]
