@@ -48,3 +48,18 @@ def shared(function: Plane) -> Plane:
 def grey(pixels: np.ndarray) -> np.ndarray:
     """BT.601 luma, uint8."""
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+@shared
+def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Squashed to `width` × `height`, each new pixel the mean of the area that it covers."""
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def reduced(image: np.ndarray, side: int) -> np.ndarray:
+    """Shrunk to a longer side of `side`; unchanged if it is no larger, or if `side` is 0."""
+    height, width = image.shape[:2]
+    scale = side / max(height, width)
+    if not 0 < scale < 1:
+        return image
+    return resized(image, max(1, round(width * scale)), max(1, round(height * scale)))

@@ -1,0 +1,139 @@
+"""Counting colours: equal bins in any three channels, the HSV histogram and the correlogram."""
+
+import functools
+
+import cv2
+import numpy as np
+from numpy import uint16
+
+from ..kernels import frozen, kernel
+from .planes import reduced, shared
+from .registry import descriptor, require
+
+MOST_BINS = 4096
+_GAPS = (1, 3, 5, 7)
+_PATTERNS = 3 ** len(_GAPS)
+
+
+@kernel
+def _bin_pixels(values: np.ndarray, first: int, second: int, third: int, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        a = uint16(values[3 * i] * first) >> 8
+        b = uint16(values[3 * i + 1] * second) >> 8
+        c = uint16(values[3 * i + 2] * third) >> 8
+        out[i] = (a * second + b) * third + c
+
+
+@shared
+def quantised(image: np.ndarray, first: int, second: int, third: int) -> np.ndarray:
+    """Each pixel's bin (uint16) when three uint8 channels are cut into so many equal levels, in C order."""
+    bins = np.empty(image.shape[:2], uint16)
+    _bin_pixels(frozen(image).ravel(), first, second, third, bins.ravel())
+    return bins
+
+
+@kernel
+def _tally(bins: np.ndarray, even: np.ndarray, odd: np.ndarray) -> None:
+    # Neighbours often share a bin; with two tables, an increment need not wait for the one before.
+    for i in range(len(bins) // 2):
+        even[bins[2 * i]] += 1
+        odd[bins[2 * i + 1]] += 1
+    if len(bins) % 2:
+        even[bins[-1]] += 1
+
+
+def counts(bins: np.ndarray, size: int) -> np.ndarray:
+    """How often each number occurs in `bins`, all of which must be below `size`."""
+    even, odd = np.zeros(size, np.int32), np.zeros(size, np.int32)
+    _tally(frozen(bins, uint16).ravel(), even, odd)
+    return even + odd
+
+
+def shares(histograms: np.ndarray) -> np.ndarray:
+    """Divided by their sums along the last axis; an empty histogram stays zero."""
+    return histograms / np.maximum(histograms.sum(axis=-1, keepdims=True), 1e-30)
+
+
+def joint_histogram(image: np.ndarray, first: int, second: int, third: int) -> np.ndarray:
+    """The share of the pixels in each bin of `quantised`."""
+    return shares(counts(quantised(image, first, second, third), first * second * third))
+
+
+def check_side(side: int, **_: int) -> None:
+    require(0 <= side <= 4096, f"side must be 1 to 4096 pixels, or 0 to keep the size, not {side}.")
+
+
+def check_levels(*levels: int) -> None:
+    require(
+        all(1 <= each <= 256 for each in levels) and np.prod(levels) <= MOST_BINS,
+        f"Each channel takes 1 to 256 levels, and their product is at most {MOST_BINS}; got {levels}.",
+    )
+
+
+def _check_hsv(hues: int, saturations: int, values: int, side: int) -> None:
+    check_levels(hues, saturations, values)
+    check_side(side)
+
+
+@descriptor(
+    "hsv",
+    size=lambda hues, saturations, values, side: hues * saturations * values,
+    dtype="float16",
+    distance="chi-square",
+    citation="Swain and Ballard, Color indexing, 1991",
+    family="colour",
+    histogram=True,
+    check=_check_hsv,
+)
+def hsv(
+    pixels: np.ndarray, hues: int = 16, saturations: int = 4, values: int = 4, side: int = 256
+) -> np.ndarray:
+    """Joint histogram of hue, saturation and value."""
+    image = cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2HSV_FULL)
+    return joint_histogram(image, hues, saturations, values)
+
+
+@kernel
+def _append_matches(colours: np.ndarray, gap: int, codes: np.ndarray) -> None:
+    """Append a base-3 digit to each code: how many of the pixels `gap` right and below share its colour."""
+    for y in range(len(colours)):
+        row, code = colours[y], codes[y]
+        for x in range(len(row)):
+            code[x] *= 3
+        right = row[gap:]
+        for x in range(len(right)):
+            code[x] += row[x] == right[x]
+        if y + gap < len(colours):
+            below = colours[y + gap]
+            for x in range(len(row)):
+                code[x] += row[x] == below[x]
+
+
+@functools.cache
+def _digits() -> np.ndarray:
+    return np.indices((3,) * len(_GAPS), np.float32).reshape(len(_GAPS), -1)
+
+
+def _check_correlogram(levels: int, side: int) -> None:
+    require(2 <= levels <= 8, f"correlogram takes 2 to 8 levels a channel, not {levels}.")
+    check_side(side)
+
+
+@descriptor(
+    "correlogram",
+    size=lambda levels, side: len(_GAPS) * levels**3,
+    dtype="float16",
+    distance="l1",
+    citation="Huang, Kumar, Mitra, Zhu and Zabih, Image indexing using color correlograms, 1997",
+    family="colour",
+    histogram=True,
+    check=_check_correlogram,
+)
+def correlogram(pixels: np.ndarray, levels: int = 4, side: int = 256) -> np.ndarray:
+    """How often each RGB colour recurs 1, 3, 5 and 7 pixels away: one histogram for each gap."""
+    colours = quantised(reduced(pixels, side), levels, levels, levels)
+    codes = colours.copy()
+    for gap in _GAPS:
+        _append_matches(colours, gap, codes)
+    patterns = counts(codes, levels**3 * _PATTERNS).reshape(-1, _PATTERNS).astype(np.float32)
+    return shares(_digits() @ patterns.T / (patterns.sum(axis=1) + 1))
