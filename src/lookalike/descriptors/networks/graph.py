@@ -1,0 +1,135 @@
+"""A pre-norm transformer encoder as an ONNX graph, written directly in ONNX Runtime's fused operators."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+FUSED = "com.microsoft"
+
+
+@dataclass(frozen=True)
+class Affine:
+    """`x @ weight + bias`. Neighbouring linear steps are folded into one, in float64."""
+
+    weight: np.ndarray
+    bias: np.ndarray
+
+    def then(self, matrix: np.ndarray) -> "Affine":
+        return Affine(self.weight @ matrix, self.bias @ matrix)
+
+    def scaled(self, gain: np.ndarray) -> "Affine":
+        return Affine(self.weight * gain, self.bias * gain)
+
+    def after(self, first: "Affine") -> "Affine":
+        return Affine(first.weight @ self.weight, first.bias @ self.weight + self.bias)
+
+
+@dataclass(frozen=True)
+class Layer:
+    attention_norm: Affine
+    query: Affine
+    key: Affine
+    value: Affine
+    merge: Affine
+    mlp_norm: Affine
+    widen: Affine
+    narrow: Affine
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    heads: int
+    epsilon: float
+    activation: str
+    """`Gelu` is exact; `FastGelu` is the tanh form."""
+
+
+class Graph:
+    """Collects nodes. Tokens are `[1, count, width]`, so no image ever shares a run with another."""
+
+    def __init__(self, shape: Shape, quantised: bool) -> None:
+        self.shape = shape
+        self.quantised = quantised
+        self.model = helper.make_model(
+            helper.make_graph([], "encoder", [], []),
+            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
+            ir_version=8,
+        )
+        self.ones = self.constant(np.ones(shape.width))
+
+    def input(self, dtype: type, *shape: int) -> str:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.model.graph.input.append(helper.make_tensor_value_info("input", kind, shape))
+        return "input"
+
+    def constant(self, values: np.ndarray) -> str:
+        name = f"c{len(self.model.graph.initializer)}"
+        values = values.astype(np.float32) if values.dtype == np.float64 else values
+        self.model.graph.initializer.append(numpy_helper.from_array(values, name))
+        return name
+
+    def node(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        output = f"n{len(self.model.graph.node)}"
+        self.model.graph.node.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def finish(self, *outputs: str) -> ModelProto:
+        self.model.graph.output.extend(
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs
+        )
+        return self.model
+
+    def floats(self, values: str) -> str:
+        return self.node("Cast", values, to=TensorProto.FLOAT)
+
+    def rows(self, tokens: str, start: int, stop: int = 2**31) -> str:
+        return self.node("Slice", tokens, np.array([start]), np.array([stop]), np.array([1]))
+
+    def exact(self, tokens: str, step: Affine) -> str:
+        return self.node("Add", self.node("MatMul", tokens, step.weight), step.bias)
+
+    def linear(self, tokens: str, step: Affine) -> str:
+        if not self.quantised:
+            return self.exact(tokens, step)
+        scale = np.maximum(np.abs(step.weight).max(axis=0), 1e-12) / 64
+        levels = np.rint(step.weight / scale).astype(np.int8)
+        return self.node("DynamicQuantizeMatMul", tokens, levels, scale, "", step.bias, domain=FUSED)
+
+    def normalise(self, tokens: str) -> str:
+        return self.node("LayerNormalization", tokens, self.ones, epsilon=self.shape.epsilon)
+
+    def attend(self, query: str, key: str, value: str) -> str:
+        return self.node("MultiHeadAttention", query, key, value, num_heads=self.shape.heads, domain=FUSED)
+
+    def activate(self, tokens: str) -> str:
+        return self.node(self.shape.activation, tokens, domain=FUSED)
+
+    def encode(self, tokens: str, layers: Sequence[Layer]) -> str:
+        """The tokens after all `layers`, normalised but without the last norm's gain and bias."""
+        turn = rotation(self.shape.width)
+        back = Affine(turn.T, np.zeros(len(turn)))
+        tokens = self.node("MatMul", tokens, turn)
+        for layer in layers:
+            normal, norm = self.normalise(tokens), layer.attention_norm.after(back)
+            heard = self.attend(
+                *(self.linear(normal, step.after(norm)) for step in (layer.query, layer.key, layer.value))
+            )
+            tokens = self.node("Add", tokens, self.linear(heard, layer.merge.then(turn)))
+            wide = self.linear(self.normalise(tokens), layer.widen.after(layer.mlp_norm.after(back)))
+            tokens = self.node("Add", tokens, self.linear(self.activate(wide), layer.narrow.then(turn)))
+        return self.node("MatMul", self.normalise(tokens), back.weight)
+
+
+def rotation(width: int) -> np.ndarray:
+    """An orthogonal matrix that spreads each channel over all, and commutes with layer normalisation."""
+    index = np.arange(width)
+    cosines = np.cos(np.pi * np.outer(index, index + 0.5) / width)
+    cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
+    signs = np.random.RandomState(0).choice([-1.0, 1.0], width)
+    signs[0] = 1  # The mean stays the mean.
+    return (cosines.T * signs) @ cosines
