@@ -1,0 +1,21 @@
+"""A file to pixels and metadata."""
+
+from .limits import MAX_FILE_BYTES, MAX_PIXELS, WORKING_SIDE
+from .metadata import hash_identifier
+from .picture import Decoded, shrink
+from .reading import Source, decode, read_image
+from .signatures import could_be_image, is_raw_name
+
+__all__ = [
+    "MAX_FILE_BYTES",
+    "MAX_PIXELS",
+    "WORKING_SIDE",
+    "Decoded",
+    "Source",
+    "could_be_image",
+    "decode",
+    "hash_identifier",
+    "is_raw_name",
+    "read_image",
+    "shrink",
+]

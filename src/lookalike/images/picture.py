@@ -1,0 +1,74 @@
+"""What every decoder hands back, and the last steps that they share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from .colour import to_srgb
+from .metadata import Metadata
+
+# EXIF orientation: whether to transpose, then which way to flip (0 down, 1 across, -1 both).
+_TURNS = {
+    2: (False, 1),
+    3: (False, -1),
+    4: (False, 0),
+    5: (True, None),
+    6: (True, 1),
+    7: (True, -1),
+    8: (True, 0),
+}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    pixels: np.ndarray
+    """Upright, contiguous uint8 RGB."""
+    metadata: Metadata
+
+
+@dataclass
+class Picture:
+    """A picture as it is stored, perhaps already reduced."""
+
+    samples: np.ndarray
+    """uint8: grey (two axes), RGB, or CMYK (four channels)."""
+    size: tuple[int, int]
+    """Width and height before any reduction."""
+    metadata: Metadata = field(default_factory=dict)
+    profile: object = None
+    orientation: Any = 1
+
+    def show(self, max_side: int | None) -> Decoded:
+        """Reduce first, so that colour and orientation cost little."""
+        pixels = to_srgb(_resize(self.samples, fitted(self.size, max_side)), self.profile)
+        width, height = self.size
+        transpose, flip = _TURNS.get(self.orientation, (False, None))
+        if transpose:
+            pixels, width, height = cv2.transpose(pixels), height, width
+        if flip is not None:
+            pixels = cv2.flip(pixels, flip)
+        # Writable, or Numba would compile each kernel a second time.
+        pixels = np.require(pixels, requirements="CW")
+        return Decoded(pixels, {"width": width, "height": height, **self.metadata})
+
+
+def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+    if max_side is None or max(size) <= max_side:
+        return size
+    scale = max_side / max(size)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def size_of(samples: np.ndarray) -> tuple[int, int]:
+    return samples.shape[1], samples.shape[0]
+
+
+def shrink(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
+    """Area-average down to a longer side of `max_side`. A picture that already fits is returned as it is."""
+    return _resize(pixels, fitted(size_of(pixels), max_side))
+
+
+def _resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return pixels if size_of(pixels) == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)

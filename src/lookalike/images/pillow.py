@@ -1,0 +1,87 @@
+"""JPEG, PNG, WebP, AVIF, JPEG 2000 and the other formats that Pillow decodes itself."""
+
+import io
+import threading
+
+import numpy as np
+from PIL import Image
+
+from .depth import flatten
+from .limits import MAX_PIXELS, check_pixels, too_many_pixels
+from .metadata import photo_fields, read_exif
+from .picture import Picture, fitted
+
+_STRIP_PIXELS = 2**20
+_past_pillows_limit = threading.Lock()
+
+
+def read(data: bytes, kind: str, max_side: int | None) -> Picture:
+    try:
+        return _read(data, kind, max_side)
+    except Image.DecompressionBombError:
+        pass
+    # Pillow's limit is global and, by default, lower than ours: it is raised only while such a file is read.
+    with _past_pillows_limit:
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2  # it refuses at twice this
+        try:
+            return _read(data, kind, max_side)
+        except Image.DecompressionBombError:
+            raise too_many_pixels() from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
+
+
+def _read(data: bytes, kind: str, max_side: int | None) -> Picture:
+    with Image.open(io.BytesIO(data), formats=[kind]) as image:
+        size = image.size
+        check_pixels(*size)
+        if kind == "JPEG":
+            image.draft(None, fitted(size, max_side))
+            image.decodermaxblock = len(data)
+            return _described(image, _samples(image, max_side), size)
+        if kind == "PNG" and data[24] == 16 and image.mode != "I;16":
+            import imagecodecs  # Pillow keeps only the high byte, which is nearly 0 in 12-bit data
+
+            return _described(image, flatten(imagecodecs.png_decode(data)), size)
+        return from_image(image, max_side)
+
+
+def from_image(image: Image.Image, max_side: int | None) -> Picture:
+    check_pixels(*image.size)
+    image.load()  # may change the size: icons choose one, and TIFF is turned upright
+    return _described(image, _samples(image, max_side), image.size)
+
+
+def _described(image: Image.Image, samples: np.ndarray, size: tuple[int, int]) -> Picture:
+    orientation, dates = read_exif(image)
+    fields = photo_fields(dates, image.info.get("xmp"))
+    profile = None if image.mode == "LAB" else image.info.get("icc_profile")
+    return Picture(samples, size, fields, profile, orientation)
+
+
+def _samples(image: Image.Image, max_side: int | None) -> np.ndarray:
+    if image.mode == "F" or image.mode.startswith("I"):
+        deep = np.asarray(image)
+        grey = flatten(deep)
+        if (clear := image.info.get("transparency")) is not None:
+            grey[deep == clear] = 255
+        return grey
+    factor = max(image.size) // (2 * max_side) if max_side else 1
+    if factor < 2:
+        return np.asarray(_opaque(image))
+    # Strip by strip, so that a large picture is never held twice.
+    width, height = image.size
+    rows = factor * max(1, _STRIP_PIXELS // (width * factor))
+    strips = (image.crop((0, top, width, min(top + rows, height))) for top in range(0, height, rows))
+    return np.concatenate([np.asarray(_opaque(strip).reduce(factor)) for strip in strips])
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """As L, RGB or CMYK, on white."""
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "CMYK" if image.mode == "CMYK" else "RGB"
+    if image.mode != "LAB" and image.has_transparency_data:
+        layer = image if image.mode == mode + "A" else image.convert(mode + "A")
+        white = Image.new(mode, image.size, "white")
+        white.paste(layer, mask=layer)
+        return white
+    return image if image.mode == mode else image.convert(mode)
