@@ -85,8 +85,11 @@ class Network:
 
     @cached_property
     def session(self) -> Any:
+        # Its official builds otherwise report each session to Microsoft.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
