@@ -7,17 +7,25 @@ _SAMPLE_SIDE = 256
 _BLOCK = 2**18  # values converted at a time, so that no large picture is ever held as floats
 
 
-def flatten(samples: np.ndarray, white: int | None = None) -> np.ndarray:
+def flatten(samples: np.ndarray, white: int | None = None, premultiplied: bool = False) -> np.ndarray:
     """Grey or RGB, with or without alpha, to uint8 grey or RGB. `white` is the full scale, where known."""
     if samples.ndim == 2 or samples.shape[2] == 3:
         return to_8_bits(samples, white)
     if samples.shape[2] == 1:
         return to_8_bits(samples[..., 0], white)
     colour = samples[..., :3] if samples.shape[2] == 4 else samples[..., 0]
-    return on_white(to_8_bits(colour, white), to_8_bits(samples[..., -1], white))
+    alpha = samples[..., -1]
+    colour_range = _scale(colour, white)
+    alpha_range = (0, 1 if alpha.dtype.kind == "f" and colour_range[1] != 255 else _scale(alpha, white)[1])
+    result = np.empty(colour.shape, np.uint8)
+    for rows in _blocks(samples):
+        result[rows] = _on_white(
+            stretch(colour[rows], *colour_range), stretch(alpha[rows], *alpha_range), premultiplied
+        )
+    return result
 
 
-def on_white(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool = False) -> np.ndarray:
+def _on_white(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool) -> np.ndarray:
     if alpha.min() == 255:
         return colour
     if colour.ndim == 3:
@@ -26,25 +34,26 @@ def on_white(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool = False)
 
 
 def to_8_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:
-    if samples.dtype == bool:
-        return samples * np.uint8(255)
-    if samples.dtype == np.uint8 and white in (None, 255):
-        return samples
-    return stretch(samples, *((0, white) if white else _likely_range(samples)))
+    return stretch(samples, *_scale(samples, white))
 
 
 def stretch(samples: np.ndarray, black: float, white: float) -> np.ndarray:
     """Map `black` to 0 and `white` to 255, linearly, clipping the rest. NaN becomes 0."""
+    if samples.dtype == np.uint8 and (black, white) == (0, 255):
+        return samples
+    gain = 255 / ((white - black) or 1)
     result = np.empty(samples.shape, np.uint8)
-    exact = np.result_type(samples.dtype, np.float32)
-    rows = max(1, _BLOCK // samples[0].size)
-    for top in range(0, len(samples), rows):
-        block = np.subtract(samples[top : top + rows], black, dtype=exact)
-        block *= 255 / ((white - black) or 1)
-        if samples.dtype.kind == "f":
-            block[np.isnan(block)] = 0
-        result[top : top + rows] = np.rint(block.clip(0, 255, out=block), out=block)
+    for rows in _blocks(samples):
+        block = np.subtract(samples[rows], black, dtype=np.result_type(samples.dtype, np.float32), order="C")
+        block *= gain
+        np.fmin(np.fmax(block, 0, out=block), 255, out=block)
+        result[rows] = np.rint(block, out=block)
     return result
+
+
+def _blocks(samples: np.ndarray) -> list[slice]:
+    rows = max(1, _BLOCK // samples[0].size)
+    return [slice(top, top + rows) for top in range(0, len(samples), rows)]
 
 
 def sample(samples: np.ndarray) -> np.ndarray:
@@ -63,8 +72,10 @@ def robust_range(values: np.ndarray, outliers: float) -> tuple[float, float]:
     return (float(low), float(high)) if low < high else (float(ordered[0]), float(ordered[-1]))
 
 
-def _likely_range(samples: np.ndarray) -> tuple[float, float]:
-    """Black and white for samples whose type does not say: a usual scale if one fits, else their range."""
+def _scale(samples: np.ndarray, white: int | None) -> tuple[float, float]:
+    """Black and white. Where the type does not say: a usual scale if one fits, else the samples' range."""
+    if white or samples.dtype in (np.uint8, bool):
+        return 0, white or (1 if samples.dtype == bool else 255)
     values = sample(samples)
     if samples.dtype.kind == "f":
         low, high = robust_range(values[np.abs(values) < np.float64(1e30)], 0.001)  # beyond is "no data"

@@ -11,7 +11,7 @@ from .limits import MAX_PIXELS, check_pixels, too_many_pixels
 from .metadata import photo_fields, read_exif
 from .picture import Picture, fitted
 
-_STRIP_PIXELS = 2**20
+_STRIP_PIXELS = 2**18
 _past_pillows_limit = threading.Lock()
 
 
@@ -66,11 +66,12 @@ def _samples(image: Image.Image, max_side: int | None) -> np.ndarray:
         if (clear := image.info.get("transparency")) is not None:
             grey[deep == clear] = 255
         return grey
-    factor = max(image.size) // (2 * max_side) if max_side else 1
-    if factor < 2:
+    ratio = min(max(image.size) // max_side, *image.size) if max_side else 1
+    if ratio < 2:
         return np.asarray(_opaque(image))
-    # Strip by strip, so that a large picture is never held twice.
-    width, height = image.size
+    # Strip by strip, so that a large picture is never held twice; to the size that halving would give.
+    factor = 1 << ratio.bit_length() - 1
+    width, height = (side - side % factor for side in image.size)
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
     strips = (image.crop((0, top, width, min(top + rows, height))) for top in range(0, height, rows))
     return np.concatenate([np.asarray(_opaque(strip).reduce(factor)) for strip in strips])

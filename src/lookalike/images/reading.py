@@ -1,6 +1,7 @@
 """From any source to the decoder that its content calls for."""
 
 import os
+from importlib import import_module
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +16,9 @@ from .quiet import quietly
 from .signatures import HEAD_BYTES, identify
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
+
+# Imported when first needed, as their libraries are slow to load. Pillow reads all the rest.
+_DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "RAW": ".raw", "TIFF": ".tiff"}
 
 
 def decode(source: Source, max_side: int | None = WORKING_SIDE) -> Decoded:
@@ -57,6 +61,8 @@ def read_image(source: Source) -> np.ndarray:
 
 
 def _from_bytes(data: bytes, kind: str, max_side: int | None) -> Picture:
+    if kind in _DECODERS:
+        return import_module(_DECODERS[kind], __package__).read(data, max_side)
     return pillow.read(data, kind, max_side)
 
 

@@ -1,0 +1,158 @@
+"""One frame of DICOM pixel data, in any transfer syntax, as stored values."""
+
+import io
+import struct
+import zlib
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.encaps import get_frame
+from pydicom.pixels import get_decoder
+
+from ..errors import UnreadableImage
+from .limits import check_pixels, cut_off
+
+_DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
+_UNCOMPRESSED_FRAMES = "1.2.840.10008.1.2.1.98"
+_END_OF_FRAMES = b"\xfe\xff\xdd\xe0\0\0\0\0"
+_JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB, 0xF7}
+
+
+class PixelData(NamedTuple):
+    """Where the pixels lie in `data`, and how they are encoded."""
+
+    data: bytes
+    start: int
+    keyword: str
+    vr: str | None
+    syntax: uid.UID
+    frames: int
+
+
+def read_frame(header: Dataset, pixels: PixelData, index: int) -> tuple[np.ndarray, str]:
+    """The frame, and its photometric interpretation once decoded."""
+    usual = "RGB" if header.get("SamplesPerPixel") == 3 else "MONOCHROME2"
+    photometric = str(header.get("PhotometricInterpretation") or usual)
+    syntax = pixels.syntax
+    if syntax in uid.UncompressedTransferSyntaxes:
+        return _stored_bits(_native(header, pixels, index, photometric), header), photometric
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        frame = _jpeg_2000(_encoded(header, pixels, index))
+        photometric = "RGB" if photometric in ("YBR_RCT", "YBR_ICT") else photometric
+        if (frame.dtype.kind == "i") == bool(header.get("PixelRepresentation")):
+            return frame, photometric  # its own precision holds, and lossy values may overshoot BitsStored
+    elif syntax in uid.JPEGTransferSyntaxes or syntax in uid.JPEGLSTransferSyntaxes:
+        frame, photometric = _jpeg(_encoded(header, pixels, index), photometric)
+    elif syntax == uid.RLELossless:
+        frame = _rle(_encoded(header, pixels, index), header)
+    elif syntax in (_DEFLATED_FRAMES, _UNCOMPRESSED_FRAMES):
+        plain = _encoded(header, pixels, index)
+        if syntax == _DEFLATED_FRAMES:
+            plain = zlib.decompressobj(-zlib.MAX_WBITS).decompress(plain, header.Rows * header.Columns * 8)
+        alone = pixels._replace(data=plain, start=0, syntax=uid.ExplicitVRLittleEndian, frames=1)
+        return read_frame(header, alone, 0)
+    else:
+        name = syntax.name if syntax.keyword else "private or unknown"
+        raise UnreadableImage(f"its DICOM transfer syntax ({name}) cannot be read; export it uncompressed")
+    return _stored_bits(frame, header), photometric
+
+
+def _native(header: Dataset, pixels: PixelData, index: int, photometric: str) -> np.ndarray:
+    rows, columns, samples = header.Rows, header.Columns, header.get("SamplesPerPixel") or 1
+    bits = header.BitsAllocated
+    stored = memoryview(pixels.data)[pixels.start :]
+    if len(stored) * 8 < pixels.frames * rows * columns * bits * (2 if "422" in photometric else samples):
+        raise cut_off("DICOM")
+    frame, _ = get_decoder(pixels.syntax).as_array(
+        stored,
+        index=index,
+        validate=False,
+        raw=True,
+        view_only=True,
+        correct_unused_bits=False,
+        rows=rows,
+        columns=columns,
+        samples_per_pixel=samples,
+        bits_allocated=bits,
+        bits_stored=bits,
+        pixel_representation=0,
+        planar_configuration=header.get("PlanarConfiguration") or 0,
+        photometric_interpretation=photometric,
+        number_of_frames=pixels.frames,
+        pixel_keyword=pixels.keyword,
+        pixel_vr=pixels.vr,
+    )
+    return frame.astype(frame.dtype.newbyteorder("="), copy=False)
+
+
+def _stored_bits(frame: np.ndarray, header: Dataset) -> np.ndarray:
+    """Give the values their sign, and drop the unused high bits, where old files keep overlays."""
+    if frame.dtype.kind == "f":
+        return frame
+    frame = frame.view(f"{'i' if header.get('PixelRepresentation') else 'u'}{frame.itemsize}")
+    unused = 8 * frame.itemsize - (header.get("BitsStored") or header.BitsAllocated)
+    if unused <= 0 or frame.max() <= np.iinfo(frame.dtype).max >> unused:
+        return frame
+    return (frame << unused) >> unused
+
+
+def _encoded(header: Dataset, pixels: PixelData, index: int) -> bytes:
+    if pixels.data.rfind(_END_OF_FRAMES, pixels.start) < 0:
+        raise cut_off("DICOM")
+    stream = io.BytesIO(pixels.data)
+    stream.seek(pixels.start)
+    return get_frame(stream, index, number_of_frames=pixels.frames)
+
+
+def _jpeg_2000(encoded: bytes) -> np.ndarray:
+    right, bottom, left, top = struct.unpack_from(">4I", encoded, encoded.index(b"\xff\x4f\xff\x51") + 8)
+    check_pixels(right - left, bottom - top)
+    return imagecodecs.jpeg2k_decode(encoded)
+
+
+def _jpeg(encoded: bytes, photometric: str) -> tuple[np.ndarray, str]:
+    """JPEG or JPEG-LS. Where the stream says which colour space it is in, it outranks the header."""
+    segments = _jpeg_segments(encoded)
+    process = next(marker for marker in segments if marker in _JPEG_FRAME_MARKERS)
+    height, width, samples = struct.unpack_from(">HHB", segments[process], 1)
+    check_pixels(width, height)
+    if process == 0xF7:
+        frame = imagecodecs.jpegls_decode(encoded)
+        return (frame if frame.shape[:2] == (height, width) else np.moveaxis(frame, 0, -1)), photometric
+    if samples == 1:
+        return imagecodecs.jpeg_decode(encoded), photometric
+    if segments[process][6::3].upper() == b"RGB":
+        photometric = "RGB"
+    elif (adobe := segments.get(0xEE, b"")).startswith(b"Adobe") and len(adobe) > 11 and process != 0xC3:
+        photometric = "YBR_FULL" if adobe[11] else "RGB"
+    elif segments.get(0xE0, b"").startswith(b"JFIF") and process != 0xC3:
+        photometric = "YBR_FULL"
+    return imagecodecs.jpeg_decode(encoded, colorspace="RGB", outcolorspace="RGB"), photometric  # unconverted
+
+
+def _jpeg_segments(encoded: bytes) -> dict[int, bytes]:
+    segments, at = {}, 2
+    while (marker := encoded[at + 1]) != 0xDA:  # the scan starts
+        if marker == 0xFF:  # padding
+            at += 1
+            continue
+        end = at + 2 + int.from_bytes(encoded[at + 2 : at + 4])
+        segments[marker], at = encoded[at + 4 : end], end
+    return segments
+
+
+def _rle(encoded: bytes, header: Dataset) -> np.ndarray:
+    """Each sample's bytes, high byte first, are PackBits segments of their own."""
+    count, *offsets = struct.unpack_from("<16I", encoded)
+    shape, size = (header.Rows, header.Columns), header.Rows * header.Columns
+    planes = []
+    for start, end in zip(offsets[:count], [*offsets[1:count], len(encoded)], strict=True):
+        plane = np.frombuffer(imagecodecs.packbits_decode(encoded[start:end]), np.uint8)
+        if header.BitsAllocated == 1 and plane.size < size:
+            plane = np.unpackbits(plane, bitorder="little")
+        planes.append(plane[:size].reshape(shape))
+    width = max(1, header.BitsAllocated // 8)
+    frame = np.stack(planes, axis=-1).view(f">u{width}").astype(f"=u{width}", copy=False)
+    return frame[..., 0] if frame.shape[2] == 1 else frame

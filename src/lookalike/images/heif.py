@@ -1,0 +1,28 @@
+"""HEIC and other HEIF files, through pillow-heif. Its Pillow plug-in is not registered."""
+
+import io
+
+import numpy as np
+import pillow_heif
+from PIL import Image
+
+from .depth import flatten
+from .limits import check_pixels
+from .metadata import photo_fields, read_exif
+from .picture import Picture, size_of
+
+
+def read(data: bytes, max_side: int | None) -> Picture:
+    file = pillow_heif.open_heif(io.BytesIO(data))
+    primary = file[file.primary_index]
+    check_pixels(*primary.size)
+    samples = np.asarray(primary)
+    white = np.iinfo(samples.dtype).max  # 10 and 12 bits arrive scaled to 8 or 16
+    samples = flatten(samples, white, premultiplied="a" in primary.mode)
+
+    # libheif has already turned the picture upright, so the EXIF orientation must not be applied again.
+    holder = Image.Image()
+    holder.info = primary.info
+    _, dates = read_exif(holder)
+    fields = photo_fields(dates, primary.info.get("xmp"))
+    return Picture(samples, size_of(samples), fields, primary.info.get("icc_profile"))

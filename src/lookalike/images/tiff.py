@@ -1,0 +1,118 @@
+"""TIFF through tifffile, which reads any depth and layout, and tells camera RAW files from TIFFs."""
+
+import io
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from . import pillow, raw
+from .depth import flatten, to_8_bits
+from .limits import check_bytes, check_pixels, cut_off
+from .metadata import Metadata, photo_fields
+from .picture import Picture, size_of
+
+_SENSOR_DATA = PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW
+_RAW_COMPRESSIONS = 262, 32767, 32769, 32770, 32772, 34713, 65535  # Kodak, Sony, Samsung, Nikon, Pentax
+_PLAIN_COLOURS = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+
+
+def read(data: bytes, max_side: int | None) -> Picture:
+    with tifffile.TiffFile(io.BytesIO(data), _multifile=False) as file:
+        first = file.pages.first
+        pages = _leading_pages(file)
+        if _is_raw(pages):
+            for page in pages:
+                _check_complete(page, data, "RAW")
+            return raw.read(data, max_side, _fields(first))
+        page = next((page for page in pages if not page.is_reduced), first)
+        check_pixels(page.imagewidth, page.imagelength)
+        check_pixels(page.tilewidth, page.tilelength)
+        _check_complete(page, data, "TIFF")
+        if not _is_plain(page):
+            return pillow.read(data, "TIFF", max_side)
+        check_bytes(page.nbytes)
+        samples = _to_colours(_channels_last(page, data), page)
+        orientation = page.tags.valueof("Orientation", 1)
+        return Picture(samples, size_of(samples), _fields(first), page.iccprofile, orientation)
+
+
+def _leading_pages(file: tifffile.TiffFile) -> list[Any]:
+    """The first page, which may be only a preview; then the pages where the real picture would be."""
+    first = file.pages.first
+    pages: list[Any] = [first]
+    with suppress(Exception):  # damage further on does not spoil the first page
+        pages += islice(first.pages or (), 8)
+        if first.is_reduced:
+            pages += islice(file.pages, 1, 4)
+    return pages
+
+
+def _is_raw(pages: list[Any]) -> bool:
+    first = pages[0]
+    only_a_preview = first.is_reduced or not first.imagewidth
+    return (
+        "DNGVersion" in first.tags
+        or (only_a_preview and "Make" in first.tags and "SubIFDs" in first.tags)
+        or any(page.photometric in _SENSOR_DATA or page.compression in _RAW_COMPRESSIONS for page in pages)
+    )
+
+
+def _check_complete(page: Any, data: bytes, kind: str) -> None:
+    if any(
+        at + length > len(data) for at, length in zip(page.dataoffsets, page.databytecounts, strict=False)
+    ):
+        raise cut_off(kind)
+
+
+def _is_plain(page: Any) -> bool:
+    """Lab, YCbCr and the old compressions are left to Pillow's libtiff."""
+    if page.compression == COMPRESSION.OJPEG or page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        return False
+    if page.photometric == PHOTOMETRIC.YCBCR:
+        return page.compression == COMPRESSION.JPEG and page.planarconfig == 1
+    return page.photometric in _PLAIN_COLOURS
+
+
+def _channels_last(page: Any, data: bytes) -> np.ndarray:
+    if page.is_final:  # stored as it is used: no copy
+        dtype = page.dtype.newbyteorder(page.parent.byteorder)
+        stored = np.frombuffer(data, dtype, page.size, page.dataoffsets[0])
+    else:
+        stored = page.asarray(maxworkers=1)
+    volume = stored.reshape(page.shaped)  # planes, depth, height, width, interleaved samples
+    return volume[0, 0] if len(volume) == 1 else np.moveaxis(volume[:, 0, :, :, 0], 0, -1)
+
+
+def _to_colours(samples: np.ndarray, page: Any) -> np.ndarray:
+    bits = page.bitspersample
+    white = 2**bits - 1 if samples.dtype.kind == "u" and bits in range(2, 16) else None
+    colours = _PLAIN_COLOURS.get(page.photometric, 3)
+    alpha = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        palette = to_8_bits(page.colormap.T, 65535 if page.colormap.max() > 255 else 255)
+        return palette[samples[..., 0].astype(np.uint8) if bits == 1 else samples[..., 0]]
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        return ~to_8_bits(samples[..., 0], white)
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        return to_8_bits(samples[..., :4], white or np.iinfo(samples.dtype).max)
+    if alpha != EXTRASAMPLE.UNSPECIFIED:
+        return flatten(samples[..., : colours + 1], white, premultiplied=alpha == EXTRASAMPLE.ASSOCALPHA)
+    return flatten(samples[..., : 3 if samples.shape[2] >= 3 else 1], white)  # many bands: the first three
+
+
+def _fields(page: Any) -> Metadata:
+    exif: Any = {}
+    with suppress(Exception):  # broken EXIF costs no picture
+        exif = dict(page.tags.valueof("ExifTag", {}))
+    dates = [exif.get(name) or page.tags.valueof(name) for name in ("DateTimeOriginal", "DateTimeDigitized")]
+    return photo_fields(dates, page.tags.valueof("XMP"))
