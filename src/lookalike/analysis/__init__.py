@@ -1,0 +1,1 @@
+"""Duplicates, clusters, evaluation and plots."""
