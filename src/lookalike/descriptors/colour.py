@@ -1,0 +1,136 @@
+"""Colour in the large: histograms in RGB, YCbCr and LUV, moments, coherence and correlation."""
+
+import cv2
+import numpy as np
+
+from ..kernels import kernel
+from .histograms import check_levels, check_side, joint_histogram, quantised, shares
+from .planes import reduced, resized
+from .registry import descriptor, require
+from .thresholds import channel_histograms
+
+_HISTOGRAM = {
+    "dtype": "float16",
+    "distance": "chi-square",
+    "citation": "Swain and Ballard, Color indexing, 1991",
+    "family": "colour",
+    "histogram": True,
+}
+
+
+def _check_rgb(levels: int, side: int) -> None:
+    check_levels(levels, levels, levels)
+    check_side(side)
+
+
+@descriptor("rgb", size=lambda levels, side: levels**3, check=_check_rgb, **_HISTOGRAM)
+def rgb(pixels: np.ndarray, levels: int = 8, side: int = 256) -> np.ndarray:
+    """Joint histogram of red, green and blue."""
+    return joint_histogram(reduced(pixels, side), levels, levels, levels)
+
+
+def _check_opponent(luma: int, chroma: int, side: int) -> None:
+    check_levels(luma, chroma, chroma)
+    check_side(side)
+
+
+@descriptor("ycbcr", size=lambda luma, chroma, side: luma * chroma**2, check=_check_opponent, **_HISTOGRAM)
+def ycbcr(pixels: np.ndarray, luma: int = 8, chroma: int = 15, side: int = 256) -> np.ndarray:
+    """Joint histogram of luma and the blue and red colour differences."""
+    image = cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2YCrCb)
+    return joint_histogram(image, luma, chroma, chroma).reshape(luma, chroma, chroma).swapaxes(1, 2)
+
+
+@descriptor("luv", size=lambda luma, chroma, side: luma * chroma**2, check=_check_opponent, **_HISTOGRAM)
+def luv(pixels: np.ndarray, luma: int = 8, chroma: int = 12, side: int = 256) -> np.ndarray:
+    """Joint histogram of CIE L*, u* and v*."""
+    return joint_histogram(cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2Luv), luma, chroma, chroma)
+
+
+_SPACES = {"rgb": None, "hsv": cv2.COLOR_RGB2HSV_FULL, "lab": cv2.COLOR_RGB2Lab}
+
+
+@descriptor(
+    "moments",
+    size=9,
+    distance="l1",
+    citation="Stricker and Orengo, Similarity of color images, 1995",
+    family="colour",
+    check=lambda space: require(space in _SPACES, f"space is one of {', '.join(_SPACES)}, not {space!r}."),
+)
+def moments(pixels: np.ndarray, space: str = "hsv") -> np.ndarray:
+    """Each channel's mean, then its standard deviation, then the cube root of its third central moment."""
+    conversion = _SPACES[space]
+    weights = shares(channel_histograms(pixels if conversion is None else cv2.cvtColor(pixels, conversion)))
+    means = weights @ np.arange(256)
+    gaps = np.arange(256) - means[:, None]
+    squares = weights * gaps * gaps
+    return np.array([means, np.sqrt(squares.sum(axis=1)), np.cbrt((squares * gaps).sum(axis=1))])
+
+
+@kernel
+def _root(parents: np.ndarray, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _count_coherent(colours: np.ndarray, least: float, out: np.ndarray) -> None:
+    """Add the size of each 8-connected patch to `out[colour]`: column 0 from `least` pixels, else 1."""
+    height, width = colours.shape
+    flat, parents, sizes = colours.reshape(-1), np.arange(colours.size), np.ones(colours.size, np.int64)
+    for y in range(height):
+        for x in range(width):
+            here = own = y * width + x
+            for down, right in ((0, -1), (-1, -1), (-1, 0), (-1, 1)):
+                there = here + down * width + right
+                if y + down >= 0 and 0 <= x + right < width and flat[there] == flat[here]:
+                    other = _root(parents, there)
+                    if other != own:
+                        own, later = min(own, other), max(own, other)
+                        parents[later] = own
+                        sizes[own] += sizes[later]
+    for node in range(len(flat)):
+        if parents[node] == node:
+            out[flat[node], int(sizes[node] < least)] += sizes[node]
+
+
+def _check_coherence(levels: int, patch: float, side: int) -> None:
+    _check_rgb(levels, side)
+    require(0 < patch <= 1, f"patch is a share of the picture, above 0 and at most 1, not {patch}.")
+
+
+@descriptor(
+    "coherence",
+    size=lambda levels, **_: 2 * levels**3,
+    dtype="float16",
+    distance="canberra",
+    citation="Pass, Zabih and Miller, Comparing images using color coherence vectors, 1996",
+    family="colour",
+    histogram=True,
+    check=_check_coherence,
+)
+def coherence(pixels: np.ndarray, levels: int = 4, patch: float = 0.01, side: int = 256) -> np.ndarray:
+    """For each RGB colour, the share of the picture that lies in large patches of it, and in small ones."""
+    colours = quantised(cv2.blur(reduced(pixels, side), (3, 3)), levels, levels, levels)
+    areas = np.zeros((levels**3, 2))
+    _count_coherent(colours, patch * colours.size, areas)
+    return areas / colours.size
+
+
+@descriptor(
+    "rgb-correlation",
+    size=lambda grid: 3 * grid**2,
+    dtype="float16",
+    distance="cosine",
+    citation="Kinnaree et al., RGB color correlation index for image retrieval, 2011",
+    family="colour",
+    check=lambda grid: require(2 <= grid <= 64, f"grid must be 2 to 64 cells a side, not {grid}."),
+)
+def rgb_correlation(pixels: np.ndarray, grid: int = 8) -> np.ndarray:
+    """Standardised R, G and B thumbnails, whose cosine is the channels' mean correlation coefficient."""
+    channels = resized(pixels, grid, grid).reshape(-1, 3).T
+    centred = channels - channels.mean(axis=1, keepdims=True)
+    return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
