@@ -67,7 +67,7 @@ def block_sums(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.
 
 def cuts(blocks: int, length: int, parts: int = 1) -> np.ndarray:
     """The borders of so many blocks of one `length`, each split into `parts`."""
-    return np.arange(0, (blocks * parts + 1) * length, length, uint32) // parts
+    return np.arange(0, (blocks * parts + 1) * length, length, dtype=uint32) // parts
 
 
 def even(value: float) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, float64
 
-from ..kernels import kernel
+from ..kernels import kernel, summing_kernel
 from .blocks import LUMA, RGB, Levels, block_sums, cuts, edge_responses, even, hue, nearest_levels, separated
 from .histograms import shares
 from .planes import shared
@@ -66,12 +66,25 @@ def _fuzzy_colours(hsv: np.ndarray, colours: np.ndarray) -> None:
             shades[2, i] += family * (min(_ONE - deep, _ONE - bright) + min(deep, _ONE - bright))
 
 
+@summing_kernel
+def _weigh(classes: np.ndarray, colours: np.ndarray, out: np.ndarray) -> None:
+    """`classes @ colours.T`, at a size for which BLAS would wake its threads to no gain."""
+    for j in range(len(colours)):
+        for t in range(len(classes)):
+            total = _ZERO
+            for i in range(colours.shape[1]):
+                total += classes[t, i] * colours[j, i]
+            out[t * len(colours) + j] = total
+
+
 def _histogram(sums: np.ndarray, area: int, classes: np.ndarray, levels: Levels) -> np.ndarray:
     """Quantised texture classes × colours, from each block's RGB `sums` and its strength in each class."""
     hsv, colours = np.empty(sums.shape, float32), np.zeros((_COLOURS, sums.shape[1]), float32)
     _mean_hsv(sums, area, hsv)
     _fuzzy_colours(hsv, colours)
-    return nearest_levels(shares((classes @ colours.T).ravel()).reshape(-1, _COLOURS), levels)
+    bins = np.empty(len(classes) * _COLOURS)
+    _weigh(classes, colours, bins)
+    return nearest_levels(shares(bins).reshape(-1, _COLOURS), levels)
 
 
 @kernel

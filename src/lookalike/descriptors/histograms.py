@@ -1,13 +1,14 @@
 """Counting colours: equal bins in any three channels, the HSV histogram and the correlogram."""
 
 import functools
+import math
 
 import cv2
 import numpy as np
 from numpy import uint16
 
 from ..kernels import frozen, kernel
-from .planes import reduced, shared
+from .planes import fitted, shared
 from .registry import descriptor, require
 
 MOST_BINS = 4096
@@ -65,7 +66,7 @@ def check_side(side: int, **_: int) -> None:
 
 def check_levels(*levels: int) -> None:
     require(
-        all(1 <= each <= 256 for each in levels) and np.prod(levels) <= MOST_BINS,
+        all(1 <= each <= 256 for each in levels) and math.prod(levels) <= MOST_BINS,
         f"Each channel takes 1 to 256 levels, and their product is at most {MOST_BINS}; got {levels}.",
     )
 
@@ -89,7 +90,7 @@ def hsv(
     pixels: np.ndarray, hues: int = 16, saturations: int = 4, values: int = 4, side: int = 256
 ) -> np.ndarray:
     """Joint histogram of hue, saturation and value."""
-    image = cv2.cvtColor(reduced(pixels, side), cv2.COLOR_RGB2HSV_FULL)
+    image = cv2.cvtColor(fitted(pixels, side), cv2.COLOR_RGB2HSV_FULL)
     return joint_histogram(image, hues, saturations, values)
 
 
@@ -131,7 +132,7 @@ def _check_correlogram(levels: int, side: int) -> None:
 )
 def correlogram(pixels: np.ndarray, levels: int = 4, side: int = 256) -> np.ndarray:
     """How often each RGB colour recurs 1, 3, 5 and 7 pixels away: one histogram for each gap."""
-    colours = quantised(reduced(pixels, side), levels, levels, levels)
+    colours = quantised(fitted(pixels, side), levels, levels, levels)
     codes = colours.copy()
     for gap in _GAPS:
         _append_matches(colours, gap, codes)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import cv2
 import numpy as np
 
-from ..kernels import frozen
+from ..kernels import frozen, kernel
 
 Plane = TypeVar("Plane", bound=Callable[..., Any])
 
@@ -50,16 +50,50 @@ def grey(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
+@kernel
+def _average_rows(rows: np.ndarray, total: np.ndarray, out: np.ndarray) -> None:
+    """In units that make both heights whole, a row of `rows` is `new` tall and one of `out` is `old`."""
+    old, new = len(rows), len(out)
+    for i in range(new):
+        for x in range(len(total)):
+            total[x] = 0
+        for y in range(i * old // new, ((i + 1) * old - 1) // new + 1):
+            overlap = min((y + 1) * new, (i + 1) * old) - max(y * new, i * old)
+            row, weight = rows[y], np.float32(overlap / old)
+            for x in range(len(total)):
+                total[x] += weight * np.float32(row[x])
+        result = out[i]
+        for x in range(len(total)):
+            result[x] = min(np.int32(np.rint(total[x])), 255)
+
+
 @shared
 def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Squashed to `width` × `height`, each new pixel the mean of the area that it covers."""
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    """A uint8 image squashed to `width` × `height`, each new pixel the mean of the area that it covers."""
+    # Whole rows at a time use vector instructions, which makes this quicker than OpenCV's INTER_AREA.
+    for length in (height, width):
+        rows, out = frozen(image).reshape(len(image), -1), np.empty((length, *image.shape[1:]), np.uint8)
+        _average_rows(rows, np.empty(rows.shape[1], np.float32), out.reshape(length, -1))
+        image = cv2.transpose(out)
+    return image
+
+
+def _size_within(image: np.ndarray, side: int) -> tuple[int, int]:
+    height, width = image.shape[:2]
+    scale = side / max(height, width)
+    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def reduced(image: np.ndarray, side: int) -> np.ndarray:
     """Shrunk to a longer side of `side`; unchanged if it is no larger, or if `side` is 0."""
-    height, width = image.shape[:2]
-    scale = side / max(height, width)
-    if not 0 < scale < 1:
-        return image
-    return resized(image, max(1, round(width * scale)), max(1, round(height * scale)))
+    return resized(image, *_size_within(image, side)) if 0 < side < max(image.shape[:2]) else image
+
+
+@shared
+def _enlarged(image: np.ndarray, side: int) -> np.ndarray:
+    return cv2.resize(image, _size_within(image, side), interpolation=cv2.INTER_CUBIC)
+
+
+def fitted(image: np.ndarray, side: int) -> np.ndarray:
+    """Like `reduced`, but a smaller image is enlarged, so that a small copy has its original's scale."""
+    return _enlarged(image, side) if side > max(image.shape[:2]) else reduced(image, side)

@@ -8,7 +8,7 @@ from numpy import float32, int16, uint16
 
 from ..kernels import frozen, kernel
 from .histograms import check_side, counts, shares
-from .planes import grey, reduced, resized
+from .planes import fitted, grey, resized
 from .registry import descriptor, require
 
 _SQUARE = 128
@@ -60,7 +60,7 @@ def _check_lbp(scales: int, margin: int, side: int) -> None:
 )
 def lbp(pixels: np.ndarray, scales: int = 3, margin: int = 2, side: int = 256) -> np.ndarray:
     """Local binary patterns: which of a pixel's 8 neighbours are brighter, at each level of a pyramid."""
-    pyramid = [grey(reduced(pixels, side))]
+    pyramid = [grey(fitted(pixels, side))]
     while len(pyramid) < scales:
         pyramid.append(cv2.pyrDown(pyramid[-1]))
     return shares(np.array([counts(binary_patterns(plane, margin), 256) for plane in pyramid]))
@@ -99,7 +99,7 @@ def _pooled(cells: np.ndarray) -> np.ndarray:
     "gradients",
     size=_ORIENTATIONS * (2**2 + 4**2 + 8**2),
     dtype="float16",
-    distance="chi-square",
+    distance="l1",
     citation="Bosch, Zisserman and Muñoz, Representing shape with a spatial pyramid kernel, 2007",
     family="shape",
     histogram=True,
@@ -107,7 +107,7 @@ def _pooled(cells: np.ndarray) -> np.ndarray:
 )
 def gradients(pixels: np.ndarray, side: int = 256) -> np.ndarray:
     """Histograms of edge orientation on grids of 2 × 2, 4 × 4 and 8 × 8 cells."""
-    across, down = cv2.spatialGradient(resized(grey(reduced(pixels, side)), _SQUARE, _SQUARE))
+    across, down = cv2.spatialGradient(resized(grey(fitted(pixels, side)), _SQUARE, _SQUARE))
     bins, weights = np.empty(_SQUARE**2, np.uint8), np.empty(_SQUARE**2, float32)
     _orient(across.ravel(), down.ravel(), bins, weights)
     cells = np.zeros((_CELLS, _CELLS, _ORIENTATIONS), float32)
@@ -150,5 +150,5 @@ def _check_layout(grid: int, side: int) -> None:
 )
 def layout(pixels: np.ndarray, grid: int = 6, side: int = 256) -> np.ndarray:
     """Mean Lab colour of each cell of a grid."""
-    patches = _lab(resized(reduced(pixels, side), 4 * grid, 4 * grid))
+    patches = _lab(resized(fitted(pixels, side), 4 * grid, 4 * grid))
     return cv2.resize(patches, (grid, grid), interpolation=cv2.INTER_AREA)
