@@ -84,9 +84,14 @@ class Descriptor:
     def __call__(self, pixels: np.ndarray, memo: dict[Hashable, Any] | None = None) -> np.ndarray:
         """The vector of uint8 RGB `pixels`. Calls on one picture share their planes through `memo`."""
         memo = {} if memo is None else memo
-        with sharing(memo):
-            values = self.function(memo.setdefault(id(pixels), frozen(pixels)), **self.settings)
-        vector = np.asarray(values).astype(self.dtype, copy=False).ravel()
+        try:
+            with sharing(memo):
+                values = self.function(memo.setdefault(id(pixels), frozen(pixels)), **self.settings)
+            vector = np.asarray(values).astype(self.dtype, copy=False).ravel()
+        except LookalikeError:
+            raise
+        except Exception as error:
+            raise LookalikeError(f"Descriptor {self} failed: {type(error).__name__}: {error}") from error
         if vector.dtype.kind == "f" and not np.isfinite(vector).all():
             raise LookalikeError(f"Descriptor {self} gave a value that is not a finite number.")
         return vector

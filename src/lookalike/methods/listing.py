@@ -1,0 +1,41 @@
+"""Everything that a method can name."""
+
+from typing import Any
+
+from ..descriptors import REGISTRY
+from ..distances import DISTANCES
+from .plugins import load_plugins
+from .recipes import RECIPES, RERANKERS
+
+
+def list_methods() -> list[dict[str, Any]]:
+    """The recipes, descriptors, re-rankers and distances, each with its `name`, `kind` and `summary`."""
+    load_plugins()
+
+    def entry(name: str, kind: str, summary: str, **more: Any) -> dict[str, Any]:
+        return {"name": name, "kind": kind, "summary": summary, **more}
+
+    descriptors = [
+        entry(
+            each.name,
+            "descriptor",
+            each.summary,
+            family=each.family,
+            size=each.length,
+            dtype=each.dtype,
+            distance=each.distance if isinstance(each.distance, str) else "its own",
+            parameters=each.defaults,
+            version=each.version,
+            citation=each.citation,
+        )
+        for each in sorted(REGISTRY.values(), key=lambda each: (each.family, each.name))
+    ]
+    return [
+        *(entry(name, "recipe", each.summary, definition=each.text) for name, each in RECIPES.items()),
+        *descriptors,
+        *(
+            entry(name, "re-ranker", each.summary, parameters=each.defaults)
+            for name, each in RERANKERS.items()
+        ),
+        *(entry(name, "distance", scan.__doc__ or "") for name, scan in DISTANCES.items()),
+    ]

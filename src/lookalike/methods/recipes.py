@@ -1,0 +1,46 @@
+"""Named methods, written in the same terms as users' own, and the re-rankers that they can end in."""
+
+from typing import NamedTuple
+
+from ..descriptors.registry import Setting
+
+
+class Recipe(NamedTuple):
+    text: str
+    summary: str
+
+
+class RerankerKind(NamedTuple):
+    summary: str
+    defaults: dict[str, Setting]
+    descriptors: tuple[str, ...] = ()
+
+
+RECIPES = {
+    "neural": Recipe("neural-embedding > diffusion", "Finds the same kind of thing. The default."),
+    "classic": Recipe("classic-embedding > diffusion", "Colour, texture and layout. Fast; needs no model."),
+    "siglip": Recipe("siglip-image", "Lets --text find pictures that have no caption."),
+    "lfcbirm": Recipe("2*ehd + csd(bins=32) + cedd", "The medical method of Shatnawi et al. (2020)."),
+    "neural-embedding": Recipe(
+        "embed(dino, 0.5*dino-patches, 0.35*classic-embedding)", "neural without its re-ranking."
+    ),
+    "classic-embedding": Recipe(
+        "embed(hsv, 0.6*correlogram, lbp, 0.8*gradients, 0.4*layout)", "classic without its re-ranking."
+    ),
+}
+
+DEFAULT = "neural"
+BEST_FIRST = ("neural", "siglip", "classic")
+"""What a search prefers when it is given no method."""
+
+RERANKERS = {
+    "diffusion": RerankerKind(
+        "Favours candidates that are linked to the query through other candidates.",
+        {"neighbours": 10, "alpha": 0.9, "fold": 0.95},
+    ),
+    "keypoints": RerankerKind(
+        "Puts first the candidates that contain the query, or that it contains, and says where.",
+        {"depth": 300, "inliers": 12},
+        ("local-features",),
+    ),
+}

@@ -1,0 +1,111 @@
+"""The parts that a method is made of."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from .. import distances
+from ..descriptors.registry import Descriptor, Setting, spell
+from ..errors import UsageError
+
+
+@dataclass(frozen=True, eq=False)
+class Single:
+    """One descriptor under one distance."""
+
+    descriptor: Descriptor
+    distance: str | None = None
+
+    def __str__(self) -> str:
+        descriptor = self.descriptor
+        changed = {k: v for k, v in descriptor.parameters.items() if v != descriptor.defaults[k]}
+        return spell(descriptor.name, changed | ({"distance": self.distance} if self.distance else {}))
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Weighted blocks joined into one unit vector, compared by cosine."""
+
+    terms: tuple[tuple[float, "Single | Embedding"], ...]
+    size: int = 128
+    whiten: float = 0.35
+    recipe: str | None = None
+
+    def __str__(self) -> str:
+        return self.recipe or f"embed({', '.join(_weighted(self))}, size={self.size}, whiten={self.whiten})"
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """Weighted distances, each divided by the typical distance between two images."""
+
+    terms: tuple[tuple[float, "Measure"], ...]
+
+    def __str__(self) -> str:
+        return f"({' + '.join(_weighted(self))})"
+
+
+@dataclass(frozen=True, eq=False)
+class Reranker:
+    """A stage that can only reorder a shortlist."""
+
+    name: str
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    descriptors: tuple[Descriptor, ...] = ()
+
+    def __str__(self) -> str:
+        return spell(self.name, self.settings)
+
+
+Measure = Single | Sum | Embedding
+Stage = Measure | Reranker
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """How to compare: a first stage over the collection, then stages that reorder its best."""
+
+    text: str
+    first: Measure
+    later: tuple[Stage, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [stage for stage in (self.first, *self.later) if not isinstance(stage, Reranker)]
+
+    @property
+    def descriptors(self) -> list[Descriptor]:
+        return descriptors_of(self.first, *self.later)
+
+    def lone(self, purpose: str) -> Single:
+        if not isinstance(self.first, Single) or self.later:
+            raise UsageError(f"{purpose} needs a lone descriptor, such as cedd, and {self.text!r} is more.")
+        return self.first
+
+    def with_distance(self, name: str | None) -> "Method":
+        if name is None:
+            return self
+        distances.find(name)
+        single = replace(self.lone("Choosing the distance"), distance=name)
+        return Method(str(single), single)
+
+
+def descriptors_of(*stages: Stage) -> list[Descriptor]:
+    """The descriptors whose vectors these stages read, each once."""
+
+    def within(stage: Stage) -> Iterator[Descriptor]:
+        if isinstance(stage, Single):
+            yield stage.descriptor
+        elif isinstance(stage, Reranker):
+            yield from stage.descriptors
+        else:
+            for _, term in stage.terms:
+                yield from within(term)
+
+    return list({each.key: each for stage in stages for each in within(stage)}.values())
+
+
+def _weighted(stage: Embedding | Sum) -> list[str]:
+    return [str(term) if weight == 1 else f"{weight}*{term}" for weight, term in stage.terms]
