@@ -1,0 +1,80 @@
+"""The catalogue and what is derived from it; the only room with SQL."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..errors import UsageError
+from ..methods import Measure, Method, Sum, parse
+from .database import Database
+from .fields import Fields
+from .files import File, Files
+from .matrices import Matrices, Matrix, NotIndexed
+from .vectors import Vectors
+
+__all__ = ["File", "Matrix", "NotIndexed", "Store", "sole_writer"]
+
+
+class Store:
+    """One open index folder."""
+
+    def __init__(self, folder: Path, create: bool = False) -> None:
+        self.folder = folder
+        self.database = Database(folder, create)
+        self.files = Files(self.database)
+        self.vectors = Vectors(self.database)
+        self.fields = Fields(self.database)
+        self.matrices = Matrices(folder / "derived", self.vectors)
+
+    def parse(self, text: str) -> Method:
+        """The method that `text` spells, which may name vectors imported into this index."""
+        return self.database.remember(("method", text), lambda: parse(text, self.vectors.imported()))
+
+    def kept_methods(self, complain: bool = False) -> list[Method]:
+        """The methods that the index keeps up to date, less those whose plug-in is not loaded."""
+        methods = []
+        for text in self.vectors.methods():
+            try:
+                methods.append(self.parse(text))
+            except UsageError as error:
+                if complain:
+                    logging.getLogger("lookalike").warning(f"Not updating {text!r}: {error}")
+        return methods
+
+    def derive(self, measure: Measure) -> None:
+        """Bring the matrices of `measure` up to date, so that the next search need not."""
+        if isinstance(measure, Sum):
+            for _, term in measure.terms:
+                self.derive(term)
+        else:
+            self.matrices.of(measure)
+
+    def drop_orphans(self) -> None:
+        """Forget the contents that no file has any more."""
+        with self.database.writing(vectors=True):
+            if len(orphans := self.files.drop_orphans()):
+                self.vectors.drop(orphans)
+
+    def close(self) -> None:
+        self.database.close()
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Wait until no other process is changing the index. Searches go on meanwhile."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        folder.chmod(0o700)
+    lock = FileLock(folder / "writer.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        logging.getLogger("lookalike").warning("Another run is changing this index; waiting for it to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,76 @@
+"""The catalogue's tables. A released step never changes; a new format appends one."""
+
+APPLICATION_ID = 0x4C4B4C4B
+
+MIGRATIONS = [
+    """
+    -- Random tokens that change with each write, so that caches can tell when they are stale.
+    CREATE TABLE generation (files INTEGER NOT NULL, vectors INTEGER NOT NULL);
+    INSERT INTO generation VALUES (random(), random());
+
+    CREATE TABLE roots (path BLOB PRIMARY KEY, excludes TEXT NOT NULL, offline INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE methods (text TEXT NOT NULL UNIQUE);
+
+    -- One row per distinct file content. Its id is its row in every derived matrix and is never reused:
+    -- dropped content leaves a row with no digest.
+    CREATE TABLE contents (
+        id INTEGER PRIMARY KEY,
+        digest BLOB UNIQUE,
+        mark INTEGER NOT NULL,
+        size INTEGER,
+        metadata TEXT NOT NULL,
+        shown INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX contents_by_size ON contents (size);
+    CREATE INDEX contents_not_shown ON contents (id) WHERE shown = 0;
+
+    CREATE TABLE files (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        path BLOB NOT NULL UNIQUE,
+        stamp TEXT NOT NULL,
+        content INTEGER NOT NULL REFERENCES contents,
+        missing INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX files_by_content ON files (content);
+
+    -- Files that hold no picture, so that they are not read again; no reason means "not an image at all".
+    CREATE TABLE skips (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, reader TEXT NOT NULL, reason TEXT);
+
+    -- Each has a table vectors_<id> (content, data). Only imported vectors have a distance here.
+    CREATE TABLE descriptors (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        key TEXT NOT NULL UNIQUE,
+        version INTEGER NOT NULL,
+        weights TEXT NOT NULL,
+        dtype TEXT NOT NULL,
+        distance TEXT,
+        token INTEGER NOT NULL DEFAULT (random())
+    );
+
+    -- What users' tables say about a file.
+    CREATE TABLE cells (
+        file INTEGER NOT NULL,
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,
+        searched INTEGER NOT NULL,
+        source BLOB NOT NULL,
+        PRIMARY KEY (file, name)
+    ) WITHOUT ROWID;
+    CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'porter unicode61 remove_diacritics 2');
+
+    CREATE TRIGGER file_added AFTER INSERT ON files BEGIN
+        UPDATE contents SET shown = shown + 1 - new.missing WHERE id = new.content;
+    END;
+    CREATE TRIGGER file_changed AFTER UPDATE OF content, missing ON files BEGIN
+        UPDATE contents SET shown = shown - 1 + old.missing WHERE id = old.content;
+        UPDATE contents SET shown = shown + 1 - new.missing WHERE id = new.content;
+    END;
+    CREATE TRIGGER file_dropped AFTER DELETE ON files BEGIN
+        UPDATE contents SET shown = shown - 1 + old.missing WHERE id = old.content;
+        DELETE FROM cells WHERE file = old.id;
+        DELETE FROM words WHERE rowid = old.id;
+    END;
+    """,
+]
+
+FORMAT_VERSION = len(MIGRATIONS)
