@@ -1,0 +1,1 @@
+"""Walk, read, describe, store."""

@@ -1,0 +1,57 @@
+"""What `index` was asked to do: checked before anything is written, then run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..descriptors import Descriptor
+from ..descriptors.registry import require
+from ..errors import LookalikeError, UsageError
+from ..methods import parse
+from ..methods.recipes import DEFAULT
+from ..store import Store
+from .pool import LocalPool, available_cores
+from .report import Progress, Report, no_progress
+from .run import Pool, Run
+from .tables import Table, TableOptions, load_table, read_table
+
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class Job:
+    folders: list[str]
+    methods: list[str]
+    exclude: list[str]
+    prune: bool
+    workers: int | None
+    ray: str | None
+    table: TableOptions | None
+
+    def check(self, store: Store | None) -> None:
+        require(self.workers is None or 1 <= self.workers <= MAX_WORKERS, f"Use 1 to {MAX_WORKERS} workers.")
+        _ = self._table  # A table that cannot be read stops the run before it starts.
+        for text in self.methods:
+            store.parse(text) if store else parse(text)
+        for folder in self.folders:
+            if os.path.isfile(folder):
+                raise UsageError(f"{folder} is a file; give the folder that holds it.")
+            if not os.path.isdir(folder) and not (store and len(store.files.ids_within(folder))):
+                raise LookalikeError(f"There is no folder {folder}; check the path.")
+
+    def run(self, store: Store, progress: Progress | None) -> Report:
+        texts = self.methods or ([] if store.vectors.methods() else [DEFAULT])
+        methods = [*store.kept_methods(complain=True), *map(store.parse, texts)]
+        run = Run(store, methods, self._pool, progress or no_progress)
+        report = run(self.folders, self.exclude, self.prune)
+        if self._table:
+            report.table = load_table(store, self._table)
+        return report
+
+    @cached_property
+    def _table(self) -> Table | None:
+        return read_table(self.table) if self.table else None
+
+    def _pool(self, descriptors: Sequence[Descriptor]) -> Pool:
+        return LocalPool(descriptors, self.workers or available_cores())

@@ -1,0 +1,153 @@
+"""Local worker processes, which keep a crashing or hanging decoder from taking the run with it.
+
+They are started as programs, never forked, and never import the caller's main module.
+"""
+
+import contextlib
+import itertools
+import logging
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+import cloudpickle
+
+from ..descriptors import Descriptor
+from ..errors import LookalikeError
+from .batch import Outcome, Task
+
+PATIENCE = 120.0
+"""Seconds without an answer after which a worker counts as hung."""
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+_BATCH_SECONDS = 0.25
+_MAX_BATCH = 256
+
+
+class _Lost(Exception):
+    """A worker ended without answering."""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Worker:
+    def __init__(self, descriptors: bytes, told: set[str]) -> None:
+        self._descriptors, self._told = descriptors, told
+        self._process: subprocess.Popen[bytes] | None = None
+        self._retired = False
+
+    def describe(self, tasks: Sequence[Task]) -> tuple[list[Outcome], float]:
+        if self._retired:
+            raise LookalikeError("The run was stopped.")
+        if not self._process:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            )
+            try:
+                self._ask(self._descriptors)
+            except _Lost as lost:
+                raise LookalikeError(f"A worker process could not start ({lost}).") from None
+        outcomes, seconds = self._ask(pickle.dumps(tasks))
+        return outcomes, seconds
+
+    def _ask(self, request: bytes) -> list[Any]:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        watchdog = threading.Timer(PATIENCE, process.kill)
+        watchdog.start()
+        try:
+            process.stdin.write(request)
+            process.stdin.flush()
+            while (reply := pickle.load(process.stdout))[0] == "log":
+                _, level, message = reply
+                if message not in self._told:
+                    self._told.add(message)
+                    logging.getLogger("lookalike").log(level, message)
+            return reply[1:]
+        except (OSError, EOFError, pickle.UnpicklingError):
+            hung = watchdog.finished.wait(0.05)
+            self.stop()
+            raise _Lost(
+                f"hung for {PATIENCE:g} s" if hung else f"crashed with status {process.returncode}"
+            ) from None
+        finally:
+            watchdog.cancel()
+
+    def retire(self) -> None:
+        self._retired = True
+        if process := self._process:
+            process.kill()
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with contextlib.suppress(BrokenPipeError), process:
+                process.kill()
+            process.wait()
+
+
+class LocalPool:
+    def __init__(self, descriptors: Sequence[Descriptor], workers: int) -> None:
+        pickled, told = cloudpickle.dumps(list(descriptors)), set[str]()
+        self._workers = [_Worker(pickled, told) for _ in range(workers)]
+        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(workers)
+        self._batch_size = 4
+
+    def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
+        """The outcomes of about `total` tasks, a fraction of a second's work at a time."""
+        self._batch_size = 4
+        ahead = 2 * len(self._workers)
+        pending: set[Future[list[Outcome]]] = set()
+        while True:
+            # Batches shrink towards the end, so that the workers finish together.
+            batch = list(itertools.islice(tasks, min(self._batch_size, max(4, total // ahead))))
+            if batch:
+                total -= len(batch)
+                pending.add(self._threads.submit(self._on_a_worker, batch))
+            elif not pending:
+                return
+            if not batch or len(pending) >= ahead:
+                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+
+    def _on_a_worker(self, tasks: list[Task]) -> list[Outcome]:
+        worker = self._idle.get()
+        try:
+            return self._isolating(worker, tasks)
+        finally:
+            self._idle.put(worker)
+
+    def _isolating(self, worker: _Worker, tasks: list[Task]) -> list[Outcome]:
+        """When a worker is lost, try its files one at a time to find the one at fault."""
+        try:
+            outcomes, seconds = worker.describe(tasks)
+        except _Lost as lost:
+            if len(tasks) > 1:
+                return [outcome for task in tasks for outcome in self._isolating(worker, [task])]
+            return [Outcome(tasks[0].path, reason=f"the process that read it {lost}")]
+        fitting = int(_BATCH_SECONDS * len(tasks) / max(seconds, 1e-6))
+        self._batch_size = max(1, min(fitting, 4 * self._batch_size, _MAX_BATCH))
+        return outcomes
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.retire()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers:
+            worker.stop()

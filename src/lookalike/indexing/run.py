@@ -1,0 +1,195 @@
+"""An indexing run: survey the folders, describe what is new, fill in what methods lack, and store it."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Protocol
+
+import numpy as np
+
+from ..descriptors import Descriptor
+from ..errors import ModelUnavailable
+from ..methods import Method, with_implied
+from ..store import Store
+from ..store.vectors import Table
+from .batch import Outcome, Task, read_file
+from .report import Progress, Report, Skip
+from .survey import Survey, reader
+
+_PAGE = 256
+_ONE_PASS_UP_TO = 200
+"""More new files than this get their quick descriptors first, and the networks in a second pass."""
+
+
+class Pool(Protocol):
+    def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]: ...
+
+    def close(self) -> None: ...
+
+
+class Run:
+    def __init__(
+        self,
+        store: Store,
+        methods: Sequence[Method],
+        make_pool: Callable[[Sequence[Descriptor]], Pool],
+        progress: Progress,
+    ) -> None:
+        self._store, self._methods, self._progress = store, methods, progress
+        needed = {each.key: each for method in methods for each in method.descriptors}
+        self._descriptors = [each for each in needed.values() if each.family != "imported"]
+        self._pool = make_pool(self._descriptors)
+        self._tables: dict[int, Table] = {}
+        self._reader = reader()
+        self._report = Report()
+
+    def __call__(self, folders: Sequence[str], exclude: Sequence[str], prune: bool) -> Report:
+        store = self._store
+        survey = Survey(store, folders, exclude, self._report)
+        with closing(self._pool):
+            survey.look(self._progress)
+            self._prepare(networks=False)
+            one_pass = survey.backlog.length <= _ONE_PASS_UP_TO or not self._tables
+            if one_pass:
+                self._prepare(networks=True)
+            with store.database.writing():
+                store.vectors.keep_methods(method.text for method in self._methods)
+            self._read_backlog(survey)
+            survey.settle(prune)
+            store.drop_orphans()
+            self._fill("Adding descriptors")
+            self._derive()
+            if not one_pass and self._prepare(networks=True):
+                self._fill("Running the network")
+                self._derive()
+        self._report.skipped = sorted(set(self._report.skipped), key=lambda skip: skip.path)
+        return self._report
+
+    def _prepare(self, networks: bool) -> bool:
+        """Open the tables of the networks, or of the other descriptors; returns whether there are any."""
+        opened = len(self._tables)
+        unavailable: dict[str, ModelUnavailable] = {}
+        for place, descriptor in enumerate(self._descriptors):
+            if bool(descriptor.weights) == networks:
+                try:
+                    weights = descriptor.weights(**descriptor.parameters) if descriptor.weights else ""
+                    self._tables[place] = self._store.vectors.prepare(descriptor, weights)
+                except ModelUnavailable as error:
+                    unavailable[str(error)] = error
+        for message, problem in unavailable.items():
+            if not self._tables:
+                raise problem
+            logging.getLogger("lookalike").warning(
+                f"{message} Indexing goes on without the network; a later run will fill it in."
+            )
+        return len(self._tables) > opened
+
+    def _read_backlog(self, survey: Survey) -> None:
+        total, done = survey.backlog.length, 0
+        files, wanted = self._store.files, tuple(self._tables)
+
+        def record(outcomes: list[Outcome]) -> None:
+            nonlocal done
+            self._record(outcomes)
+            done += len(outcomes)
+            self._progress("Indexing", done, total)
+
+        def tasks() -> Iterator[Task]:
+            for page in survey.backlog.pages(_PAGE):
+                # Only a file of a size that the catalogue has can be a known one moved, copied or touched.
+                sizes, recognised = files.known_sizes(size for _, size in page), []
+                for path, size in page:
+                    outcome = read_file(path)[0] if size in sizes else None
+                    if outcome and outcome.digest and files.content_of(outcome.digest):
+                        recognised.append(outcome)
+                    else:
+                        yield Task(path, wanted)
+                record(recognised)
+
+        if total:
+            self._progress("Indexing", 0, total)
+            for outcomes in self._pool.describe(tasks(), total):
+                record(outcomes)
+
+    def _record(self, outcomes: list[Outcome]) -> None:
+        """Commit the files of one batch, with their vectors."""
+        if not outcomes:
+            return
+        store, report = self._store, self._report
+        known = store.files.by_paths([outcome.path for outcome in outcomes])
+        pictures = [(each.digest, each) for each in outcomes if each.digest]
+        refused = [each for each in outcomes if not each.digest]
+        with store.database.writing(vectors=bool(pictures)):
+            store.files.add_contents([(digest, each.size, each.metadata) for digest, each in pictures])
+            contents = store.files.contents_of([digest for digest, _ in pictures])
+            store.files.put((each.path, each.stamp or "", contents[digest]) for digest, each in pictures)
+            self._put_vectors([(contents[digest], each) for digest, each in pictures])
+            # What is now unreadable must not be found by the picture that it once held.
+            store.files.set_missing([known[each.path].id for each in refused if each.path in known])
+            store.files.add_skips([(e.path, e.stamp, e.reason) for e in refused if e.stamp], self._reader)
+            # A recognised file was not decoded, so only the catalogue knows whether it has keywords.
+            worded = [
+                e.path for _, e in pictures if e.path in known or "keywords" in e.metadata or not e.metadata
+            ]
+            if worded:
+                store.fields.index_words(file.id for file in store.files.by_paths(worded).values())
+        report.skipped += [Skip(each.path, each.reason) for each in refused if each.reason]
+        for digest, each in pictures:
+            if each.path not in known:
+                report.added += 1
+            elif known[each.path].digest == digest:
+                report.unchanged += 1
+            else:
+                report.updated += 1
+
+    def _put_vectors(self, described: list[tuple[int, Outcome]]) -> None:
+        for place, table in self._tables.items():
+            rows = [(content, each.vectors[place]) for content, each in described if place in each.vectors]
+            if rows:
+                self._store.vectors.put(table, rows)
+
+    def _fill(self, step: str) -> None:
+        """Compute, for pictures already in the catalogue, the vectors that they lack."""
+        store = self._store
+        lacking = {place: store.vectors.lacking(table) for place, table in self._tables.items()}
+        contents = np.unique(np.concatenate([np.zeros(0, np.int64), *lacking.values()]))
+        expected: dict[str, tuple[int, bytes]] = {}
+
+        def tasks() -> Iterator[Task]:
+            for start in range(0, len(contents), _PAGE):
+                page = contents[start : start + _PAGE]
+                lacks = {place: _among(page, ids) for place, ids in lacking.items()}
+                files = store.files.of_contents(page)
+                for at, content in enumerate(page.tolist()):
+                    if file := next((file for file in files[content] if os.path.isfile(file.path)), None):
+                        expected[file.path] = content, file.digest
+                        yield Task(file.path, tuple(place for place in lacks if lacks[place][at]))
+
+        if not len(contents):
+            return
+        done = 0
+        self._progress(step, 0, len(contents))
+        for outcomes in self._pool.describe(tasks(), len(contents)):
+            asked = [(*expected.pop(each.path), each) for each in outcomes]
+            with store.database.writing(vectors=True):
+                # A file that has changed since it was catalogued waits for the run that notices.
+                self._put_vectors(
+                    [(content, each) for content, digest, each in asked if each.digest == digest]
+                )
+            self._report.skipped += [Skip(each.path, each.reason) for each in outcomes if each.reason]
+            done += len(outcomes)
+            self._progress(step, done, len(contents))
+        self._progress(step, done, done)
+
+    def _derive(self) -> None:
+        """Prepare the searches that the vectors so far allow, so that the first one need not."""
+        ready = {table.key for table in self._tables.values()}
+        for method in with_implied(self._methods):
+            if all(descriptor.key in ready for descriptor in method.descriptors):
+                for measure in method.measures:
+                    self._store.derive(measure)
+
+
+def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, values, "right") > np.searchsorted(ordered, values, "left")

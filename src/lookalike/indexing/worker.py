@@ -1,0 +1,43 @@
+"""A worker process: answers each batch on standard input with its outcomes on standard output."""
+
+import logging
+import os
+import pickle
+import signal
+import sys
+import time
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.
+
+    def reply(message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            reply(("log", record.levelno, record.getMessage()))
+
+    logger = logging.getLogger("lookalike")
+    logger.addHandler(Forward())
+    logger.setLevel(logging.INFO)
+
+    from .batch import describe_batch
+
+    try:
+        descriptors = pickle.load(requests)
+        reply(("ready",))
+        while True:
+            tasks = pickle.load(requests)
+            start = time.perf_counter()
+            outcomes = describe_batch(descriptors, tasks)
+            reply(("done", outcomes, time.perf_counter() - start))
+    except (EOFError, BrokenPipeError):
+        os._exit(0)  # Nothing is left to save, and unloading the libraries takes a while.
+
+
+if __name__ == "__main__":
+    main()
