@@ -1,0 +1,124 @@
+"""From ranked contents to the files that a user is shown."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..images import is_raw_name
+from ..indexing.batch import read_file
+from ..indexing.walk import is_unplugged
+from ..store import File, Store
+from ..store.fields import field_name
+from ..store.files import is_within, stamp_of
+from .examples import Region
+
+_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
+
+
+@dataclass
+class Hit:
+    path: str
+    score: float
+    """Higher is more alike."""
+    metadata: dict[str, Any]
+    id: int
+    """The file's number in this index; it can be given in place of an image."""
+    offline: bool = False
+    distance: float | None = None
+    """The first stage's distance, which a cut-off applies to."""
+    orientation: str | None = None
+    """With `any_orientation`: what turns this picture into the query."""
+    region: Region | None = None
+    """Where in this picture the `keypoints` stage found the query."""
+    contributions: dict[str, float] | None = None
+    """With `explain`: what each descriptor, and the words, added to the similarity."""
+    raw: str | None = None
+    """The camera RAW file of the same shot."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+class Results(list[Hit]):
+    """Hits, best first, with the `method` that ranked them and any `notes` for the user."""
+
+    def __init__(self, hits: Iterable[Hit] = (), method: str = "", notes: Iterable[str] = ()) -> None:
+        super().__init__(hits)
+        self.method, self.notes = method, list(notes)
+
+    def vote(self, column: str) -> dict[str, float]:
+        """The share of the hits that has each value of `column`, largest first; ties go to the better hit."""
+        name = field_name(column)
+        values = [os.path.dirname(hit.path) if name == "folder" else hit.metadata.get(name) for hit in self]
+        counts = Counter(str(value) for value in values if value is not None)
+        return {value: count / counts.total() for value, count in counts.most_common()}
+
+
+@dataclass
+class Presenter:
+    """Looks at the disk for each file about to be shown, so that none is deleted or holds another picture."""
+
+    store: Store
+    allowed: np.ndarray | None = None
+    """By file id."""
+    _shown: set[int] = field(default_factory=set)
+
+    @cached_property
+    def _offline_roots(self) -> list[str]:
+        return [path for path, root in self.store.files.roots().items() if root.offline or is_unplugged(path)]
+
+    def is_offline(self, file: File) -> bool | None:
+        """None for a file that has been deleted or changed since it was indexed."""
+        try:
+            stamp = stamp_of(os.stat(file.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return any(is_within(file.path, root) for root in self._offline_roots) or None
+        except OSError:
+            return True
+        return False if stamp == file.stamp or read_file(file.path)[0].digest == file.digest else None
+
+    def _admits(self, file: File) -> bool:
+        return self.allowed is None or (file.id < len(self.allowed) and bool(self.allowed[file.id]))
+
+    def hits(self, files: Iterable[File]) -> Iterator[Hit]:
+        """A hit, without score or metadata, for each file that is not shown already."""
+        for file in files:
+            if file.id in self._shown or not self._admits(file) or (offline := self.is_offline(file)) is None:
+                continue
+            hit = Hit(file.path, 0.0, {}, file.id, offline)
+            if twin := self._twin(file):
+                self._shown.add(twin.id)
+                if is_raw_name(file.path):
+                    hit.path, hit.id, hit.raw = twin.path, twin.id, file.path
+                else:
+                    hit.raw = twin.path
+            self._shown.add(file.id)
+            yield hit
+
+    def _twin(self, file: File) -> File | None:
+        """The JPEG of a RAW file, or the RAW file of a JPEG."""
+        stem, ending = os.path.splitext(file.path)
+        raw = is_raw_name(file.path)
+        if not raw and ending.lower() not in _DEVELOPED:
+            return None
+        for other in self.store.files.with_stem(stem):
+            pairs = other.path.lower().endswith(_DEVELOPED) if raw else is_raw_name(other.path)
+            if (
+                pairs
+                and other.id not in self._shown
+                and self._admits(other)
+                and self.is_offline(other) is not None
+            ):
+                return other
+        return None
+
+    def describe(self, hits: list[Hit]) -> list[Hit]:
+        metadata = self.store.fields.metadata(hit.id for hit in hits)
+        for hit in hits:
+            hit.metadata = metadata.get(hit.id, {})
+        return hits

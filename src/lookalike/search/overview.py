@@ -1,0 +1,49 @@
+"""What an index holds, for `info`."""
+
+from typing import Any
+
+import numpy as np
+
+from ..indexing.walk import is_unplugged
+from ..methods import Method, with_implied
+from ..store import Store
+from ..store.schema import FORMAT_VERSION
+
+
+def overview(store: Store) -> dict[str, Any]:
+    images, missing = store.files.counts()
+    held = with_implied(store.kept_methods())
+    held += [store.parse(name) for name in store.vectors.imported() if name not in map(str, held)]
+    methods: list[dict[str, Any]] = [
+        {"name": method.text, "lacking": _lacking(store, method)} for method in held
+    ]
+    folders = [
+        {
+            "path": path,
+            "images": (count := len(store.files.ids_within(path, missing=False))),
+            "offline": bool(count) and (root.offline or is_unplugged(path)),
+            "excludes": root.excludes,
+        }
+        for path, root in store.files.roots().items()
+    ]
+    return {
+        "index": str(store.folder),
+        "format": FORMAT_VERSION,
+        "images": images,
+        "missing": missing,
+        "bytes": sum(file.stat().st_size for file in store.folder.rglob("*") if file.is_file()),
+        "folders": folders,
+        "methods": methods,
+        "default_method": min(methods, key=lambda method: method["lacking"])["name"] if methods else None,
+        "fields": store.fields.names(),
+        "text": store.fields.has_words() or any(each.words for method in held for each in method.descriptors),
+    }
+
+
+def _lacking(store: Store, method: Method) -> int:
+    """How many distinct pictures have no vectors for `method` yet."""
+    tables = [store.vectors.table(descriptor) for descriptor in method.descriptors]
+    lacking = [
+        store.vectors.lacking(t) if t else np.flatnonzero(store.files.shown_contents()) for t in tables
+    ]
+    return len(np.unique(np.concatenate(lacking)))

@@ -1,0 +1,235 @@
+"""A whole search: choose the method, turn the options into a question, and list the files that answer it."""
+
+import itertools
+import logging
+import math
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..descriptors.registry import require
+from ..errors import LookalikeError
+from ..images import Source
+from ..methods import Method, with_implied
+from ..store import NotIndexed, Store
+from .examples import ORIENTATIONS, Example, Region
+from .filters import Where, matching_files
+from .hits import Hit, Presenter, Results
+from .question import Question, Ranking
+from .ranker import Ranker, best
+from .spaces import fitted
+from .words import fit_words
+
+MAX_EXAMPLES = 200
+_PAGE = 16
+WORDS_WEIGHT = 0.5
+"""What the best-fitting words add to a picture's score, on which an identical picture has 1."""
+
+
+def choose_ranker(store: Store, method: str | None, distance: str | None = None) -> tuple[Ranker, list[str]]:
+    """The ranker of `method`, or else of the best that covers every image; and notes on what is lacking."""
+    held = with_implied(store.kept_methods())
+    tried: list[tuple[Ranker, int]] = []
+    for each in [store.parse(method)] if method else held:
+        try:
+            ranker = Ranker(store, each.with_distance(distance))
+        except NotIndexed:
+            if method:
+                raise _not_indexed(each) from None
+            continue
+        tried.append((ranker, ranker.left_out))
+        if not tried[-1][1]:
+            break
+    if not tried:
+        raise LookalikeError("The index holds no method that can be used; run `lookalike index FOLDER`.")
+    ranker, left_out = min(tried, key=lambda each: each[1])
+    notes = []
+    if left_out:
+        notes.append(
+            f"{left_out:,} images lack {ranker.method} and are left out; `lookalike index` fills it in."
+        )
+    if ranker is not tried[0][0]:
+        notes.append(f"Using {ranker.method}, as {tried[0][1]:,} images still lack {tried[0][0].method}.")
+    return ranker, notes
+
+
+def _not_indexed(method: Method) -> LookalikeError:
+    remedy = f"lookalike index --method {shlex.quote(method.text)}"
+    return NotIndexed(f"The index does not hold {method}; add it with `{remedy}`.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `Index.search`, which explains them."""
+
+    images: Sequence[Source | int]
+    k: int
+    method: str | None
+    distance: str | None
+    unlike: Sequence[Source | int]
+    text: str | None
+    where: Where | None
+    region: Region | None
+    any_orientation: bool
+    cutoff: float | None
+    group_by: str | None
+    exclude_same: str | None
+    explain: bool
+    exact: bool
+    synonyms: Path | None
+
+    def __post_init__(self) -> None:
+        require(self.k >= 1, f"k must be at least 1, not {self.k}.")
+        require(
+            bool(self.images or (self.text or "").strip()), "Give an image to search with, or words (--text)."
+        )
+        require(len(self.images) + len(self.unlike) <= MAX_EXAMPLES, f"Give at most {MAX_EXAMPLES} images.")
+        require(self.cutoff is None or math.isfinite(self.cutoff), "The cut-off must be a number.")
+        require(self.region is None or len(self.region) == 4, "A region is four numbers: X,Y,W,H.")
+        needing = (self.unlike, self.region, self.any_orientation, self.cutoff is not None, self.exclude_same)
+        require(
+            bool(self.images) or not any(needing),
+            "--unlike, --region, --any-orientation, --cutoff and --exclude-same need an image to search with.",
+        )
+
+
+class Search:
+    def __init__(self, store: Store, request: Request) -> None:
+        self.store, self.request = store, request
+        self.ranker, self.notes = None, list[str]()
+        if request.images or request.method:
+            self.ranker, self.notes = choose_ranker(store, request.method, request.distance)
+        liked = [Example.of(store, image) for image in request.images]
+        self.files = self._allowed_files(liked)
+        bonus = self._words()
+        if request.region:
+            liked[0] = liked[0].cropped(request.region)
+        unliked = [Example.of(store, image) for image in request.unlike]
+        self.unwanted = {example.content for example in unliked}
+        self.question = Question(
+            liked,
+            unliked,
+            request.any_orientation,
+            bonus,
+            self._allowed_contents(),
+            request.cutoff,
+            request.exact,
+        )
+
+    def _allowed_files(self, liked: list[Example]) -> np.ndarray | None:
+        files = matching_files(self.store, self.request.where)
+        if name := self.request.exclude_same:
+            column = self.store.fields.column(name)
+            own = self.store.files.of_contents([example.content for example in liked if example.content])
+            if not own:
+                raise LookalikeError(
+                    f"The query is not in the index, so its {name} is unknown; use --where {name}!=..."
+                )
+            ids = [file.id for each in own.values() for file in each if file.id < len(column.codes)]
+            others = ~np.isin(column.codes, np.setdiff1d(column.codes[ids], [-1]))
+            others[ids] = False
+            files = _both(files, others)
+        return files
+
+    def _words(self) -> np.ndarray | None:
+        request = self.request
+        if not (request.text and request.text.strip()):
+            return None
+        methods = [*([self.ranker.method] if self.ranker else []), *self.store.kept_methods()]
+        fit = fit_words(self.store, request.text, methods, request.synonyms)
+        self.notes += fit.notes
+        if request.images:
+            return fit.contents * np.float32(WORDS_WEIGHT)
+        self.files = self.files if fit.files is None else _both(self.files, fit.files)
+        return fit.contents
+
+    def _allowed_contents(self) -> np.ndarray | None:
+        if self.files is None:
+            return None
+        files, contents = self.store.files.shown().T
+        allowed = np.zeros(self.store.files.last_content() + 1, bool)
+        allowed[contents[fitted(self.files, self.store.files.last_id() + 1)[files]]] = True
+        return allowed
+
+    def _rank(self, depth: int) -> Ranking:
+        question = self.question
+        if question.liked and self.ranker:
+            return self.ranker.rank(question, depth)
+        assert question.bonus is not None
+        allowed = _both(question.allowed, self.store.files.shown_contents())
+        scores = fitted(question.bonus, len(allowed))
+        contents = best(np.where(allowed & (scores > 0), -scores, np.inf), self.store.files.marks(), depth)
+        return Ranking(
+            contents, scores[contents], np.full(len(contents), np.nan), np.zeros(len(contents), int)
+        )
+
+    def results(self) -> Results:
+        # Deleted files, unliked ones and grouping thin the ranking out, so look deeper until k are left.
+        depth = min(self.request.k, self.store.files.last_content()) + len(self.unwanted) + 8
+        while True:
+            ranking, presenter = self._rank(depth), Presenter(self.store, self.files)
+            found = list(itertools.islice(self._hits(presenter, ranking), min(self.request.k, sys.maxsize)))
+            if len(found) == self.request.k or len(ranking) < depth:
+                break
+            depth = 4 * len(ranking)
+        hits = presenter.describe([hit for hit, _ in found])
+        self._annotate(hits, ranking.pick(np.array([place for _, place in found], int)))
+        if not hits:
+            self.notes.append(self._why_nothing())
+        for note in self.notes:
+            logging.getLogger("lookalike").warning(note)
+        return Results(
+            hits, str(self.ranker.method) if self.ranker and self.question.liked else "words", self.notes
+        )
+
+    def _hits(self, presenter: Presenter, ranking: Ranking) -> Iterator[tuple[Hit, int]]:
+        """Each hit, with its place in the ranking."""
+        groups = self.store.fields.column(self.request.group_by) if self.request.group_by else None
+        own_paths, taken = {example.path for example in self.question.liked}, set()
+        for start in range(0, len(ranking), _PAGE):
+            page = ranking.contents[start : start + _PAGE].tolist()
+            files = self.store.files.of_contents(set(page) - self.unwanted)
+            for place, content in enumerate(page, start):
+                for hit in presenter.hits(
+                    sorted(files.get(content, []), key=lambda f: f.path not in own_paths)
+                ):
+                    group = groups.of(hit.id) if groups else None
+                    if group is None or group not in taken:
+                        taken.add(group)
+                        yield hit, place
+
+    def _annotate(self, hits: list[Hit], ranking: Ranking) -> None:
+        question, shares = self.question, {}
+        if self.request.explain and hits:
+            shares = self.ranker.explain(question, ranking) if self.ranker and question.liked else {}
+            if question.bonus is not None:
+                shares["words"] = fitted(question.bonus, ranking.contents.max() + 1)[ranking.contents]
+        for place, hit in enumerate(hits):
+            hit.score = float(ranking.scores[place])
+            hit.region = ranking.regions.get(int(ranking.contents[place]))
+            if question.liked:
+                hit.distance = max(0.0, float(ranking.distances[place]))
+            if question.any_orientation:
+                hit.orientation = list(ORIENTATIONS)[ranking.variants[place]]
+            if shares:
+                hit.contributions = {name: float(share[place]) for name, share in shares.items()}
+
+    def _why_nothing(self) -> str:
+        if self.ranker and self.question.cutoff is not None:
+            open_ended = self.ranker.rank(replace(self.question, cutoff=None), 1)
+            if len(open_ended):
+                nearest = open_ended.distances.min()
+                return (
+                    f"Nothing is as close as {self.question.cutoff:g}; the nearest image is at {nearest:.4g}."
+                )
+        if not self.store.files.shown_contents().any():
+            return "The index holds no images."
+        return "No image matches." if self.files is not None else "No image that still exists matches."
+
+
+def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
+    return second if first is None else fitted(first, len(second)) & second

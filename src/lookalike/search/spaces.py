@@ -1,0 +1,189 @@
+"""The collection as one stage sees it: vectors, and the distances between them.
+
+A *block* is some points of a space, as the space stores them. Similarity is 1 − distance ÷ the typical
+distance, which for an embedding is simply the cosine.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..distances import measure
+from ..methods import Embedding, Measure, Single, descriptors_of
+from ..store import Matrix, Store
+from .examples import Example
+
+Block = Any
+Rows = np.ndarray | slice
+
+
+class Space(ABC):
+    marks: np.ndarray
+    """By content id: 0 where the space has no point, or else its tie-break."""
+
+    def __init__(self, store: Store, marks: np.ndarray) -> None:
+        self._store, self.marks = store, marks
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """By content id, whether it has a point here and a file to show."""
+        return (self.marks > 0) & fitted(self._store.files.shown_contents(), len(self.marks))
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.usable))
+
+    @cached_property
+    def typical(self) -> float:
+        """The mean distance between two images, from a sample that no query or name affects."""
+        rows = np.flatnonzero(self.usable)
+        if len(rows) < 2:
+            return 1.0
+        rows = rows[np.argpartition(self.marks[rows], min(255, len(rows) - 1))[:256]]
+        rows = rows[np.argsort(self.marks[rows], kind="stable")]
+        table = self.distances(self.take(rows[:32]), self.take(rows))
+        return float(table.sum(dtype=np.float64) / (table.size - len(table))) or 1.0
+
+    def similarities(self, points: Block, block: Block) -> np.ndarray:
+        return 1 - self.distances(points, block) / np.float32(self.typical)
+
+    def propose(self, points: Block, count: int) -> np.ndarray | None:
+        """Rows that very likely include the `count` nearest to each point, if that spares a scan."""
+        return None
+
+    def blend(self, points: Block, weights: np.ndarray) -> tuple[Block, np.ndarray]:
+        """As few points and weights as give the same weighted sum of similarities."""
+        return points, weights
+
+    @abstractmethod
+    def take(self, rows: Rows) -> Block: ...
+
+    @abstractmethod
+    def locate(self, examples: Sequence[Example]) -> Block: ...
+
+    @abstractmethod
+    def distances(self, points: Block, block: Block) -> np.ndarray:
+        """A row for each of `points`, a column for each point of `block`."""
+
+    @abstractmethod
+    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The similarities of examples to rows, split by descriptor into parts that sum to them."""
+
+
+class SingleSpace(Space):
+    def __init__(self, store: Store, stage: Single, matrix: Matrix) -> None:
+        super().__init__(store, matrix.marks)
+        self.stage, self._rows = stage, matrix.rows
+
+    def take(self, rows: Rows) -> np.ndarray:
+        return self._rows[rows]
+
+    def locate(self, examples: Sequence[Example]) -> np.ndarray:
+        descriptor = self.stage.descriptor
+        return descriptor.comparable(np.stack([example.vector(descriptor) for example in examples]))
+
+    def distances(self, points: np.ndarray, block: np.ndarray) -> np.ndarray:
+        scan = self.stage.distance or self.stage.descriptor.distance
+        return np.stack([measure(scan, point, block) for point in points])
+
+    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {str(self.stage): self.similarities(self.locate(examples), self.take(rows))}
+
+
+class EmbeddingSpace(Space):
+    typical = 1.0
+
+    def __init__(self, store: Store, stage: Embedding, matrix: Matrix) -> None:
+        super().__init__(store, matrix.marks)
+        self.stage, self._matrix = stage, matrix
+
+    def take(self, rows: Rows) -> np.ndarray:
+        return self._matrix.rows[rows]
+
+    def _parts(self, examples: Sequence[Example]) -> np.ndarray:
+        assert self._matrix.projection
+        return self._matrix.projection.parts(
+            {
+                descriptor.key: np.stack([example.vector(descriptor) for example in examples])
+                for descriptor in descriptors_of(self.stage)
+            }
+        )
+
+    def locate(self, examples: Sequence[Example]) -> np.ndarray:
+        rows = np.array([example.content or 0 for example in examples])
+        if rows.max() < len(self.marks) and self.marks[rows].all():
+            return self.take(rows)
+        return self._parts(examples).sum(axis=0)
+
+    def similarities(self, points: np.ndarray, block: np.ndarray) -> np.ndarray:
+        return points @ block.T
+
+    def distances(self, points: np.ndarray, block: np.ndarray) -> np.ndarray:
+        return 1 - self.similarities(points, block)
+
+    def blend(self, points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (weights @ points)[None], np.ones(1, np.float32)
+
+    def propose(self, points: np.ndarray, count: int) -> np.ndarray | None:
+        return self._matrix.shortcut.propose(points, count) if self._matrix.shortcut else None
+
+    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        parts = self._parts(examples) @ self.take(rows).T
+        return _summed([(str(term), part) for (_, term), part in zip(self.stage.terms, parts, strict=True)])
+
+
+class SumSpace(Space):
+    def __init__(self, store: Store, terms: list[tuple[float, Space]]) -> None:
+        length = min(len(space.marks) for _, space in terms)
+        super().__init__(store, np.minimum.reduce([space.marks[:length] for _, space in terms]))
+        self._terms = terms
+        self.typical = sum(weight for weight, _ in terms)
+
+    def take(self, rows: Rows) -> list[Block]:
+        return [space.take(rows) for _, space in self._terms]
+
+    def locate(self, examples: Sequence[Example]) -> list[Block]:
+        return [space.locate(examples) for _, space in self._terms]
+
+    def distances(self, points: list[Block], block: list[Block]) -> np.ndarray:
+        first, *others = (
+            space.distances(own_points, own_block) * np.float32(weight / space.typical)
+            for (weight, space), own_points, own_block in zip(self._terms, points, block, strict=True)
+        )
+        return sum(others, first)
+
+    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        return _summed(
+            [
+                (name, part * (weight / self.typical))
+                for weight, space in self._terms
+                for name, part in space.shares(examples, rows).items()
+            ]
+        )
+
+
+def open_space(store: Store, stage: Measure) -> Space:
+    """The space of `stage`, up to date, and the same object until something changes."""
+    if isinstance(stage, Single):
+        matrix = store.matrices.of(stage)
+        return store.database.remember((stage, matrix), lambda: SingleSpace(store, stage, matrix))
+    if isinstance(stage, Embedding):
+        matrix = store.matrices.of(stage)
+        return store.database.remember((stage, matrix), lambda: EmbeddingSpace(store, stage, matrix))
+    terms = [(weight, open_space(store, term)) for weight, term in stage.terms]
+    return store.database.remember(tuple(terms), lambda: SumSpace(store, terms))
+
+
+def fitted(values: np.ndarray, length: int) -> np.ndarray:
+    """`values` cut, or padded with zeros, to `length`: the index may have grown between two readings."""
+    return values[:length] if len(values) >= length else np.pad(values, (0, length - len(values)))
+
+
+def _summed(parts: list[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    totals: dict[str, np.ndarray] = {}
+    for name, part in parts:
+        totals[name] = totals.get(name, 0) + part
+    return totals
