@@ -1,5 +1,8 @@
 """Pictures and data that tests share."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -40,3 +43,16 @@ def labelled_folder(folder, classes=3, each=6):
         for kind in range(classes)
         for number in range(each)
     ]
+
+
+def run(*arguments, status=0, **options):
+    """Run the command line as a user would, and check how it ended."""
+    command = [sys.executable, "-m", "lookalike", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)

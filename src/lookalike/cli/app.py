@@ -1,0 +1,48 @@
+"""The Typer application, and the options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+IndexOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--index", metavar="DIR", help="The index; by default LOOKALIKE_INDEX, or one in your data folder."
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DistanceOption = Annotated[
+    str | None, typer.Option(metavar="D", help="Replace a lone descriptor's distance.")
+]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=VALUE", help="Filter by a field or by folder; also !=, <, <=, >, >= and =A..B."
+    ),
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lookalike {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find images that look alike: index a folder, then search it with a picture."""

@@ -1,0 +1,273 @@
+"""`Index`, the public object. It only delegates, and imports each room when that is first needed."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from .errors import LookalikeError, UsageError
+from .store import Store, sole_writer
+from .store.database import FILE_NAME
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from .images import Source
+    from .indexing.report import Progress, Report
+    from .search.examples import Region
+    from .search.filters import Where
+    from .search.hits import Results
+
+PathLike = str | os.PathLike[str]
+
+
+def default_folder() -> Path:
+    """LOOKALIKE_INDEX, or else one index in the user's data folder."""
+    import platformdirs
+
+    return Path(os.environ.get("LOOKALIKE_INDEX") or platformdirs.user_data_path("lookalike") / "index")
+
+
+def _listed(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+class Index:
+    """A searchable collection of images, kept in `folder`. The first `add` creates it.
+
+    One `Index` may be used from several threads, and several processes may open the same folder.
+    """
+
+    def __init__(self, folder: PathLike | None = None) -> None:
+        self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
+        self._opened: Store | None = None
+        self._opening = threading.Lock()
+        if self._exists():
+            self._open()
+
+    def _exists(self) -> bool:
+        file = self.folder / FILE_NAME
+        return file.is_file() and file.stat().st_size > 0
+
+    def _open(self, create: bool = False) -> Store:
+        with self._opening:
+            self._opened = self._opened or Store(self.folder, create)
+            return self._opened
+
+    @contextmanager
+    def _writing(self, create: bool = False) -> Iterator[Store]:
+        if not create:
+            self._open()
+        try:
+            with sole_writer(self.folder):
+                yield self._open(create)
+        except OSError as error:
+            raise LookalikeError(
+                f"Cannot write the index at {self.folder}: {error.strerror or error}."
+            ) from error
+
+    def close(self) -> None:
+        with self._opening:
+            if self._opened:
+                self._opened.close()
+            self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self._open().files.counts()[0] if self._exists() else 0
+
+    def add(
+        self,
+        folders: PathLike | Sequence[PathLike] | None = None,
+        method: str | Sequence[str] | None = None,
+        *,
+        metadata: PathLike | None = None,
+        key: str | None = None,
+        columns: Sequence[str] | None = None,
+        text_columns: Sequence[str] | None = None,
+        workers: int | None = None,
+        exclude: str | Sequence[str] | None = None,
+        prune: bool = False,
+        ray: str | None = None,
+        progress: Progress | None = None,
+    ) -> Report:
+        """Index what is new or changed in `folders`; with none, in all that were added before.
+
+        method: computed for every image and kept up to date from then on. A new index defaults to `neural`.
+        metadata: a CSV, TSV or xlsx table. `key` is its column that names images, `columns` those to load,
+            and `text_columns` those to search as text; each is found by itself if not given.
+        workers: processes to use; by default one a core.
+        exclude: glob patterns to leave out. They are remembered; "" forgets the earlier ones.
+        prune: drop the entries of files that are gone, offline ones included.
+        ray: the address of a Ray cluster to describe the images on.
+        progress: called with a step's name, how much of it is done, and its total or None.
+        """
+        from .indexing.job import Job, TableOptions
+
+        job = Job(
+            [os.path.realpath(os.path.expanduser(folder)) for folder in _listed(folders)],
+            _listed(method),
+            _listed(exclude),
+            prune,
+            workers,
+            ray,
+            TableOptions(Path(metadata), key, columns, text_columns) if metadata else None,
+        )
+        job.check(self._open() if self._exists() or not job.folders else None)
+        with self._writing(create=True) as store:
+            return job.run(store, progress)
+
+    def search(
+        self,
+        images: Source | int | Sequence[Source | int] | None = None,
+        k: int = 10,
+        *,
+        method: str | None = None,
+        distance: str | None = None,
+        unlike: Source | int | Sequence[Source | int] | None = None,
+        text: str | None = None,
+        where: Where | None = None,
+        region: Region | None = None,
+        any_orientation: bool = False,
+        cutoff: float | None = None,
+        group_by: str | None = None,
+        exclude_same: str | None = None,
+        explain: bool = False,
+        exact: bool = False,
+        synonyms: PathLike | None = None,
+    ) -> Results:
+        """The `k` images most like `images`: a path, bytes, array, PIL image or hit's id, or a list of them.
+
+        method: by default the best that the index holds. `distance` replaces a lone descriptor's.
+        unlike: examples of what is not wanted.
+        text: words to find in captions, and in the pictures where `siglip` is indexed. `synonyms` is a
+            file of terms that mean the same, one group a line.
+        where: conditions such as "modality=CT" and "date>=2024-03", or a mapping of fields to values.
+        region: (x, y, width, height) of the part of the first image to search with.
+        any_orientation: also match mirrored and turned copies of the first image.
+        cutoff: the largest first-stage distance to accept.
+        group_by: give only the best hit for each value of this field.
+        exclude_same: leave out images that share the query's value of this field.
+        explain: fill in each hit's `contributions`.
+        exact: scan every image, even in a collection large enough for FAISS.
+        """
+        from .search.request import Request, Search
+
+        request = Request(
+            images=_listed(images),
+            k=k,
+            method=method,
+            distance=distance,
+            unlike=_listed(unlike),
+            text=text,
+            where=where,
+            region=region,
+            any_orientation=any_orientation,
+            cutoff=cutoff,
+            group_by=group_by,
+            exclude_same=exclude_same,
+            explain=explain,
+            exact=exact,
+            synonyms=Path(synonyms) if synonyms else None,
+        )
+        return Search(self._open(), request).results()
+
+    def remove(self, paths: PathLike | Sequence[PathLike]) -> int:
+        """Drop the entries of these files and folders, and say how many there were. No file is touched."""
+        from .indexing.upkeep import remove
+
+        with self._writing() as store:
+            return remove(store, [os.path.expanduser(path) for path in _listed(paths)])
+
+    def info(self) -> dict[str, Any]:
+        """What the index holds: `images`, `missing`, `folders`, `methods`, `fields` and more."""
+        from .search.overview import overview
+
+        return overview(self._open())
+
+    def check(self) -> None:
+        """Verify the catalogue, raising `LookalikeError` if it is damaged, and rebuild all that is derived."""
+        from .indexing.upkeep import check
+
+        with self._writing() as store:
+            check(store)
+
+    def describe(self, image: Source, method: str) -> np.ndarray:
+        """Like `lookalike.describe`, and also for embeddings, which are fitted to this collection."""
+        from .analysis.comparing import vector_of
+
+        return vector_of(image, method, self._open() if self._exists() else None)
+
+    def compare(
+        self,
+        first: Source,
+        second: Source,
+        method: str | Sequence[str] | None = None,
+        *,
+        distance: str | None = None,
+    ) -> dict[str, Any]:
+        """`mse`, `rmse`, `psnr` and `image_fidelity` of the grey pictures, and the methods' `distances`.
+
+        Only sums and embeddings need the index to exist.
+        """
+        from .analysis.comparing import compare
+
+        return compare(first, second, _listed(method), distance, self._open() if self._exists() else None)
+
+    def field(self, name: str) -> str:
+        """The spelling of a field in hits' metadata; raises `UsageError` if no image has it."""
+        from .store.fields import field_name
+
+        self._open().fields.column(name)
+        return field_name(name)
+
+    def check_output(self, path: PathLike, inputs: Sequence[PathLike] = ()) -> None:
+        """Refuse to write a result over one of `inputs` or over an indexed image."""
+        target = os.path.realpath(path)
+        indexed = self._exists() and self._open().files.by_paths([target]) and os.path.exists(target)
+        if indexed or target in map(os.path.realpath, inputs):
+            raise UsageError(f"Writing {path} would destroy one of your images; choose another name.")
+
+    def evaluate(self, method: str | Sequence[str] | None = None, **options: Any) -> Any:
+        from .analysis.evaluation import evaluate
+
+        return evaluate(self._open(), _listed(method), **options)
+
+    def duplicates(self, **options: Any) -> Any:
+        from .analysis.duplicates import find_duplicates
+
+        return find_duplicates(self._open(), **options)
+
+    def cluster(self, clusters: int | None = None, **options: Any) -> Any:
+        from .analysis.clusters import find_clusters
+
+        return find_clusters(self._open(), clusters, **options)
+
+    def browse(self, **options: Any) -> Any:
+        from .search.browsing import browse
+
+        return browse(self._open(), **options)
+
+    def image(self, id: int) -> Any:
+        from .search.browsing import image
+
+        return image(self._open(), id)
+
+    def values(self, field: str, **options: Any) -> Any:
+        from .search.browsing import values
+
+        return values(self._open(), field, **options)
+
+    def thumbnail(self, id: int, **options: Any) -> bytes:
+        from .search.browsing import thumbnail
+
+        return thumbnail(self._open(), id, **options)
