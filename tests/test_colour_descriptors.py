@@ -18,18 +18,18 @@ def joint(values, bins, ranges=((0, 256),) * 3):
 
 
 def test_rgb_equals_numpys_histogram():
-    assert REGISTRY["rgb"](scene(1)) == pytest.approx(joint(scene(1), 8), rel=1e-3)
+    assert REGISTRY["rgb"].using(side=0)(scene(1)) == pytest.approx(joint(scene(1), 8), rel=1e-3)
 
 
 def test_ycbcr_follows_jpegs_formula():
     matrix = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
     converted = (NOISE @ matrix.T + [0, 128, 128]).round().clip(0, 255)
-    assert np.abs(REGISTRY["ycbcr"](NOISE) - joint(converted, (8, 15, 15))).sum() < 0.05
+    assert np.abs(REGISTRY["ycbcr"].using(side=0)(NOISE) - joint(converted, (8, 15, 15))).sum() < 0.05
 
 
 def test_luv_agrees_with_scikit_image():
     expected = joint(rgb2luv(scene(1)), (8, 12, 12), [(0, 100.4), (-134, 221.4), (-140, 123)])
-    assert np.abs(REGISTRY["luv"](scene(1)) - expected).sum() < 0.1
+    assert np.abs(REGISTRY["luv"].using(side=0)(scene(1)) - expected).sum() < 0.1
 
 
 @pytest.mark.parametrize(("space", "conversion"), [("rgb", None), ("hsv", cv2.COLOR_RGB2HSV_FULL)])
@@ -47,7 +47,7 @@ def test_coherence_equals_scipys_connected_components(pixels):
         for size in np.bincount(ndimage.label(colours == colour, np.ones((3, 3)))[0].ravel())[1:]:
             expected[colour, int(size < colours.size / 100)] += size / colours.size
     assert expected.any(axis=0).all()
-    assert REGISTRY["coherence"](pixels) == pytest.approx(expected.ravel(), rel=1e-3)
+    assert REGISTRY["coherence"].using(side=0)(pixels) == pytest.approx(expected.ravel(), rel=1e-3)
 
 
 def test_rgb_correlation_is_one_less_the_mean_pearson_coefficient():

@@ -12,7 +12,7 @@ from sklearn.mixture import GaussianMixture
 from lookalike.descriptors import REGISTRY
 from lookalike.descriptors.cooccurrence import ADDED_VARIANCE, STATISTICS, tile_correlations
 from lookalike.descriptors.mixture import fit_mixture
-from lookalike.descriptors.planes import grey
+from lookalike.descriptors.planes import grey, resized
 from lookalike.descriptors.texture import gabor_magnitudes
 
 
@@ -47,7 +47,7 @@ def test_tile_correlations_equal_scikit_image_and_are_1_where_flat():
 def test_cooccurrence_equals_scikit_image_on_colour_numbers():
     theirs = matrices((scene(1).astype(int) * 3 // 256 @ [9, 3, 1]).astype(np.uint8), 27).sum(axis=(2, 3))
     unordered = (theirs * (2 - np.eye(27)))[np.triu_indices(27)] / theirs.sum()
-    assert REGISTRY["cooccurrence"](scene(1)) == pytest.approx(np.sqrt(unordered), rel=1e-3)
+    assert REGISTRY["cooccurrence"].using(side=0)(scene(1)) == pytest.approx(np.sqrt(unordered), rel=1e-3)
 
 
 def test_the_mixture_is_as_likely_as_scikit_learns():
@@ -86,7 +86,7 @@ def test_gabor_agrees_with_scikit_image(frequency, orientations):
         [np.hypot(*gabor(plane, frequency, k * np.pi / orientations, n_stds=5)) for k in range(orientations)]
     )
     assert np.abs(gabor_magnitudes(plane, frequency, orientations) - theirs).max() < 0.01 * theirs.max()
-    descriptor = REGISTRY["gabor"].using(scales=1, frequency=frequency, orientations=orientations)
+    descriptor = REGISTRY["gabor"].using(side=0, scales=1, frequency=frequency, orientations=orientations)
     expected = np.ravel([(each.mean(), each.std()) for each in theirs])
     assert descriptor(as_rgb(data.brick()[:60, :70])) == pytest.approx(expected, rel=0.02, abs=0.01)
 
@@ -99,18 +99,18 @@ def stripes(frequency, degrees):
 
 def test_gabor_finds_the_scale_and_angle_of_stripes():
     for scale, orientation in itertools.product(range(3), range(6)):
-        means = REGISTRY["gabor"](stripes(0.3 / 2**scale, 30 * orientation))[::2]
+        means = REGISTRY["gabor"].using(side=0)(stripes(0.3 / 2**scale, 30 * orientation))[::2]
         assert means.argmax() == 6 * scale + orientation
 
 
 def test_wavelet_bands_of_one_block_by_hand():
-    found = REGISTRY["wavelet"].using(scales=1)(as_rgb(np.array([[9, 5], [3, 1]])))
+    found = REGISTRY["wavelet"].using(side=0, scales=1)(as_rgb(np.array([[9, 5], [3, 1]])))
     assert found.tolist() == [5, 0, 3, 0, 1, 0, 9, 0]
 
 
 def test_wavelet_keeps_the_pictures_energy():
     plane = data.gravel()[:64, :96]
-    mean_squares = np.square(REGISTRY["wavelet"](as_rgb(plane)).reshape(-1, 2)).sum(axis=1)
+    mean_squares = np.square(REGISTRY["wavelet"].using(side=0)(as_rgb(plane)).reshape(-1, 2)).sum(axis=1)
     areas = 0.25 ** np.array([1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4])
     assert mean_squares @ areas == pytest.approx(np.square(plane * 1.0).mean(), rel=1e-5)
 
@@ -124,9 +124,19 @@ def test_tamura_coarseness_and_contrast_follow_their_definitions():
         differences.append(np.maximum(*gaps)[64:-64, 64:-64].round(6))
     coarseness = (2 ** (1 + np.argmax(differences, axis=0))).mean()
     contrast = plane.std() / stats.kurtosis(plane, None, fisher=False) ** 0.25
-    assert REGISTRY["tamura"](as_rgb(plane))[:2] == pytest.approx([coarseness, contrast], rel=1e-5)
+    assert REGISTRY["tamura"].using(side=0)(as_rgb(plane))[:2] == pytest.approx(
+        [coarseness, contrast], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("direction", [0, 3, 8, 12])
 def test_tamura_finds_the_direction_of_stripes(direction):
-    assert REGISTRY["tamura"](stripes(0.05, direction * 180 / 16))[2 + direction] > 0.9
+    assert REGISTRY["tamura"].using(side=0)(stripes(0.05, direction * 180 / 16))[2 + direction] > 0.9
+
+
+@pytest.mark.parametrize("name", ["gabor", "wavelet"])
+def test_a_smaller_copy_keeps_its_originals_scale(name):
+    original = scene(1, 512, 384)
+    expected, small = REGISTRY[name](original), resized(original, 128, 96)
+    assert np.median(np.abs(REGISTRY[name](small) / expected - 1)) < 0.1
+    assert np.median(np.abs(REGISTRY[name].using(side=0)(small) / expected - 1)) > 0.2
