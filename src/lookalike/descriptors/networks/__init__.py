@@ -1,14 +1,14 @@
 """Descriptors from pretrained transformers. Nothing heavy is imported until one is used."""
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from ..planes import shared
 from ..registry import descriptor, require
 from .runtime import Network, Tower, network
 from .sources import DINO, SIGLIP
 
-DINO_SIDE = 168
+DINO_SIDE = 196
 DINO_PATCH = 14
 SIGLIP_SIDE = 224
 SIGLIP_TOKENS = 64
@@ -16,7 +16,8 @@ NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16"}
 
 
 def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
-    return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
+    """The whole picture as a square, through the filter that both networks were trained with."""
+    return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BICUBIC))
 
 
 def check_precision(precision: str) -> None:
@@ -42,7 +43,7 @@ def dino_tokens(pixels: np.ndarray, side: int, precision: str) -> np.ndarray:
 
 DINO_FACTS = {
     **NETWORK,
-    "size": 384,
+    "size": DINO.width,
     "check": check_dino,
     "weights": lambda side, precision: dino_network(side, precision).identity,
     "citation": "Oquab et al., DINOv2: Learning Robust Visual Features without Supervision, 2023",
@@ -65,17 +66,22 @@ def siglip_network(precision: str) -> Network:
     return network(Tower(SIGLIP, "siglip_image", SIGLIP_SIDE, precision))
 
 
+def siglip_reader(precision: str) -> Network:
+    return network(Tower(SIGLIP, "siglip_text", SIGLIP_TOKENS, precision))
+
+
 def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
+    """The vector of `text`, in the space of `siglip_image`."""
     from .words import token_numbers
 
-    reader = network(Tower(SIGLIP, "siglip_text", SIGLIP_TOKENS, precision))
+    reader = siglip_reader(precision)
     return reader.run(token_numbers(reader, text))[0]
 
 
 @descriptor(
     "siglip-image",
     **NETWORK,
-    size=768,
+    size=SIGLIP.width,
     check=check_precision,
     weights=lambda precision: siglip_network(precision).identity,
     words=siglip_words,

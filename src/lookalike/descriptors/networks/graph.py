@@ -1,6 +1,6 @@
 """A pre-norm transformer encoder as an ONNX graph, written directly in ONNX Runtime's fused operators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 FUSED = "com.microsoft"
+GELU_DIP = 0.17
+"""How far below zero GELU goes."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Affine:
 
 @dataclass(frozen=True)
 class Layer:
+    """Attention, then an MLP. The norms are their gains and biases alone."""
+
     attention_norm: Affine
     query: Affine
     key: Affine
@@ -60,6 +64,9 @@ class Graph:
             ir_version=8,
         )
         self.ones = self.constant(np.ones(shape.width))
+        # A few channels of a transformer dwarf the others and would set the 8-bit scale for all. Tokens are
+        # kept in a turned basis where none does; the turn is folded into the weights and costs no time.
+        self.turn = rotation(shape.width)
 
     def input(self, dtype: type, *shape: int) -> str:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -96,9 +103,17 @@ class Graph:
     def linear(self, tokens: str, step: Affine) -> str:
         if not self.quantised:
             return self.exact(tokens, step)
-        scale = np.maximum(np.abs(step.weight).max(axis=0), 1e-12) / 64
-        levels = np.rint(step.weight / scale).astype(np.int8)
-        return self.node("DynamicQuantizeMatMul", tokens, levels, scale, "", step.bias, domain=FUSED)
+        return self.node("DynamicQuantizeMatMul", tokens, *quantise(step.weight), "", step.bias, domain=FUSED)
+
+    def activated_linear(self, tokens: str, step: Affine) -> str:
+        """GELU, then `step`. Each token gets its own scale, or one token's spike would coarsen the rest."""
+        tokens = self.activate(tokens)
+        if not self.quantised:
+            return self.exact(tokens, step)
+        peaks = self.node("Max", self.node("ReduceMax", tokens, axes=[2]), np.array(GELU_DIP))
+        level = self.node("Div", tokens, peaks)
+        product = self.node("DynamicQuantizeMatMul", level, *quantise(step.weight), domain=FUSED)
+        return self.node("Add", self.node("Mul", product, peaks), step.bias)
 
     def normalise(self, tokens: str) -> str:
         return self.node("LayerNormalization", tokens, self.ones, epsilon=self.shape.epsilon)
@@ -109,20 +124,32 @@ class Graph:
     def activate(self, tokens: str) -> str:
         return self.node(self.shape.activation, tokens, domain=FUSED)
 
-    def encode(self, tokens: str, layers: Sequence[Layer]) -> str:
-        """The tokens after all `layers`, normalised but without the last norm's gain and bias."""
-        turn = rotation(self.shape.width)
-        back = Affine(turn.T, np.zeros(len(turn)))
-        tokens = self.node("MatMul", tokens, turn)
+    def encode(self, tokens: str, layers: Iterable[Layer]) -> str:
+        """`tokens` after all `layers`, normalised. Both are in the turned basis; see `turned_back`."""
         for layer in layers:
-            normal, norm = self.normalise(tokens), layer.attention_norm.after(back)
+            normal, norm = self.normalise(tokens), self.turned_back(layer.attention_norm)
             heard = self.attend(
                 *(self.linear(normal, step.after(norm)) for step in (layer.query, layer.key, layer.value))
             )
-            tokens = self.node("Add", tokens, self.linear(heard, layer.merge.then(turn)))
-            wide = self.linear(self.normalise(tokens), layer.widen.after(layer.mlp_norm.after(back)))
-            tokens = self.node("Add", tokens, self.linear(self.activate(wide), layer.narrow.then(turn)))
-        return self.node("MatMul", self.normalise(tokens), back.weight)
+            tokens = self.node("Add", tokens, self.linear(heard, layer.merge.then(self.turn)))
+            wide = self.linear(self.normalise(tokens), layer.widen.after(self.turned_back(layer.mlp_norm)))
+            tokens = self.node("Add", tokens, self.activated_linear(wide, layer.narrow.then(self.turn)))
+        return self.normalise(tokens)
+
+    def turned_back(self, step: Affine) -> Affine:
+        """`step`, for tokens in the turned basis."""
+        return Affine(self.turn.T @ step.weight, step.bias)
+
+
+def quantise(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """int8 levels, and a scale for each column.
+
+    Without VNNI, x86 adds the products of two neighbouring rows in 16 bits. Keeping the magnitudes of each
+    such pair to a sum of 128 means that it never saturates (255 × 128 < 2¹⁵).
+    """
+    pairs = np.abs(weight[0::2]) + np.abs(weight[1::2])
+    scale = np.maximum(pairs.max(axis=0), 1e-12) / 127
+    return np.rint(weight / scale).astype(np.int8), scale
 
 
 def rotation(width: int) -> np.ndarray:

@@ -5,7 +5,6 @@ import logging
 import os
 import threading
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from . import sources
 
 log = logging.getLogger("lookalike")
 
-GRAPH_VERSION = 1
+GRAPH_VERSION = 3
+"""Raise it when `graph` or `towers` would build something else."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Network:
         self.path = cache / "networks" / f"{name}.onnx"
         self.record = self.path.with_suffix(".json")
         self.identity = self._cached() or self._build_once()
+        self._session = None
+        self._starting = threading.Lock()
 
     def _cached(self) -> str | None:
         try:
@@ -75,7 +77,10 @@ class Network:
             build = getattr(towers, tower.builder)
             graph = build(folder, tower.size, tower.precision == "int8").SerializeToString()
         except Exception as error:
-            raise ModelUnavailable(f"{folder} does not hold {tower.model.repository}") from error
+            raise ModelUnavailable(
+                f"The files in {folder} are not a usable {tower.model.repository} ({sources.cause(error)}). "
+                "Copy them again from the publisher."
+            ) from error
         record = {"source": self.stamp, "weights": identity, "graph": xxhash.xxh3_64_hexdigest(graph)}
         partial = self.path.with_suffix(".part")
         for path, content in (self.path, graph), (self.record, json.dumps(record).encode()):
@@ -83,14 +88,22 @@ class Network:
             partial.replace(path)
         return identity
 
-    @cached_property
+    @property
     def session(self) -> Any:
+        with self._starting:
+            self._session = self._session or self._start()
+        return self._session
+
+    def _start(self) -> Any:
+        if not self.path.exists():  # The cache was emptied since this process checked it.
+            self._build_once()
         # Its official builds otherwise report each session to Microsoft.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
+        # The graph is fused already, and looking for more fusions would slow every start.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
@@ -99,12 +112,9 @@ class Network:
 
     def run(self, values: np.ndarray) -> np.ndarray:
         """The graph's outputs, one a row."""
-        with _lock:
-            session = self.session
-        return np.stack([output.ravel() for output in session.run(None, {"input": values})])
+        return np.stack([output.ravel() for output in self.session.run(None, {"input": values})])
 
 
-_lock = threading.Lock()
 _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}
 
 

@@ -1,6 +1,7 @@
 """The three networks, from the publishers' tensor names to a graph."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from onnx import ModelProto, helper
 from safetensors import safe_open
 
 from .graph import Affine, Graph, Layer, Shape
+from .sources import DINO, SIGLIP, WEIGHTS, Model
 
 ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu"}
 IMAGENET = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -28,7 +30,7 @@ class Tensors:
     """The tensors of one tower, read when asked for."""
 
     def __init__(self, folder: Path, prefix: str = "") -> None:
-        self.file = safe_open(folder / "model.safetensors", "numpy")
+        self.file = safe_open(folder / WEIGHTS, "numpy")
         self.prefix = prefix
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -45,7 +47,9 @@ def read_config(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "config.json").read_text("utf-8-sig"))
 
 
-def new_graph(config: dict[str, Any], quantised: bool) -> Graph:
+def new_graph(config: dict[str, Any], model: Model, quantised: bool) -> Graph:
+    if config["hidden_size"] != model.width:
+        raise ValueError(f"its vectors have {config['hidden_size']} values, not {model.width}")
     activation = ACTIVATIONS[config["hidden_act"]]
     shape = Shape(config["hidden_size"], config["num_attention_heads"], config["layer_norm_eps"], activation)
     return Graph(shape, quantised)
@@ -64,7 +68,7 @@ def embed_patches(
     patches = graph.node("Transpose", cut, perm=[0, 2, 1, 3])
     patches = graph.node("Reshape", patches, np.array([1, across * across, -1]))
     project = Affine(kernel.reshape(-1, width), tensors[f"{name}.bias"])
-    return graph.exact(graph.floats(patches), project.after(standardise))
+    return graph.exact(graph.floats(patches), project.after(standardise).then(graph.turn))
 
 
 def dino_layer(tensors: Tensors, name: str) -> Layer:
@@ -93,15 +97,17 @@ def resized_positions(positions: np.ndarray, across: int) -> np.ndarray:
 def dino(folder: Path, side: int, quantised: bool) -> ModelProto:
     """Gives the class token and the mean patch token."""
     config, tensors = read_config(folder), Tensors(folder)
-    graph = new_graph(config, quantised)
-    positions = tensors["embeddings.position_embeddings"][0]
+    graph = new_graph(config, DINO, quantised)
+    positions = tensors["embeddings.position_embeddings"][0] @ graph.turn
     patches = embed_patches(graph, tensors, "embeddings.patch_embeddings.projection", side, IMAGENET)
     patches = graph.node("Add", patches, resized_positions(positions[1:], side // config["patch_size"]))
-    tokens = graph.node("Concat", tensors["embeddings.cls_token"] + positions[0], patches, axis=1)
-    layers = [dino_layer(tensors, f"encoder.layer.{n}") for n in range(config["num_hidden_layers"])]
+    tokens = graph.node(
+        "Concat", tensors["embeddings.cls_token"] @ graph.turn + positions[0], patches, axis=1
+    )
+    layers = (dino_layer(tensors, f"encoder.layer.{n}") for n in range(config["num_hidden_layers"]))
     tokens = graph.encode(tokens, layers)
     pooled = graph.rows(tokens, 0, 1), graph.node("ReduceMean", graph.rows(tokens, 1), axes=[1])
-    return graph.finish(*(graph.exact(each, tensors.norm("layernorm")) for each in pooled))
+    return graph.finish(*(graph.exact(each, graph.turned_back(tensors.norm("layernorm"))) for each in pooled))
 
 
 def siglip_layer(tensors: Tensors, name: str) -> Layer:
@@ -117,23 +123,25 @@ def siglip_layer(tensors: Tensors, name: str) -> Layer:
     )
 
 
-def siglip_tower(folder: Path, tower: str, quantised: bool) -> tuple[Graph, Tensors, list[Layer]]:
+def siglip_tower(folder: Path, tower: str, quantised: bool) -> tuple[Graph, Tensors, Iterator[Layer]]:
     config = SIGLIP_DEFAULTS | read_config(folder)[f"{tower}_config"]
     tensors = Tensors(folder, f"{tower}_model.")
-    layers = [siglip_layer(tensors, f"encoder.layers.{n}") for n in range(config["num_hidden_layers"])]
-    return new_graph(config, quantised), tensors, layers
+    layers = (siglip_layer(tensors, f"encoder.layers.{n}") for n in range(config["num_hidden_layers"]))
+    return new_graph(config, SIGLIP, quantised), tensors, layers
 
 
 def siglip_image(folder: Path, side: int, quantised: bool) -> ModelProto:
     """Gives the tokens pooled by a learnt probe's attention."""
     graph, tensors, layers = siglip_tower(folder, "vision", quantised)
     patches = embed_patches(graph, tensors, "embeddings.patch_embedding", side, HALVES)
-    tokens = graph.encode(graph.node("Add", patches, tensors["embeddings.position_embedding.weight"]), layers)
+    positions = tensors["embeddings.position_embedding.weight"] @ graph.turn
+    tokens = graph.encode(graph.node("Add", patches, positions), layers)
+    norm = graph.turned_back(tensors.norm("post_layernorm"))
     weights, biases = (np.split(tensors[f"head.attention.in_proj_{part}"], 3) for part in ("weight", "bias"))
     query, key, value = (Affine(weight.T, bias) for weight, bias in zip(weights, biases, strict=True))
     heard = graph.attend(
         graph.constant(tensors["head.probe"] @ query.weight + query.bias),
-        *(graph.exact(tokens, step.after(tensors.norm("post_layernorm"))) for step in (key, value)),
+        *(graph.linear(tokens, step.after(norm)) for step in (key, value)),
     )
     pooled = graph.exact(heard, tensors.linear("head.attention.out_proj"))
     widen = tensors.linear("head.mlp.fc1").after(tensors.norm("head.layernorm"))
@@ -146,8 +154,9 @@ def siglip_text(folder: Path, length: int, quantised: bool) -> ModelProto:
     graph, tensors, layers = siglip_tower(folder, "text", quantised)
     table = tensors["embeddings.token_embedding.weight"].astype(np.float16 if quantised else np.float32)
     words = graph.floats(graph.node("Gather", table, graph.input(np.int64, 1, length)))
-    tokens = graph.encode(graph.node("Add", words, tensors["embeddings.position_embedding.weight"]), layers)
-    head = tensors.linear("head").after(tensors.norm("final_layer_norm"))
+    tokens = graph.node("Add", words, tensors["embeddings.position_embedding.weight"])
+    tokens = graph.encode(graph.node("MatMul", tokens, graph.turn), layers)
+    head = tensors.linear("head").after(graph.turned_back(tensors.norm("final_layer_norm")))
     model = graph.finish(graph.exact(graph.rows(tokens, -1), head))
     helper.set_model_props(model, {"tokenizer": (folder / "tokenizer.json").read_text("utf-8-sig")})
     return model

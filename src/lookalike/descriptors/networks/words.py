@@ -2,26 +2,28 @@
 
 import functools
 import string
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from .runtime import Network
 
+END_MARK = 1
 NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 @functools.cache
-def tokenizer(reader: Network) -> Tokenizer:
-    return Tokenizer.from_str(reader.session.get_modelmeta().custom_metadata_map["tokenizer"])
+def tokenizer(reader: Network) -> Any:
+    loaded: Any = Tokenizer.from_str(reader.session.get_modelmeta().custom_metadata_map["tokenizer"])
+    # tokenizers 1.0 added this step; the 0.x line is still what transformers installs.
+    return loaded.compile() if hasattr(loaded, "compile") else loaded
 
 
 def token_numbers(reader: Network, text: str) -> np.ndarray:
     """One row of the tower's length: the first tokens of `text`, then end marks."""
     length = reader.tower.size
     # Lone surrogates stand for undecodable bytes of a command line.
-    text = text.encode(errors="ignore").decode().translate(NO_PUNCTUATION)
-    numbers = (
-        tokenizer(reader).encode(" ".join(text.split()[:length]), add_special_tokens=False).ids[: length - 1]
-    )
-    return np.array([numbers + [tokenizer(reader).token_to_id("</s>")] * (length - len(numbers))], np.int64)
+    words = text.encode(errors="ignore").decode().replace("▁", " ").translate(NO_PUNCTUATION).split()
+    pieces = tokenizer(reader).encode(" ".join(words), add_special_tokens=False).ids[: length - 1]
+    return np.array([[*pieces, *[END_MARK] * (length - len(pieces))]], np.int64)

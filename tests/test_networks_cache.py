@@ -1,0 +1,214 @@
+"""Getting a model, and keeping its graph."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import huggingface_hub.constants
+import numpy as np
+import pytest
+from helpers import scene
+from tiny_models import write_dino
+
+from lookalike.descriptors import REGISTRY
+from lookalike.descriptors.networks import runtime, sources
+from lookalike.errors import ModelUnavailable
+
+DINO = REGISTRY["dino"]
+
+
+def identity():
+    """As a new process would find it."""
+    runtime._networks.clear()
+    return DINO.weights(**DINO.parameters)
+
+
+def refusal():
+    with pytest.raises(ModelUnavailable) as caught:
+        identity()
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "modèles"))
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path / "cache é"))
+    return write_dino(tmp_path / "modèles")
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    done, build = [], runtime.Network._build
+    monkeypatch.setattr(runtime.Network, "_build", lambda self: done.append(self.path) or build(self))
+    return done
+
+
+def test_a_graph_is_built_once(folder, builds):
+    assert identity() == identity()
+    assert len(builds) == 1
+
+
+def test_identity_follows_the_weights_and_not_their_place(folder, tmp_path, monkeypatch):
+    first, vector = identity(), DINO(scene(1))
+    shutil.copytree(folder, tmp_path / "copy" / folder.name)
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "copy"))
+    assert identity() == first
+    write_dino(tmp_path / "copy", seed=1)
+    assert DINO.weights(**DINO.parameters) != first
+    assert not np.array_equal(DINO(scene(1)), vector)
+
+
+DAMAGE = {
+    "emptied": lambda content: b"",
+    "cut short": lambda content: content[: len(content) // 2],
+    "one bit": lambda content: content[:-5] + bytes([content[-5] ^ 1]) + content[-4:],
+    "other JSON": lambda content: b"[]",
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("suffix", [".onnx", ".json"])
+def test_a_damaged_cache_is_rebuilt(folder, builds, suffix, damage):
+    first, vector = identity(), DINO(scene(1))
+    path = builds[0].with_suffix(suffix)
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert identity() == first
+    assert len(builds) == 2
+    assert np.array_equal(DINO(scene(1)), vector)
+
+
+def test_a_cache_emptied_under_a_running_process_is_rebuilt(folder, builds):
+    identity()
+    shutil.rmtree(builds[0].parent)
+    assert DINO(scene(1)).any()
+
+
+def test_processes_that_start_together_build_once(folder):
+    script = """
+import logging, numpy
+from lookalike.descriptors import REGISTRY
+logging.basicConfig(level=logging.INFO)
+print(REGISTRY["dino"](numpy.zeros((9, 9, 3), "uint8")).tolist())
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    children = [subprocess.Popen([sys.executable, "-c", script], **pipes) for _ in range(3)]
+    outputs, messages = zip(*(child.communicate() for child in children), strict=True)
+    assert [child.returncode for child in children] == [0, 0, 0], messages
+    assert len(set(outputs)) == 1
+    assert "".join(messages).count("Preparing") == 1
+
+
+def test_a_missing_local_file_is_named(folder):
+    (folder / "config.json").unlink()
+    assert str(folder / "config.json") in refusal() and "LOOKALIKE_MODELS" in refusal()
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_a_broken_local_file_is_refused(folder, name):
+    (folder / name).write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert str(folder) in refusal()
+
+
+def test_another_size_of_the_model_is_refused(folder):
+    write_dino(folder.parent, width=96)
+    assert "96 values" in refusal()
+
+
+def test_an_unwritable_cache_names_the_remedy(folder, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(folder / "config.json"))
+    assert "LOOKALIKE_CACHE" in refusal()
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves `server.folder` as the hub serves a repository."""
+
+    def do_HEAD(self):
+        self.server.requests.append(self.command)
+        path = self.server.folder / self.path.rpartition("/")[2]
+        content = path.read_bytes() if path.is_file() else b""
+        self.send_response(self.server.status if content else 404)
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("ETag", sources.checksum(path) if content else "none")
+        self.send_header("X-Repo-Commit", sources.DINO.revision)
+        self.end_headers()
+        return content
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(folder, tmp_path, monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.folder, server.status, server.requests = folder, 200, []
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    for name, value in {
+        "ENDPOINT": address,
+        "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HF_HUB_OFFLINE": False,
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+    }.items():
+        monkeypatch.setattr(huggingface_hub.constants, name, value)
+    for name in sources.DINO.files:
+        monkeypatch.setitem(sources.DINO.checksums, name, sources.checksum(folder / name))
+    monkeypatch.delenv("LOOKALIKE_MODELS")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    huggingface_hub.close_session()
+    yield server
+    huggingface_hub.close_session()
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_download_happens_once_and_equals_a_local_copy(hub, folder, monkeypatch, caplog):
+    caplog.set_level("INFO", "lookalike")
+    downloaded = identity()
+    assert "Downloading facebook/dinov2-small (5 MB)" in caplog.text
+    hub.requests.clear()
+    assert identity() == downloaded
+    assert DINO.using(side=28)(scene(1)).any()
+    assert not hub.requests
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(folder.parent))
+    assert identity() == downloaded
+
+
+def test_a_cached_graph_outlives_the_download(hub, tmp_path):
+    first = identity()
+    shutil.rmtree(tmp_path / "hub")
+    hub.status = 503
+    assert identity() == first
+
+
+def test_a_download_damaged_on_disk_is_fetched_again(hub, tmp_path):
+    first = identity()
+    shutil.rmtree(os.environ["LOOKALIKE_CACHE"])
+    next((tmp_path / "hub").rglob("model.safetensors")).write_bytes(b"rubbish")
+    assert identity() == first
+
+
+def test_other_bytes_than_the_published_ones_are_refused(hub, folder):
+    write_dino(folder.parent, seed=1)
+    assert "damaged" in refusal()
+
+
+def test_a_failing_hub_is_asked_once_and_a_later_call_recovers(hub):
+    hub.status = 503
+    assert "LOOKALIKE_MODELS=DIR" in refusal()
+    assert hub.requests == ["HEAD"]
+    hub.status = 200
+    assert DINO(scene(1)).any()
+
+
+def test_a_silent_hub_is_given_up_on(hub, monkeypatch):
+    monkeypatch.setattr(sources, "PATIENCE_SECONDS", 0.05)
+    hub.shutdown()
+    assert "Cannot download facebook/dinov2-small" in refusal()
