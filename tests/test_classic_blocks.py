@@ -10,7 +10,7 @@ from skimage.feature import local_binary_pattern
 
 from lookalike.descriptors import REGISTRY
 from lookalike.descriptors.histograms import joint_histogram
-from lookalike.descriptors.planes import fitted, grey, reduced, resized
+from lookalike.descriptors.planes import fitted, grey, resized
 from lookalike.descriptors.structure import binary_patterns
 from lookalike.distances import measure
 from lookalike.errors import UsageError
@@ -39,12 +39,12 @@ def test_resizing_is_unbiased():
     assert resized(image, 200, 200).mean() == pytest.approx(image.mean(), abs=0.02)
 
 
-def test_only_fitting_enlarges():
+def test_fitting_scales_both_ways():
     small, large = noise(30, 40, 3), noise(600, 2, 3)
-    assert reduced(small, 256) is small
-    assert fitted(large, 0) is large
+    assert np.array_equal(fitted(small, 40), small)
+    assert np.array_equal(fitted(large, 0), large)
     assert fitted(small, 256).shape == (192, 256, 3)
-    assert fitted(large, 100).shape == reduced(large, 100).shape == (100, 1, 3)
+    assert fitted(large, 100).shape == (100, 1, 3)
 
 
 @pytest.mark.parametrize("levels", [(16, 4, 4), (3, 5, 7), (256, 1, 16)])
@@ -67,8 +67,7 @@ def test_correlogram_counts_equal_pairs():
     for row, gap in zip(expected, (1, 3, 5, 7), strict=True):
         for here, there in ((colours[:, :-gap], colours[:, gap:]), (colours[:-gap], colours[gap:])):
             row += np.bincount(here[here == there], minlength=64)
-        row /= np.bincount(colours.ravel(), minlength=64) + 1
-        row /= row.sum()
+        row /= 2 * (np.bincount(colours.ravel(), minlength=64) + 1)
     assert as_given("correlogram", pixels) == pytest.approx(expected.ravel(), rel=1e-3)
 
 
@@ -98,7 +97,7 @@ def test_each_lbp_scale_is_a_histogram_of_a_halved_picture():
 def test_gradients_equal_a_histogram_of_sobel_angles():
     pixels = scene(2, 128, 128)
     down, across = (ndimage.sobel(grey(pixels).astype(float), axis, mode="mirror") for axis in (0, 1))
-    angles = (np.arctan2(down, across) / np.pi + 1e-9) % 1
+    angles = (np.arctan2(down, across) / np.pi + 1 / 16) % 1
     samples = np.column_stack([*np.indices((128, 128)).reshape(2, -1) / 128, angles.ravel()])
     weights = np.hypot(down, across).ravel() ** 0.5
     grids = [np.histogramdd(samples, (n, n, 8), [(0, 1)] * 3, weights=weights)[0] for n in (2, 4, 8)]

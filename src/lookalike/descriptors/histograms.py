@@ -131,10 +131,10 @@ def _check_correlogram(levels: int, side: int) -> None:
     check=_check_correlogram,
 )
 def correlogram(pixels: np.ndarray, levels: int = 4, side: int = 256) -> np.ndarray:
-    """How often each RGB colour recurs 1, 3, 5 and 7 pixels away: one histogram for each gap."""
+    """For each RGB colour, the chance that it recurs 1, 3, 5 and 7 pixels away."""
     colours = quantised(fitted(pixels, side), levels, levels, levels)
     codes = colours.copy()
     for gap in _GAPS:
         _append_matches(colours, gap, codes)
     patterns = counts(codes, levels**3 * _PATTERNS).reshape(-1, _PATTERNS).astype(np.float32)
-    return shares(_digits() @ patterns.T / (patterns.sum(axis=1) + 1))
+    return _digits() @ patterns.T / (2 * (patterns.sum(axis=1) + 1))

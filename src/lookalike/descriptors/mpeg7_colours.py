@@ -102,9 +102,9 @@ def csd(pixels: np.ndarray, bins: int = 256) -> np.ndarray:
     height, width = pixels.shape[:2]
     step = 2 ** max(0, (width * height).bit_length() // 2 - 8)
     samples = frozen(pixels[::step, ::step][: max(1, height // step), : max(1, width // step)])
-    colours = np.empty(samples.shape[:2], uint8)
+    colours: np.ndarray = np.empty(samples.shape[:2], uint8)
     _hmmd_bins(samples.ravel(), colours.ravel())
-    down, across = max(1, colours.shape[0] - _WINDOW + 1), max(1, colours.shape[1] - _WINDOW + 1)
+    down, across = (max(1, length - _WINDOW + 1) for length in colours.shape)
     found = np.zeros(256, uint64)
     _count_windows(colours, across, np.zeros((_WINDOW, 256), uint64), found)
     share = np.bincount(_coarser_bins(bins), found) / (down * across)

@@ -78,22 +78,12 @@ def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return image
 
 
-def _size_within(image: np.ndarray, side: int) -> tuple[int, int]:
+@shared
+def fitted(image: np.ndarray, side: int) -> np.ndarray:
+    """Scaled up or down to a longer side of `side`, so that copies compare alike; 0 keeps the size."""
     height, width = image.shape[:2]
     scale = side / max(height, width)
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
-def reduced(image: np.ndarray, side: int) -> np.ndarray:
-    """Shrunk to a longer side of `side`; unchanged if it is no larger, or if `side` is 0."""
-    return resized(image, *_size_within(image, side)) if 0 < side < max(image.shape[:2]) else image
-
-
-@shared
-def _enlarged(image: np.ndarray, side: int) -> np.ndarray:
-    return cv2.resize(image, _size_within(image, side), interpolation=cv2.INTER_CUBIC)
-
-
-def fitted(image: np.ndarray, side: int) -> np.ndarray:
-    """Like `reduced`, but a smaller image is enlarged, so that a small copy has its original's scale."""
-    return _enlarged(image, side) if side > max(image.shape[:2]) else reduced(image, side)
+    if scale in (0, 1):
+        return image
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return resized(image, *size) if scale < 1 else cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)

@@ -1,6 +1,7 @@
 """What lies where: local binary patterns, gradient orientations and a coarse map of colour."""
 
 import functools
+import math
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from .registry import descriptor, require
 _SQUARE = 128
 _CELLS = 8
 _ORIENTATIONS = 8
-_TAN_EIGHTH = float32(2**0.5 - 1)
+_BORDER_SLOPES = tuple(float32(math.tan(math.radians(angle))) for angle in (11.25, 33.75, 56.25, 78.75))
 
 
 @kernel
@@ -68,14 +69,17 @@ def lbp(pixels: np.ndarray, scales: int = 3, margin: int = 2, side: int = 256) -
 
 @kernel
 def _orient(across: np.ndarray, down: np.ndarray, bins: np.ndarray, weights: np.ndarray) -> None:
-    """Each gradient's eighth of the half turn, and the root of its length."""
+    """Each gradient's nearest multiple of 22.5°, without its sign, and the root of its length."""
     for i in range(len(bins)):
         x, y = float32(across[i]), float32(down[i])
         weights[i] = np.sqrt(np.sqrt(x * x + y * y))
-        # Turn by a quarter into the first quadrant, where three comparisons settle the angle.
-        turned = (x * y < 0) | (x == 0)
+        # Turn by a quarter into the first quadrant, where four comparisons settle the angle.
+        turned = x * y < 0
         run, rise = (abs(y), abs(x)) if turned else (abs(x), abs(y))
-        bins[i] = 4 * turned + (rise >= run * _TAN_EIGHTH) + (rise >= run) + (rise * _TAN_EIGHTH >= run)
+        nearest = 4 * turned
+        for k in range(4):
+            nearest += rise > run * _BORDER_SLOPES[k]
+        bins[i] = nearest % _ORIENTATIONS
 
 
 @kernel
