@@ -1,0 +1,124 @@
+"""From each query's outcomes to the figures that are reported."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..spreadsheet import csv_bytes
+from . import measures, uncertainty
+from .collection import Trial
+from .options import PathLike
+
+_ALWAYS = (10, 20)
+_CURVE_DEPTH = 100
+
+
+class Evaluation(dict[str, dict[str, Any]]):
+    """For each method, its mean measures as fractions ("P@10", "mAP" and so on), and:
+
+    queries, images: how many were asked, and searched among.
+    intervals: each measure's 95% bootstrap interval.
+    classes: the number of queries and the mean measures of each class.
+    versus: for all but the first method, each measure's difference from that one, with its interval and p-value.
+    curves: precision at each rank, and interpolated precision at eleven recalls.
+    """
+
+    def __init__(self, ranks: Sequence[int], names: Sequence[str], notes: Sequence[str]) -> None:
+        super().__init__()
+        self.ranks, self.measures, self.notes = list(ranks), list(names), list(notes)
+
+    def save_csv(self, path: PathLike) -> None:
+        """A row for each method, class and measure; the rows without a class are over all queries."""
+        rows: list[list[object]] = [
+            ["method", "class", "queries", "measure", "value", "low", "high", "versus", "difference", "p"]
+        ]
+        for method, result in self.items():
+            for name in self.measures:
+                versus = ["", "", ""]
+                for other, tests in result["versus"].items():
+                    versus = [other, tests[name]["difference"], tests[name]["p"]]
+                rows.append(
+                    [method, "", result["queries"], name, result[name], *result["intervals"][name], *versus]
+                )
+            for label, means in result["classes"].items():
+                rows += [
+                    [method, label, means["queries"], name, means[name], *[""] * 5] for name in self.measures
+                ]
+        Path(path).write_bytes(csv_bytes(rows))
+
+    def plot_precision(self, path: PathLike) -> None:
+        """Draw precision against the number of results, as PNG, SVG or PDF."""
+        from .plots import plot_precision
+
+        plot_precision(self, path)
+
+    def plot_precision_recall(self, path: PathLike) -> None:
+        """Draw interpolated precision against recall, as PNG, SVG or PDF."""
+        from .plots import plot_precision_recall
+
+        plot_precision_recall(self, path)
+
+
+class Tally:
+    """Keeps a few numbers for each query and method, and never a ranking."""
+
+    def __init__(self, methods: list[str], ranks: list[int], queries: int, images: int) -> None:
+        self._methods, self._asked_ranks, self._images = methods, ranks, images
+        self._ranks = np.union1d(ranks, _ALWAYS)
+        self._names = measures.names(self._ranks.tolist())
+        self._values = np.zeros((queries, len(methods), len(self._names)))
+        self._labels: list[str] = []
+        self._groups: list[int] = []
+        self._depths = np.arange(1, min(images, max(_CURVE_DEPTH, ranks[-1])) + 1)
+        self._precision = np.zeros((len(methods), len(self._depths)))
+        self._interpolated = np.zeros((len(methods), len(measures.RECALLS)))
+        self.fewest_candidates = images
+
+    @property
+    def queries(self) -> int:
+        return len(self._labels)
+
+    def add(self, trial: Trial, outcomes: Sequence[measures.Outcome]) -> None:
+        self._values[self.queries] = [outcome.measures(self._ranks) for outcome in outcomes]
+        self._precision += [outcome.precision(self._depths) for outcome in outcomes]
+        self._interpolated += [outcome.interpolated() for outcome in outcomes]
+        self._labels.append(trial.label)
+        self._groups.append(trial.group)
+        self.fewest_candidates = min(self.fewest_candidates, int(np.count_nonzero(trial.counted)))
+
+    def summary(self, seed: int, notes: list[str]) -> Evaluation:
+        values, groups = self._values[: self.queries], np.array(self._groups)
+        members: dict[str, list[int]] = {}
+        for place, label in enumerate(self._labels):
+            members.setdefault(label, []).append(place)
+        evaluation = Evaluation(self._asked_ranks, self._names, notes)
+        for place, method in enumerate(self._methods):
+            own = values[:, place]
+            evaluation[method] = self._named(own.mean(axis=0)) | {
+                "queries": self.queries,
+                "images": self._images,
+                "intervals": self._named(uncertainty.intervals(own, groups, seed)),
+                "classes": {
+                    label: {"queries": len(rows)} | self._named(own[rows].mean(axis=0))
+                    for label, rows in sorted(members.items())
+                },
+                "versus": {self._methods[0]: self._tests(own - values[:, 0], groups, seed)} if place else {},
+                "curves": {
+                    "precision": (self._precision[place] / self.queries).tolist(),
+                    "interpolated_precision": (self._interpolated[place] / self.queries).tolist(),
+                },
+            }
+        return evaluation
+
+    def _named(self, values: np.ndarray) -> dict[str, Any]:
+        return dict(zip(self._names, values.tolist(), strict=True))
+
+    def _tests(self, differences: np.ndarray, groups: np.ndarray, seed: int) -> dict[str, Any]:
+        means = self._named(differences.mean(axis=0))
+        intervals = self._named(uncertainty.intervals(differences, groups, seed))
+        p = self._named(uncertainty.p_values(differences, groups, seed))
+        return {
+            name: {"difference": means[name], "interval": intervals[name], "p": p[name]} for name in means
+        }

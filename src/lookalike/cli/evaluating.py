@@ -1,0 +1,195 @@
+"""Commands that measure how well methods retrieve."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import lookalike
+
+from ..errors import LookalikeError, UsageError
+from .app import JsonOption, WhereOption, app
+from .output import print_json, print_table, progress_bars, say
+
+if TYPE_CHECKING:
+    from ..analysis.evaluation import Evaluation
+
+KeptIndexOption = Annotated[
+    Path | None,
+    typer.Option("--index", metavar="DIR", help="The index. With FOLDER, the default is a temporary one."),
+]
+
+
+def _column(text: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=text)
+
+
+def _file(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text)
+
+
+@app.command()
+def evaluate(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FOLDER...", help="Index and evaluate these; with none, the index as it is."),
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="M", help="Repeat to compare; the first is the baseline.")
+    ] = None,
+    distance: Annotated[
+        list[str] | None,
+        typer.Option(metavar="D", help="Try lone descriptors under this; repeat to compare."),
+    ] = None,
+    k: Annotated[
+        list[int] | None, typer.Option("-k", metavar="N", help="Ranks to report; by default 10, 20, 50, 100.")
+    ] = None,
+    labels: Annotated[str | None, _column("Each image's class; by default its folder's name.")] = None,
+    exclude_same: Annotated[str | None, _column("Leave out images that share the query's value.")] = None,
+    count_query: Annotated[
+        bool, typer.Option("--count-query", help="Count the query as its own first hit.")
+    ] = False,
+    where: WhereOption = None,
+    metadata: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="A table about the images in FOLDER.")
+    ] = None,
+    queries: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FOLDER", help="Ask with these images, not with the collection's."),
+    ] = None,
+    text_column: Annotated[
+        str | None, _column("Search with each query's text as well as its picture.")
+    ] = None,
+    synonyms: Annotated[
+        Path | None, typer.Option(metavar="FILE", envvar="LOOKALIKE_SYNONYMS", help="As for search.")
+    ] = None,
+    qrels: Annotated[Path | None, _file("TREC judgements, in place of labels.")] = None,
+    run: Annotated[list[Path] | None, _file("A TREC run to score beside the methods.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="Ask only N queries, drawn at random.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the sample, the intervals and the test.")] = 0,
+    per_class: Annotated[bool, typer.Option("--per-class", help="Add a table of the classes.")] = False,
+    csv: Annotated[Path | None, _file("Write every measure as CSV.")] = None,
+    plot: Annotated[Path | None, _file("Draw precision at k, as PNG, SVG or PDF.")] = None,
+    plot_pr: Annotated[Path | None, _file("Draw precision against recall.")] = None,
+    write_trec: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the qrels and each method's run.")
+    ] = None,
+    index: KeptIndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how well methods find images of the query's own class."""
+    from ..analysis.evaluation import Options
+    from ..analysis.evaluation.plots import check_format
+
+    options = Options(  # A wrong call should fail before the indexing, not after it.
+        distance=distance,
+        k=k,
+        labels=labels,
+        exclude_same=exclude_same,
+        count_query=count_query,
+        where=where,
+        folders=folders,
+        queries=queries,
+        text_column=text_column,
+        synonyms=synonyms,
+        qrels=qrels,
+        runs=run,
+        write_trec=write_trec,
+        sample=sample,
+        seed=seed,
+    )
+    if metadata and not folders:
+        raise UsageError("--metadata needs a FOLDER; or load the table with `lookalike index --metadata`.")
+    for picture in filter(None, (plot, plot_pr)):
+        check_format(picture)
+    outputs = list(filter(None, (csv, plot, plot_pr)))
+    for output in outputs:
+        if not output.parent.is_dir():
+            raise LookalikeError(f"There is no folder {output.parent} to write {output.name} into.")
+    with _opened(index, bool(folders)) as opened, progress_bars() as progress:
+        if folders:
+            described = [*folders, *(queries or [])] if metadata else folders
+            _add(opened, described, method, metadata=metadata, progress=progress)
+        for output in outputs:
+            opened.check_output(output, list(filter(None, (metadata, qrels, synonyms, *(run or [])))))
+        results = opened.evaluate(method, **vars(options) | {"progress": progress})
+    if as_json:
+        print_json(results)
+    else:
+        _print_results(results, per_class, count_query)
+    writers = results.save_csv, results.plot_precision, results.plot_precision_recall
+    for path, write in zip((csv, plot, plot_pr), writers, strict=True):
+        if path:
+            write(path)
+            say(f"Wrote {path}")
+
+
+@contextmanager
+def _opened(index: Path | None, indexing: bool) -> Iterator[lookalike.Index]:
+    """Folders that are only being evaluated must not end up in the user's own index."""
+    if index or not indexing:
+        with lookalike.Index(index) as opened:
+            yield opened
+    else:
+        with tempfile.TemporaryDirectory(prefix="lookalike-") as folder, lookalike.Index(folder) as opened:
+            yield opened
+
+
+def _add(opened: lookalike.Index, folders: list[Path], methods: list[str] | None, **options: Any) -> None:
+    for skip in opened.add(folders, methods, **options).skipped:
+        say(f"Skipped {skip.path}: {skip.reason}")
+
+
+def _percent(value: float) -> str:
+    return f"{100 * value:.2f}"
+
+
+def _print_results(results: Evaluation, per_class: bool, count_query: bool) -> None:
+    baseline, first = next(iter(results.items()))
+    k = results.ranks[0]
+    print(
+        f"Percentages over {first['queries']:,} queries among {first['images']:,} images, "
+        f"with the query {'counted' if count_query else 'left out'}.\n"
+    )
+    names = [*(f"P@{rank}" for rank in results.ranks), f"R@{k}", f"F@{k}", f"fallout@{k}", "mAP"]
+    print_table(
+        ["method", *names],
+        [[method, *(_percent(result[name]) for name in names)] for method, result in results.items()],
+    )
+    print()
+    rows = []
+    for name in (f"P@{k}", "mAP"):
+        for method, result in results.items():
+            row = [
+                name,
+                method,
+                _percent(result[name]),
+                " to ".join(map(_percent, result["intervals"][name])),
+            ]
+            if len(results) > 1:
+                test = result["versus"].get(baseline, {}).get(name)
+                row += [f"{100 * test['difference']:+.2f}", f"{test['p']:.4f}"] if test else ["", ""]
+            rows.append(row)
+    print_table(["measure", "method", "mean", "95% interval", f"− {baseline}", "p"][: len(rows[0])], rows)
+    if per_class:
+        print()
+        print_table(
+            ["class", "queries", "method", *names],
+            [
+                [
+                    label,
+                    means["queries"],
+                    method,
+                    *(_percent(result["classes"][label][name]) for name in names),
+                ]
+                for label, means in first["classes"].items()
+                for method, result in results.items()
+            ],
+        )
