@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_SAMPLE_SIDE = 256
+_SAMPLE_SIDE = 128
 _BLOCK = 2**18  # values converted at a time, so that no large picture is ever held as floats
 
 
@@ -42,6 +42,8 @@ def stretch(samples: np.ndarray, black: float, white: float) -> np.ndarray:
     if samples.dtype == np.uint8 and (black, white) == (0, 255):
         return samples
     gain = 255 / ((white - black) or 1)
+    if samples.dtype in ("u1", "u2", "i2") and abs(gain) <= 255:  # one pass, and it cannot overflow
+        return cv2.addWeighted(samples, gain, samples, 0, -black * gain, dtype=cv2.CV_8U)
     result = np.empty(samples.shape, np.uint8)
     for rows in _blocks(samples):
         block = np.subtract(samples[rows], black, dtype=np.result_type(samples.dtype, np.float32), order="C")
@@ -87,6 +89,8 @@ def _scale(samples: np.ndarray, white: int | None) -> tuple[float, float]:
     low, high = robust_range(values, 0.001)
     if low < 0 or high > 65535:
         return low, high
+    if low < high < 64:  # a faint signal, or a map of a few classes
+        return 0, high
     # Instruments put 10, 12 or 14 bits in 16. A few hot pixels must not turn such a picture black.
     top = high if high < 4096 else values.max()
     return 0, next((2**bits - 1 for bits in (8, 10, 12, 14) if top < 2**bits), 65535)

@@ -11,11 +11,12 @@ from pydicom.filereader import read_dataset
 from ..errors import UnreadableImage
 from .dicom_display import display
 from .dicom_frames import PixelData, read_frame
-from .limits import check_bytes, check_pixels
+from .limits import check_bytes, check_pixels, cut_off
 from .metadata import Metadata, first_date, hash_identifier, with_values
-from .picture import Picture, fitted, halve_towards, size_of
+from .picture import Picture, halve, size_of
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 _MAX_DEFLATED_HEADER = 2**26
 _TEXTS = {"modality": "Modality", "body_part": "BodyPartExamined", "view": "ViewPosition"}
 _HASHED = {"study": "StudyInstanceUID", "series": "SeriesInstanceUID", "accession": "AccessionNumber"}
@@ -28,7 +29,7 @@ def read(data: bytes, max_side: int | None) -> Picture:
     frame, photometric = read_frame(header, pixels, index)
     size = size_of(frame)
     if photometric != "PALETTE COLOR" and frame.dtype in ("u2", "i2"):
-        frame = halve_towards(frame, fitted(size, max_side))  # windowing a whole radiograph is slow
+        frame = halve(frame, max_side)  # windowing a whole radiograph is slow
     samples = display(frame, photometric, header, index)
     return Picture(samples, size, _fields(header), header.get("ICCProfile"))
 
@@ -58,6 +59,9 @@ def _parse(data: bytes) -> tuple[Dataset, PixelData]:
     implicit, little_endian = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
     header = read_dataset(stream, implicit, little_endian, stop_when=at_pixels)
     if not found or stream.tell() >= found[2]:
+        last: Any = header.get_item(max(header.keys()), keep_deferred=True) if header else None
+        if last is not None and last.is_raw and len(last.value or b"") < last.length < _UNDEFINED_LENGTH:
+            raise cut_off("DICOM")
         raise _no_picture(header.get("SOPClassUID") or meta.get("MediaStorageSOPClassUID"), header)
     check_pixels(header.Columns, header.Rows)
     keyword, vr, start = found

@@ -56,7 +56,9 @@ def _grey(frame: np.ndarray, header: Dataset, index: int) -> np.ndarray:
     if (padding := _number(header, "PixelPaddingValue")) is not None and not tables:
         values = values[values != padding]
     low, high = robust_range(values, 0.005)
-    if frame.dtype == np.uint8 and (high >= 64 or low == high > 1):  # made for display already
+    if (
+        frame.dtype == np.uint8 and header.get("BitsStored") == 8 and (high >= 64 or low == high > 1)
+    ):  # made for display already
         low, high = 0, 255
     elif low == high:  # a few marks on a plain ground
         low, high = robust_range(frame[np.isfinite(frame)], 0)
@@ -68,8 +70,8 @@ def _grey(frame: np.ndarray, header: Dataset, index: int) -> np.ndarray:
 def _window(frame: np.ndarray, slope: float, intercept: float, voi: Dataset) -> np.ndarray | None:
     if tables := voi.get("VOILUTSequence"):
         values = frame if (slope, intercept) == (1, 0) else np.rint(frame * np.float32(slope) + intercept)
-        shown, white = _look_up(values, tables[0])
-        return stretch(shown, 0, white)
+        shown, full_scale = _look_up(values, tables[0])
+        return stretch(shown, 0, full_scale)
     centre, width = _number(voi, "WindowCenter"), _number(voi, "WindowWidth")
     if centre is None or width is None or width <= 0:
         return None

@@ -3,7 +3,7 @@
 import io
 import struct
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -65,25 +65,22 @@ def _native(header: Dataset, pixels: PixelData, index: int, photometric: str) ->
     stored = memoryview(pixels.data)[pixels.start :]
     if len(stored) * 8 < pixels.frames * rows * columns * bits * (2 if "422" in photometric else samples):
         raise cut_off("DICOM")
-    frame, _ = get_decoder(pixels.syntax).as_array(
-        stored,
-        index=index,
-        validate=False,
-        raw=True,
-        view_only=True,
-        correct_unused_bits=False,
-        rows=rows,
-        columns=columns,
-        samples_per_pixel=samples,
-        bits_allocated=bits,
-        bits_stored=bits,
-        pixel_representation=0,
-        planar_configuration=header.get("PlanarConfiguration") or 0,
-        photometric_interpretation=photometric,
-        number_of_frames=pixels.frames,
-        pixel_keyword=pixels.keyword,
-        pixel_vr=pixels.vr,
-    )
+    options: dict[str, Any] = {
+        "view_only": True,
+        "correct_unused_bits": False,
+        "rows": rows,
+        "columns": columns,
+        "samples_per_pixel": samples,
+        "bits_allocated": bits,
+        "bits_stored": bits,
+        "pixel_representation": 0,
+        "planar_configuration": header.get("PlanarConfiguration") or 0,
+        "photometric_interpretation": photometric,
+        "number_of_frames": pixels.frames,
+        "pixel_keyword": pixels.keyword,
+        "pixel_vr": pixels.vr,
+    }
+    frame, _ = get_decoder(pixels.syntax).as_array(stored, index=index, validate=False, raw=True, **options)
     return frame.astype(frame.dtype.newbyteorder("="), copy=False)
 
 

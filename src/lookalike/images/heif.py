@@ -4,11 +4,10 @@ import io
 
 import numpy as np
 import pillow_heif
-from PIL import Image
 
 from .depth import flatten
 from .limits import check_pixels
-from .metadata import photo_fields, read_exif
+from .metadata import exif_dates, photo_fields
 from .picture import Picture, size_of
 
 
@@ -21,8 +20,5 @@ def read(data: bytes, max_side: int | None) -> Picture:
     samples = flatten(samples, white, premultiplied="a" in primary.mode)
 
     # libheif has already turned the picture upright, so the EXIF orientation must not be applied again.
-    holder = Image.Image()
-    holder.info = primary.info
-    _, dates = read_exif(holder)
-    fields = photo_fields(dates, primary.info.get("xmp"))
+    fields = photo_fields(exif_dates(primary.info.get("exif")), primary.info.get("xmp"))
     return Picture(samples, size_of(samples), fields, primary.info.get("icc_profile"))

@@ -59,6 +59,12 @@ def read_exif(image: Image.Image) -> tuple[Any, list[object]]:
     return orientation, dates
 
 
+def exif_dates(exif: bytes | None) -> list[object]:
+    holder = Image.Image()
+    holder.info["exif"] = exif
+    return read_exif(holder)[1]
+
+
 def _xmp_fields(xmp: bytes | str) -> Metadata:
     from xml.etree import ElementTree
 
@@ -69,7 +75,7 @@ def _xmp_fields(xmp: bytes | str) -> Metadata:
         if not start:
             return {}
         end = f"</{start[1]}>"
-        root = ElementTree.fromstring(text[start.start() : text.rfind(end) + len(end)])
+        root = ElementTree.fromstring(text[start.start() : text.find(end, start.start()) + len(end)])
     except ElementTree.ParseError:
         return {}
     values: dict[str, str] = {}

@@ -50,7 +50,7 @@ class Picture:
         if flip is not None:
             pixels = cv2.flip(pixels, flip)
         # Writable, or Numba would compile each kernel a second time.
-        pixels = np.require(pixels, requirements="CW")
+        pixels = np.require(pixels, requirements=["C", "W"])
         return Decoded(pixels, {"width": width, "height": height, **self.metadata})
 
 
@@ -71,9 +71,15 @@ def shrink(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
     return pixels if size == size_of(pixels) else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
-def halve_towards(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Average 2 × 2 blocks for as long as the result is at least `size`, as scaled JPEG decoding does."""
-    while samples.shape[1] >= 2 * size[0] and samples.shape[0] >= 2 * size[1]:
+def halvings(size: tuple[int, int], max_side: int | None) -> int:
+    """How often a picture can be halved on its way down. Each time drops an odd row, so slivers are not."""
+    ratio = min(max(size) // max_side, min(size) // 32) if max_side else 1
+    return max(0, ratio.bit_length() - 1)
+
+
+def halve(samples: np.ndarray, max_side: int | None) -> np.ndarray:
+    """Average 2 × 2 blocks while that leaves at least `max_side`, as scaled JPEG decoding does."""
+    for _ in range(halvings(size_of(samples), max_side)):
         half = samples.shape[1] // 2, samples.shape[0] // 2
         samples = cv2.resize(samples[: 2 * half[1], : 2 * half[0]], half, interpolation=cv2.INTER_AREA)
     return samples
@@ -81,8 +87,8 @@ def halve_towards(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _reduce(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Halving, then a bilinear step that skips no pixel: ten times quicker than averaging by area."""
-    samples = halve_towards(samples, size)
+    samples = halve(samples, max(size))
     if size_of(samples) == size:
         return samples
-    a_sliver = max(size_of(samples)) > 2.1 * max(size)  # its short side stopped the halving
+    a_sliver = max(size_of(samples)) >= 2 * max(size)
     return cv2.resize(samples, size, interpolation=cv2.INTER_AREA if a_sliver else cv2.INTER_LINEAR)

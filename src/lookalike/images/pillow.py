@@ -9,7 +9,7 @@ from PIL import Image
 from .depth import flatten
 from .limits import MAX_PIXELS, check_pixels, too_many_pixels
 from .metadata import photo_fields, read_exif
-from .picture import Picture, fitted
+from .picture import Picture, halvings
 
 _STRIP_PIXELS = 2**18
 _past_pillows_limit = threading.Lock()
@@ -36,7 +36,8 @@ def _read(data: bytes, kind: str, max_side: int | None) -> Picture:
         size = image.size
         check_pixels(*size)
         if kind == "JPEG":
-            image.draft(None, fitted(size, max_side))
+            times = halvings(size, max_side)
+            image.draft(None, (size[0] >> times, size[1] >> times))
             image.decodermaxblock = len(data)
             return _described(image, _samples(image, max_side), size)
         if kind == "PNG" and data[24] == 16 and image.mode != "I;16":
@@ -66,11 +67,10 @@ def _samples(image: Image.Image, max_side: int | None) -> np.ndarray:
         if (clear := image.info.get("transparency")) is not None:
             grey[deep == clear] = 255
         return grey
-    ratio = min(max(image.size) // max_side, *image.size) if max_side else 1
-    if ratio < 2:
+    factor = 2 ** halvings(image.size, max_side)
+    if factor == 1:
         return np.asarray(_opaque(image))
-    # Strip by strip, so that a large picture is never held twice; to the size that halving would give.
-    factor = 1 << ratio.bit_length() - 1
+    # Strip by strip, so that a large picture is never held twice.
     width, height = (side - side % factor for side in image.size)
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
     strips = (image.crop((0, top, width, min(top + rows, height))) for top in range(0, height, rows))

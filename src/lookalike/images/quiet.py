@@ -27,7 +27,7 @@ class _Decoding(threading.local):
 _decoding = _Decoding()
 _IGNORE = ("ignore", _decoding, Warning, None, 0)
 
-for _name in ("PIL.TiffImagePlugin", "imagecodecs", "pydicom", "tifffile"):
+for _name in ("PIL.TiffImagePlugin", "imagecodecs", "pydicom", "pydicom.pixels.decoders.base", "tifffile"):
     logging.getLogger(_name).addFilter(_decoding)
 
 

@@ -36,6 +36,7 @@ def decode(source: Source, max_side: int | None = WORKING_SIDE) -> Decoded:
             data = _content(source)
             kind = _kind(data)
             picture = _from_bytes(data, kind, max_side)
+            del data  # its memory can then serve the result
             picture.metadata.setdefault("format", kind)
             return picture.show(max_side)
     except UnreadableImage:
@@ -98,14 +99,14 @@ def _content(source: object) -> bytes:
             f"{type(source).__name__} is not a picture; give a path, bytes, an array or a PIL image"
         )
     try:
-        with open(source, "rb") as file:
+        with open(source, "rb", buffering=0) as file:
             head = file.read(HEAD_BYTES)
             _kind(head)  # a video is refused unread
             check_bytes(os.fstat(file.fileno()).st_size)
             if not file.seekable():
                 return head + file.read()
-            file.raw.seek(0)
-            return file.raw.readall()
+            file.seek(0)
+            return file.read()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise UnreadableImage(f"{cause.lower()}; give the path of a readable image file") from error

@@ -7,10 +7,10 @@ import re
 # (EPS, WMF) are absent, so they are never opened.
 _SIGNATURES = {
     # First, because a DICOM preamble may hold anything, even a TIFF header.
-    "DICOM": rb"(?:.{128})?DICM[\0\2\x08][\0\x08]",
+    "DICOM": rb"(?:.{128})?DICM[\0\x02\x08][\0\x08]",
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG\r\n\x1a\n",
-    "RAW": rb"II\*\0.{4}CR\2|.{4}ftypcrx |II\x1a\0\0\0HEAPCCDR|FUJIFILMCCD-RAW|(?:IIR[OS]|MMOR).?\0|IIU\0"
+    "RAW": rb"II\*\0.{4}CR\x02|.{4}ftypcrx |II\x1a\0\0\0HEAPCCDR|FUJIFILMCCD-RAW|(?:IIR[OS]|MMOR).?\0|IIU\0"
     rb"|\0MRM|FOVb.\0|II\*\0.{4}IIII",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "GIF": rb"GIF8[79]a(?![ -~\s]{7})",
@@ -19,37 +19,37 @@ _SIGNATURES = {
     "HEIF": rb"\0...ftyp(?:he[iv][cxms]|m[is]f1)",
     "JPEG2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "DIB": rb"(?:[\x28\x34\x38\x40\x6c\x7c]\0\0\0..\0\0.{4}|\x0c\0\0\0.{4})\1\0[\1\4\x08\x10\x18\x20]\0",
+    "DIB": rb"(?:[\x28\x34\x38\x40\x6c\x7c]\0\0\0..\0\0.{4}|\x0c\0\0\0.{4})\x01\0[\x01\x04\x08\x10\x18\x20]\0",
     "PSD": rb"8BPS\0",
     "QOI": rb"qoif\0",
     "PPM": rb"P[1-6f](?:(?:\s|#[^\r\n]*+)++\d++){2}(?:\s|#[^\r\n]*+)++[-\d\0-\x1f\x80-\xff]|P4\s+\d+\s+\d+\s",
-    "ICO": rb"\0\0\1\0[^\0]\0...[\0\xff][\0\1]\0",
-    "CUR": rb"\0\0\2\0[^\0]\0",
+    "ICO": rb"\0\0\x01\0[^\0]\0...[\0\xff][\0\x01]\0",
+    "CUR": rb"\0\0\x02\0[^\0]\0",
     "ICNS": rb"icns\0",
-    "PCX": rb"\x0a[\0\2\3\5][\0\1][\1\2\4\x08]",
+    "PCX": rb"\x0a[\0\x02\x03\x05][\0\x01][\x01\x02\x04\x08]",
     "DCX": rb"\xb1\x68\xde\x3a",
     "DDS": rb"DDS \x7c\0\0\0",
-    "BLP": rb"BLP[12][\0\1]\0\0\0",
+    "BLP": rb"BLP[12][\0\x01]\0\0\0",
     "FITS": rb"SIMPLE  = +T",
-    "FLI": rb".{4}[\x11\x12]\xaf.{6}\x08\0[\0\3]\0",
+    "FLI": rb".{4}[\x11\x12]\xaf.{6}\x08\0[\0\x03]\0",
     "FTEX": rb"FTEX.\0\0\0",
-    "GBR": rb"\0\0..\0\0\0(?:\2.{12}GIMP|\1\0\0..\0\0..\0\0\0[\1\4][ -~]+\0)",
+    "GBR": rb"\0\0..\0\0\0(?:\x02.{12}GIMP|\x01\0\0..\0\0..\0\0\0[\x01\x04][ -~]+\0)",
     "IM": rb"Image type: [^\n]+ image\r?\n",
     "IMT": rb"(?:\*[^\n]*\n)*width \d+\nheight \d+\npixel n8\n",
-    "MCIDAS": rb"\0{7}\4.{32}\0\0\0[\1\2\4]",
+    "MCIDAS": rb"\0{7}\x04.{32}\0\0\0[\x01\x02\x04]",
     "MSP": rb"(?:DanM|LinS).[\0-\x08]",
     "PIXAR": rb"\x80\xe8\0\0",
-    "SGI": rb"\1\xda[\0\1][\1\2]\0",
+    "SGI": rb"\x01\xda[\0\x01][\x01\x02]\0",
     "SPIDER": rb"\0\0\x80\x3f.{12}\0\0\x80\x3f\0{4}|\x3f\x80\0\0.{12}\x3f\x80\0{6}",
     "SUN": rb"\x59\xa6\x6a\x95",
     "XBM": rb"\s*#define[ \t]+\S*_width[ \t]+\d+\s+#define[ \t]+\S*_height",
     "XPM": rb"/\* XPM \*/",
     "XVTHUMB": rb"P7 332",
     "PCD": rb".{2048}PCD_IPI",
-    "TGA": rb".(?:\0[\2\3\x0a\x0b]\0{4}.|\1[\1\x09].{4}[\x0f\x10\x18\x20]).{4}(?:(?!\0\0)..){2}"
-    rb"[\1\x08\x10\x18\x20][\0-\x3f]",
+    "TGA": rb".(?:\0[\x02\x03\x0a\x0b]\0{4}.|\x01[\x01\x09].{4}[\x0f\x10\x18\x20]).{4}(?:(?!\0\0)..){2}"
+    rb"[\x01\x08\x10\x18\x20][\0-\x3f]",
     # No preamble: an element of group 2 or 8, with its type or a short length, in either byte order.
-    "BARE_DICOM": rb"[\2\x08]\0[\0-\x20]\0(?:[A-Z]{2}.\0|.\0\0\0)|\0\x08\0[\0-\x20][A-Z]{2}\0",
+    "BARE_DICOM": rb"[\x02\x08]\0[\0-\x20]\0(?:[A-Z]{2}.\0|.\0\0\0)|\0\x08\0[\0-\x20][A-Z]{2}\0",
     "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n",
 }
 _SIGNATURE = re.compile(

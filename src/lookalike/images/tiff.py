@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
@@ -33,7 +34,7 @@ def read(data: bytes, max_side: int | None) -> Picture:
         if _is_raw(pages):
             for page in pages:
                 _check_complete(page, data, "RAW")
-            return raw.read(data, max_side, _fields(first))
+            return raw.read(data, max_side)
         page = next((page for page in pages if not page.is_reduced), first)
         check_pixels(page.imagewidth, page.imagelength)
         check_pixels(page.tilewidth, page.tilelength)
@@ -87,6 +88,8 @@ def _channels_last(page: Any, data: bytes) -> np.ndarray:
     if page.is_final:  # stored as it is used: no copy
         dtype = page.dtype.newbyteorder(page.parent.byteorder)
         stored = np.frombuffer(data, dtype, page.size, page.dataoffsets[0])
+    elif page.compression == COMPRESSION.LZW and page.bitspersample in (8, 16) and page.treeindex == (0,):
+        stored = imagecodecs.tiff_decode(data, out=np.empty(page.shape, page.dtype))  # twice as quick
     else:
         stored = page.asarray(maxworkers=1)
     volume = stored.reshape(page.shaped)  # planes, depth, height, width, interleaved samples
