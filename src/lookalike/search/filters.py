@@ -1,10 +1,10 @@
 """`--where`: conditions on files' fields."""
 
-import operator
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,15 @@ import numpy as np
 from ..errors import UsageError
 from ..images import hash_identifier
 from ..store import Store
-from ..store.fields import field_name
-from ..store.files import is_within
+from ..store.fields import HASHED_FIELDS, field_name, folded
 from .spaces import fitted
 
 Where = str | Iterable[str] | Mapping[str, Any]
-Test = Callable[[Any], bool]
 
-HASHED_FIELDS = ("study", "series", "accession")
-_CONDITION = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
-_MOMENT = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d)?)?)?)?")
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_CONDITION = re.compile(r"([^<>=!]+)(<=|>=|!=|==?|<|>)(.*)", re.DOTALL)
+_MOMENT = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?)?)?")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_EXACT_DIGITS = 15
 
 
 def conditions(where: Where | None) -> list[tuple[str, str, str]]:
@@ -31,6 +29,8 @@ def conditions(where: Where | None) -> list[tuple[str, str, str]]:
         lists = {
             name: each if isinstance(each, list | tuple | set) else [each] for name, each in where.items()
         }
+        if empty := [name for name, values in lists.items() if not values]:
+            raise UsageError(f"The filter on {empty[0]} lists no values.")
         return [(field_name(name), "=", str(value)) for name, values in lists.items() for value in values]
     found = []
     for text in [where] if isinstance(where, str) else where or []:
@@ -38,7 +38,7 @@ def conditions(where: Where | None) -> list[tuple[str, str, str]]:
             raise UsageError(
                 f"Cannot read the filter {text!r}; write it like modality=CT or date>=2024-03-01."
             )
-        found.append((field_name(match[1]), match[2].replace("==", "="), match[3]))
+        found.append((field_name(match[1]), match[2].replace("==", "="), match[3].strip()))
     return found
 
 
@@ -51,72 +51,109 @@ def matching_files(store: Store, where: Where | None) -> np.ndarray | None:
     clauses: dict[object, np.ndarray] = {}
     for place, (name, relation, text) in enumerate(conditions(where)):
         column = store.fields.column(name)
-        test = _test(store, name, relation.replace("!=", "="), text, column.values)
-        # The last entry serves the code −1, for files without the field.
-        met = np.array([*map(test, column.values), False])[column.codes]
-        met = fitted(~met if relation == "!=" else met, length)
+        values = store.database.remember(("values", name), partial(_Values, name, column.values))
+        if relation not in ("=", "!="):
+            passing = values.ordered(relation, text)
+        else:
+            passing = _in_folder(store, column.values, text) if name == "folder" else values.equal(text)
+        # The last entry serves the code −1, for files without the field, which `name=` asks for.
+        met = fitted(np.append(passing, not text)[column.codes], length)
         key = name if relation == "=" else place
-        clauses[key] = clauses.get(key, False) | met
+        clauses[key] = clauses.get(key, False) | (~met if relation == "!=" else met)
     return np.logical_and.reduce(list(clauses.values())) if clauses else None
 
 
-def _test(store: Store, name: str, relation: str, text: str, values: list[Any]) -> Test:
-    if name == "folder" and relation == "=":
-        return _in_folder(store, text)
-    dated = any(_is_date(value) for value in values)
-    low, dots, high = (part.strip() for part in text.partition(".."))
-    if relation != "=":
-        return _ordering(name, relation, text, dated)
-    same = {text.casefold(), *([hash_identifier(text)] if name in HASHED_FIELDS else [])}
-    tests: list[Test] = []
-    if any(str(value).casefold() in same for value in values) and not dated:
-        pass
-    elif dots and (low or high):
-        tests = [_ordering(name, sign, end, dated) for sign, end in ((">=", low), ("<=", high)) if end]
-    elif dated or _number(text) is not None:
-        tests = [_ordering(name, "=", text, dated)]
-    return lambda value: str(value).casefold() in same or (bool(tests) and all(test(value) for test in tests))
-
-
-def _in_folder(store: Store, text: str) -> Test:
+def _in_folder(store: Store, folders: list[str], text: str) -> np.ndarray:
     """A folder is given by its path, or by its name or last parts below an indexed folder's parent."""
-    path, roots = os.path.realpath(os.path.expanduser(text)), list(store.files.roots())
-    parts = os.sep + os.path.normpath(text.replace("\\", "/")).casefold() + os.sep
+    if not text or "\0" in text:
+        return np.zeros(len(folders), bool)
+    path = os.path.join(os.path.realpath(os.path.expanduser(text)), "")
+    parts = folded(os.sep + os.path.normpath(text.replace("\\", "/")) + os.sep)
+    roots = store.files.roots()
 
-    def test(folder: str) -> bool:
-        below = [folder[len(os.path.dirname(root)) :] for root in roots if is_within(folder, root)]
-        return is_within(folder, path) or any(parts in f"{os.sep}{each}{os.sep}".casefold() for each in below)
+    def is_named(folder: str) -> bool:
+        if parts not in folded(folder + os.sep):
+            return False
+        above = (folder.rsplit(os.sep, up)[0] or os.sep for up in range(folder.count(os.sep), -1, -1))
+        root = next((each for each in above if each in roots), folder)
+        return parts in folded(folder[root.rfind(os.sep) :] + os.sep)
 
-    return test
+    return np.array([(folder + os.sep).startswith(path) or is_named(folder) for folder in folders], bool)
 
 
-def _ordering(name: str, relation: str, text: str, dated: bool) -> Test:
-    holds = _ORDERINGS[relation]
-    if dated:
-        moment = text.replace(" ", "T")
+class _Values:
+    """A field's distinct values as text, numbers and moments, each worked out when it is first needed."""
+
+    def __init__(self, name: str, values: list[Any]) -> None:
+        self._name, self._texts = name, list(map(str, values))
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, text in enumerate(map(folded, self._texts)):
+            for each in {text, *map(str.strip, text.split(";"))} if self._name == "keywords" else [text]:
+                places.setdefault(each, []).append(place)
+        return places
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return np.array([float(text) if _NUMBER.fullmatch(text) else np.nan for text in self._texts])
+
+    @cached_property
+    def _moments(self) -> np.ndarray | None:
+        """None unless there are dates; among those, a bare year is a date as well."""
+        texts = [text if _MOMENT.fullmatch(text) else "NaT" for text in self._texts]
+        if not any("-" in text for text in texts):
+            return None
         try:
-            datetime.fromisoformat(
-                moment + "-01" * (2 - moment.count("-")) if _MOMENT.fullmatch(text) else ""
-            )
-        except ValueError:
+            moments = np.array(texts, "datetime64[s]")
+        except ValueError:  # 2024-13-45
+            moments = np.array(list(map(_moment, texts)), "datetime64[s]")
+        dated = np.array(["-" in text for text in texts]) & ~np.isnat(moments)
+        return moments if dated.any() else None
+
+    def equal(self, text: str) -> np.ndarray:
+        if not np.isnat(_moment(text)) and self._moments is not None:
+            return self.ordered(">=", text) & self.ordered("<=", text)
+        same = np.zeros(len(self._texts), bool)
+        for spelling in (text, hash_identifier(text)) if self._name in HASHED_FIELDS else (text,):
+            same[self._places.get(folded(spelling), [])] = True
+        low, dots, high = (part.strip() for part in text.partition(".."))
+        if not same.any() and dots and re.search(r"\d", text):
+            ends = [self.ordered(relation, end) for relation, end in ((">=", low), ("<=", high)) if end]
+            return np.logical_and.reduce(ends)
+        if not same.any() and re.search(r"\d", text) and self._moments is not None:
+            raise self._not_a_date(text)
+        if _NUMBER.fullmatch(text) and len(text) <= _EXACT_DIGITS:
+            # 5 is 5.0, but the cases 7 and 007 are two where both exist.
+            exact = same.any()
+            for place in np.flatnonzero(self._numbers == float(text)):
+                same[place] |= not exact or "." in text + self._texts[place]
+        return same
+
+    def ordered(self, relation: str, text: str) -> np.ndarray:
+        if self._moments is not None:
+            if np.isnat(start := _moment(text)):
+                raise self._not_a_date(text)
+            # A day, month or year includes all of itself: adding 1 steps in the unit that was written.
+            step = np.ones((), start.dtype.str.replace("M8", "m8"))
+            edge = start if relation in (">=", "<") else start + step
+            return self._moments >= edge if ">" in relation else self._moments < edge
+        if np.isnan(self._numbers).all():
             raise UsageError(
-                f"{name} holds dates; write {text!r} like 2024-03-31, 2024-03 or 2024."
-            ) from None
-        # Comparing only as much as was written makes a day, month or year include all of itself.
-        return lambda value: _is_date(value) and holds(_padded(value)[: len(moment)], moment)
-    bound = _number(text)
-    if bound is None:
-        raise UsageError(f"A range on {name} needs a number or a date like 2024-03-31, not {text!r}.")
-    return lambda value: (number := _number(value)) is not None and holds(number, bound)
+                f"{self._name} holds text such as {self._texts[0][:40]!r}; a range needs numbers or dates."
+            )
+        if not _NUMBER.fullmatch(text):
+            raise UsageError(f"{self._name} holds numbers; write {text!r} like 12 or 1.5.")
+        compare = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}[relation]
+        return compare(self._numbers, float(text))
+
+    def _not_a_date(self, text: str) -> UsageError:
+        return UsageError(f"{self._name} holds dates; write {text!r} like 2024-03-31, 2024-03 or 2024.")
 
 
-def _is_date(value: Any) -> bool:
-    return isinstance(value, str) and len(value) >= len("2024-03-31") and bool(_MOMENT.fullmatch(value))
-
-
-def _padded(date: str) -> str:
-    return date.replace(" ", "T") + "2024-03-31T00:00:00"[len(date) :]
-
-
-def _number(value: Any) -> float | None:
-    return float(value) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", str(value)) else None
+def _moment(text: str) -> np.datetime64:
+    with suppress(ValueError):
+        if _MOMENT.fullmatch(text):
+            return np.datetime64(text)
+    return np.datetime64("NaT", "s")

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +12,15 @@ import numpy as np
 from ..errors import UsageError
 from .database import EACH, Database, listed
 
+HASHED_FIELDS = ("study", "series", "accession")
+UNSPACED = re.compile("[\u0e01-\u0e30\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af]")
+"""Thai, Japanese, Chinese and Korean, where spaces do not divide the words; each character is a token."""
+
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
 
 
 class Column(NamedTuple):
-    """One field of every file, with each distinct value held once."""
+    """One field of every file, with each distinct value held once. Letter case makes no difference."""
 
     codes: np.ndarray
     """By file id, the place of its value in `values`; -1 where it has none."""
@@ -24,9 +30,23 @@ class Column(NamedTuple):
         return self.values[self.codes[file]] if file < len(self.codes) and self.codes[file] >= 0 else None
 
 
+def folded(text: str) -> str:
+    """The same for texts that differ only in letter case or Unicode normal form."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+
+
+def searchable(text: str) -> str:
+    """What the full-text index is given, of captions and queries alike."""
+    return (
+        text.lower()
+        if text.isascii()
+        else UNSPACED.sub(r" \g<0> ", folded(unicodedata.normalize("NFKC", text)))
+    )
+
+
 def field_name(text: str) -> str:
     """The one spelling under which a column is stored and looked up."""
-    return "_".join(text.casefold().split())
+    return "_".join(folded(text).encode(errors="replace").decode().split())
 
 
 class Fields:
@@ -65,29 +85,65 @@ class Fields:
     def _column(self, name: str, cells: bool) -> Column:
         if name == "folder":
             paths = self._db.query("SELECT id, path FROM files WHERE NOT missing")
-            rows = [(file, os.fsdecode(os.path.dirname(path))) for file, path in paths]
+            files = [file for file, _ in paths]
+            found = [path.rpartition(os.sep.encode())[0] for _, path in paths]
         else:
-            rows = self._db.query(
-                f"""SELECT files.id, coalesce(
-                    (SELECT value FROM cells WHERE ? AND file = files.id AND name = ?), json_extract(metadata, ?)
-                ) AS found {_SHOWN} WHERE NOT missing AND found IS NOT NULL""",
+            # Two JSON arrays cross into Python several times faster than a tuple for each file.
+            [arrays] = self._db.query(
+                """SELECT json_group_array(id), json_group_array(coalesce(
+                    (SELECT value FROM cells WHERE ? AND file = files.id AND name = ?),
+                    (SELECT json_extract(metadata, ?) FROM contents WHERE id = content AND instr(metadata, ?))
+                )) FROM files WHERE NOT missing""",
                 cells,
                 name,
                 f"$.{name}" if name.isidentifier() else "$.-",
+                json.dumps(name),
             )
-        places: dict[Any, int] = {}
+            files, found = map(json.loads, arrays)
+        values, places, code_of = list[Any](), dict[str, int](), {None: -1}
+        for value in dict.fromkeys(found):
+            if value is not None:
+                shown = os.fsdecode(value) or os.sep if name == "folder" else value
+                code_of[value] = places.setdefault(
+                    shown if name == "folder" else folded(str(value)), len(places)
+                )
+                values += [shown] * (len(places) - len(values))
         codes = np.full(self._db.value("SELECT coalesce(max(id), 0) FROM files") + 1, -1, np.int32)
-        codes[[file for file, _ in rows]] = [places.setdefault(value, len(places)) for _, value in rows]
-        return Column(codes, list(places))
+        codes[files] = list(map(code_of.__getitem__, found))
+        return Column(codes, values)
 
-    def load(self, source: str, cells: Iterable[tuple[int, str, str, bool]]) -> None:
-        """Replace what the table at `source` said with (file, name, value, searched). "" clears a field."""
+    def sources(self) -> dict[str, tuple[set[int], set[str]]]:
+        """For each loaded table's path, the files and fields that it has values for."""
+        rows = self._db.query(
+            "SELECT source, json_group_array(DISTINCT file), json_group_array(DISTINCT name) FROM cells GROUP BY 1"
+        )
+        return {
+            os.fsdecode(path): (set(json.loads(files)), set(json.loads(names))) for path, files, names in rows
+        }
+
+    def load(
+        self, source: str, cells: Iterable[tuple[int, str, str, bool]], replacing: Sequence[str] = ()
+    ) -> None:
+        """Replace what the tables at `source` and `replacing` said with (file, name, value, searched).
+
+        An empty value clears a field.
+        """
+        self._db.query("PRAGMA secure_delete = ON")  # A column may be dropped because it names patients.
+        touched: set[int] = set()
+        for path in (source, *replacing):
+            sql = "DELETE FROM cells WHERE source = ? RETURNING file"
+            touched.update(self._db.integers(sql, os.fsencode(path)).ravel().tolist())
         origin = os.fsencode(source)
-        touched = self._db.integers("DELETE FROM cells WHERE source = ? RETURNING file", origin).ravel()
-        self._db.many("REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", ((*cell, origin) for cell in cells))
-        loaded = self._db.integers("SELECT DISTINCT file FROM cells WHERE source = ?", origin).ravel()
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            for cell in cells:
+                touched.add(cell[0])
+                yield *cell, origin
+
+        self._db.many("REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", rows())
         self._db.query("DELETE FROM cells WHERE value = ''")
-        self.index_words(np.union1d(touched, loaded))
+        self.index_words(sorted(touched))
+        self._db.query("INSERT INTO words (words) VALUES ('optimize')")  # Until then, old words linger.
 
     def inherit(self, moves: list[tuple[int, int]]) -> None:
         """Give each (old, new) file's cells to the new one."""
@@ -98,22 +154,32 @@ class Fields:
     def index_words(self, files: Iterable[int] | np.ndarray) -> None:
         ids = listed(files)
         self._db.query(f"DELETE FROM words WHERE rowid IN {EACH}", ids)
-        self._db.query(
-            f"""INSERT INTO words (rowid, text) SELECT file, group_concat(value, char(10)) FROM (
+        texts = self._db.query(
+            f"""SELECT file, group_concat(value, char(10)) FROM (
                 SELECT file, value FROM cells WHERE file IN {EACH} AND searched UNION ALL
                 SELECT files.id, json_extract(metadata, '$.keywords') {_SHOWN} WHERE files.id IN {EACH}
             ) WHERE value IS NOT NULL GROUP BY file""",
             ids,
             ids,
         )
+        sql = "INSERT INTO words (rowid, text) VALUES (?, ?)"
+        self._db.many(sql, ((file, searchable(text)) for file, text in texts))
 
     def has_words(self) -> bool:
         return bool(self._db.query("SELECT 1 FROM words LIMIT 1"))
 
-    def match(self, phrase: str) -> list[tuple[int, int, float]]:
-        """(file, content, BM25 score) for the files whose text has the phrase."""
-        return self._db.query(
-            """SELECT files.id, content, -bm25(words) FROM words JOIN files ON files.id = words.rowid
-            WHERE words MATCH ? AND NOT missing""",
+    def count_texts(self) -> int:
+        return self._db.remember("texts", lambda: self._db.value("SELECT count(*) FROM words_docsize"))
+
+    def match(self, phrase: str) -> tuple[np.ndarray, np.ndarray]:
+        """The files whose text has the phrase, and how prominent it is there: BM25 less the term's rarity."""
+        [arrays] = self._db.query(
+            """WITH found AS MATERIALIZED (
+                SELECT rowid AS file, CAST(-1e12 * bm25(words) AS INTEGER) AS score FROM words WHERE words MATCH ?
+            ) SELECT json_group_array(file), json_group_array(score) FROM found""",
             '"' + phrase.replace('"', '""') + '"',  # Inside double quotes, FTS5 gives no character a meaning.
         )
+        files, scores = (np.array(json.loads(each), np.int64) for each in arrays)
+        # FTS5's rarity is nearly nothing for a word in half the texts, and differs between synonyms.
+        rarity = np.log((max(self.count_texts() - len(files), 0) + 0.5) / (len(files) + 0.5))
+        return files, scores / (1e12 * (rarity if rarity > 0 else 1e-6))

@@ -1,15 +1,26 @@
 """`--metadata`: users' tables about their images."""
 
-import csv
+import logging
 import os
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...errors import LookalikeError
+from ...errors import LookalikeError, UsageError
 from ...store import Store
-from ...store.fields import field_name
+from ...store.fields import HASHED_FIELDS, field_name
 from ..report import TableReport
+from .keys import Key, NoKey, find_key
+from .matching import Matcher, Target
+from .merging import Mention, Statement, agreed
+from .reading import Sheet, read_sheets
+from .values import standardised
+
+_log = logging.getLogger("lookalike")
+_LISTED_ROWS = 10
+_WORDLESS = re.compile(r"[-+.:\dTeE]*\d")
 
 
 @dataclass(frozen=True)
@@ -22,37 +33,161 @@ class TableOptions:
 
 @dataclass(frozen=True)
 class Table:
-    options: TableOptions
-    names: list[str]
-    rows: list[list[str]]
+    path: Path
+    sheets: list[Sheet]
+    key: str | None
+    columns: list[str] | None
+    text_columns: list[str] | None
+
+
+@dataclass
+class LoadedTable(TableReport):
+    conflicting: list[Mention] = field(default_factory=list)
+    """Rows that say different things about one image."""
 
 
 def read_table(options: TableOptions) -> Table:
-    with open(options.path, encoding="utf-8-sig", newline="") as file:
-        header, *rows = csv.reader(file)
-    return Table(options, [field_name(name) for name in header], rows)
+    """Read and check all that can be without the index."""
+    sheets = read_sheets(options.path)
+    known = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
+
+    def named(given: Sequence[str] | None) -> list[str] | None:
+        if given is None:
+            return None
+        names = [field_name(name) for name in (given.split(",") if isinstance(given, str) else given)]
+        if unknown := [name for name in names if name not in known]:
+            raise UsageError(f"{options.path} has no column {unknown[0]!r}; it has {', '.join(known)}.")
+        return names
+
+    if options.key and field_name(options.key) not in known:
+        named(options.key)
+    columns, text_columns = named(options.columns), named(options.text_columns)
+    columns = None if columns is None else columns + (text_columns or [])
+    return Table(options.path, sheets, options.key, columns, text_columns)
 
 
 def load_table(store: Store, table: Table) -> TableReport:
-    options, source = table.options, os.path.realpath(table.options.path)
-    key = field_name(options.key or table.names[0])
-    columns = [field_name(name) for name in options.columns or table.names if field_name(name) != key]
-    searched = [field_name(name) for name in options.text_columns or columns]
-    bases = [os.path.dirname(source), *store.files.roots()]
-    cells, images = [], set()
-    unmatched: list[dict[str, int | str]] = []
-    for number, values in enumerate(table.rows, 2):
-        row = dict(zip(table.names, values, strict=False))
-        paths = [os.path.normpath(os.path.join(base, row[key])) for base in bases]
-        files = next(filter(None, (store.files.ids_within(path).tolist() for path in paths)), [])
-        if not files:
-            unmatched.append({"row": number, "value": row[key]})
-        images.update(files)
-        cells += [(file, name, row.get(name, ""), name in searched) for file in files for name in columns]
-    if not images:
+    """Replace what the table said before. Nothing is written unless some row applies."""
+    source = os.path.realpath(os.path.expanduser(table.path))
+    matcher = Matcher(store, os.path.dirname(source))
+    report = LoadedTable(0, 0, "", [], [], [], [])
+    statements: dict[Target, list[Statement]] = defaultdict(list)
+    offered = set()
+    for sheet, key in _keyed_sheets(table, matcher):
+        offered |= sheet.columns.keys() - {key.name}
+        columns = _columns(store, table, sheet, key, matcher, report)
+        report.rows += len(sheet.numbers)
+        report.key = report.key or key.name
+        for place, (number, value, files) in enumerate(
+            zip(sheet.numbers, key.cells, key.targets, strict=True)
+        ):
+            mention: Mention = {
+                "row": number,
+                "value": value,
+                **({"sheet": sheet.name} if sheet.name else {}),
+            }
+            if files:
+                statements[files].append(Statement(mention, {name: cells[place] for name, cells in columns}))
+            else:
+                (report.ambiguous if value in key.matches else report.unmatched).append(mention)
+    by_file = agreed(statements, report.conflicting)
+    if not by_file:
+        first, second = report.conflicting[:2]
         raise LookalikeError(
-            f"No row of {options.path} names an indexed image; choose its column with --key."
+            f"The rows of {table.path} say different things about the same images, as in rows {first['row']} and "
+            f"{second['row']} ({report.key} {first['value']!r}); keep one row for each, or choose another --key."
         )
+    if not any(any(values.values()) for values in by_file.values()):
+        raise LookalikeError(f"{table.path} has no values to load besides its key, {report.key}.")
+    report.images = len(by_file)
+    _report_conflicts(table, report.conflicting)
+    searched = set(report.text_columns)
     with store.database.writing():
-        store.fields.load(source, cells)
-    return TableReport(len(table.rows), len(images), key, columns, searched, unmatched, [])
+        earlier = _earlier_versions(store, source, offered | set(report.columns), set(by_file))
+        store.fields.load(
+            source,
+            (
+                (file, *cell, cell[0] in searched)
+                for file in sorted(by_file)
+                for cell in by_file[file].items()
+            ),
+            replacing=earlier,
+        )
+    for path in earlier:
+        _log.warning(f"{table.path} replaces {path}, which had much the same images and columns.")
+    return report
+
+
+def _keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
+    keyed, failures = [], []
+    for sheet in table.sheets:
+        try:
+            keyed.append((sheet, find_key(sheet, matcher, table.key)))
+        except NoKey as error:
+            failures.append((sheet, error))
+    if not keyed:
+        raise failures[0][1]
+    for sheet, _ in failures:
+        _log.warning(f"{sheet.title} names no image and is left out.")
+    return keyed
+
+
+def _columns(
+    store: Store, table: Table, sheet: Sheet, key: Key, matcher: Matcher, report: TableReport
+) -> list[tuple[str, list[str]]]:
+    """The columns to store, under the names of their fields, which are added to the report."""
+    columns = []
+    for name, cells in sheet.columns.items():
+        is_key = name == key.name
+        if is_key:
+            # A case's folder name is worth grouping by, which a file's name is not.
+            if key.kind != "folder" or name == "folder" or _identifies(cells, key, matcher):
+                continue
+        elif table.columns is not None and name not in table.columns:
+            continue
+        elif _identifies(cells, key, matcher):
+            _log.warning(f"Column {name} of {sheet.title} holds DICOM identifiers and is left out.")
+            continue
+        else:
+            cells = standardised(sheet, name)
+        if table.text_columns is None:
+            searched = not is_key and any(cell and not _WORDLESS.fullmatch(cell) for cell in cells)
+        else:
+            searched = name in table.text_columns
+        if name in ("folder", "width", "height") or (
+            name in HASHED_FIELDS and store.fields.own_column(name).values
+        ):
+            _log.warning(f"Column {name} is loaded as table_{name}, as images have their own {name}.")
+            name = f"table_{name}"
+        columns.append((name, cells))
+        report.columns += [name] * (name not in report.columns)
+        report.text_columns += [name] * (searched and name not in report.text_columns)
+    return columns
+
+
+def _identifies(cells: list[str], key: Key, matcher: Matcher) -> bool:
+    """Whether the column holds its images' own accession numbers or UIDs, which are only kept hashed."""
+    found = matcher.identified(set(cells))
+    pairs = {(cell, files) for cell, files in zip(cells, key.targets, strict=True) if files and cell in found}
+    return any(
+        not files.isdisjoint(found[cell][0]) for cell, files in pairs if len(cell) > 2 or cells is key.cells
+    )
+
+
+def _report_conflicts(table: Table, rows: list[Mention]) -> None:
+    if rows:
+        listed = ", ".join(f"{row['row']} ({row['value']})" for row in rows[:_LISTED_ROWS])
+        more = f" and {len(rows) - _LISTED_ROWS:,} more" if rows[_LISTED_ROWS:] else ""
+        _log.warning(f"Rows {listed}{more} of {table.path} conflict; the images they share get no values.")
+
+
+def _earlier_versions(store: Store, source: str, names: set[str], files: set[int]) -> list[str]:
+    """The loaded tables that this one is a correction of, rather than an addition to."""
+    earlier = []
+    for path, (old_files, old_names) in store.fields.sources().items():
+        shared = len(names & old_names)
+        trimmed = names <= old_names and 2 * shared >= len(old_names)
+        alike = trimmed or old_names <= names or 2 * shared > len(names | old_names)
+        if path != source and alike and 2 * len(files & old_files) >= len(old_files):
+            earlier.append(path)
+    return earlier
