@@ -1,7 +1,12 @@
+import runpy
+from pathlib import Path
+
 import pytest
 from helpers import labelled_folder
+from tiny_models import use_tiny_models
 
 import lookalike
+from lookalike.descriptors import REGISTRY
 
 
 @pytest.fixture(autouse=True)
@@ -23,3 +28,26 @@ def collection(tmp_path_factory):
     with lookalike.Index(folder / "index") as opened:
         opened.add(folder / "images", ["classic", "cedd + fcth + ehd + cld + csd(bins=32)"])
         yield opened, paths
+
+
+@pytest.fixture
+def decodes(tmp_path, monkeypatch):
+    """Makes the `spy` descriptor known, and counts the pictures that it has described since last asked."""
+    file, log = Path(__file__).with_name("plugin.py"), tmp_path / "spy.log"
+    monkeypatch.setenv("LOOKALIKE_PLUGINS", str(file))
+    monkeypatch.setenv("SPY_LOG", str(log))
+    log.touch()
+    runpy.run_path(str(file))
+
+    def count():
+        seen = len(log.read_text())
+        log.write_text("")
+        return seen
+
+    yield count
+    del REGISTRY["spy"]
+
+
+@pytest.fixture
+def tiny_models(monkeypatch, tmp_path_factory):
+    use_tiny_models(monkeypatch, tmp_path_factory.getbasetemp())

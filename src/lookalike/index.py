@@ -16,6 +16,7 @@ from .store.database import FILE_NAME
 if TYPE_CHECKING:
     import numpy as np
 
+    from .analysis.parquet import Imported
     from .images import Source
     from .indexing.report import Progress, Report
     from .search.examples import Region
@@ -271,3 +272,19 @@ class Index:
         from .search.browsing import thumbnail
 
         return thumbnail(self._open(), id, **options)
+
+    def export(self, file: PathLike, method: str | Sequence[str] | None = None) -> int:
+        """Write each image's path, metadata and vectors (by default of every method) to a Parquet file."""
+        from .analysis.parquet import export
+
+        self.check_output(file)
+        return export(self._open(), Path(file), _listed(method))
+
+    def import_vectors(
+        self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"
+    ) -> Imported:
+        """Make the vectors in a Parquet file, whose `path` column names indexed images, the descriptor `name`."""
+        from .analysis.parquet import import_vectors
+
+        with self._writing() as store:
+            return import_vectors(store, Path(file), name, column, distance)

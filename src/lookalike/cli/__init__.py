@@ -5,11 +5,21 @@ import os
 import sys
 
 from ..errors import LookalikeError, UsageError
-from . import evaluating, grouping, indexing, pictures, searching, serving
+from . import evaluating, exchanging, grouping, indexing, pictures, searching, serving
 from .app import app
 from .output import say, show_messages
 
-__all__ = ["app", "evaluating", "grouping", "indexing", "main", "pictures", "searching", "serving"]
+__all__ = [
+    "app",
+    "evaluating",
+    "exchanging",
+    "grouping",
+    "indexing",
+    "main",
+    "pictures",
+    "searching",
+    "serving",
+]
 
 
 def main() -> None:

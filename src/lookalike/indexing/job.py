@@ -54,4 +54,8 @@ class Job:
         return read_table(self.table) if self.table else None
 
     def _pool(self, descriptors: Sequence[Descriptor]) -> Pool:
+        if self.ray:
+            from .cluster import RayPool
+
+            return RayPool(descriptors, self.ray)
         return LocalPool(descriptors, self.workers or available_cores())

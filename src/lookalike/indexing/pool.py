@@ -28,6 +28,7 @@ PATIENCE = 120.0
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+_START_PATIENCE = 600.0
 _BATCH_SECONDS = 0.25
 _MAX_BATCH = 256
 
@@ -57,16 +58,16 @@ class _Worker:
                 env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             )
             try:
-                self._ask(self._descriptors)
+                self._ask(self._descriptors, _START_PATIENCE)
             except _Lost as lost:
                 raise LookalikeError(f"A worker process could not start ({lost}).") from None
-        outcomes, seconds = self._ask(pickle.dumps(tasks))
+        outcomes, seconds = self._ask(pickle.dumps(tasks), PATIENCE)
         return outcomes, seconds
 
-    def _ask(self, request: bytes) -> list[Any]:
+    def _ask(self, request: bytes, patience: float) -> list[Any]:
         process = self._process
         assert process and process.stdin and process.stdout
-        watchdog = threading.Timer(PATIENCE, process.kill)
+        watchdog = threading.Timer(patience, process.kill)
         watchdog.start()
         try:
             process.stdin.write(request)
@@ -81,7 +82,7 @@ class _Worker:
             hung = watchdog.finished.wait(0.05)
             self.stop()
             raise _Lost(
-                f"hung for {PATIENCE:g} s" if hung else f"crashed with status {process.returncode}"
+                f"hung for {patience:g} s" if hung else f"crashed with status {process.returncode}"
             ) from None
         finally:
             watchdog.cancel()

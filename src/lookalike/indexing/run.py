@@ -46,8 +46,8 @@ class Run:
 
     def __call__(self, folders: Sequence[str], exclude: Sequence[str], prune: bool) -> Report:
         store = self._store
-        survey = Survey(store, folders, exclude, self._report)
         with closing(self._pool):
+            survey = Survey(store, folders, exclude, self._report)
             survey.look(self._progress)
             self._prepare(networks=False)
             one_pass = survey.backlog.length <= _ONE_PASS_UP_TO or not self._tables

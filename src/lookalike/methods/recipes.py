@@ -12,8 +12,13 @@ class Recipe(NamedTuple):
 
 class RerankerKind(NamedTuple):
     summary: str
-    defaults: dict[str, Setting]
+    parameters: dict[str, tuple[float, float, float]]
+    """Each one's default, lowest and highest value."""
     descriptors: tuple[str, ...] = ()
+
+    @property
+    def defaults(self) -> dict[str, Setting]:
+        return {name: default for name, (default, _, _) in self.parameters.items()}
 
 
 RECIPES = {
@@ -36,11 +41,11 @@ BEST_FIRST = ("neural", "siglip", "classic")
 RERANKERS = {
     "diffusion": RerankerKind(
         "Favours candidates that are linked to the query through other candidates.",
-        {"neighbours": 10, "alpha": 0.9, "fold": 0.95},
+        {"neighbours": (10, 1, 300), "alpha": (0.9, 0, 0.999), "fold": (0.95, 0, 2)},
     ),
     "keypoints": RerankerKind(
         "Puts first the candidates that contain the query, or that it contains, and says where.",
-        {"depth": 300, "inliers": 12},
+        {"depth": (300, 1, 10_000), "inliers": (12, 3, 1000)},
         ("local-features",),
     ),
 }

@@ -153,7 +153,10 @@ class _Parser:
         if name in RERANKERS:
             kind = RERANKERS[name]
             needed = tuple(REGISTRY[each] for each in kind.descriptors)
-            return [Reranker(name, kind.defaults | checked(name, kind.defaults, settings), needed)]
+            settings = kind.defaults | checked(name, kind.defaults, settings)
+            for key, (_, low, high) in kind.parameters.items():
+                require(low <= float(settings[key]) <= high, f"{name}: {key} lies between {low} and {high}.")
+            return [Reranker(name, settings, needed)]
         distance = str(settings.pop("distance")) if "distance" in settings else None
         if distance:
             distances.find(distance)

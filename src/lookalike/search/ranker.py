@@ -12,7 +12,6 @@ from .question import Question, Ranking
 from .spaces import Space, fitted, open_space
 
 SHORTLIST = 300
-_FEW_DISTINCT = 100
 _OVERFETCH = 3
 
 
@@ -43,31 +42,20 @@ class Ranker:
             return Ranking(*np.zeros((4, 0), np.int64))
         probe = Probe(self.first, question)
         length = max(k, SHORTLIST) if self.method.later else k
-        fetched = self._fetch(probe, question, allowed, len(allowed) if whole else self._reserve(length))
+        fetched = self._fetch(probe, question, allowed, len(allowed) if whole else length)
         if not self.method.later or not len(fetched):
             return fetched
-        length = self._widened(probe, fetched, length)
+        if len(fetched) >= length and self._is_crowded(fetched):
+            length = max(length, diffusion.MAX_FOLDED)
+            fetched = fetched if whole else self._fetch(probe, question, allowed, length)
         ranking = self._reorder(probe, question, fetched.pick(slice(length)))
         return _followed_by(ranking, fetched.pick(slice(length, None))) if whole else ranking
 
-    def _fold(self) -> float | None:
-        second = self.method.later[0] if self.method.later else None
-        return (
-            float(second.settings["fold"])
-            if isinstance(second, Reranker) and "fold" in second.settings
-            else None
-        )
-
-    def _reserve(self, length: int) -> int:
-        return length if self._fold() is None else max(length, 2 * SHORTLIST)
-
-    def _widened(self, probe: Probe, fetched: Ranking, length: int) -> int:
-        """A shortlist made of copies of a few pictures leaves diffusion nothing to work with."""
-        if (fold := self._fold()) is None or len(fetched) <= length:
-            return length
-        block = probe.space.take(fetched.contents[:SHORTLIST])
-        distinct = np.unique(diffusion.leaders(probe.space.similarities(block, block), fold))
-        return self._reserve(length) if len(distinct) < _FEW_DISTINCT else length
+    def _is_crowded(self, ranking: Ranking) -> bool:
+        second = self.method.later[0]
+        if not isinstance(second, Reranker) or second.name != "diffusion":
+            return False
+        return diffusion.is_crowded(self.first, ranking.contents, float(second.settings["fold"]))
 
     def _fetch(self, probe: Probe, question: Question, allowed: np.ndarray, count: int) -> Ranking:
         """The `count` best of the first stage."""
@@ -96,7 +84,7 @@ class Ranker:
         if question.allowed is not None:
             # A filter may leave only rows far from the query, which inverted lists would never reach.
             return np.flatnonzero(allowed) if np.count_nonzero(allowed) < len(allowed) // 4 else None
-        if question.exact or question.bonus is not None or count > 4 * SHORTLIST:
+        if question.exact or question.bonus is not None or count > diffusion.MAX_FOLDED:
             return None
         rows = probe.propose(max(_OVERFETCH * SHORTLIST, count + SHORTLIST))
         if rows is None or np.count_nonzero(allowed[rows]) < count:
