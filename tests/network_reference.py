@@ -10,7 +10,7 @@ import numpy as np
 import tiny_models
 
 REFERENCE = Path(__file__).parent / "data" / "networks.npz"
-DINO_SIDES = (196, 224)
+DINO_SIDES = (210, 224)
 TEXTS = [
     "red bus",
     "A photo of a HORSE, galloping!",

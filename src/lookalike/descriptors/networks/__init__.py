@@ -8,7 +8,7 @@ from ..registry import descriptor, require
 from .runtime import Network, Tower, network
 from .sources import DINO, SIGLIP
 
-DINO_SIDE = 196
+DINO_SIDE = 210
 DINO_PATCH = 14
 SIGLIP_SIDE = 224
 SIGLIP_TOKENS = 64
