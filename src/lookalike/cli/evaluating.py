@@ -107,6 +107,8 @@ def evaluate(
     )
     if metadata and not folders:
         raise UsageError("--metadata needs a FOLDER; or load the table with `lookalike index --metadata`.")
+    if folders and not index:
+        options.check_methods(method or [])
     for picture in filter(None, (plot, plot_pr)):
         check_format(picture)
     outputs = list(filter(None, (csv, plot, plot_pr)))
@@ -116,7 +118,10 @@ def evaluate(
     with _opened(index, bool(folders)) as opened, progress_bars() as progress:
         if folders:
             described = [*folders, *(queries or [])] if metadata else folders
-            _add(opened, described, method, metadata=metadata, progress=progress)
+            # Runs need only the list of images, which the cheapest descriptor will give.
+            needed = method or (["moments"] if run and not index else None)
+            texts = [text_column] if text_column else None
+            _add(opened, described, needed, metadata=metadata, text_columns=texts, progress=progress)
         for output in outputs:
             opened.check_output(output, list(filter(None, (metadata, qrels, synonyms, *(run or [])))))
         results = opened.evaluate(method, **vars(options) | {"progress": progress})
@@ -129,6 +134,40 @@ def evaluate(
         if path:
             write(path)
             say(f"Wrote {path}")
+
+
+@app.command()
+def papers(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="Corel-1K: a folder for each class, or 0.jpg to 999.jpg.")
+    ],
+    index: KeptIndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure the papers' methods on Corel-1K, beside their published figures."""
+    from ..analysis.evaluation.papers import METHODS, reproduce
+
+    with _opened(index, indexing=True) as opened, progress_bars() as progress:
+        _add(opened, [folder], METHODS, progress=progress)
+        tables = reproduce(opened.evaluate, folder, progress)
+    if as_json:
+        print_json(tables)
+        return
+    print("Percentages: the paper's, then ours with the query counted as its own first hit, and left out.")
+    for table in tables.values():
+        names = list(next(iter(table["methods"].values()))["counted"])
+        rows = [
+            [
+                method,
+                source.replace("_", " "),
+                *(_percent(row[name]) if name in row else "" for name in names),
+            ]
+            for method, sources in table["methods"].items()
+            for source, row in sources.items()
+            if row
+        ]
+        print(f"\n{table['title']}")
+        print_table(["method", "", *names], rows)
 
 
 @contextmanager

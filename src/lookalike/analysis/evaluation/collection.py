@@ -1,6 +1,7 @@
 """The test collection: which files are candidates, which are queries, and what is relevant to each."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from ...indexing.walk import Walk
 from ...search.filters import matching_files
 from ...search.spaces import fitted
 from ...store import File, Store
-from ...store.fields import field_name
+from ...store.fields import Column, field_name, searchable
 from ...store.files import is_within
 from . import trec
 from .options import Options, Paths, listed
@@ -45,7 +46,7 @@ class Collection:
         query_folders = _real(options.queries)
         self.files = self._labelled(self._candidates(usable, query_folders), "images")
         self.queries = self._labelled(self._find(query_folders), "queries") if query_folders else self.files
-        self._contents = np.array([file.content for file in self.files])
+        self._ids, self._contents = np.array([(file.id, file.content) for file in self.files]).T
         self._copies = np.bincount(self._contents)
         self._starts = self._copies.cumsum() - self._copies
         self._by_content = np.argsort(self._contents, kind="stable")
@@ -158,7 +159,7 @@ class Collection:
             if not relevant.any():
                 hopeless.append(query.path)
                 continue
-            copied += np.count_nonzero(own & ~counted) > (self.queries is self.files)
+            copied += int(np.count_nonzero(own & ~counted)) > (self.queries is self.files)
             group = self._case(query) if self._case(query) >= 0 else -1 - place
             yield Trial(place, query, self._label(query), group, searched, counted, relevant)
         if len(hopeless) == len(self.asked):
@@ -189,17 +190,34 @@ class Collection:
             return self._codes == self._classes.get(self._label(self.queries[place]), -1)
         return np.bincount(self._judged[place], minlength=len(self.files)) > 0
 
+    def refuse_searched_labels(self, texts: Column) -> None:
+        """A query's words may meet other captions, but not a column that holds the answers."""
+        unspoken: dict[str, list[int]] = {}
+        for file in self.files:
+            if (label := self._label(file)).casefold() not in str(texts.of(file.id)).casefold():
+                unspoken.setdefault(label, []).append(file.id)
+        found = (
+            np.isin(ids, self._store.fields.match(searchable(label))[0]).all()
+            for label, ids in unspoken.items()
+        )
+        if unspoken and all(found):
+            raise LookalikeError(
+                "The searched text holds every image's label, which would give the answers away; first run "
+                f"`lookalike index --metadata TABLE --text-columns {shlex.quote(str(self._options.text_column))}`."
+            )
+
     def contents(self, files: np.ndarray) -> np.ndarray:
         """By content id, whether any of the files in this mask shows it."""
         shown = np.zeros(len(self._copies), bool)
         shown[self._contents[files]] = True
         return shown
 
-    def files_of(self, contents: np.ndarray) -> np.ndarray:
+    def files_of(self, contents: np.ndarray, query: File) -> np.ndarray:
         """The places of the files that show `contents`, in the order in which a search lists them."""
         copies = self._copies[contents]
         offsets = np.repeat(self._starts[contents] - (copies.cumsum() - copies), copies)
-        return self._by_content[offsets + np.arange(len(offsets))]
+        files = self._by_content[offsets + np.arange(len(offsets))]
+        return files[np.argsort(self._ids[files] != query.id, kind="stable")]  # The query leads its copies.
 
 
 def _real(paths: Paths) -> list[str]:

@@ -8,6 +8,8 @@ from typing import Any
 from ... import distances
 from ...descriptors.registry import require
 from ...indexing.report import Progress
+from ...methods import parse
+from ...methods.recipes import DEFAULT
 from ...search.filters import Where
 from ...store.fields import field_name
 
@@ -68,6 +70,12 @@ class Options:
             not self.text_column or field_name(self.text_column) != field_name(self.labels or "folder"),
             "--text-column would give each query its own label; choose another column.",
         )
+
+    def check_methods(self, methods: Sequence[str]) -> None:
+        """Refuse a distance that one of the methods of a new index cannot take."""
+        for name in listed(self.distance)[:1]:
+            for method in methods or [DEFAULT]:
+                parse(method).with_distance(name)
 
     @property
     def ranks(self) -> list[int]:

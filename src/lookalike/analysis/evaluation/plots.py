@@ -14,7 +14,7 @@ _FORMATS = (".png", ".svg", ".pdf")
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "os^Dv<>PXh"
 _DASHES = ("-", "--", "-.", ":")
-_STYLE = {"font.size": 9, "pdf.fonttype": 42, "svg.fonttype": "none", "text.parse_math": False}
+_STYLE: Any = {"font.size": 9, "pdf.fonttype": 42, "svg.fonttype": "none", "text.parse_math": False}
 
 Results = Mapping[str, Mapping[str, Any]]
 

@@ -46,6 +46,8 @@ class _Evaluator:
             store.files.shown_contents(),
         )
         self.collection = Collection(store, options, usable, self.notes)
+        if self.texts:
+            self.collection.refuse_searched_labels(self.texts)
         self.runs = {os.fspath(path): self.collection.reader.run(path) for path in listed(options.runs)}
         if clash := self.runs.keys() & self.rankers.keys():
             raise LookalikeError(
@@ -107,7 +109,7 @@ class _Evaluator:
         )
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
         return {
-            name: self.collection.files_of(ranker.rank(question, depth, whole=True).contents)
+            name: self.collection.files_of(ranker.rank(question, depth, whole=True).contents, trial.query)
             for name, ranker in self.rankers.items()
         }
 
