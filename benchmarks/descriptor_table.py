@@ -13,10 +13,10 @@ import hashlib
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
+from libraries import milliseconds
 from threadpoolctl import threadpool_limits
 
 import lookalike
@@ -58,16 +58,6 @@ def some_pictures(folder):
         except lookalike.UnreadableImage:
             continue
     return pictures
-
-
-def milliseconds(descriptor, pictures):
-    passes = []
-    for _ in range(3):
-        start = time.process_time()
-        for pixels in pictures:
-            descriptor(pixels)
-        passes.append(time.process_time() - start)
-    return 1000 * min(passes) / len(pictures)
 
 
 def main():
