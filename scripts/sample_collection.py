@@ -31,7 +31,7 @@ class Subject(NamedTuple):
 
 SUBJECTS = {
     "astronaut": Subject(
-        "astronaut", "people", "Astronaut in an orange flight suit", "NASA, public domain", (0.45, 0.3)
+        "astronaut", "people", "Astronaut in an orange flight suit", "NASA, public domain", (0.45, 0.1)
     ),
     "bricks": Subject(
         "brick", "texture", "Brick paving", "CC0Textures, CC0", tones=("#35120c", "#c4683f", "#fff0da")

@@ -1,0 +1,141 @@
+"""Looking through the collection without a query: pages, single images, fields' values and thumbnails."""
+
+import contextlib
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..descriptors.registry import require
+from ..errors import UnreadableImage, UsageError
+from ..images import decode
+from ..store import File, Store, thumbnails
+from ..store.edition import edition_of
+from .examples import bytes_of
+from .filters import Where, matching_files
+from .hits import Hit, Presenter
+from .spaces import fitted
+
+SMALL_SIDE = 400
+LARGE_SIDE = 2000
+SEQUENCES = ("series", "case", "case_id", "study")
+"""The fields whose images belong together."""
+
+
+class Page(list[Hit]):
+    """Some of the `total` files that match. Their scores are 0."""
+
+    def __init__(self, hits: Iterable[Hit], total: int, next: int | None, edition: str) -> None:
+        super().__init__(hits)
+        self.total = total
+        self.next = next
+        """The offset of the next page, if there is one."""
+        self.edition = edition
+        """A token that differs after any change to the index."""
+
+
+@dataclass
+class Entry(Hit):
+    sequences: dict[str, list[int]] = field(default_factory=dict)
+    """For its series, case and study: the ids of all their images, in order."""
+
+
+def browse(
+    store: Store,
+    *,
+    where: Where | None = None,
+    ids: Sequence[int] | None = None,
+    offset: int = 0,
+    limit: int = 100,
+) -> Page:
+    """Files in the order of their paths, or of `ids`. A page is short by any that have left the disk."""
+    require(offset >= 0 and limit >= 0, "The offset and the limit cannot be negative.")
+    edition = edition_of(store.database)
+    order = store.files.shown()[:, 0] if ids is None else np.array(ids, np.int64)
+    allowed = matching_files(store, where)
+    if allowed is not None:
+        order = order[fitted(allowed, order.max(initial=0) + 1)[order]]
+    chosen = order[offset : offset + limit].tolist()
+    files = {file.id: file for file in store.files.by_ids(chosen) if not file.missing}
+    presenter, ordered = Presenter(store, allowed), [files[id] for id in chosen if id in files]
+    if ids is None:
+        # A RAW file is folded into its JPEG, which may belong to another page.
+        hits = [hit for hit in presenter.hits(ordered) if hit.id in files]
+    else:
+        states = [(file, presenter.is_offline(file)) for file in ordered]
+        hits = [Hit(file.path, 0.0, {}, file.id, offline) for file, offline in states if offline is not None]
+    following = offset + limit if offset + limit < len(order) else None
+    return Page(presenter.describe(hits), len(order), following, edition)
+
+
+def image(store: Store, id: int) -> Entry:
+    """One indexed file, with its metadata and the images that belong with it."""
+    file = _file(store, id)
+    offline = Presenter(store).is_offline(file)
+    if offline is None:
+        raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
+    metadata = store.fields.metadata([id]).get(id, {})
+    sequences = {name: _sequence(store, id, name) for name in SEQUENCES if name in metadata}
+    return Entry(file.path, 0.0, metadata, id, offline, sequences=sequences)
+
+
+def _sequence(store: Store, id: int, name: str) -> list[int]:
+    """The files that share this one's value: each series in turn, by instance number and then by path."""
+    codes, order = store.fields.column(name).codes, store.files.shown()[:, 0]
+    ids = order[fitted(codes == codes[id], order.max() + 1)[order]].tolist()
+    metadata, series = store.fields.metadata(ids), dict[Any, int]()
+
+    def place(id: int) -> tuple[int, int]:
+        fields = metadata.get(id, {})
+        instance = str(fields.get("instance"))
+        number = int(instance) if instance.removeprefix("-").isdecimal() else 0
+        return series.setdefault(fields.get("series"), len(series)), number
+
+    return sorted(ids, key=place)
+
+
+def values(store: Store, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
+    """The commonest values of a field, or of `folder`, and how many files have each."""
+    column, wanted = store.fields.column(field), containing.casefold()
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
+    found: dict[Any, int] = {}
+    for code in np.argsort(-counts, kind="stable"):
+        if len(found) >= limit:
+            break
+        if wanted in str(column.values[code]).casefold():
+            found[column.values[code]] = int(counts[code])
+    return found
+
+
+def thumbnail(store: Store, id: int | bytes, *, large: bool = False) -> bytes:
+    """A JPEG of an indexed file, or of a picture's bytes, at most 400 pixels a side or, if `large`, 2,000.
+
+    Small ones of indexed files are kept, and stand in for large ones while the file is offline.
+    """
+    if isinstance(id, bytes):
+        return _jpeg(id, LARGE_SIDE if large else SMALL_SIDE)
+    file = _file(store, id)
+    if large:
+        with contextlib.suppress(UnreadableImage):
+            return _jpeg(bytes_of(file), LARGE_SIDE)
+    picture = thumbnails.load(store.folder, file.digest)
+    if picture is None:
+        picture = _jpeg(bytes_of(file), SMALL_SIDE)
+        thumbnails.save(store.folder, file.digest, picture)
+    return picture
+
+
+def _file(store: Store, id: int) -> File:
+    found = store.files.by_ids([id] if 0 < id < 2**63 else [])
+    if not found or found[0].missing:
+        raise UsageError(f"No indexed image has the id {id}.")
+    return found[0]
+
+
+def _jpeg(data: bytes, side: int) -> bytes:
+    encoded = io.BytesIO()
+    Image.fromarray(decode(data, side).pixels).save(encoded, "JPEG", quality=85 if side == SMALL_SIDE else 92)
+    return encoded.getvalue()

@@ -1,0 +1,94 @@
+"""The application: its routes, its page, and how errors become replies."""
+
+import logging
+import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from ..errors import LookalikeError, ModelUnavailable
+from ..index import Index
+from ..version import __version__
+from . import browsing, grouping, searching
+from .guard import TOO_LARGE, Guard
+from .replies import refusal
+from .service import Service
+
+STATIC = Path(__file__).with_name("static")
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+def create_app(index: Index, token: str) -> FastAPI:
+    service = Service(index)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.jobs.close()
+
+    app = FastAPI(
+        title="Lookalike",
+        version=__version__,
+        description=f"Every request needs the token, as ?token= or a bearer header. 413: {TOO_LARGE}",
+        docs_url=None,  # Both of FastAPI's pages load scripts from other hosts.
+        redoc_url=None,
+        lifespan=lifespan,
+        responses={"4XX": {"model": Refusal, "description": "The cause, in one line."}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    for routes in (searching, browsing, grouping):
+        app.include_router(routes.router, prefix="/api")
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which no module loads from.
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.add_middleware(Guard, token=token)
+    for kind in (LookalikeError, HTTPException, RequestValidationError, ValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(Exception, _fail)
+    _declare_token(app.openapi())
+    return app
+
+
+def _declare_token(schema: dict[str, Any]) -> None:
+    schema["components"]["securitySchemes"] = {
+        "bearer": {"type": "http", "scheme": "bearer"},
+        "query": {"type": "apiKey", "in": "query", "name": "token"},
+    }
+    schema["security"] = [{"bearer": []}, {"query": []}]
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail)
+    if isinstance(error, RequestValidationError | ValidationError):
+        return refusal(422, " ".join(map(_cause, error.errors())))
+    return refusal(503 if isinstance(error, ModelUnavailable) else 400, str(error))
+
+
+def _cause(problem: Any) -> str:
+    name = [part for part in problem["loc"] if isinstance(part, str)][-1]
+    if problem["type"] == "extra_forbidden":
+        return f"There is no parameter {name!r}; /openapi.json lists them."
+    return f"{name}: {problem['msg'].removeprefix('Value error, ')}."
+
+
+async def _fail(request: Request, error: Exception) -> Response:
+    logging.getLogger("lookalike").error(f"Could not answer {request.scope['path']}: {error!r}")
+    return refusal(500, "The server failed; its terminal says why.")

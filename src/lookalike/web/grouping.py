@@ -1,0 +1,139 @@
+"""Duplicates and clusters, which take long enough to be jobs."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import Field
+
+from ..analysis.clusters import MAX_CLUSTERS, Clustering, Member
+from ..analysis.duplicates import Copy
+from ..analysis.spreadsheet import csv_bytes
+from ..indexing.report import Progress
+from .jobs import Status
+from .options import MAX_ID, Format, Method, Options, Where
+from .replies import Json, spreadsheet
+from .service import Served, Service
+
+router = APIRouter(tags=["groups"], responses={202: {"model": Status, "description": "Still running."}})
+
+
+class JobOptions(Options):
+    method: Method = None
+    where: Where = Field([])
+    wait: float | None = Field(None, ge=0, description="Seconds before answering 202; by default no limit.")
+    offset: int = Field(0, ge=0, le=MAX_ID)
+    limit: int = Field(MAX_ID, ge=1, le=MAX_ID, description="Of groups, or of each cluster's members.")
+
+    @property
+    def page(self) -> slice:
+        return slice(self.offset, self.offset + self.limit)
+
+
+class DuplicateOptions(JobOptions):
+    format: Format = "json"
+
+
+class ClusterOptions(JobOptions):
+    clusters: int | None = Field(None, ge=1, le=MAX_CLUSTERS)
+    algorithm: Literal["kmeans", "agglomerative"] = "kmeans"
+    cluster: int | None = Field(None, ge=1, description="List only the cluster of this number.")
+    format: Literal["json", "csv", "dendrogram"] = "json"
+
+
+@dataclass
+class Group:
+    kind: str
+    copies: list[Copy]
+    """The best first."""
+
+
+@dataclass
+class Duplicates:
+    groups: list[Group]
+    total: int
+    spare_files: int
+    spare_bytes: int
+
+
+@dataclass
+class Cluster:
+    cluster: int
+    size: int
+    members: list[Member]
+    """The prototype first."""
+
+
+@dataclass
+class Clusters:
+    method: str
+    algorithm: str
+    clusters: list[Cluster]
+
+
+async def _outcome(
+    service: Service, options: JobOptions, work: Callable[[Progress], Any], *key: object
+) -> Any:
+    await service.check_method(options.method)
+    edition = await service.ask(service.edition)
+    return await service.jobs.outcome((*key, options.method, *options.where), edition, work, options.wait)
+
+
+@router.get("/duplicates", response_model=Duplicates)
+async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query()]) -> Response:
+    """Groups of identical files and of edited copies."""
+
+    def work(progress: Progress) -> Any:
+        return service.index.duplicates(method=options.method, where=options.where, progress=progress)
+
+    groups = await _outcome(service, options, work, "duplicates")
+    if isinstance(groups, Status):
+        return Json(groups, 202)
+    if options.format == "csv":
+        rows = [
+            (number, copy.kind, copy.path, copy.width, copy.height, copy.bytes)
+            for number, group in enumerate(groups, 1)
+            for copy in group.copies
+        ]
+        return spreadsheet(
+            "duplicates", csv_bytes([("group", "kind", "path", "width", "height", "bytes"), *rows])
+        )
+    spare = [copy.bytes for group in groups for copy in group.copies[1:]]
+    listed = [Group(group.kind, group.copies) for group in groups[options.page]]
+    return Json(Duplicates(listed, len(groups), len(spare), sum(spare)))
+
+
+@router.get("/clusters", response_model=Clusters)
+async def clusters(service: Served, options: Annotated[ClusterOptions, Query()]) -> Response:
+    """Clusters of images that look alike, the largest first."""
+
+    def work(progress: Progress) -> Clustering:
+        progress("Clustering", 0, None)
+        return service.index.cluster(
+            **options.model_dump(include={"clusters", "algorithm", "method", "where"})
+        )
+
+    found = await _outcome(service, options, work, "clusters", options.clusters, options.algorithm)
+    if isinstance(found, Status):
+        return Json(found, 202)
+    if options.format == "csv":
+        return spreadsheet("clusters", await service.ask(found.as_csv))
+    if options.format == "dendrogram":
+        return Response(await service.draw(_dendrogram, found), media_type="image/png")
+    listed = [
+        Cluster(each.number, len(each.members), each.members[options.page])
+        for each in found
+        if options.cluster in (None, each.number)
+    ]
+    if not listed:
+        raise HTTPException(404, f"There is no cluster {options.cluster}; the last is {len(found)}.")
+    return Json(Clusters(found.method, found.algorithm, listed))
+
+
+def _dendrogram(found: Clustering) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        found.draw_dendrogram(file := Path(folder, "dendrogram.png"))
+        return file.read_bytes()

@@ -1,0 +1,23 @@
+"""The parameters of requests, with their bounds. One that is not known is refused, never ignored."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MAX_RESULTS = 1000
+MAX_ID = 2**53
+
+Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+Where = Annotated[list[Text], Field(max_length=50, description="Such as modality=CT or date>=2024-03.")]
+Method = Annotated[Text | None, Field(description="By default the best that the index holds.")]
+Format = Literal["json", "csv"]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_token(cls, given: dict[str, object]) -> dict[str, object]:
+        return {name: value for name, value in given.items() if name != "token"}

@@ -1,0 +1,25 @@
+"""Replies in which users' text stays text."""
+
+import json
+from typing import Any
+
+from starlette.responses import JSONResponse, Response
+
+
+class Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        # Escaped to ASCII, a name that is not UTF-8 survives, as it does in the commands' JSON.
+        return json.dumps(content, separators=(",", ":"), default=_fields).encode()
+
+
+def _fields(record: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(record).items() if value is not None}
+
+
+def refusal(status: int, cause: str) -> Json:
+    return Json({"detail": cause}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+def spreadsheet(name: str, csv: bytes) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="lookalike-{name}.csv"'}
+    return Response(csv, headers=headers, media_type="text/csv")

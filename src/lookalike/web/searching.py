@@ -1,0 +1,127 @@
+"""Searching by upload, by indexed image and by words."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, get_origin
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field, field_validator
+from starlette.datastructures import UploadFile
+
+from ..analysis.spreadsheet import csv_bytes
+from ..errors import UsageError
+from ..search.hits import Hit
+from ..search.request import MAX_EXAMPLES
+from . import uploads
+from .options import MAX_RESULTS, Format, Method, Options, Text, Where
+from .replies import Json, spreadsheet
+from .service import Served, Service
+
+router = APIRouter(tags=["search"])
+
+Examples = Annotated[list[Text], Field(max_length=MAX_EXAMPLES)]
+_FILE = {"type": "string", "format": "binary"}
+_FORM = {
+    "type": "object",
+    "properties": {name: {"type": "array", "items": _FILE} for name in ("image", "unlike")},
+}
+PICTURE_BODY = {"application/octet-stream": {"schema": _FILE}}
+
+
+class SearchOptions(Options):
+    image: Examples = Field([], description="Ids of indexed images or of uploads.")
+    unlike: Examples = Field([], description="Ids of examples of what is not wanted.")
+    text: Text | None = None
+    k: int = Field(10, ge=1, le=MAX_RESULTS)
+    method: Method = None
+    distance: Text | None = None
+    where: Where = Field([])
+    region: str | None = Field(None, description="X,Y,W,H in the first image, upright and at full size.")
+    any_orientation: bool = False
+    cutoff: float | None = None
+    group_by: Text | None = None
+    exclude_same: Text | None = None
+    explain: bool = False
+    exact: bool = False
+    format: Format = "json"
+
+    @field_validator("region")
+    @classmethod
+    def _four_numbers(cls, region: str | None) -> str | None:
+        if region is not None and not re.fullmatch(r"[0-9]{1,9}(, ?[0-9]{1,9}){3}", region):
+            raise ValueError("a region is four whole numbers, X,Y,W,H")
+        return region
+
+
+@dataclass
+class Found:
+    method: str
+    notes: list[str]
+    hits: list[Hit]
+
+
+@router.get("/search", response_model=Found)
+async def search(service: Served, options: Annotated[SearchOptions, Query()]) -> Response:
+    """The images most like some indexed images, kept uploads or words."""
+    return await _answer(service, options, {})
+
+
+@router.post(
+    "/search",
+    response_model=Found,
+    openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}, **PICTURE_BODY}}},
+)
+async def search_by_upload(
+    service: Served, request: Request, options: Annotated[SearchOptions, Query()]
+) -> Response:
+    """The same with pictures in the request: as the body, or as a form's files. A form may hold options too."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        body = await request.body()
+        return await _answer(service, options, {"image": [body] if body else []})
+    sent: dict[str, list[bytes]] = {"image": [], "unlike": []}
+    given = options.model_dump(exclude_defaults=True)
+    async with request.form(max_files=MAX_EXAMPLES) as form:
+        for name, value in form.multi_items():
+            field = SearchOptions.model_fields.get(name)
+            if not isinstance(value, UploadFile):
+                repeats = field and get_origin(field.annotation) is list
+                given[name] = [*given.get(name, []), value] if repeats else value
+            elif name in sent:
+                sent[name].append(await value.read())
+            else:
+                raise UsageError(f"Send a picture in the field image or unlike, not {name!r}.")
+    return await _answer(service, SearchOptions.model_validate(given), sent)
+
+
+async def _answer(service: Service, options: SearchOptions, sent: dict[str, list[bytes]]) -> Response:
+    await service.check_method(options.method)
+    results = await service.ask(
+        service.index.search,
+        [*sent.get("image", []), *(_example(service, name) for name in options.image)],
+        unlike=[*sent.get("unlike", []), *(_example(service, name) for name in options.unlike)],
+        region=tuple(map(int, options.region.split(","))) if options.region else None,
+        **options.model_dump(exclude={"image", "unlike", "region", "format"}),
+    )
+    if options.format == "csv":
+        return spreadsheet("results", csv_bytes(_rows(results)))
+    return Json(Found(results.method, results.notes, results))
+
+
+def _example(service: Service, name: str) -> int | bytes:
+    """Never a `str`, which `Index` would take for a path on the server."""
+    if re.fullmatch(uploads.NAME, name):
+        return service.uploads.get(name)
+    if not re.fullmatch("[0-9]{1,18}", name):
+        raise UsageError(f"{name!r} is not the id of an image or an upload; to use a file, send its bytes.")
+    return int(name)
+
+
+def _rows(hits: list[Hit]) -> list[list[Any]]:
+    fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
+    return [
+        ["rank", "score", "path", *fields],
+        *(
+            [rank, round(hit.score, 6), hit.path, *map(hit.metadata.get, fields)]
+            for rank, hit in enumerate(hits, 1)
+        ),
+    ]

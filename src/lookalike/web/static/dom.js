@@ -1,0 +1,32 @@
+// Building elements. Strings only ever become text nodes or attribute values, never markup.
+
+/** h("a.chip", {href, onclick}, "text", child). Null and false are left out; "--name" sets a CSS variable. */
+export function h(name, attributes = {}, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  for (const [key, value] of Object.entries(attributes)) {
+    if (value == null || value === false) continue;
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (key.startsWith("--")) element.style.setProperty(key, value);
+    else element.setAttribute(key, value === true ? "" : value);
+  }
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return element;
+}
+
+export const find = (selector, within = document) => within.querySelector(selector);
+
+/** Redraws with `draw`, and gives the focus back to the control of the same `name`. */
+export function keepingFocus(container, draw) {
+  const name = container.contains(document.activeElement) && document.activeElement.getAttribute("name");
+  draw();
+  if (name) find(`[name="${CSS.escape(name)}"]`, container)?.focus({ preventScroll: true });
+}
+
+export const isPlainKey = (event) =>
+  !(event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select"));

@@ -1,0 +1,48 @@
+// Groups of copies, the best one first.
+
+import { ask } from "./api.js";
+import { h } from "./dom.js";
+import { baseName, counted, fileSize, folderOf } from "./format.js";
+import { feeder, grid, tile } from "./grid.js";
+import { csvLink, heading } from "./heading.js";
+import { finished } from "./jobs.js";
+import { notice } from "./notices.js";
+
+const PAGE = 30;
+
+function copyTile({ id, path, kind, width, height, bytes }, place) {
+  const caption = h(
+    "div.caption",
+    { title: path },
+    h(place ? "span.tag" : "span.tag.best", {}, place ? kind : "best copy"),
+    h("strong", {}, `${baseName(folderOf(path))}/${baseName(path)}`),
+    h("small", {}, `${width} × ${height} · ${fileSize(bytes)}`),
+  );
+  return tile({ id, path, metadata: { width, height } }, { caption });
+}
+
+function card({ kind, copies }) {
+  const title = counted(copies.length, kind === "identical" ? "identical file" : "version");
+  return h("article.copies", {}, h("h2", {}, title), grid(copies.map(copyTile)));
+}
+
+export async function duplicatesView({ where }, interim) {
+  const found = await finished("duplicates", { where, limit: PAGE }, "Looking for duplicates", interim);
+  if (!found.total)
+    return notice("check", "No duplicates", "No image here is a copy of another, edited or not.");
+  const list = h("div.groups", {}, found.groups.map(card));
+  async function more() {
+    if (list.children.length >= found.total) return null;
+    const { groups } = await ask("duplicates", { where, offset: list.children.length, limit: PAGE });
+    return groups.length ? groups.map(card) : null;
+  }
+  const spare = `${counted(found.spare_files, "spare file")} (${fileSize(found.spare_bytes)})`;
+  const subtitle = `${counted(found.total, "group")} · ${spare} · nothing is ever deleted`;
+  return h(
+    "section",
+    {},
+    heading("Duplicates", subtitle, csvLink("duplicates", { where })),
+    list,
+    feeder(list, more),
+  );
+}

@@ -1,0 +1,246 @@
+"""The page, as a user meets it in Chromium."""
+
+import os
+import re
+import shutil
+
+import pytest
+from helpers import save, scene
+from serving import MARKUP, catalogue, serving
+
+import lookalike
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+if not CHROMIUM:
+    pytest.skip("the browser tests need chromium on PATH", allow_module_level=True)
+playwright = pytest.importorskip("playwright.sync_api", reason="the browser tests need Playwright")
+expect = playwright.expect
+expect.set_options(timeout=30_000)
+
+OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
+TILES = "main .tile[data-id]"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    with lookalike.Index(folder / "index") as index:
+        paths = catalogue(index, folder)
+        with serving(index) as client:
+            client.index, client.paths = index, paths
+            client.ids = [hit.id for hit in index.browse()]
+            client.query = save(folder / "query.png", scene(150, 960, 640, kind=1))
+            yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE.split()])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser, site):
+    """Fails the test on a script error, a breach of the content policy, or a request to another host."""
+    page, faults = browser.new_page(viewport={"width": 1300, "height": 900}), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+    page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+    page.goto(site.address)
+    shows(page, site.ids)
+    yield page
+    page.close()
+    assert not faults
+
+
+def shows(page, ids, tiles=TILES):
+    """Waits until these images are on show, in this order."""
+    listed = "tiles => tiles.map(tile => Number(tile.dataset.id))"
+    for _ in range(600):
+        if (shown := page.locator(tiles).evaluate_all(listed)) == ids:
+            break
+        page.wait_for_timeout(50)
+    assert shown == ids
+
+
+def found(site, *arguments, **options):
+    return [hit.id for hit in site.index.search(*arguments, k=60, **options)]
+
+
+def tile(page, id):
+    return page.locator(f'main .tile[data-id="{id}"]')
+
+
+def press(page, id, label):
+    tile(page, id).hover()
+    tile(page, id).get_by_role("button", name=label).click()
+
+
+def test_search_by_upload_survives_reload_and_back(page, site):
+    assert "token" not in page.url
+    with page.expect_file_chooser() as chooser:
+        page.locator(".dropzone").click()
+    chooser.value.set_files(site.query)
+    shows(page, found(site, site.query))
+    page.reload()
+    shows(page, found(site, site.query))
+    expect(page.get_by_alt_text("The query")).to_have_js_property("naturalWidth", 960)
+    tile(page, site.ids[14]).click()
+    shows(page, found(site, site.ids[14]))
+    page.go_back()
+    shows(page, found(site, site.query))
+    page.go_back()
+    shows(page, site.ids)
+
+
+@pytest.mark.parametrize(
+    "event",
+    ["new DragEvent('drop', {dataTransfer: data})", "new ClipboardEvent('paste', {clipboardData: data})"],
+    ids=["drop", "paste"],
+)
+def test_search_by_drop_and_paste(page, site, event):
+    script = f"""bytes => {{
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(bytes)], "query.png"));
+        dispatchEvent({event});
+    }}"""
+    page.evaluate(script, list(site.paths[8].read_bytes()))
+    shows(page, found(site, site.paths[8]))
+
+
+def test_feedback(page, site):
+    query, good, bad = site.ids[0], site.ids[7], site.ids[1]
+    tile(page, query).click()
+    shows(page, found(site, query))
+    press(page, good, "Good")
+    shows(page, found(site, [query, good]))
+    press(page, bad, "Bad")
+    shows(page, found(site, [query, good], unlike=bad))
+    page.get_by_role("button", name="Remove this good example").click()
+    shows(page, found(site, query, unlike=bad))
+
+
+def test_a_dragged_region_is_in_full_size_pixels(page, site):
+    page.set_input_files("#file", site.query)
+    shows(page, found(site, site.query))
+    expect(page.locator(".query")).to_have_attribute("style", re.compile("--ratio"))
+    box = page.locator(".query").bounding_box()
+    page.mouse.move(box["x"] + 0.75 * box["width"], box["y"] + 0.5 * box["height"])
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.25 * box["width"], box["y"] - 30)
+    page.mouse.up()
+    expect(page).to_have_url(re.compile("region="))
+    region = [int(part) for part in re.search("region=([^&]*)", page.url)[1].split("%2C")]
+    assert region == pytest.approx([240, 0, 480, 320], abs=5)
+    shows(page, found(site, site.query, region=region))
+    page.get_by_role("button", name="Use it all").click()
+    shows(page, found(site, site.query))
+
+
+def test_filters_and_words(page, site):
+    page.get_by_role("button", name="kind1").click()
+    shows(page, site.ids[6:12])
+    page.get_by_label("Field").select_option("instance")
+    page.get_by_label("Relation").select_option("at least")
+    page.get_by_label("Value").fill("10")
+    page.keyboard.press("Enter")
+    shows(page, [site.ids[6], site.ids[9]])
+    page.get_by_role("searchbox").fill("slate")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Nothing found")).to_be_visible()
+    page.get_by_role("button", name="Clear the filters").click()
+    shows(page, found(site, text="slate"))
+
+
+def test_a_caption_full_of_markup_stays_text(page, site):
+    page.get_by_label("Field").select_option("caption")
+    page.get_by_role("button", name=MARKUP).click()
+    shows(page, site.ids[:1])
+    expect(page.locator(".chip")).to_have_text(f"caption is {MARKUP}")
+    page.get_by_role("searchbox").fill(MARKUP)
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text(f"“{MARKUP}”")
+    press(page, site.ids[0], "Details")
+    expect(page.locator("#detail").get_by_text(MARKUP, exact=True)).to_be_visible()
+    assert (page.locator("img[src=x]").count(), page.locator("script").count()) == (0, 1)
+
+
+def test_two_methods_side_by_side_and_csv(page, site):
+    tile(page, site.ids[2]).click()
+    page.get_by_label("Compare with").select_option("cedd")
+    page.get_by_label("Match mirrored and turned").check()
+    rankings = [found(site, site.ids[2], method=each, any_orientation=True) for each in ("classic", "cedd")]
+    assert rankings[0] != rankings[1]
+    shows(page, rankings[0] + rankings[1], ".versus .tile")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Save CSV").last.click()
+    rows = download.value.path().read_text("utf-8-sig").splitlines()[1:]
+    assert [row.split(",")[2] for row in rows] == [site.index.image(id).path for id in rankings[1]]
+
+
+def test_by_keyboard_alone(page, site):
+    page.locator(".picture").first.focus()
+    for key in ("ArrowDown", "ArrowUp", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    shows(page, found(site, site.ids[1]))
+    page.keyboard.press("i")
+    details = page.locator("#detail")
+    expect(details).to_contain_text(re.compile("01.png.*Why it matched.*Number 1 by classic.*correlogram"))
+    page.keyboard.press("]")
+    expect(details).to_contain_text(re.compile("Case3 of 3.*00.png"))
+    page.keyboard.press("ArrowRight")
+    expect(details).to_contain_text("Number 2 by classic")
+    page.keyboard.press("Escape")
+    expect(page).not_to_have_url(re.compile("open="))
+    second = found(site, site.ids[1])[1]
+    expect(tile(page, second).locator("a")).to_be_focused()
+    page.keyboard.press("-")
+    shows(page, found(site, site.ids[1], unlike=second))
+    page.locator(".query").focus()
+    for key in ("ArrowRight", "Shift+ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page).to_have_url(re.compile("region=28%2C16%2C48%2C35"))
+
+
+def test_errors_name_their_cause(page, site):
+    page.set_input_files("#file", {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"words"})
+    expect(page.locator("#toast")).to_contain_text("notes.txt: not an image")
+    page.goto(f"{site.base_url}/#image=1&method=neural")
+    expect(page.get_by_role("alert")).to_contain_text("does not hold neural")
+    page.get_by_role("link", name="Start over").click()
+    shows(page, site.ids)
+
+
+def test_clusters_on_a_narrow_dark_screen(page, site):
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).not_to_have_css("background-color", light)
+    page.get_by_role("link", name="Clusters").click()
+    page.get_by_role("link", name="Cluster 2").click()
+    shows(page, [member.id for member in site.index.cluster().clusters[1].members])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_role("button", name="Light or dark").click()
+    expect(page.locator("body")).to_have_css("background-color", light)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the file's name has angle brackets")
+def test_new_images_appear_scroll_in_and_show_as_duplicates(page, index, tmp_path):
+    first = save(tmp_path / "images" / "<b>first.png", scene(1))
+    index.add(tmp_path / "images", "cedd", workers=1)
+    with serving(index) as client:
+        page.goto(client.address)
+        expect(page.locator(TILES)).to_have_count(1)
+        for number in range(130):
+            shutil.copy(first, tmp_path / "images" / f"copy {number:03}.png")
+        index.add(workers=1)
+        expect(page.locator(".heading")).to_contain_text("131 images")
+        expect(page.locator(TILES)).to_have_count(120)
+        page.locator(TILES).last.scroll_into_view_if_needed()
+        expect(page.locator(TILES)).to_have_count(131)
+        page.get_by_role("link", name="Duplicates").click()
+        expect(page.locator(".copies")).to_contain_text(
+            re.compile("131 identical files.*images/<b>first.png")
+        )

@@ -1,0 +1,116 @@
+"""`Index.browse`, `image`, `values` and `thumbnail`."""
+
+import io
+import os
+import shutil
+
+import numpy as np
+import pytest
+from helpers import save, scene
+from PIL import Image
+from serving import catalogue
+
+from lookalike import UnreadableImage, UsageError
+from lookalike.store import thumbnails
+from lookalike.store.files import digest_of
+
+
+@pytest.fixture
+def paths(index, tmp_path):
+    return catalogue(index, tmp_path)
+
+
+def pixels_of(jpeg):
+    with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as picture:
+        return np.asarray(picture).astype(int)
+
+
+def kept(index):
+    return [file for file in (index.folder / "derived" / "thumbnails").rglob("*") if file.is_file()]
+
+
+def test_pages_cover_the_collection_once_in_path_order(index, paths):
+    paths[6].unlink()
+    found, offset = [], 0
+    while offset is not None:
+        page = index.browse(offset=offset, limit=5)
+        found, offset = [*found, *page], page.next
+    assert [hit.path for hit in found] == [str(path) for path in paths if path.exists()]
+    assert found[2].metadata["caption"] == "amber shapes"
+
+
+def test_filters_and_ids_choose_the_files(index, paths):
+    page = index.browse(where=["folder=kind1", "instance>5"], limit=3)
+    assert ([hit.path for hit in page], page.total) == ([str(paths[n]) for n in (6, 7, 9)], 4)
+    ids = [hit.id for hit in page][::-1]
+    assert [hit.id for hit in index.browse(ids=[*ids, 10**9])] == ids
+
+
+def test_a_case_is_ordered_by_instance_number(index, paths):
+    ids = [hit.id for hit in index.browse()]
+    assert index.image(ids[4]).sequences == {"case": [ids[5], ids[4], ids[3]]}  # instances 2, 7, 12
+    with pytest.raises(UsageError, match="No indexed image"):
+        index.image(10**30)
+
+
+def test_values_are_counted_commonest_first(index, paths):
+    assert list(index.values("caption", containing="SHAPES").items()) == [
+        ("jade shapes", 6),
+        ("slate shapes", 6),
+        ("amber shapes", 4),
+    ]
+    assert len(index.values("folder", limit=2)) == 2
+
+
+def test_the_edition_changes_only_with_the_index(index, paths):
+    before = index.browse().edition
+    index.search(paths[0])
+    index.add(workers=1)
+    assert index.browse().edition == before
+    index.remove(paths[0])
+    assert index.browse().edition != before
+
+
+def test_thumbnails_are_upright_and_reduced(index, tmp_path):
+    exif, stored = Image.Exif(), scene(1, 2400, 1200)
+    exif[0x0112] = 6
+    save(tmp_path / "images" / "turned.jpg", stored, exif=exif)
+    index.add(tmp_path / "images", "cedd", workers=1)
+    [hit] = index.browse()
+    expected = np.asarray(Image.fromarray(np.rot90(stored, -1)).resize((200, 400)))
+    assert np.abs(pixels_of(index.thumbnail(hit.id)) - expected).mean() < 4
+    assert pixels_of(index.thumbnail(hit.id, large=True)).shape == (2000, 1000, 3)
+
+
+def test_a_kept_thumbnail_is_private_mended_and_forgotten(index, paths):
+    id = index.browse()[0].id
+    first = index.thumbnail(id)
+    [file] = kept(index)
+    if os.name == "posix":
+        assert [each.stat().st_mode & 0o077 for each in (file, *file.parents[:2])] == [0, 0, 0]
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:-20], whole[:700] + b"\0\1\2" + whole[703:]):
+        file.write_bytes(damaged)
+        assert (index.thumbnail(id), file.read_bytes()) == (first, whole)
+    thumbnails.forget(index.folder, [digest_of(paths[0].read_bytes())])
+    assert not kept(index)
+
+
+def test_an_offline_file_keeps_its_thumbnail(index, paths, tmp_path):
+    seen, unseen = index.browse(limit=2)
+    small = index.thumbnail(seen.id)
+    shutil.rmtree(tmp_path / "images")
+    assert index.thumbnail(seen.id) == index.thumbnail(seen.id, large=True) == small
+    assert index.image(seen.id).offline and index.browse()[0].offline
+    with pytest.raises(UnreadableImage, match="offline"):
+        index.thumbnail(unseen.id)
+
+
+def test_other_bytes_than_were_indexed_are_never_shown(index, paths):
+    id = index.browse()[0].id
+    save(paths[0], np.zeros((9, 9, 3), np.uint8))
+    for large in (False, True):
+        with pytest.raises(UnreadableImage, match="changed"):
+            index.thumbnail(id, large=large)
+    index.add(workers=1)
+    assert pixels_of(index.thumbnail(id)).shape == (9, 9, 3)
