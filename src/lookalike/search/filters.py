@@ -20,6 +20,7 @@ Where = str | Iterable[str] | Mapping[str, Any]
 _CONDITION = re.compile(r"([^<>=!]+)(<=|>=|!=|==?|<|>)(.*)", re.DOTALL)
 _MOMENT = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?)?)?")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_MISTYPED = re.compile(r"[<>].*|[-+]?\d+,\d+")
 _EXACT_DIGITS = 15
 
 
@@ -124,6 +125,8 @@ class _Values:
             return np.logical_and.reduce(ends)
         if not same.any() and re.search(r"\d", text) and self._moments is not None:
             raise self._not_a_date(text)
+        if not same.any() and _MISTYPED.fullmatch(text) and not np.isnan(self._numbers).all():
+            raise UsageError(f"{self._name} holds numbers; write the filter like {self._name}>=1.5.")
         if _NUMBER.fullmatch(text) and len(text) <= _EXACT_DIGITS:
             # 5 is 5.0, but the cases 7 and 007 are two where both exist.
             exact = same.any()

@@ -151,7 +151,9 @@ def _columns(
         else:
             cells = standardised(sheet, name)
         if table.text_columns is None:
-            searched = not is_key and any(cell and not _WORDLESS.fullmatch(cell) for cell in cells)
+            searched = not (is_key or name in key.name.split(",")) and any(
+                cell and not _WORDLESS.fullmatch(cell) for cell in cells
+            )
         else:
             searched = name in table.text_columns
         if name in ("folder", "width", "height") or (
@@ -167,10 +169,13 @@ def _columns(
 
 def _identifies(cells: list[str], key: Key, matcher: Matcher) -> bool:
     """Whether the column holds its images' own accession numbers or UIDs, which are only kept hashed."""
+    # A grade of 1 can equal the accession number 1 of an anonymised export.
     found = matcher.identified(set(cells))
     pairs = {(cell, files) for cell, files in zip(cells, key.targets, strict=True) if files and cell in found}
     return any(
-        not files.isdisjoint(found[cell][0]) for cell, files in pairs if len(cell) > 2 or cells is key.cells
+        not files.isdisjoint(found[cell][0])
+        for cell, files in pairs
+        if cells is key.cells or not (cell.isdigit() and len(cell) < 3)
     )
 
 

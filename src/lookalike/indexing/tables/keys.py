@@ -63,11 +63,11 @@ def find_key(sheet: Sheet, matcher: Matcher, given: str | None) -> Key:
     if not keys:
         name = next(filter(sounds_like_key, columns), next(iter(columns)))
         raise _nothing_matches(sheet, name, columns[name])
-    key = keys[0] if given else _choose(sheet, keys)
+    key = keys[0] if given else _choose(sheet, keys + _joined(sheet, keys, matcher))
     if not key.reach:
         raise LookalikeError(
             f"Each match in column {key.name} of {sheet.title}, such as {next(iter(key.matches))!r}, fits several "
-            "images; write the paths with their folders, or join two columns with --key FOLDER,FILE."
+            "images; write whole paths with their extensions, or join two columns with --key FOLDER,FILE."
         )
     _check_layout(sheet, key, matcher)
     return key
@@ -86,17 +86,32 @@ def _given_columns(sheet: Sheet, given: str) -> dict[str, list[str]]:
     return {",".join(names): ["/".join(parts) if all(parts) else "" for parts in rows]}
 
 
+def _joined(sheet: Sheet, keys: list[Key], matcher: Matcher) -> list[Key]:
+    """Where names repeat from case to case, one column may hold the folder and another the file."""
+    folders = [key for key in keys if key.kind == "folder" and key.is_label]
+    files = [key for key in keys if key.kind == "file" and any(each[1:] for each in key.matches.values())]
+    pairs = [
+        f"{folder.name},{file.name}" for folder in folders for file in files if sounds_like_key(file.name)
+    ]
+    columns = [column for pair in pairs for column in _given_columns(sheet, pair).items()]
+    return [key for name, cells in columns if (key := _read_as_key(name, cells, matcher))]
+
+
 def _read_as_key(name: str, cells: list[str], matcher: Matcher) -> Key | None:
     kinds = matcher.kinds(dict.fromkeys(filter(None, cells)))
     keys = [Key(name, kind, cells, matches) for kind, matches in kinds.items() if matches]
     if not keys:
         return None
     best = max(keys, key=lambda key: key.reach)
+    matches = dict(best.matches)
     for rival in keys:
-        if rival.reach == best.reach > 0 and not (rival.lies_within(best) or best.lies_within(rival)):
-            both = {value: rival.matches.get(value, []) + each for value, each in best.matches.items()}
-            return Key(name, best.kind, cells, both)
-    return best
+        tied = rival.reach == best.reach and not (rival.lies_within(best) or best.lies_within(rival))
+        for value, meanings in rival.matches.items() if rival is not best else ():
+            if value in matches:
+                matches[value] = matches[value] + meanings * tied
+            elif not value.isdigit():  # Among case numbers, an absent folder 7 does not mean 7.jpg.
+                matches[value] = meanings
+    return Key(name, best.kind, cells, matches)
 
 
 def _choose(sheet: Sheet, keys: list[Key]) -> Key:
@@ -124,15 +139,12 @@ def _choose(sheet: Sheet, keys: list[Key]) -> Key:
         narrowest = [key for key in likely if sounds_like_key(key.name) and not key.may_be_chance]
         if len(narrowest) != 1:
             raise unsure(f"{' and '.join(key.name for key in likely)} match different images")
-    key = max(narrowest, key=lambda key: (key.reach, -key.breadth))
+    key = max(narrowest, key=lambda key: (not key.may_be_chance, key.reach, -key.breadth))
     if key.kind != "file" or key.may_be_chance:
         # A column of file names that fails is a fault to report, not a reason to fall back on a label.
         for name, cells in sheet.columns.items():
             if name != key.name and 2 * sum(bool(_IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
-                failed = next((each for each in keys if each.name == name), None)
-                if not failed or not failed.reach:
-                    trouble = "fit several images each" if failed else "are not in the index"
-                    raise unsure(f"{key.name} matches, but the files in {name} {trouble}")
+                raise unsure(f"{key.name} matches, but the files in {name} are absent or share their names")
     return key
 
 

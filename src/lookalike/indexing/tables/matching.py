@@ -18,6 +18,7 @@ Target = frozenset[int]
 Matches = dict[str, list[Target]]
 """For each value that names anything, what it could mean; more than one meaning is ambiguous."""
 
+_LONGEST_UID = 64
 _ABSOLUTE = re.compile(r"/|~|\.\./|\w+:/")
 
 
@@ -119,25 +120,31 @@ class Matcher:
             self._by_folder[path.rpartition("/")[0]].append((path, file.id))
 
     def kinds(self, values: Collection[str]) -> dict[str, Matches]:
-        """The matches if the values are taken as folders, identifiers or files.
-
-        A column is read one way throughout, or the folder 7, if absent, would be taken for 7.jpg.
-        """
-        files, folders = self._files.match(values), self._folders.match(values)
-        if folders:
-            folders = {value: each for value, each in files.items() if re.search(r"[./\\]", value)} | folders
-        stems = self._stems.match(value for value in values if value not in files)
-        return {"folder": folders, "identifier": self.identified(values), "file": files | stems}
+        """The matches if the values are taken as folders, identifiers or files."""
+        last_parts = {value: folded(_slashed(value).rstrip("/").rpartition("/")[2]) for value in values}
+        paths = [value for value, name in last_parts.items() if name in self._names]
+        files = self._files.match(paths) if paths else {}
+        if stems := [value for value in paths if value not in files]:
+            files |= self._stems.match(stems)
+        folders = self._folders.match(paths) if paths else {}
+        return {"folder": folders, "identifier": self.identified(values), "file": files}
 
     def identified(self, values: Iterable[str]) -> Matches:
         known = self._identifiers
-        hashes = {value: hash_identifier(value) for value in values} if known else {}
+        hashes = {value: hash_identifier(value) for value in values if known and len(value) <= _LONGEST_UID}
         return {value: [known[hashed]] for value, hashed in hashes.items() if hashed in known}
 
     def _lineage(self, folder: str) -> list[str]:
         """The folder and those above it, up to the outermost indexed one."""
         above = [folder.rsplit("/", up)[0] or "/" for up in range(folder.count("/") + 1)]
         return above[: max((n for n, each in enumerate(above, 1) if each in self._roots), default=1)]
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """All that a path can end in, by which most columns are quickly ruled out."""
+        files = {path.rpartition("/")[2] for files in self._by_folder.values() for path, _ in files}
+        folders = {part for folder in self._by_folder for part in folder.split("/")}
+        return set(map(folded, files | folders | {name.rpartition(".")[0] for name in files}))
 
     @cached_property
     def _files(self) -> Places:

@@ -23,7 +23,8 @@ MAX_CELLS = 20_000_000
 
 _SAMPLE = 100
 _DELIMITERS = "\t;,|"  # Ties go to the first: commas also stand in numbers and prose.
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
+_INVISIBLE = "\ufeff\u200b\u200e\u200f"
+_FIXED_SPACE = re.compile("[\u00a0\u2009\u202f]")
 _KEY_HEADER = re.compile(
     r"(file|path|image|img|photo|picture|folder|directory|case|accession|study|series)"
     r"[-_]?(instance)?[-_]?(name|file|path|folder|u?id|number|no)?|name|id"
@@ -81,21 +82,25 @@ def _read_text(data: bytes, path: Path) -> tuple[str, Iterator[list[str]]]:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        raise LookalikeError(
+            f'The encoding of {path} is not UTF-8; save it as "CSV UTF-8" or xlsx.'
+        ) from None
     if "\0" in text:
-        raise LookalikeError(f'The encoding of {path} is not UTF-8; save it as "CSV UTF-8" or xlsx.')
+        raise LookalikeError(
+            f"{path} holds NUL characters, so it is damaged or its encoding is not UTF-8; save it again."
+        )
     if declared := re.match(r'"?sep=([^"\r\n])"?\1*(\r\n?|\n)', text, re.IGNORECASE):
         delimiter, text = declared[1], text[declared.end() :]
     else:
-        delimiter = max(_DELIMITERS, key=lambda each: _regularity(text[: csv.field_size_limit()], each))
+        lines = re.sub(r'"[^"]*"', "", text[: 2**17]).splitlines()[:_SAMPLE]
+        delimiter = max(_DELIMITERS, key=lambda each: _regularity(lines, each))
     return delimiter, _records(text, delimiter, path)
 
 
-def _regularity(text: str, delimiter: str) -> int:
-    """How many rows the delimiter divides, plus how many it divides alike."""
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    lengths = Counter(len(row) for row in itertools.islice(rows, _SAMPLE) if len(row) > 1)
-    return lengths.total() + max(lengths.values(), default=0)
+def _regularity(lines: list[str], delimiter: str) -> int:
+    """How many lines the delimiter divides, plus how many it divides alike."""
+    counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+    return counts.total() + max(counts.values(), default=0)
 
 
 def _records(text: str, delimiter: str, path: Path) -> Iterator[list[str]]:
@@ -138,7 +143,7 @@ def _filled(records: Iterable[list[str]], path: Path) -> list[Row]:
 
 
 def _tidied(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip().strip(_INVISIBLE).strip()
+    return _FIXED_SPACE.sub(" ", unicodedata.normalize("NFC", cell)).strip().strip(_INVISIBLE).strip()
 
 
 def _width(cells: list[str]) -> int:

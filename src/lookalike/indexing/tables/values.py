@@ -1,7 +1,9 @@
 """Dates as ISO and numbers with a decimal point. Where a value reads two ways, its column must settle which."""
 
+import itertools
 import logging
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -25,7 +27,8 @@ _NUMBERS = {
     for mark, grouping in (".,", ",.")
 }
 _DIGIT = re.compile(r"\d")
-_FIGURES = re.compile(r"[-+−]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
+_FIGURES = re.compile(r"[-+−(\uff0d]?\d[\d.,'’ \uff0e]*([eE][-+]?\d+)?[-)]?")
+_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.]+,(\d\d?|\d{4,})")
 _LONGEST = 50
 
 
@@ -39,7 +42,7 @@ def standardised(sheet: Sheet, name: str) -> list[str]:
 
     dates = {value: found for value in values if (found := _date_readings(value, named_date))}
     if dates and (named_date or 2 * len(dates) >= len(values)):
-        meanings = _settled(dates, where, "write dates like 2024-01-31")
+        meanings = _settled(dates, _proven(dates), where, "write dates like 2024-01-31")
         if odd := [
             value for value in values if value not in dates and not re.fullmatch(r"\d{4}(-\d\d)?", value)
         ]:
@@ -47,16 +50,34 @@ def standardised(sheet: Sheet, name: str) -> list[str]:
     elif named_date and values and all(re.fullmatch(r"[34]\d{4}([.,]\d+)?", value) for value in values):
         raise LookalikeError(f"{where(values[0])} is a spreadsheet's day count; format the column as dates.")
     else:
-        numbers = {value: _number_readings(value) for value in values if _FIGURES.fullmatch(value)}
-        # Lists such as 3,4,5 are not numbers; and only beside semicolons may a lone point group thousands.
-        plain = sheet.delimiter != ";" and not any(re.search(r"[^-+.\d]|\..*\.", value) for value in numbers)
-        skip = plain or not all(numbers.values())
-        meanings = {} if skip else _settled(numbers, where, "write numbers without thousands separators")
+        meanings = _numbers(sheet, values, where)
     return [meanings.get(cell, cell) for cell in cells]
 
 
-def _settled(readings: dict[str, Readings], where: Callable[[str], str], remedy: str) -> dict[str, str]:
-    proven = {convention for each in readings.values() if len(each) == 1 for convention in each} - {"any"}
+def _numbers(sheet: Sheet, values: list[str], where: Callable[[str], str]) -> dict[str, str]:
+    figures = [
+        value for value in values if not (value.isascii() and value.isdigit()) and _FIGURES.fullmatch(value)
+    ]
+    readings = {value: _number_readings(value) for value in figures}
+    if not all(readings.values()):  # Lists such as 3,4,5, or version numbers.
+        return {}
+    proven = _proven(readings)
+    doubtful = [value for value, each in readings.items() if len(set(each.values())) > 1]
+    if sheet.delimiter != ";" and doubtful and all("." in value for value in doubtful):
+        # 1.234 is plain, unless the table has decimal commas too, which may be one person's slip.
+        cells = values if proven else itertools.chain(*sheet.columns.values())
+        proven = set() if any(map(_DECIMAL_COMMA.fullmatch, cells)) else proven or {"."}
+    return _settled(readings, proven, where, "write numbers without thousands separators")
+
+
+def _proven(readings: dict[str, Readings]) -> set[str]:
+    """The conventions that some value can only be read by."""
+    return {convention for each in readings.values() if len(each) == 1 for convention in each} - {"any"}
+
+
+def _settled(
+    readings: dict[str, Readings], proven: set[str], where: Callable[[str], str], remedy: str
+) -> dict[str, str]:
     meanings = {}
     for value, each in readings.items():
         fitting = {each[convention] for convention in proven & each.keys()} or set(each.values())
@@ -70,7 +91,9 @@ def _settled(readings: dict[str, Readings], where: Callable[[str], str], remedy:
 
 
 def _number_readings(value: str) -> Readings:
-    text = " ".join(value.replace("−", "-").split())
+    text = unicodedata.normalize("NFKC", value).replace("−", "-")
+    # As accountants write negatives; (1890) and 1890- are more likely years.
+    text = re.sub(r"^\((.*[.,].*)\)$|^(.*[.,].*)-$", r"-\1\2", text)
     return {
         mark: re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", ".")
         for mark, pattern in _NUMBERS.items()
