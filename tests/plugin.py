@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 
 import lookalike
@@ -20,6 +21,7 @@ def spy(pixels, pause=0.0):
         os.kill(os.getpid(), signal.SIGSEGV)
     if width == FAIL_WIDTH:
         raise ZeroDivisionError("on purpose")
-    print("noise from a library")
+    if "worker" in sys.argv[0]:
+        print("noise from a library")
     time.sleep(3600 if width == HANG_WIDTH else pause)
     return pixels.mean(axis=(0, 1))

@@ -28,7 +28,9 @@ class Cluster:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Makes every process take 127.0.0.1, on any system.
         }
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.keeper = subprocess.Popen([sys.executable, __file__], env=self.env, start_new_session=True, **pipes)
+        self.keeper = subprocess.Popen(
+            [sys.executable, __file__], env=self.env, start_new_session=True, **pipes
+        )
         self.address = self.keeper.stdout.readline().strip()
         if not self.address:
             self.__exit__()

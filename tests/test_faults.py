@@ -48,6 +48,7 @@ def check_hits(folder):
     query = scene(999, 48, 32)
     with lookalike.Index(folder) as index:
         hits = index.search(query, k=1000)
+    assert not hits.notes or not hits
     for hit in hits:
         gap = lookalike.read_image(hit.path).mean(axis=(0, 1)) - query.mean(axis=(0, 1))
         assert hit.distance == pytest.approx(np.linalg.norm(gap), abs=1e-3)
@@ -80,6 +81,14 @@ def test_a_run_killed_at_random_moments_keeps_its_work(images, tmp_path, decodes
     assert (report["added"], report["unchanged"], decodes()) == (150 - kept, kept, 150 - kept)
     run("info", "--check", "--index", folder)
     assert check_hits(folder) == 150
+
+
+def test_a_catalogue_whose_making_was_cut_short_is_made_again(images, index, decodes):
+    index.folder.mkdir()
+    with closing(sqlite3.connect(index.folder / "catalogue.sqlite")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+    run("index", images, "--method", "spy", "--index", index.folder)
+    assert check_hits(index.folder) == 150
 
 
 def test_a_full_disk_is_named_and_the_next_run_finishes(images, tmp_path):

@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from helpers import SHARED, labelled_folder, needs_shared, save, scene
@@ -111,12 +110,15 @@ def test_feedback_moves_results_towards_the_liked_and_from_the_unliked(collectio
     index, paths = collection
 
     def place(kind, **options):
-        found = paths_of(index.search(k=48, method=method, **options))
+        marked = set(map(str, paths[:4] + paths[12:16]))
+        found = [
+            path for path in paths_of(index.search(k=48, method=method, **options)) if path not in marked
+        ]
         return np.mean([found.index(str(path)) for path in paths[12 * kind + 4 : 12 * kind + 12]])
 
     assert place(1, images=[paths[0], *paths[12:16]]) < place(1, images=paths[0])
     both = [paths[0], paths[12]]
-    assert place(1, images=both, unlike=paths[13:16]) > place(1, images=both)
+    assert place(1, images=both, unlike=paths[13:16]) > place(1, images=both, unlike=paths[1:4])
     assert str(paths[13]) not in paths_of(index.search(both, unlike=paths[13], k=48, method=method))
 
 

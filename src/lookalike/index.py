@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .errors import LookalikeError, UsageError
 from .store import Store, sole_writer
-from .store.database import FILE_NAME
+from .store.database import NoIndex
 
 if TYPE_CHECKING:
     import numpy as np
@@ -47,12 +47,13 @@ class Index:
         self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
         self._opened: Store | None = None
         self._opening = threading.Lock()
-        if self._exists():
-            self._open()
+        self._existing()
 
-    def _exists(self) -> bool:
-        file = self.folder / FILE_NAME
-        return file.is_file() and file.stat().st_size > 0
+    def _existing(self) -> Store | None:
+        try:
+            return self._open()
+        except NoIndex:
+            return None
 
     def _open(self, create: bool = False) -> Store:
         with self._opening:
@@ -84,7 +85,7 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
-        return self._open().files.counts()[0] if self._exists() else 0
+        return store.files.counts()[0] if (store := self._existing()) else 0
 
     def add(
         self,
@@ -123,7 +124,7 @@ class Index:
             ray,
             TableOptions(Path(metadata), key, columns, text_columns) if metadata else None,
         )
-        job.check(self._open() if self._exists() or not job.folders else None)
+        job.check(self._existing() if job.folders else self._open())
         with self._writing(create=True) as store:
             return job.run(store, progress)
 
@@ -206,7 +207,7 @@ class Index:
         """Like `lookalike.describe`, and also for embeddings, which are fitted to this collection."""
         from .analysis.comparing import vector_of
 
-        return vector_of(image, method, self._open() if self._exists() else None)
+        return vector_of(image, method, self._existing())
 
     def compare(
         self,
@@ -222,7 +223,7 @@ class Index:
         """
         from .analysis.comparing import compare
 
-        return compare(first, second, _listed(method), distance, self._open() if self._exists() else None)
+        return compare(first, second, _listed(method), distance, self._existing())
 
     def field(self, name: str) -> str:
         """The spelling of a field in hits' metadata; raises `UsageError` if no image has it."""
@@ -234,7 +235,7 @@ class Index:
     def check_output(self, path: PathLike, inputs: Sequence[PathLike] = ()) -> None:
         """Refuse to write a result over one of `inputs` or over an indexed image."""
         target = os.path.realpath(path)
-        indexed = self._exists() and self._open().files.by_paths([target]) and os.path.exists(target)
+        indexed = (store := self._existing()) and store.files.by_paths([target]) and os.path.exists(target)
         if indexed or target in map(os.path.realpath, inputs):
             raise UsageError(f"Writing {path} would destroy one of your images; choose another name.")
 

@@ -64,7 +64,9 @@ def rerank(probe: Probe, ranking: Ranking, neighbours: int, alpha: float, fold: 
         leader = leaders(between, fold)
         nodes = np.unique(leader)[:MAX_NODES]
         spread = np.zeros(len(others))
-        spread[nodes] = diffuse(to_query[others[nodes]], between[nodes][:, nodes], neighbours, alpha).clip(0, 1)
+        spread[nodes] = diffuse(to_query[others[nodes]], between[nodes][:, nodes], neighbours, alpha).clip(
+            0, 1
+        )
         # The best match stays ahead, or an edited copy's original would slip behind a tight cluster.
         spread[0] = max(spread.max(), to_query[others[0]])
         scores[others] = spread[leader]

@@ -5,8 +5,9 @@ import numpy as np
 from .question import Question
 from .spaces import Block, Rows, Space
 
-_RIDGE = 1.0
-_UNLIKED = -0.5
+_RIDGE = 0.5
+_UNLIKED = -0.05
+"""An unliked image should be about as far as a typical one; pushing harder leads away from the liked."""
 
 
 class Probe:
@@ -24,10 +25,11 @@ class Probe:
         table = self.space.similarities(points, points).astype(np.float64)
         # Not every distance gives a valid kernel; dropping negative eigenvalues finds the nearest one.
         energies, axes = np.linalg.eigh((table + table.T) / 2)
-        energies = energies.clip(0)
-        weights = axes.T @ self._targets / (energies + _RIDGE)
-        length = np.sqrt(energies @ np.square(weights))
-        return (axes @ weights / max(length, 1e-6)).astype(np.float32)
+        kernel = axes * energies.clip(0) @ axes.T
+        weights = np.linalg.solve(kernel + _RIDGE * np.eye(len(kernel)), self._targets)
+        unliked = self._targets < 1
+        weights[unliked] = weights[unliked].clip(max=0)  # One that is already far away must not attract.
+        return (weights / np.sqrt(max(weights @ kernel @ weights, 1e-12))).astype(np.float32)
 
     def measure(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's distance from the question, and the variant that is nearest to it."""

@@ -20,6 +20,7 @@ class Ranker:
 
     def __init__(self, store: Store, method: Method) -> None:
         self.store, self.method = store, method
+        self._shown = store.files.shown_contents()  # Read first: an indexing run may be adding to it.
         self.spaces: dict[object, Space] = {stage: open_space(store, stage) for stage in method.measures}
         self.first = self.spaces[method.first]
         self.usable = self.first.usable
@@ -31,7 +32,7 @@ class Ranker:
     @property
     def left_out(self) -> int:
         """How many pictures the method has no vectors for yet."""
-        return int(np.count_nonzero(self.store.files.shown_contents()) - np.count_nonzero(self.usable))
+        return int(np.count_nonzero(self._shown > fitted(self.usable, len(self._shown))))
 
     def rank(self, question: Question, k: int, whole: bool = False) -> Ranking:
         """At least the best `k`, if there are so many. With `whole`, the rest follow in first-stage order."""

@@ -32,9 +32,9 @@ WORDS_WEIGHT = 0.5
 
 def choose_ranker(store: Store, method: str | None, distance: str | None = None) -> tuple[Ranker, list[str]]:
     """The ranker of `method`, or else of the best that covers every image; and notes on what is lacking."""
-    held = with_implied(store.kept_methods())
+    wanted = [store.parse(method)] if method else with_implied(store.kept_methods())
     tried: list[tuple[Ranker, int]] = []
-    for each in [store.parse(method)] if method else held:
+    for each in wanted:
         try:
             ranker = Ranker(store, each.with_distance(distance))
         except NotIndexed:
@@ -52,8 +52,10 @@ def choose_ranker(store: Store, method: str | None, distance: str | None = None)
         notes.append(
             f"{left_out:,} images lack {ranker.method} and are left out; `lookalike index` fills it in."
         )
-    if ranker is not tried[0][0]:
-        notes.append(f"Using {ranker.method}, as {tried[0][1]:,} images still lack {tried[0][0].method}.")
+    if ranker.method.text != wanted[0].with_distance(distance).text:
+        notes.append(
+            f"Using {ranker.method} until `lookalike index` has computed {wanted[0]} for every image."
+        )
     return ranker, notes
 
 

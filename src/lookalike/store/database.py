@@ -26,6 +26,10 @@ def listed(numbers: Iterable[int] | np.ndarray) -> str:
     return json.dumps(numbers.tolist() if isinstance(numbers, np.ndarray) else list(numbers))
 
 
+class NoIndex(LookalikeError):
+    """The folder holds no catalogue, or one whose making was cut short."""
+
+
 class Database:
     """One connection, which threads take in turns."""
 
@@ -49,14 +53,15 @@ class Database:
             self.close()
             raise
 
-    def _absent(self) -> LookalikeError:
-        return LookalikeError(f"There is no index at {self.folder}; make one with `lookalike index FOLDER`.")
+    def _absent(self) -> NoIndex:
+        return NoIndex(f"There is no index at {self.folder}; make one with `lookalike index FOLDER`.")
 
     def _migrate(self, create: bool) -> None:
-        version = self.value("PRAGMA user_version")
-        if self.value("PRAGMA application_id") != APPLICATION_ID and self.query(
-            "SELECT 1 FROM sqlite_schema"
-        ):
+        # One statement, as another process may be making the catalogue right now.
+        version, owner, tables = self.query(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version, pragma_application_id"
+        )[0]
+        if owner != APPLICATION_ID and tables:
             raise LookalikeError(f"{self.folder / FILE_NAME} is another program's; choose another --index.")
         if version > FORMAT_VERSION:
             raise LookalikeError(

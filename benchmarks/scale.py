@@ -1,0 +1,164 @@
+"""Search at 10,000, 100,000 and 1,000,000 entries: python benchmarks/scale.py FOLDER... --work DIR
+
+The entries are `classic`, `csd` and `snn` vectors of seeded crops and edits of the folders' pictures. They go
+straight into the catalogue under a folder that does not exist, so no million files are written and the hits
+come back marked offline. Building them takes about half an hour and 7 GB in DIR, where they are kept.
+"""
+
+import argparse
+import functools
+import os
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import numpy as np
+from common import LOOKALIKE, cost, median_ms, pictures_in, table
+from PIL import Image
+
+import lookalike
+from lookalike.distances import measure
+from lookalike.images import decode
+from lookalike.methods import parse
+from lookalike.search.examples import Example
+from lookalike.search.question import Question
+from lookalike.search.ranker import SHORTLIST, Ranker, best
+from lookalike.search.spaces import open_space
+from lookalike.store import Store
+from lookalike.store.files import Root, digest_of
+
+METHODS = ["classic", "csd", "snn"]
+BATCH = 1000
+SMALL_SIDE = 64
+"""csd and snn, which only fill matrices to scan, are taken from a reduced copy to save time."""
+
+
+@functools.cache
+def source(path):
+    return decode(path).pixels
+
+
+def variation(paths, number):
+    rng = np.random.default_rng(number)
+    pixels = source(paths[rng.integers(len(paths))])
+    height, width = (max(1, int(side * rng.uniform(0.2, 1))) for side in pixels.shape[:2])
+    top, left = rng.integers(pixels.shape[0] - height + 1), rng.integers(pixels.shape[1] - width + 1)
+    part = pixels[top : top + height, left : left + width]
+    part = cv2.flip(part, 1) if rng.random() < 0.5 else part
+    part = cv2.transpose(part) if rng.random() < 0.25 else part
+    return cv2.transform(part, np.diag(rng.uniform(0.7, 1.3) * rng.uniform(0.9, 1.1, 3)))
+
+
+def describe(paths, start):
+    cv2.setNumThreads(1)
+    classic, *others = (parse(text).descriptors for text in METHODS)
+    rows = []
+    for number in range(start, start + BATCH):
+        pixels, planes = variation(paths, number), {}
+        small = cv2.resize(pixels, (SMALL_SIDE, SMALL_SIDE))
+        vectors = [each(pixels, planes) for each in classic] + [each(small) for (each,) in others]
+        rows.append([vector.tobytes() for vector in vectors])
+    return rows
+
+
+def build(paths, sizes, work):
+    """One catalogue grows through the sizes, and is copied at each."""
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        for size in sizes:
+            if (work / str(size)).exists():
+                continue
+            (work / "growing").mkdir(parents=True, exist_ok=True)
+            store = Store(work / "growing", create=True)
+            tables = [store.vectors.prepare(each) for text in METHODS for each in parse(text).descriptors]
+            starts = range(store.files.last_content(), size, BATCH)
+            for start, rows in zip(starts, pool.map(functools.partial(describe, paths), starts), strict=True):
+                ids = range(start + 1, start + BATCH + 1)
+                with store.database.writing(vectors=True):
+                    store.vectors.keep_methods(METHODS)
+                    store.files.set_roots({"/absent": Root([], True)})
+                    store.files.add_contents([(digest_of(b"%d" % id), 0, {"width": id % 1000}) for id in ids])
+                    store.files.put((f"/absent/{id // 1000}/{id}.jpg", "", id) for id in ids)
+                    for stored, column in zip(tables, zip(*rows, strict=True), strict=True):
+                        store.vectors.put(stored, list(zip(ids, column, strict=True)))
+            store.close()
+            (os.rename if size == sizes[-1] else shutil.copytree)(work / "growing", work / str(size))
+
+
+def flat_scan(rows, metric, queries, count):
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    flat = faiss.IndexFlat(rows.shape[1], getattr(faiss, metric))
+    flat.add(rows.astype(np.float32))
+    return median_ms(lambda query: flat.search(query.astype(np.float32)[None], count), queries)
+
+
+def scans(store):
+    """Each exact scan, with the choice of its ten best, against FAISS's."""
+    for text, distance, metric in (("csd", "l1", "METRIC_L1"), ("snn", "canberra", "METRIC_Canberra")):
+        space = open_space(store, parse(text).first)
+        rows = space.take(slice(None))
+        ours = median_ms(lambda query: best(measure(distance, query, rows), space.marks, 10), rows[1:16])  # noqa: B023
+        theirs = flat_scan(rows, metric, rows[1:16], 10)
+        yield f"{ours:.2f} ms, {theirs / ours:.1f}×"
+
+
+def candidates(store, queries):
+    ranker, examples = (
+        Ranker(store, parse("classic-embedding")),
+        [Example.of(store, query) for query in queries],
+    )
+    points = ranker.first.locate(examples)
+    ours = median_ms(lambda example: ranker.rank(Question([example]), SHORTLIST), examples)
+    theirs = flat_scan(ranker.first.take(slice(None)), "METRIC_INNER_PRODUCT", points[:15], SHORTLIST)
+    tops = [
+        [ranker.rank(Question([each], exact=exact), 10).contents for exact in (False, True)]
+        for each in examples
+    ]
+    return f"{ours:.2f} ms, {theirs / ours:.1f}×", f"{np.mean([np.isin(*pair).mean() for pair in tops]):.3f}"
+
+
+def measures(folder, queries, query_file):
+    with lookalike.Index(folder) as index:
+        store = Store(folder)
+        exact = list(scans(store))
+        found = candidates(store, queries)
+        store.close()
+        warm = median_ms(index.search, queries)
+        filtered = median_ms(lambda query: index.search(query, where="width<100"), queries[:20])
+    command = cost(LOOKALIKE, "search", query_file, "--index", folder, repeats=5)
+    whole = f"{command.seconds:.2f} s, {command.megabytes:.0f} MB"
+    return f"{int(folder.name):,}", *exact, *found, f"{warm:.1f} ms", f"{filtered:.1f} ms", whole
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000, 1_000_000])
+    parser.add_argument("--build-only", action="store_true")
+    options = parser.parse_args()
+    paths = pictures_in(*options.folders)
+    build(paths, options.sizes, options.work)
+    if options.build_only:
+        return
+    from threadpoolctl import threadpool_limits
+
+    queries = [variation(paths, 10**9 + number) for number in range(200)]
+    Image.fromarray(queries[0]).save(options.work / "query.jpg")
+    print("One thread; × is how many times as fast as FAISS's flat index on the same vectors.")
+    header = ["entries", "L1 on 256 bytes", "Canberra on 64 floats", "classic's candidates", "recall at 10"]
+    with threadpool_limits(1):
+        table(
+            [*header, "warm search", "with a filter", "search command"],
+            (
+                measures(options.work / str(size), queries, options.work / "query.jpg")
+                for size in options.sizes
+            ),
+        )
+
+
+if __name__ == "__main__":
+    main()
