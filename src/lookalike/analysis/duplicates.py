@@ -1,13 +1,25 @@
 """Groups of identical files and of edited copies."""
 
-import os
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..indexing.report import Progress
+import numpy as np
+
+from ..errors import UnreadableImage
+from ..indexing.pool import available_cores
+from ..indexing.report import Progress, no_progress
 from ..search.filters import Where
-from ..store import Store
+from ..search.hits import Hit
+from ..store import File, Store
+from .duplicates_pairs import Pictures
+from .duplicates_pixels import Edit
 from .selection import select
+
+_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -47,13 +59,102 @@ class Group:
 def find_duplicates(
     store: Store, *, method: str | None = None, where: Where | None = None, progress: Progress | None = None
 ) -> list[Group]:
-    groups = []
-    for hits in select(store, method, where).files:
-        if len(hits := [hit for hit in hits if not hit.offline]) > 1:
-            facts = store.fields.metadata([hits[0].id])[hits[0].id]
-            size = facts["width"], facts["height"], os.path.getsize(hits[0].path)
-            kinds = ["best"] + ["identical"] * (len(hits) - 1)
-            groups.append(
-                Group([Copy(h.id, h.path, kind, *size) for h, kind in zip(hits, kinds, strict=True)])
+    """The groups, in the order of their best copies' paths. `method` proposes the pairs to compare."""
+    selection = select(store, method, where)
+    # A file that cannot be read can neither be verified nor be kept in place of another.
+    online = [[hit for hit in hits if not hit.offline] for hits in selection.files]
+    if offline := sum(hit.offline for hits in selection.files for hit in hits):
+        logging.getLogger("lookalike").warning(f"{offline:,} offline images are left out.")
+    places = [place for place, hits in enumerate(online) if hits]
+    if not places:
+        return []
+    records = {file.id: file for file in store.files.by_ids(hit.id for hits in online for hit in hits)}
+    shown = [sorted(online[place], key=lambda hit: _age(records[hit.id])) for place in places]
+    with tempfile.TemporaryFile(dir=store.folder) as scratch:
+        pictures = Pictures([records[hits[0].id] for hits in shown], scratch)
+        links = _link(pictures, selection.points[places], progress or no_progress)
+        groups = [
+            Group(
+                [
+                    copy
+                    for number, kind in members.items()
+                    for copy in _copies(pictures, number, shown[number], kind)
+                ]
             )
-    return groups
+            for members in _gather(pictures, links, {number for number, hits in enumerate(shown) if hits[1:]})
+        ]
+    return sorted((group for group in groups if group.copies[1:]), key=lambda group: group.best.path)
+
+
+def _link(pictures: Pictures, points: np.ndarray, progress: Progress) -> dict[int, set[int]]:
+    """For each picture that has copies, those that were found."""
+
+    def each(step: str, work: Callable[[int], Any]) -> Iterator[tuple[int, Any]]:
+        with ThreadPoolExecutor(available_cores()) as threads:
+            for start in range(0, len(points), _BATCH):
+                progress(step, start, len(points))
+                numbers = range(start, min(start + _BATCH, len(points)))
+                yield from zip(numbers, threads.map(work, numbers), strict=True)
+        progress(step, len(points), len(points))
+
+    for _ in each("Reading", pictures.sketch):
+        pass
+    candidates = pictures.candidates(points)
+    links: dict[int, set[int]] = {}
+    for number, copies in each("Comparing", lambda number: pictures.copies(number, candidates)):
+        for other in copies:
+            links.setdefault(number, set()).add(other)
+            links.setdefault(other, set()).add(number)
+    return links
+
+
+def _gather(pictures: Pictures, links: dict[int, set[int]], repeated: set[int]) -> Iterator[dict[int, str]]:
+    """Each group's pictures and their kinds. All are compared with its best, so no chain of steps drifts away."""
+    free = repeated | set(links)
+
+    def precedence(number: int) -> tuple[int, tuple[int, str]]:
+        return -int(pictures.areas[number]), _age(pictures.files[number])
+
+    def around(centre: int) -> Iterator[tuple[int, Any]]:
+        """The free pictures that are linked to `centre`, directly or through its copies, and are its copies."""
+        seen, waiting = {centre}, [centre]
+        while waiting:
+            for other in sorted(links.get(waiting.pop(), set()) & free - seen):
+                seen.add(other)
+                if edit := pictures.edit(centre, other):
+                    waiting.append(other)
+                    yield other, edit
+
+    for seed in sorted(free, key=precedence):
+        while seed in free:
+            best, tried = seed, {seed}
+            edits = dict(around(best))
+            while better := [n for n in edits if n not in tried and _is_better(pictures, best, n, edits[n])]:
+                tried.add(best := min(better, key=precedence))
+                edits = dict(around(best))
+            free.difference_update([best, *edits])
+            yield {best: "best"} | {n: ", ".join(edits[n].kinds) for n in sorted(edits, key=precedence)}
+
+
+def _is_better(pictures: Pictures, best: int, other: int, edit: Edit) -> bool:
+    fuller = _bytes(pictures.files[other]) > 1.1 * _bytes(pictures.files[best])
+    return edit.improves or (edit.kinds == ("re-saved",) and fuller)
+
+
+def _bytes(file: File) -> int:
+    return int(file.stamp.split()[0])
+
+
+def _age(file: File) -> tuple[int, str]:
+    """Sorts the file that was written first before the others."""
+    return int(file.stamp.split()[1]), file.path
+
+
+def _copies(pictures: Pictures, number: int, hits: list[Hit], kind: str) -> list[Copy]:
+    try:
+        facts = pictures.decoded(number).metadata
+    except UnreadableImage:
+        return []
+    size = int(facts["width"]), int(facts["height"]), _bytes(pictures.files[number])
+    kinds = [kind] + ["identical" if kind == "best" else kind] * (len(hits) - 1)
+    return [Copy(hit.id, hit.path, each, *size) for hit, each in zip(hits, kinds, strict=True)]
