@@ -87,6 +87,11 @@ def test_every_way_to_name_a_file(shelf):
         assert shelf.field("note") == {"trip/café.png": f"{len(spelling)} letters"}
 
 
+def test_a_stem_names_both_a_raw_file_and_its_jpeg(shelf):
+    shelf.fill("shot.dng", "shot.jpg")
+    assert shelf.load("photo,note\nshot,dawn\n").images == 2
+
+
 def test_one_column_may_mix_files_stems_and_folders(shelf):
     shelf.fill("a/x.png", "a/y.png", "b/z.png", "b/w.png")
     shelf.load("path,note\na/x.png,1\ny,2\nb/,3\n")
@@ -231,11 +236,11 @@ def test_a_table_that_applies_to_nothing_loses_nothing(shelf, text, cause):
 
 def test_choosing_columns(shelf):
     shelf.fill("a.png")
-    text = "file,Patient Name,Caption,label,size\na.png,Ann,cyst,liver,5\n"
+    text = "file,Patient Name,Caption,label,size\na.png,Ann,cyst,T2,5\n"
     assert shelf.load(text).text_columns == ["patient_name", "caption", "label"]
     report = shelf.load(text, columns=["LABEL"], text_columns=["caption"])
     assert (report.columns, report.text_columns) == (["caption", "label"], ["caption"])
-    assert [bool(shelf.hits(images=None, text=word)) for word in ("cyst", "liver", "Ann")] == [
+    assert [bool(shelf.hits(images=None, text=word)) for word in ("cyst", "T2", "Ann")] == [
         True,
         False,
         False,

@@ -64,6 +64,11 @@ def test_unfamiliar_headers_below_a_title(tmp_path):
     assert (list(sheet.columns), sheet.numbers) == (["datei", "art", "grösse,_mm"], [4, 5])
 
 
+def test_a_title_as_wide_as_the_table(tmp_path):
+    for title in ("Stand:;März", "Export;01.03.2024"):
+        assert list(read(tmp_path, f"{title}\nDatei;Notiz\na.png;x\n").columns) == ["datei", "notiz"]
+
+
 def test_any_cells_survive_the_csv_module(tmp_path):
     rng = random.Random(0)
     for _ in range(200):
@@ -97,7 +102,11 @@ def test_faults_are_named(tmp_path, text, cause):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("a.png,x\nb.png,y\n", "no header"), ('file,note,n\na.png,"open,1\nb.png,5",2\n', "Row 2 .* quote")],
+    [
+        ("a.png,x\nb.png,y\n", "no header"),
+        ("From,list.xlsx\nfile,note\na.png,x\n", "Row 2 .* header"),
+        ('file,note,n\na.png,"open,1\nb.png,5",2\n', "Row 2 .* quote"),
+    ],
 )
 def test_rows_are_not_lost_in_the_header_or_a_cell(index, tmp_path, text, cause):
     with pytest.raises(LookalikeError, match=cause):

@@ -20,7 +20,7 @@ from .values import standardised
 
 _log = logging.getLogger("lookalike")
 _LISTED_ROWS = 10
-_WORDLESS = re.compile(r"[-+.:\dTeE]*\d")
+_WORDLESS = re.compile(r"[-+.\d][-+.:\dTeE]*")
 
 
 @dataclass(frozen=True)
@@ -78,43 +78,28 @@ def load_table(store: Store, table: Table) -> TableReport:
         columns = _columns(store, table, sheet, key, matcher, report)
         report.rows += len(sheet.numbers)
         report.key = report.key or key.name
-        for place, (number, value, files) in enumerate(
-            zip(sheet.numbers, key.cells, key.targets, strict=True)
-        ):
-            mention: Mention = {
-                "row": number,
-                "value": value,
-                **({"sheet": sheet.name} if sheet.name else {}),
-            }
+        in_sheet: Mention = {"sheet": sheet.name} if sheet.name else {}
+        for place, (value, files) in enumerate(zip(key.cells, key.targets, strict=True)):
+            mention: Mention = {"row": sheet.numbers[place], "value": value, **in_sheet}
             if files:
                 statements[files].append(Statement(mention, {name: cells[place] for name, cells in columns}))
             else:
                 (report.ambiguous if value in key.matches else report.unmatched).append(mention)
     by_file = agreed(statements, report.conflicting)
     if not by_file:
-        first, second = report.conflicting[:2]
         raise LookalikeError(
-            f"The rows of {table.path} say different things about the same images, as in rows {first['row']} and "
-            f"{second['row']} ({report.key} {first['value']!r}); keep one row for each, or choose another --key."
+            f"The rows of {table.path} say different things about the same images, such as those with "
+            f"{report.key} {report.conflicting[0]['value']!r}; keep one row for each, or choose another --key."
         )
     if not any(any(values.values()) for values in by_file.values()):
         raise LookalikeError(f"{table.path} has no values to load besides its key, {report.key}.")
     report.images = len(by_file)
     _report_conflicts(table, report.conflicting)
     searched = set(report.text_columns)
+    cells = ((file, *cell, cell[0] in searched) for file in sorted(by_file) for cell in by_file[file].items())
     with store.database.writing():
         earlier = _earlier_versions(store, source, offered | set(report.columns), set(by_file))
-        store.fields.load(
-            source,
-            (
-                (file, *cell, cell[0] in searched)
-                for file in sorted(by_file)
-                for cell in by_file[file].items()
-            ),
-            replacing=earlier,
-        )
-    for path in earlier:
-        _log.warning(f"{table.path} replaces {path}, which had much the same images and columns.")
+        store.fields.load(source, cells, replacing=earlier)
     return report
 
 
@@ -151,9 +136,8 @@ def _columns(
         else:
             cells = standardised(sheet, name)
         if table.text_columns is None:
-            searched = not (is_key or name in key.name.split(",")) and any(
-                cell and not _WORDLESS.fullmatch(cell) for cell in cells
-            )
+            worded = any(cell and not _WORDLESS.fullmatch(cell) for cell in cells)
+            searched = worded and not is_key and name not in key.name.split(",")
         else:
             searched = name in table.text_columns
         if name in ("folder", "width", "height") or (
@@ -169,9 +153,9 @@ def _columns(
 
 def _identifies(cells: list[str], key: Key, matcher: Matcher) -> bool:
     """Whether the column holds its images' own accession numbers or UIDs, which are only kept hashed."""
-    # A grade of 1 can equal the accession number 1 of an anonymised export.
     found = matcher.identified(set(cells))
     pairs = {(cell, files) for cell, files in zip(cells, key.targets, strict=True) if files and cell in found}
+    # A grade of 1 can equal the accession number 1 of an anonymised export.
     return any(
         not files.isdisjoint(found[cell][0])
         for cell, files in pairs
@@ -193,6 +177,11 @@ def _earlier_versions(store: Store, source: str, names: set[str], files: set[int
         shared = len(names & old_names)
         trimmed = names <= old_names and 2 * shared >= len(old_names)
         alike = trimmed or old_names <= names or 2 * shared > len(names | old_names)
-        if path != source and alike and 2 * len(files & old_files) >= len(old_files):
+        if path == source or not shared or files.isdisjoint(old_files):
+            continue
+        if alike and 2 * len(files & old_files) >= len(old_files):
             earlier.append(path)
+            _log.warning(f"This table replaces {path}, which had much the same images and columns.")
+        else:
+            _log.warning(f"This table adds to {path}; to replace that one, save it under that name.")
     return earlier

@@ -11,6 +11,7 @@ from .matching import Matcher, Matches, Target
 from .reading import Sheet, sounds_like_key, unclosed_quote
 
 _IMAGE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf]|avif|jp2|dcm)$", re.IGNORECASE)
+_TITLE_ROWS = 20
 _SMALL_NUMBER = re.compile(r"\d{1,4}")
 
 
@@ -159,12 +160,17 @@ def _nothing_matches(sheet: Sheet, name: str, cells: list[str]) -> NoKey:
 
 
 def _check_layout(sheet: Sheet, key: Key, matcher: Matcher) -> None:
-    """Rows that were taken for the header, or for part of a cell, give themselves away by naming an image."""
+    """A row that was taken for the header or for part of a cell, or the reverse, shows it in the key column."""
     if key.name not in sheet.columns:
         return
     place = list(map(field_name, sheet.header)).index(key.name)
     if not sounds_like_key(key.name) and matcher.kinds([sheet.header[place]])[key.kind]:
         raise LookalikeError(f"{sheet.title} has no header; add a first row that names the columns.")
+    for number, cell in zip(sheet.numbers[:_TITLE_ROWS], key.cells, strict=False):
+        if sounds_like_key(cell) and cell not in key.matches and not sounds_like_key(key.name):
+            raise LookalikeError(
+                f"Row {number} of {sheet.title} looks like its header; delete the rows above it."
+            )
     swallowed = {
         parts[place].strip(): number
         for cells in (sheet.columns.values() if sheet.delimiter else [])

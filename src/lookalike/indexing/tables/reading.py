@@ -25,6 +25,7 @@ _SAMPLE = 100
 _DELIMITERS = "\t;,|"  # Ties go to the first: commas also stand in numbers and prose.
 _INVISIBLE = "\ufeff\u200b\u200e\u200f"
 _FIXED_SPACE = re.compile("[\u00a0\u2009\u202f]")
+_TITLE_CELL = re.compile(r".*:|\d+[-/.]\d+[-/.]\d+.*")
 _KEY_HEADER = re.compile(
     r"(file|path|image|img|photo|picture|folder|directory|case|accession|study|series)"
     r"[-_]?(instance)?[-_]?(name|file|path|folder|u?id|number|no)?|name|id"
@@ -160,11 +161,14 @@ def _header_place(rows: list[list[str]]) -> int:
     # An index column, as data frames write it, has no name.
     wide = [place for place, cells in enumerate(rows) if _width(cells) + (not cells[0]) >= usual]
     wide = [place for place in wide if _width(rows[place]) > 1] or [0]
+    plain = [place for place, cells in enumerate(rows) if not re.search(r"\d|\.\w", " ".join(cells))]
+    if any(map(_TITLE_CELL.fullmatch, rows[wide[0]])):
+        wide = [place for place in wide if place in plain] or wide
     familiar = [
         place
         for place, cells in enumerate(rows)
         if _width(cells) > max(1, usual / 2) and any(map(sounds_like_key, cells))
-        if place <= wide[0] or not re.search(r"\d|\.\w", " ".join(cells))
+        if place <= wide[0] or place in plain
     ]
     return max(familiar, key=lambda place: min(usual, _width(rows[place])), default=wide[0])
 
