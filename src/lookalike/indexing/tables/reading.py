@@ -163,7 +163,7 @@ def _header_place(rows: list[list[str]]) -> int:
     wide = [place for place in wide if _width(rows[place]) > 1] or [0]
     plain = [place for place, cells in enumerate(rows) if not re.search(r"\d|\.\w", " ".join(cells))]
     if any(map(_TITLE_CELL.fullmatch, rows[wide[0]])):
-        wide = [place for place in wide if place in plain] or wide
+        wide = [place for place in wide[1:] if place in plain] or wide
     familiar = [
         place
         for place, cells in enumerate(rows)
