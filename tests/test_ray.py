@@ -1,3 +1,4 @@
+import json
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import lookalike
 
 def exported(folder):
     with lookalike.Index(folder) as index:
-        index.export(folder / "out.parquet")
+        index.export(folder / "out.parquet", "hsv + correlogram + lbp + gradients + layout + spy(pause=0.05)")
     return pyarrow.parquet.read_table(folder / "out.parquet").to_pylist()
 
 
@@ -24,19 +25,22 @@ def test_ray_gives_the_local_vectors_even_when_a_node_is_killed(tmp_path, decode
     options = ["index", tmp_path / "images", "--method", "classic", "--method", "spy(pause=0.05)", "--index"]
     with Cluster() as cluster:
         command = [sys.executable, "-m", "lookalike", *options, tmp_path / "ray", "--ray", cluster.address]
-        with subprocess.Popen(command, env=cluster.env, stderr=subprocess.PIPE, text=True) as process:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([*command, "--json"], env=cluster.env, **pipes) as process:
             done, deadline = 0, time.monotonic() + 180
             while done < 80 and process.poll() is None and time.monotonic() < deadline:
                 done += decodes()
                 time.sleep(0.05)
             cluster.kill_second_node()
             try:
-                messages = process.communicate(timeout=240)[1]
+                report, messages = process.communicate(timeout=240)
             finally:
                 process.kill()
         assert process.returncode == 0, messages
         assert 80 <= done < 200
-        assert "crash.png" in messages and "Traceback" not in messages
+        assert [skip["path"] for skip in json.loads(report)["skipped"]] == [
+            str(tmp_path / "images/crash.png")
+        ]
     run(*options, tmp_path / "local", "--workers", 4)
     rows = exported(tmp_path / "ray")
     assert len(rows) == 240

@@ -1,21 +1,21 @@
 """Describing images on a Ray cluster whose nodes see the same file system."""
 
+import contextlib
 import functools
 import itertools
 import logging
 import os
 import pickle
 import socket
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-import cloudpickle
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, UsageError
 from ..version import __version__
 from .batch import Outcome, Task
-from .pool import LocalPool
+from .pool import LocalPool, packed
 
 _BATCH = 256
 _NETWORK_BATCH = 32
@@ -35,7 +35,8 @@ def _node_pool(pickled: bytes) -> tuple[list[Descriptor], LocalPool]:
     return descriptors, LocalPool(descriptors, 1)
 
 
-def _describe_row(row: dict[str, bytes], pickled: bytes) -> dict[str, bytes]:
+def _describe_row(row: dict[str, bytes], pickled: bytes, folders: list[str]) -> dict[str, bytes]:
+    sys.path += [folder for folder in folders if folder not in sys.path]
     tasks, expected = pickle.loads(row["tasks"])
     try:
         descriptors, pool = _node_pool(pickled)
@@ -63,8 +64,8 @@ class RayPool:
                 '--ray needs the ray extra: run `pip install ".[ray]"` in the clone.'
             ) from None
         self._ray, self._descriptors = ray, list(descriptors)
-        self._joined = not ray.is_initialized()
-        if self._joined:
+        self._undo = contextlib.ExitStack()
+        if not ray.is_initialized():
             _check_reachable(address)
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -72,11 +73,18 @@ class RayPool:
                 raise LookalikeError(
                     f"Cannot join the Ray cluster at {address}: {_first_line(error)}"
                 ) from None
+            # Ray prints news of its nodes to standard output, which is for results.
+            self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
+            self._undo.callback(ray.shutdown)
             ray.data.DataContext.get_current().enable_progress_bars = False
             logging.getLogger("ray.data").setLevel(logging.CRITICAL)
 
     def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
-        pickled = cloudpickle.dumps(self._descriptors)
+        # Plug-ins lie on the shared file system, where the driver found them.
+        folders = [
+            os.path.abspath(path) for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))
+        ]
+        arguments = [packed(self._descriptors), folders]
         cores = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
         while chosen := list(itertools.islice(tasks, _BATCH * _BATCHES_A_ROUND)):
             slow = any(self._descriptors[place].weights for place in chosen[0].wanted)
@@ -84,7 +92,7 @@ class RayPool:
             rows = [self._row(chosen[start : start + size]) for start in range(0, len(chosen), size)]
             dataset = self._ray.data.from_items(rows, override_num_blocks=len(rows))
             try:
-                for row in dataset.map(_describe_row, fn_args=[pickled]).iter_rows():
+                for row in dataset.map(_describe_row, fn_args=arguments).iter_rows():
                     if isinstance(answer := pickle.loads(row["answer"]), str):
                         raise LookalikeError(f"A Ray node cannot do the work: {answer}.")
                     yield answer
@@ -98,8 +106,7 @@ class RayPool:
         return {"tasks": pickle.dumps((tasks, expected))}
 
     def close(self) -> None:
-        if self._joined:
-            self._ray.shutdown()
+        self._undo.close()
 
 
 def _check_reachable(address: str) -> None:

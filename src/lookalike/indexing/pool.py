@@ -41,6 +41,16 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def packed(descriptors: Sequence[Descriptor]) -> bytes:
+    """Descriptors as another process can load them, even those defined in a script or notebook."""
+    try:
+        return cloudpickle.dumps(list(descriptors))
+    except (TypeError, pickle.PicklingError) as error:
+        raise LookalikeError(
+            f"A descriptor cannot be sent to the workers ({error}); define it in a module that they can import."
+        ) from None
+
+
 class _Worker:
     def __init__(self, descriptors: bytes, told: set[str]) -> None:
         self._descriptors, self._told = descriptors, told
@@ -102,7 +112,7 @@ class _Worker:
 
 class LocalPool:
     def __init__(self, descriptors: Sequence[Descriptor], workers: int) -> None:
-        pickled, told = cloudpickle.dumps(list(descriptors)), set[str]()
+        pickled, told = packed(descriptors), set[str]()
         self._workers = [_Worker(pickled, told) for _ in range(workers)]
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         for worker in self._workers:

@@ -23,11 +23,15 @@ class RerankerKind(NamedTuple):
 
 RECIPES = {
     "neural": Recipe("neural-embedding > diffusion", "Finds the same kind of thing. The default."),
+    "neural-best": Recipe(
+        "embed(dino, siglip-image, 0.5*classic-embedding, size=192, whiten=0.1) > diffusion",
+        "The most accurate, and slower; also reads --text.",
+    ),
     "classic": Recipe("classic-embedding > diffusion", "Colour, texture and layout. Fast; needs no model."),
     "siglip": Recipe("siglip-image", "Lets --text find pictures that have no caption."),
     "lfcbirm": Recipe("2*ehd + csd(bins=32) + cedd", "The medical method of Shatnawi et al. (2020)."),
     "neural-embedding": Recipe(
-        "embed(dino, 0.5*dino-patches, 0.35*classic-embedding)", "neural without its re-ranking."
+        "embed(dino, 0.35*classic-embedding, size=192, whiten=0.1)", "neural without its re-ranking."
     ),
     "classic-embedding": Recipe(
         "embed(hsv, 0.6*correlogram, lbp, 0.8*gradients, 0.4*layout)", "classic without its re-ranking."
@@ -35,7 +39,7 @@ RECIPES = {
 }
 
 DEFAULT = "neural"
-BEST_FIRST = ("neural", "siglip", "classic")
+BEST_FIRST = ("neural-best", "neural", "siglip", "classic")
 """What a search prefers when it is given no method."""
 
 RERANKERS = {
