@@ -6,8 +6,9 @@ import threading
 from contextlib import contextmanager
 
 import httpx
-from helpers import labelled_folder
+from helpers import labelled_folder, save, scene
 
+import lookalike
 from lookalike.web import Server
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> & "quotes"'
@@ -42,3 +43,15 @@ def serving(index):
     finally:
         server.should_exit = True
         thread.join()
+
+
+@contextmanager
+def serving_a_catalogue(folder):
+    """The client also knows the `index`, its `paths` and `ids`, and a `query` file with its bytes, `upload`."""
+    with lookalike.Index(folder / "index") as index:
+        paths = catalogue(index, folder)
+        with serving(index) as client:
+            client.index, client.paths, client.ids = index, paths, [hit.id for hit in index.browse()]
+            client.query = save(folder / "query.png", scene(150, kind=1).repeat(10, 0).repeat(10, 1))
+            client.upload = client.query.read_bytes()
+            yield client

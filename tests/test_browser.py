@@ -6,9 +6,7 @@ import shutil
 
 import pytest
 from helpers import save, scene
-from serving import MARKUP, catalogue, serving
-
-import lookalike
+from serving import MARKUP, serving, serving_a_catalogue
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 if not CHROMIUM:
@@ -23,14 +21,8 @@ TILES = "main .tile[data-id]"
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    with lookalike.Index(folder / "index") as index:
-        paths = catalogue(index, folder)
-        with serving(index) as client:
-            client.index, client.paths = index, paths
-            client.ids = [hit.id for hit in index.browse()]
-            client.query = save(folder / "query.png", scene(150, 960, 640, kind=1))
-            yield client
+    with serving_a_catalogue(tmp_path_factory.mktemp("site")) as client:
+        yield client
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 import csv
 import http.client
 import io
+import logging
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ import httpx
 import pytest
 from helpers import run, save, scene
 from PIL import Image
-from serving import FORMULA, MARKUP, catalogue, serving
+from serving import FORMULA, MARKUP, catalogue, serving, serving_a_catalogue
 
 import lookalike
 from lookalike.web import guard, jobs, uploads
@@ -25,14 +26,8 @@ from lookalike.web import guard, jobs, uploads
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
-    with lookalike.Index(folder / "index") as index:
-        paths = catalogue(index, folder)
-        with serving(index) as client:
-            client.index, client.paths = index, paths
-            client.ids = [hit.id for hit in index.browse()]
-            client.query = save(folder / "query.png", scene(150, kind=1)).read_bytes()
-            yield client
+    with serving_a_catalogue(tmp_path_factory.mktemp("served")) as client:
+        yield client
 
 
 @pytest.fixture
@@ -55,13 +50,13 @@ def table(reply):
 
 
 def test_every_way_of_uploading_searches_as_python_does(served):
-    query, wanted = served.query, expected(served, served.query, k=4)
+    query, wanted = served.upload, expected(served, served.query, k=4)
     assert all("kind1" in path for path, _ in wanted)
     assert ranking(served.post("/api/search?k=4", content=query)) == wanted
     assert ranking(served.post("/api/search?k=4", files={"image": query})) == wanted
     assert ranking(served.post("/api/search", files={"image": query}, data={"k": 4})) == wanted
     kept = served.post("/api/uploads", content=query).json()
-    assert (kept["metadata"]["width"], kept["metadata"]["height"]) == (96, 64)
+    assert (kept["metadata"]["width"], kept["metadata"]["height"]) == (960, 640)
     assert ranking(served.get("/api/search", params={"image": kept["id"], "k": 4})) == wanted
 
 
@@ -69,10 +64,10 @@ def test_a_form_mixes_files_ids_and_repeated_options(served):
     where, unliked = ["folder=kind0", "folder=kind1"], served.paths[7].read_bytes()
     reply = served.post(
         "/api/search",
-        files={"image": served.query, "unlike": unliked},
+        files={"image": served.upload, "unlike": unliked},
         data={"image": served.ids[0], "where": where},
     )
-    assert ranking(reply) == expected(served, [served.query, served.ids[0]], unlike=unliked, where=where)
+    assert ranking(reply) == expected(served, [served.upload, served.ids[0]], unlike=unliked, where=where)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +132,7 @@ def test_captions_stay_text_in_csv(served):
         ("search?image=1&region=1,2", 422, "four whole numbers"),
         ("search?image=1&region=0,0,999,9", 400, "not inside"),
         ("search?image=1&where=colour=red", 400, "No image has a field"),
-        ("search?image=1&where=folder=%00", 422, "where"),
+        ("search?image=1&where=folder=%00", 422, "NUL"),
         ("search?image=1&method=ced", 400, "did you mean cedd"),
         ("search?image=1&method=neural", 400, "does not hold neural"),
         ("search?text=jade&method=siglip", 400, "does not hold siglip"),
@@ -162,9 +157,10 @@ def test_a_bad_request_is_told_its_cause(served, address, status, cause):
 
 def test_bad_uploads_are_told_their_cause(served):
     assert "not an image" in served.post("/api/uploads", content=b"words").json()["detail"]
-    assert "cut off" in served.post("/api/search", content=served.query[:200]).json()["detail"]
-    assert "field image" in served.post("/api/search", files={"file": served.query}).json()["detail"]
-    assert served.post("/api/search", files={"image": served.query}, data={"k": "x"}).status_code == 422
+    assert "cut off" in served.post("/api/search", content=served.upload[:200]).json()["detail"]
+    assert "field image" in served.post("/api/search", files={"file": served.upload}).json()["detail"]
+    assert served.post("/api/search", files={"image": served.upload}, data={"k": "x"}).status_code == 422
+    assert "options in the address" in served.post("/api/search", json={"k": 3}).json()["detail"]
     broken = {"Content-Type": "multipart/form-data; boundary=x"}
     assert served.post("/api/search", content=b"no parts", headers=broken).status_code == 400
 
@@ -173,7 +169,7 @@ def test_a_path_in_a_request_is_never_read(served):
     path = str(served.paths[0])
     for reply in (
         served.get("/api/search", params={"image": path}),
-        served.post("/api/search", files={"image": served.query, "unlike": (None, path)}),
+        served.post("/api/search", files={"image": served.upload, "unlike": (None, path)}),
     ):
         assert (reply.status_code, "send its bytes" in reply.text) == (400, True)
     assert served.get("/static/%2e%2e/app.py").status_code == 404
@@ -279,6 +275,7 @@ def test_a_long_job_shows_progress_blocks_no_search_and_runs_once(served, monkey
         progress("Comparing", 3, 7)
         begun.set()
         assert release.wait(60)
+        logging.getLogger("lookalike").warning("Some are offline.")
         return []
 
     monkeypatch.setattr(served.index, "duplicates", slow)
@@ -287,12 +284,13 @@ def test_a_long_job_shows_progress_blocks_no_search_and_runs_once(served, monkey
             assert client.get("/api/duplicates?wait=0").status_code == 202
             assert begun.wait(60)
             assert client.get("/api/duplicates?wait=0").json() == {"step": "Comparing", "done": 3, "total": 7}
-            assert ranking(client.post("/api/search", content=served.query))
+            assert client.get("/api/search?text=zebra").json()["notes"] == ["No image matches."]
             queued = [client.get(f"/api/duplicates?wait=0&where=case=c{n}") for n in range(jobs.MAX_JOBS)]
             assert [reply.status_code for reply in queued[-2:]] == [202, 429]
         finally:
             release.set()
-        assert [client.get("/api/duplicates").json()["total"] for _ in range(2)] == [0, 0]
+        for _ in range(2):
+            assert client.get("/api/duplicates").json()["notes"] == ["Some are offline."]
         assert runs.count([]) == 1
 
 

@@ -5,12 +5,14 @@ import os
 import shutil
 
 import numpy as np
+import pillow_heif
+import pydicom.data
 import pytest
 from helpers import save, scene
 from PIL import Image
 from serving import catalogue
 
-from lookalike import UnreadableImage, UsageError
+from lookalike import UnreadableImage, UsageError, read_image
 from lookalike.store import thumbnails
 from lookalike.store.files import digest_of
 
@@ -80,6 +82,16 @@ def test_thumbnails_are_upright_and_reduced(index, tmp_path):
     expected = np.asarray(Image.fromarray(np.rot90(stored, -1)).resize((200, 400)))
     assert np.abs(pixels_of(index.thumbnail(hit.id)) - expected).mean() < 4
     assert pixels_of(index.thumbnail(hit.id, large=True)).shape == (2000, 1000, 3)
+
+
+def test_formats_that_browsers_cannot_show_get_thumbnails(index, tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    shutil.copy(pydicom.data.get_testdata_file("CT_small.dcm", download=False), folder)
+    pillow_heif.from_pillow(Image.fromarray(scene(1, 300, 200))).save(folder / "photo.heic")
+    index.add(folder, "cedd", workers=1)
+    assert len(index) == 2
+    for hit in index.browse():
+        assert np.abs(pixels_of(index.thumbnail(hit.id)) - read_image(hit.path)).mean() < 4
 
 
 def test_a_kept_thumbnail_is_private_mended_and_forgotten(index, paths):

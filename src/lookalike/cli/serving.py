@@ -28,6 +28,7 @@ def serve(
             say(f"Serving {counted(images, 'image')}. Open this address; Ctrl-C stops.")
             print(address, flush=True)
 
-        logging.getLogger("lookalike").setLevel(logging.ERROR)  # A search's notes travel with its results.
+        for handler in logging.getLogger("lookalike").handlers:
+            handler.setLevel(logging.ERROR)  # Warnings travel with the results, as their notes.
         Server(opened, port, announce).run_until_stopped()
     os._exit(0)  # Python would wait for a long job's thread, which has nothing to save.

@@ -13,8 +13,8 @@ from ..search.browsing import Entry
 from ..search.hits import Hit
 from .options import MAX_ID, MAX_RESULTS, Id, Options, Text, Where
 from .replies import Json
-from .searching import PICTURE_BODY
 from .service import Overview, Served
+from .uploads import PICTURE_BODY, picture_in
 
 router = APIRouter(tags=["browse"])
 
@@ -103,7 +103,7 @@ async def values(service: Served, options: Annotated[ValueOptions, Query()]) -> 
 @router.post("/uploads", response_model=Upload, openapi_extra={"requestBody": {"content": PICTURE_BODY}})
 async def add_upload(service: Served, request: Request) -> Response:
     """Keep the picture in the body for a while, so that searches can name it by its id."""
-    data = await request.body()
+    data = await picture_in(request)
     decoded = await service.ask(decode, data)
     return Json(Upload(service.uploads.add(data), decoded.metadata))
 

@@ -13,7 +13,7 @@ from ..analysis.clusters import MAX_CLUSTERS, Clustering, Member
 from ..analysis.duplicates import Copy
 from ..analysis.spreadsheet import csv_bytes
 from ..indexing.report import Progress
-from .jobs import Status
+from .jobs import Job, Status
 from .options import MAX_ID, Format, Method, Options, Where
 from .replies import Json, spreadsheet
 from .service import Served, Service
@@ -57,6 +57,7 @@ class Duplicates:
     total: int
     spare_files: int
     spare_bytes: int
+    notes: list[str]
 
 
 @dataclass
@@ -72,14 +73,13 @@ class Clusters:
     method: str
     algorithm: str
     clusters: list[Cluster]
+    notes: list[str]
 
 
-async def _outcome(
-    service: Service, options: JobOptions, work: Callable[[Progress], Any], *key: object
-) -> Any:
+async def _job(service: Service, options: JobOptions, work: Callable[[Progress], Any], *key: object) -> Job:
     await service.check_method(options.method)
     edition = await service.ask(service.edition)
-    return await service.jobs.outcome((*key, options.method, *options.where), edition, work, options.wait)
+    return service.jobs.get((*key, options.method, *options.where), edition, work)
 
 
 @router.get("/duplicates", response_model=Duplicates)
@@ -89,9 +89,9 @@ async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query
     def work(progress: Progress) -> Any:
         return service.index.duplicates(method=options.method, where=options.where, progress=progress)
 
-    groups = await _outcome(service, options, work, "duplicates")
-    if isinstance(groups, Status):
-        return Json(groups, 202)
+    job = await _job(service, options, work, "duplicates")
+    if (groups := await job.result(options.wait)) is None:
+        return Json(job.status, 202)
     if options.format == "csv":
         rows = [
             (number, copy.kind, copy.path, copy.width, copy.height, copy.bytes)
@@ -103,7 +103,7 @@ async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query
         )
     spare = [copy.bytes for group in groups for copy in group.copies[1:]]
     listed = [Group(group.kind, group.copies) for group in groups[options.page]]
-    return Json(Duplicates(listed, len(groups), len(spare), sum(spare)))
+    return Json(Duplicates(listed, len(groups), len(spare), sum(spare), job.notes))
 
 
 @router.get("/clusters", response_model=Clusters)
@@ -116,9 +116,9 @@ async def clusters(service: Served, options: Annotated[ClusterOptions, Query()])
             **options.model_dump(include={"clusters", "algorithm", "method", "where"})
         )
 
-    found = await _outcome(service, options, work, "clusters", options.clusters, options.algorithm)
-    if isinstance(found, Status):
-        return Json(found, 202)
+    job = await _job(service, options, work, "clusters", options.clusters, options.algorithm)
+    if (found := await job.result(options.wait)) is None:
+        return Json(job.status, 202)
     if options.format == "csv":
         return spreadsheet("clusters", await service.ask(found.as_csv))
     if options.format == "dendrogram":
@@ -130,7 +130,7 @@ async def clusters(service: Served, options: Annotated[ClusterOptions, Query()])
     ]
     if not listed:
         raise HTTPException(404, f"There is no cluster {options.cluster}; the last is {len(found)}.")
-    return Json(Clusters(found.method, found.algorithm, listed))
+    return Json(Clusters(found.method, found.algorithm, listed, job.notes))
 
 
 def _dendrogram(found: Clustering) -> bytes:

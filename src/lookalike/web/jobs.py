@@ -1,9 +1,13 @@
 """Long jobs: one at a time, beside the searches, and remembered until the index changes."""
 
 import asyncio
+import logging
+import math
+import threading
+import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -11,6 +15,7 @@ from starlette.exceptions import HTTPException
 from ..indexing.report import Progress
 
 MAX_JOBS = 8
+_POLL_SECONDS = 0.02
 
 
 @dataclass
@@ -22,50 +27,61 @@ class Status:
     total: int | None = None
 
 
-@dataclass
-class _Job:
-    edition: str
-    future: Future[Any] = field(default_factory=Future)
-    status: Status = field(default_factory=Status)
-    delivered: bool = False
+class Job(logging.Handler):
+    """It listens to the log while it runs, since its warnings are meant for whoever asked."""
+
+    def __init__(self, edition: str, work: Callable[[Progress], Any], worker: ThreadPoolExecutor) -> None:
+        super().__init__(logging.WARNING)
+        self.edition, self.status, self.notes, self.delivered = edition, Status(), list[str](), False
+        self.future: Future[Any] = worker.submit(self._run, work)
+
+    def _run(self, work: Callable[[Progress], Any]) -> Any:
+        logger, thread = logging.getLogger("lookalike"), threading.get_ident()
+        self.addFilter(lambda record: record.thread == thread)
+        logger.addHandler(self)
+        try:
+            return work(self._progress)
+        finally:
+            logger.removeHandler(self)
+
+    def _progress(self, step: str, done: int, total: int | None) -> None:
+        self.status = Status(step, done, total)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.notes.append(record.getMessage())
+
+    async def result(self, wait: float | None) -> Any:
+        """What the work returned, or None if it takes more than `wait` further seconds."""
+        deadline = time.monotonic() + (math.inf if wait is None else wait)
+        while not self.future.done():
+            if time.monotonic() >= deadline:
+                return None
+            await asyncio.sleep(_POLL_SECONDS)
+        self.delivered = True
+        return self.future.result()
 
 
 class Jobs:
     def __init__(self) -> None:
-        self._jobs: dict[Hashable, _Job] = {}
+        self._jobs: dict[Hashable, Job] = {}
         self._worker = ThreadPoolExecutor(1)
 
-    async def outcome(
-        self, key: Hashable, edition: str, work: Callable[[Progress], Any], wait: float | None
-    ) -> Any:
-        """What `work` returns, or its `Status` if that takes longer than `wait` seconds."""
-        job = self._jobs.get(key)
+    def get(self, key: Hashable, edition: str, work: Callable[[Progress], Any]) -> Job:
+        """The job of that key, which is started unless it is running or its result still holds."""
+        job = self._jobs.pop(key, None)
         # An outdated result is still delivered once, or none would be while images keep arriving.
         if not job or (job.delivered and (job.edition != edition or job.future.exception())):
-            job = self._start(key, edition, work)
-        waited = 0.0
-        while not job.future.done():
-            if wait is not None and waited >= wait:
-                return job.status
-            await asyncio.sleep(0.02)
-            waited += 0.02
-        job.delivered = True
-        return job.future.result()
+            self._make_room()
+            job = Job(edition, work, self._worker)
+        self._jobs[key] = job
+        return job
 
-    def _start(self, key: Hashable, edition: str, work: Callable[[Progress], Any]) -> _Job:
-        self._jobs.pop(key, None)
+    def _make_room(self) -> None:
         if len(self._jobs) >= MAX_JOBS:
-            finished = [each for each, job in self._jobs.items() if job.future.done()]
+            finished = [key for key, job in self._jobs.items() if job.future.done()]
             if not finished:
                 raise HTTPException(429, f"{MAX_JOBS} long jobs are waiting already; ask again later.")
             del self._jobs[finished[0]]
-        job = self._jobs[key] = _Job(edition)
-
-        def progress(step: str, done: int, total: int | None) -> None:
-            job.status = Status(step, done, total)
-
-        job.future = self._worker.submit(work, progress)
-        return job
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)

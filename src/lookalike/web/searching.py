@@ -12,20 +12,18 @@ from ..analysis.spreadsheet import csv_bytes
 from ..errors import UsageError
 from ..search.hits import Hit
 from ..search.request import MAX_EXAMPLES
-from . import uploads
 from .options import MAX_RESULTS, Format, Method, Options, Text, Where
 from .replies import Json, spreadsheet
 from .service import Served, Service
+from .uploads import FILE_SCHEMA, NAME, PICTURE_BODY, picture_in
 
 router = APIRouter(tags=["search"])
 
 Examples = Annotated[list[Text], Field(max_length=MAX_EXAMPLES)]
-_FILE = {"type": "string", "format": "binary"}
 _FORM = {
     "type": "object",
-    "properties": {name: {"type": "array", "items": _FILE} for name in ("image", "unlike")},
+    "properties": {name: {"type": "array", "items": FILE_SCHEMA} for name in ("image", "unlike")},
 }
-PICTURE_BODY = {"application/octet-stream": {"schema": _FILE}}
 
 
 class SearchOptions(Options):
@@ -76,7 +74,7 @@ async def search_by_upload(
 ) -> Response:
     """The same with pictures in the request: as the body, or as a form's files. A form may hold options too."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        body = await request.body()
+        body = await picture_in(request)
         return await _answer(service, options, {"image": [body] if body else []})
     sent: dict[str, list[bytes]] = {"image": [], "unlike": []}
     given = options.model_dump(exclude_defaults=True)
@@ -109,7 +107,7 @@ async def _answer(service: Service, options: SearchOptions, sent: dict[str, list
 
 def _example(service: Service, name: str) -> int | bytes:
     """Never a `str`, which `Index` would take for a path on the server."""
-    if re.fullmatch(uploads.NAME, name):
+    if re.fullmatch(NAME, name):
         return service.uploads.get(name)
     if not re.fullmatch("[0-9]{1,18}", name):
         raise UsageError(f"{name!r} is not the id of an image or an upload; to use a file, send its bytes.")

@@ -3,12 +3,22 @@
 import hashlib
 
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 from .guard import MAX_BODY_BYTES
 
 MAX_KEPT = 100
 MAX_KEPT_BYTES = 2 * MAX_BODY_BYTES
 NAME = "u[0-9a-f]{16}"
+FILE_SCHEMA = {"type": "string", "format": "binary"}
+PICTURE_BODY = {"application/octet-stream": {"schema": FILE_SCHEMA}}
+
+
+async def picture_in(request: Request) -> bytes:
+    """The body. It may claim to be a plain form, as it does from `curl --data-binary`."""
+    if request.headers.get("content-type", "").startswith(("application/json", "multipart/")):
+        raise HTTPException(415, "Send the picture's own bytes as the body, and any options in the address.")
+    return await request.body()
 
 
 class Uploads:

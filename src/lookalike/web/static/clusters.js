@@ -7,6 +7,7 @@ import { feeder, grid, picture, tile } from "./grid.js";
 import { csvLink, heading } from "./heading.js";
 import { icon } from "./icons.js";
 import { finished } from "./jobs.js";
+import { note } from "./notices.js";
 import { link } from "./state.js";
 
 const MOSAICS = [6, 3, 1]; // the numbers of pictures that fill a card
@@ -31,6 +32,7 @@ export async function clustersView({ algorithm, clusters, cluster, method, where
       found.algorithm === "agglomerative" && h("a.button", tree, icon("tree"), "Dendrogram"),
       csvLink("clusters", options),
     ),
+    found.notes.map(note),
     h("div.clusters", {}, found.clusters.map(card)),
   );
 }

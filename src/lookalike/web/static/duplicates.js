@@ -6,7 +6,7 @@ import { baseName, counted, fileSize, folderOf } from "./format.js";
 import { feeder, grid, tile } from "./grid.js";
 import { csvLink, heading } from "./heading.js";
 import { finished } from "./jobs.js";
-import { notice } from "./notices.js";
+import { note, notice } from "./notices.js";
 
 const PAGE = 30;
 
@@ -14,9 +14,9 @@ function copyTile({ id, path, kind, width, height, bytes }, place) {
   const caption = h(
     "div.caption",
     { title: path },
-    h(place ? "span.tag" : "span.tag.best", {}, place ? kind : "best copy"),
     h("strong", {}, `${baseName(folderOf(path))}/${baseName(path)}`),
     h("small", {}, `${width} × ${height} · ${fileSize(bytes)}`),
+    h(place ? "span.tag" : "span.tag.best", {}, place ? kind : "best copy"),
   );
   return tile({ id, path, metadata: { width, height } }, { caption });
 }
@@ -29,7 +29,12 @@ function card({ kind, copies }) {
 export async function duplicatesView({ where }, interim) {
   const found = await finished("duplicates", { where, limit: PAGE }, "Looking for duplicates", interim);
   if (!found.total)
-    return notice("check", "No duplicates", "No image here is a copy of another, edited or not.");
+    return notice(
+      "check",
+      "No duplicates",
+      "No image here is a copy of another, edited or not.",
+      found.notes.map(note),
+    );
   const list = h("div.groups", {}, found.groups.map(card));
   async function more() {
     if (list.children.length >= found.total) return null;
@@ -42,6 +47,7 @@ export async function duplicatesView({ where }, interim) {
     "section",
     {},
     heading("Duplicates", subtitle, csvLink("duplicates", { where })),
+    found.notes.map(note),
     list,
     feeder(list, more),
   );

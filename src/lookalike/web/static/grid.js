@@ -32,12 +32,13 @@ export function tile(hit, { badge, caption } = {}) {
   const { width = 1, height = 1 } = hit.metadata;
   const { image, view } = read();
   const action = (name, label, act) => iconButton(name, label, act, { tabindex: -1 });
-  const mark = markOf(hit.id);
+  const isQuery = !view && image[0] === String(hit.id);
+  const markable = !view && !isQuery;
   const element = h(
     "div.tile",
     {
       "data-id": hit.id,
-      "data-mark": !view && mark,
+      "data-mark": markable && markOf(hit.id),
       "--ratio": Math.min(2.2, Math.max(0.62, width / height)),
     },
     h(
@@ -54,14 +55,17 @@ export function tile(hit, { badge, caption } = {}) {
       "div.badges",
       {},
       badge && h("span", {}, badge),
+      isQuery && h("span", {}, "query"),
       hit.offline && h("span", {}, "offline"),
       hit.raw && h("span", {}, "RAW"),
     ),
     h(
       "div.actions",
       {},
-      !view && action("good", "Good: more like this (+)", () => toggleMark(hit.id, "good")),
-      !view && image.length > 0 && action("bad", "Bad: less like this (−)", () => toggleMark(hit.id, "bad")),
+      markable && action("good", "Good: more like this (+)", () => toggleMark(hit.id, "good")),
+      markable &&
+        image.length > 0 &&
+        action("bad", "Bad: less like this (−)", () => toggleMark(hit.id, "bad")),
       action("info", "Details (I)", () => openDetails(element)),
     ),
     caption,
