@@ -24,7 +24,7 @@ def overlap(one, other):
 
 
 def measure(index, paths, method, area, seed):
-    """The share of queries whose source comes first, and of those, the share located to an IoU of 0.8."""
+    """The share of queries whose source comes first, and the share also located to an IoU of 0.8."""
     rng, first, located = np.random.default_rng(seed), 0, 0
     for path in paths:
         pixels = lookalike.read_image(path)
@@ -39,14 +39,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--method", default="classic")
+    parser.add_argument("--stage", default="keypoints")
     parser.add_argument("--queries", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scan", action="store_true", help="also try local-features as the first stage")
     parser.add_argument("--work", type=Path, help="keep the indexes here")
     options = parser.parse_args()
-    methods = [options.method, f"{options.method} > keypoints"] + [
-        "local-features > keypoints"
-    ] * options.scan
+    stages = [options.method, "local-features"] if options.scan else [options.method]
+    methods = [options.method, *(f"{first} > {options.stage}" for first in stages)]
     print("| set | method |", " | ".join(f"{area:.0%} of the area" for area in AREAS), "|")
     print("|---" * (2 + len(AREAS)) + "|")
     with tempfile.TemporaryDirectory() as scratch:

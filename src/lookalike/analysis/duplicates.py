@@ -115,7 +115,7 @@ def _gather(pictures: Pictures, links: dict[int, set[int]], repeated: set[int]) 
     def precedence(number: int) -> tuple[int, tuple[int, str]]:
         return -int(pictures.areas[number]), _age(pictures.files[number])
 
-    def around(centre: int) -> Iterator[tuple[int, Any]]:
+    def around(centre: int) -> Iterator[tuple[int, Edit]]:
         """The free pictures that are linked to `centre`, directly or through its copies, and are its copies."""
         seen, waiting = {centre}, [centre]
         while waiting:

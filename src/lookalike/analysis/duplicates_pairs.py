@@ -7,10 +7,10 @@ from typing import IO
 import cv2
 import numpy as np
 
-from ..descriptors.local import features_of, match
+from ..descriptors.local import FEATURE_BYTES, features_of, match
 from ..descriptors.planes import resized
 from ..errors import UnreadableImage
-from ..images import Decoded, decode
+from ..images import decode
 from ..search.examples import bytes_of
 from ..store import File
 from .duplicates_pixels import Edit, judge, warp
@@ -42,7 +42,7 @@ _TURNED_LAYOUTS = np.array(
 
 _SKETCH = np.dtype(
     [
-        ("features", np.uint8, (2, 40 * _POINTS)),  # of the picture, and of its mirror image
+        ("features", np.uint8, (2, FEATURE_BYTES * _POINTS)),  # of the picture, and of its mirror image
         ("layouts", np.float32, (2, _GRID**2 + 4)),  # of the whole, and of what its plain borders enclose
         ("miniature", np.uint8, (_MINIATURE, _MINIATURE)),
         ("boxes", np.int32, (2, 4)),
@@ -134,7 +134,9 @@ def _promise(one: np.void, two: np.void, transform: np.ndarray) -> float:
         one, two, moved = two, one, np.linalg.inv(moved)
     shape = (_MINIATURE, _MINIATURE)
     valid = (
-        cv2.erode(warp(np.full(shape, 255, np.uint8), moved, shape, cv2.BORDER_CONSTANT), None, iterations=3)
+        cv2.erode(
+            warp(np.full(shape, 255, np.uint8), moved, shape, cv2.BORDER_CONSTANT), np.ones((7, 7), np.uint8)
+        )
         > 127
     )
     planes = warp(one["miniature"], moved, shape, cv2.BORDER_REPLICATE), two["miniature"]

@@ -18,12 +18,14 @@ _NOISE, _SLACK = 2.0, 0.1
 """The typical tile may differ by this many grey levels, plus this share of its contrast."""
 _ZOOMED_NOISE = 0.6
 """A part at another scale is also what a closer shot looks like, so it has to fit better."""
-_BLEMISH, _BLEMISH_SLACK, _TINT = 4.5, 0.25, 20
+_BLEMISH, _BLEMISH_SLACK, _TINT, _FLAT_TINT = 4.5, 0.25, 20, 8
 """A tile that differs by more, in grey or in its mean colour, holds something else."""
 _MIN_DETAIL = 3.0
 """With less contrast than this, a tone curve would turn any picture into any other."""
 _MIN_PART = 0.1
-_MAX_STAMP, _ONE_SIDED, _BESIDE_STAMP = 0.3, 0.75, 0.65
+"""The least share of a picture that a crop keeps."""
+_MAX_STAMP, _BESIDE_STAMP, _ONE_SIDED = 0.3, 0.65, 0.75
+"""A stamp's greatest share of the detail, and the share of the usual noise that is allowed beside it."""
 _INK = 12
 """Fainter differences on one side are sharp edges that resampling has softened."""
 _LUMA = np.array([[0.299, 0.587, 0.114]], np.float32)
@@ -35,20 +37,17 @@ class Edit:
 
     kinds: tuple[str, ...]
     improves: bool
-    """Whether the second is the better copy, as the first is it with a frame, a stamp or lost highlights."""
+    """Whether the second is the better copy, as the first has a frame or stamp, or lost highlights or colour."""
 
 
 def judge(first: Decoded, second: Decoded, transform: np.ndarray) -> Edit | None:
     """`transform` (3 × 3) takes a point of the first, in pixels from its corner, to the second."""
-    inside, outside = (
-        _footprint(second, first, np.linalg.inv(transform)),
-        _footprint(first, second, transform),
-    )
+    inside = _footprint(second, first, np.linalg.inv(transform))
+    outside = _footprint(first, second, transform)
     covers = inside.mean(), outside.mean()
     # A crop or a frame leaves one picture inside the other, to within a pixel. A camera that moved does not.
-    if min(covers) < _MIN_PART or all(
-        each.mean() < 1 - 1.2 / max(16, min(each.shape)) for each in (inside, outside)
-    ):
+    contained = any(each.mean() >= 1 - 1.2 / max(16, min(each.shape)) for each in (inside, outside))
+    if not contained or min(covers) < _MIN_PART:
         return None
     one, other, valid = _aligned(first.pixels, second.pixels, transform)
     if not valid.any():
@@ -75,21 +74,22 @@ def judge(first: Decoded, second: Decoded, transform: np.ndarray) -> Edit | None
         "framed": framed[1],
         "extended": covers[1] < 0.97 and not framed[1],
         "stamped": change.stamp > 0,
+        "black-and-white": change.colour < 0,
+        "coloured": change.colour > 0,
         "unframed": framed[0],
         "unstamped": change.stamp < 0,
     }
-    worse = zoom < 0.985 or kinds["cropped"] or kinds["framed"] or kinds["stamped"] or change.clipping > 0
-    better = framed[0] or change.stamp < 0 or change.clipping < 0
-    return Edit(tuple(name for name, done in kinds.items() if done) or ("re-saved",), better and not worse)
+    flaws = framed[1] - framed[0], change.stamp, change.clipping, -change.colour
+    improves = min(flaws) < 0 and max(flaws) <= 0 and zoom >= 0.985 and not kinds["cropped"]
+    return Edit(tuple(name for name, done in kinds.items() if done) or ("re-saved",), improves)
 
 
 def _separate_shots(first: Decoded, second: Decoded) -> bool:
     """Whether the files say that they were taken at different moments, or are slices of one series."""
     dates = sorted((str(each.metadata.get("date", "")) for each in (first, second)), key=len)
     series = first.metadata.get("series")
-    return not dates[1].startswith(dates[0]) or (
-        series is not None and series == second.metadata.get("series")
-    )
+    one_series = series is not None and series == second.metadata.get("series")
+    return one_series or not dates[1].startswith(dates[0])
 
 
 def _zoom(transform: np.ndarray) -> float:
@@ -97,9 +97,8 @@ def _zoom(transform: np.ndarray) -> float:
 
 
 def _reduction(picture: Decoded) -> float:
-    return max(int(picture.metadata["width"]), int(picture.metadata["height"])) / max(
-        picture.pixels.shape[:2]
-    )
+    full = max(int(picture.metadata[side]) for side in ("width", "height"))
+    return full / max(picture.pixels.shape[:2])
 
 
 def warp(image: np.ndarray, transform: np.ndarray, shape: tuple[int, ...], border: int) -> np.ndarray:
@@ -147,7 +146,8 @@ class _Change(NamedTuple):
     """How many grey levels brighter the second picture is."""
     stamp: int = 0
     clipping: int = 0
-    """For both: 1 if the second has it, −1 if the first has, or 0."""
+    colour: int = 0
+    """For these three: 1 if the second has it, −1 if the first has, or 0."""
 
 
 def _compare(one: np.ndarray, other: np.ndarray, valid: np.ndarray, noise: float) -> _Change | None:
@@ -156,6 +156,13 @@ def _compare(one: np.ndarray, other: np.ndarray, valid: np.ndarray, noise: float
     planes = _luma(one), _luma(other)
     if min(_contrast(_smooth(plane), valid).max() for plane in planes) < _MIN_DETAIL:
         return None
+    if colour := _is_grey(one) - _is_grey(other):
+        greys = [cv2.cvtColor(cv2.convertScaleAbs(plane), cv2.COLOR_GRAY2RGB) for plane in planes]
+        if _stamp(greys[0], greys[1], valid, noise) == 0:
+            return _Change(colour=colour)
+    hues = [_chroma(each).ravel() for each in (one, other)]
+    if hues[0] @ hues[1] < 0.5 * np.linalg.norm(hues[0]) * np.linalg.norm(hues[1]) - len(hues[0]):
+        return None  # The same thing in another colour, which curves would also explain.
     telling = (valid > 0) & (np.maximum(*planes) > 16) & (np.minimum(*planes) < 240)
     lift = float(np.median((planes[1] - planes[0])[telling][::5])) if telling.any() else 0.0
     # A curve that clips cannot be undone, so it is the darker picture that is mapped.
@@ -174,29 +181,46 @@ def _stamp(one: np.ndarray, other: np.ndarray, valid: np.ndarray, noise: float) 
     contrast = np.maximum(*(_contrast(plane, valid) for plane in planes))
     error = np.sqrt(_tiles(np.square(planes[1] - planes[0]), valid))
     tint = np.abs(_tiles(cv2.subtract(other, one, dtype=cv2.CV_32F), valid)).max(axis=2)
-    excess = error / (noise + _SLACK * contrast)
-    differs = (error > _BLEMISH + _BLEMISH_SLACK * contrast) | (tint > _TINT)
-    # Empty ground agrees in any two pictures, so only the busier half of the rest is evidence.
-    rest = ~cv2.dilate(differs.view(np.uint8), None).view(bool)
-    busy = rest & (contrast > min(_MIN_DETAIL, contrast[rest].max(initial=0) / 2) - 1e-3)
-    typical = np.median(excess[busy]) if busy.any() else np.inf
+    tinted = tint > (_TINT if contrast.max() >= _MIN_DETAIL else _FLAT_TINT)
+    blemish = error / (_BLEMISH + _BLEMISH_SLACK * contrast)
+    # Empty ground agrees in any two pictures, so only tiles with some detail are evidence.
+    rest = cv2.dilate(((blemish > 1) | tinted).view(np.uint8), np.ones((3, 3), np.uint8)) == 0
+    busy = rest & (contrast >= min(_MIN_DETAIL, contrast[rest].max(initial=0) / 2))
+    typical = np.median((error / (noise + _SLACK * contrast))[busy]) if busy.any() else np.inf
+    # The cleaner the copy, the less it takes to stand out: another sum on the same invoice, say.
+    differs = (blemish > min(1, 0.2 + 4 * typical)) | tinted
     if typical > (_BESIDE_STAMP if differs.any() else 1):
         return None
     if not differs.any():
         return 0
-    # A stamp adds edges to one picture. Something that moved, or other writing, adds them to both.
-    before, after = (_edges(each, valid)[differs] for each in (one, other))
-    gains = after - before
-    small = differs.sum() <= _MAX_STAMP * np.count_nonzero(busy | ~rest)
-    one_sided = abs(gains.sum()) > _ONE_SIDED * np.abs(gains).sum()
-    if not (small and one_sided):
+    if differs.sum() > _MAX_STAMP * np.count_nonzero(busy | ~rest):
         return None
-    return int(np.sign(gains.sum())) if error.max() > _INK or tint.max() > _TINT else 0
+    # A stamp adds edges, or one colour, to one picture. What moved, or other writing, adds to both.
+    area = cv2.resize(differs.view(np.uint8), valid.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    area = (area & valid) > 0
+    gains = (_edges(other) - _edges(one))[area]
+    shifts = other[area].astype(np.float32) - one[area]
+    if not any(_one_sided(each) for each in (gains, shifts * np.abs(shifts))):
+        return None
+    return int(np.sign(gains.sum())) if error.max() > _INK or tinted.any() else 0
 
 
-def _edges(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
+def _one_sided(values: np.ndarray) -> bool:
+    return bool(np.abs(values.sum(axis=0)).sum() > _ONE_SIDED * np.abs(values).sum())
+
+
+def _edges(pixels: np.ndarray) -> np.ndarray:
     fine = cv2.subtract(pixels, cv2.blur(pixels, (5, 5)), dtype=cv2.CV_32F)
-    return _tiles(np.square(fine), valid).sum(axis=2)
+    return cv2.blur(np.square(fine).sum(axis=2), (3, 3))
+
+
+def _chroma(pixels: np.ndarray) -> np.ndarray:
+    sample = pixels[::4, ::4]
+    return sample - sample.mean(axis=2, keepdims=True)
+
+
+def _is_grey(pixels: np.ndarray) -> bool:
+    return bool(np.abs(_chroma(pixels)).max() <= 2)
 
 
 def _luma(pixels: np.ndarray) -> np.ndarray:

@@ -70,8 +70,11 @@ def cluster(
     algorithm = algorithm or ("agglomerative" if dendrogram else "kmeans")
     if dendrogram and algorithm == "kmeans":
         raise UsageError("k-means has no dendrogram; use --algorithm agglomerative.")
+    targets = [path for path in (sheet, dendrogram, csv) if path]
+    if len({path.resolve() for path in targets}) < len(targets):
+        raise UsageError("--sheet, --dendrogram and --csv each need a file of their own.")
     with lookalike.Index(index) as opened:
-        for target in filter(None, (sheet, dendrogram, csv)):
+        for target in targets:
             opened.check_output(target)
         found = opened.cluster(clusters, algorithm=algorithm, method=method, where=where)
     for path, write in (

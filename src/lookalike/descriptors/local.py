@@ -14,7 +14,7 @@ from ..kernels import frozen, kernel
 from .planes import fitted, grey
 from .registry import descriptor, require
 
-_FEATURE_BYTES = 40
+FEATURE_BYTES = 40
 _SIDE, _MARGIN, _PATCH, _LEVELS, _STEP = 384, 12, 27, 7, 2 ** (1 / 3)
 _CELLS, _SURPLUS = 8, 3
 _MAX_BITS = 64
@@ -32,18 +32,20 @@ class Match(NamedTuple):
     shift: complex
 
 
-@intrinsic
-def _ones(_context: Any, word: Any) -> Any:
+def _count_ones(_context: Any, word: Any) -> Any:
     """The processor's own count of set bits."""
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_ones: Any = intrinsic(_count_ones)
 
 
 @kernel
 def _unpack(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Four rows of 64 bits; rows of x, y, level + 1 and angle; and how many of the columns are in use."""
-    room = len(vector) // _FEATURE_BYTES
+    room = len(vector) // FEATURE_BYTES
     poses = vector[32 * room :].view(np.uint16).reshape(4, room)
-    return vector[: 32 * room].view(np.uint64).reshape(4, room), poses, np.count_nonzero(poses[2])
+    return vector[: 32 * room].view(np.uint64).reshape(4, room), poses, int(np.count_nonzero(poses[2]))
 
 
 @kernel
@@ -63,7 +65,7 @@ def _mutual_nearest(bits: np.ndarray, count: int, others: np.ndarray, other_coun
         nearest[i] = least
     pairs, found = np.empty(count, np.int64), 0
     for i in range(count):
-        gap, j = np.int64(nearest[i] >> 16), np.int64(nearest[i] & 0xFFFF)
+        gap, j = divmod(int(nearest[i]), 1 << 16)
         if gap <= _MAX_BITS and backward[j] & 0xFFFF == i:
             pairs[found] = gap << 32 | i << 16 | j
             found += 1
@@ -170,7 +172,7 @@ def _disagreement(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> Non
 
 @descriptor(
     "local-features",
-    size=lambda points: _FEATURE_BYTES * points,
+    size=lambda points: FEATURE_BYTES * points,
     dtype="uint8",
     distance=_disagreement,
     family="local",
@@ -186,7 +188,7 @@ def features_of(plane: np.ndarray, points: int, halvings: int = 0) -> np.ndarray
     """The features of a grey picture. Each of `halvings` suits it to being half as large in the other."""
     side = _SIDE >> halvings
     plane = fitted(plane, side)
-    padded = cv2.copyMakeBorder(plane, *[_MARGIN] * 4, cv2.BORDER_REPLICATE)
+    padded = cv2.copyMakeBorder(plane, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_REPLICATE)
     orb = cv2.ORB.create(_SURPLUS * points, _STEP, _LEVELS, 16, 0, 2, cv2.ORB_FAST_SCORE, _PATCH, 7)
     keypoints, bits = orb.detectAndCompute(padded, None)
     words, poses = np.zeros((4, points), np.uint64), np.zeros((4, points), np.uint16)

@@ -12,7 +12,6 @@ import numpy as np
 from ..descriptors import Descriptor
 from ..descriptors.local import Match, corners, features_of, match
 from ..descriptors.planes import grey
-from ..descriptors.registry import require
 from ..errors import UnreadableImage
 from ..images import decode
 from ..indexing.pool import available_cores
@@ -31,7 +30,6 @@ _HALF_SURE = 20
 
 def rerank(store: Store, question: Question, ranking: Ranking, stage: Reranker) -> Ranking:
     depth, needed = int(stage.settings["depth"]), int(stage.settings["inliers"])
-    require(depth >= 1 and needed >= 3, "keypoints: depth must be at least 1, and inliers at least 3.")
     # The ranker adds the words' bonus after every stage, so what it has added so far is taken off.
     bonus = np.zeros(0) if question.bonus is None else question.bonus
     plain = ranking.scores - fitted(bonus, int(ranking.contents.max()) + 1)[ranking.contents]

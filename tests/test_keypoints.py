@@ -1,0 +1,144 @@
+"""Local features, their geometric match, and the keypoints stage."""
+
+import cmath
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from helpers import run, save, scene
+
+import lookalike
+from lookalike.descriptors import local
+from lookalike.search.examples import ORIENTATIONS
+
+METHOD = "classic > keypoints"
+
+
+def busy(seed, width=384, height=256):
+    """Sixteen scenes side by side, so that every part has corners of its own."""
+    tiles = [[scene(100 * seed + 4 * y + x, width // 4, height // 4) for x in range(4)] for y in range(4)]
+    return np.vstack([np.hstack(row) for row in tiles])
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    """(index, folder). Picture 3 is larger than the size at which pictures are described."""
+    folder = tmp_path_factory.mktemp("keypoints")
+    for seed in range(10):
+        pixels = cv2.resize(busy(3), (1536, 1024), interpolation=cv2.INTER_CUBIC) if seed == 3 else busy(seed)
+        save(folder / "images" / f"{seed}.png", pixels)
+    with lookalike.Index(folder / "index") as index:
+        index.add(folder / "images", "classic")
+        yield index, folder / "images"
+
+
+def test_mutual_nearest_features_are_those_of_opencv():
+    vectors = [local.local_features(each) for each in (busy(1), busy(1)[20:, 33:].copy())]
+    (one, _, count), (two, _, other_count) = map(local._unpack, map(local.frozen, vectors))
+    rows = [np.ascontiguousarray(bits.T[:n]).view(np.uint8) for bits, n in ((one, count), (two, other_count))]
+    oracle = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(*rows)
+    expected = sorted(
+        int(m.distance) << 32 | m.queryIdx << 16 | m.trainIdx for m in oracle if m.distance <= 64
+    )
+    assert len(expected) > 100
+    assert local._mutual_nearest(one, count, two, other_count).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_known_turn_and_zoom_is_recovered(seed):
+    rng = np.random.default_rng(seed)
+    factor = cmath.rect(rng.uniform(0.7, 1.5), rng.uniform(-np.pi, np.pi))
+    shift = complex(192, 128) * (1 - factor)
+    matrix = np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
+    moved = cv2.warpAffine(busy(seed), matrix, (384, 256))
+    fit = local.match(local.local_features(busy(seed)), local.local_features(moved))
+    assert fit.inliers > 40
+    assert fit.factor == pytest.approx(factor, abs=0.01)
+    assert 384 * fit.shift == pytest.approx(shift, abs=2.5)
+    assert local.match(local.local_features(busy(seed + 10)), local.local_features(moved)).inliers < 7
+
+
+@pytest.mark.parametrize(
+    ("name", "region"), [("5.png", (200, 90, 130, 100)), ("3.png", (300, 500, 480, 400))]
+)
+def test_a_region_finds_its_picture_and_its_place_at_full_size(pictures, name, region):
+    index, folder = pictures
+    hits = index.search(folder / name, method=METHOD, region=region)
+    assert hits[0].path == str(folder / name)
+    assert hits[0].region == pytest.approx(region, abs=region[2] / 40)
+    assert [hit.region for hit in hits[1:]] == [None] * 9
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    before = index.search(folder / name, method="classic", region=region)
+    assert [hit.path for hit in hits[1:]] == [hit.path for hit in before if hit.path != hits[0].path]
+
+
+def test_a_detail_in_other_colours_is_lifted_from_down_the_list(pictures):
+    index, folder = pictures
+    details = {
+        str(folder / f"{n}.png"): busy(n)[100:220, 40:190].mean(axis=2).astype(np.uint8) for n in range(4, 10)
+    }
+    missed = [
+        path for path, detail in details.items() if index.search(detail, method="classic")[0].path != path
+    ]
+    assert missed
+    assert [index.search(details[path], method=METHOD)[0].path for path in missed] == missed
+    for limit in ("depth=1", "inliers=900"):
+        assert not any(
+            hit.region for hit in index.search(details[missed[0]], method=f"classic > keypoints({limit})")
+        )
+
+
+@pytest.mark.parametrize("orientation", ORIENTATIONS)
+def test_the_orientation_of_a_detail_is_named(pictures, orientation):
+    index, folder = pictures
+    quarters, mirrored = ORIENTATIONS[orientation]
+    detail = busy(2)[30:180, 150:330]
+    query = np.rot90(detail[:, ::-1] if mirrored else detail, -quarters)
+    hit = index.search(query, method=METHOD, any_orientation=True)[0]
+    assert (hit.path, hit.orientation) == (str(folder / "2.png"), orientation)
+    assert hit.region == pytest.approx((150, 30, 180, 150), abs=3)
+
+
+def test_a_picture_finds_a_crop_of_itself(index, tmp_path):
+    crop = save(tmp_path / "images" / "crop.png", busy(1)[50:200, 100:300])
+    save(tmp_path / "images" / "other.png", busy(2))
+    index.add(tmp_path / "images", "classic")
+    hit = index.search(busy(1), method=METHOD)[0]
+    assert (hit.path, hit.region) == (str(crop), (0, 0, 200, 150))
+
+
+def test_a_common_watermark_is_no_match(index, tmp_path):
+    def marked(seed):
+        pixels = busy(seed)
+        pixels[:50, :150] = busy(99)[:50, :150]
+        return pixels
+
+    assert local.match(local.local_features(marked(1)), local.local_features(marked(2))).inliers >= 12
+    save(tmp_path / "images" / "1.png", marked(1))
+    index.add(tmp_path / "images", "classic")
+    assert index.search(marked(2), method=METHOD)[0].region is None
+
+
+@pytest.mark.parametrize(("held", "verified"), [("classic", False), (METHOD, True)])
+def test_offline_files_are_verified_only_from_stored_features(index, tmp_path, held, verified):
+    paths = [save(tmp_path / "images" / f"{seed}.png", busy(seed)) for seed in range(3)]
+    index.add(tmp_path / "images", held)
+    shutil.rmtree(tmp_path / "images")
+    hits = index.search(busy(1)[40:200, 60:260], method=METHOD)
+    assert len(hits) == 3
+    assert [hit.path for hit in hits if hit.region] == [str(paths[1])] * verified
+    assert index.search(paths[2], method=METHOD)[0].path == str(paths[2])
+
+
+def test_a_flat_query_changes_nothing(pictures):
+    index, _ = pictures
+    flat = np.full((50, 50, 3), 90, np.uint8)
+    assert index.search(flat, method=METHOD) == index.search(flat, method="classic")
+
+
+def test_the_command_line_says_where(pictures, tmp_path):
+    index, folder = pictures
+    options = ["--method", METHOD, "--region", "200,90,130,100", "--sheet", tmp_path / "sheet.png"]
+    first = run("search", folder / "5.png", *options, "--index", index.folder).stdout.splitlines()[1]
+    assert "5.png  (at " in first
