@@ -29,7 +29,7 @@ def main(out, images=""):
         index = out / f"{hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:8]}.index"
         show_and_run("index", folder, "--index", index)
         with lookalike.Index(index) as opened:
-            middle = opened.browse(offset=len(opened) // 2, limit=1).hits
+            middle = opened.browse(offset=len(opened) // 2, limit=1)
         if not middle:
             sys.exit(f"There are no images in {folder}.")
         query = middle[0].path

@@ -208,7 +208,10 @@ def test_remove_drops_entries_but_no_files(index, images):
     index.add(images.with_name("images2"))
     with pytest.raises(lookalike.LookalikeError, match="Nothing at"):
         index.remove([images / "kind0", images / "absent"])
+    index.thumbnail(index.search(images / "kind0/00.png")[0].id)
+    assert len(list(index.folder.glob("derived/thumbnails/*/*"))) == 1
     assert index.remove(images / "kind0/00.png") == 1
+    assert not list(index.folder.glob("derived/thumbnails/*/*"))
     assert index.remove(images) == 5
     assert list(listed(index)) == [str(images.with_name("images2") / "a.png")]
     assert len(list(images.glob("*/*.png"))) == 6

@@ -246,8 +246,8 @@ def test_diffusion_equals_the_sum_of_its_series():
             links[[row, near], [near, row]] += max(0, cosines[row, near]) ** 3
     step = 0.9 * links / np.sqrt(np.outer(links.sum(axis=0), links.sum(axis=0)))
     spread = sum(np.linalg.matrix_power(step, power) for power in range(200))
-    found = diffusion.diffuse(cosines[0, 1:], cosines[1:, 1:], 6, 0.9)
-    assert found == pytest.approx(1 - cdist(spread[:1], spread[1:], "cosine")[0], abs=1e-4)
+    found = diffusion.diffuse(cosines, 2, 6, 0.9)
+    assert found == pytest.approx(1 - cdist(spread[:2], spread, "cosine"), abs=1e-4)
 
 
 def test_near_copies_fold_into_the_best_earlier_leader():

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .analysis.parquet import Imported
     from .images import Source
     from .indexing.report import Progress, Report
+    from .search.browsing import Entry, Page
     from .search.examples import Region
     from .search.filters import Where
     from .search.hits import Results
@@ -254,25 +255,31 @@ class Index:
 
         return find_clusters(self._open(), clusters, **options)
 
-    def browse(self, **options: Any) -> Any:
+    def browse(
+        self, *, where: Where | None = None, ids: Sequence[int] | None = None, offset: int = 0, limit: int = 100
+    ) -> Page:
+        """A page of the images that meet `where`, in the order of their paths or of `ids`."""
         from .search.browsing import browse
 
-        return browse(self._open(), **options)
+        return browse(self._open(), where=where, ids=ids, offset=offset, limit=limit)
 
-    def image(self, id: int) -> Any:
+    def image(self, id: int) -> Entry:
+        """One indexed image, with the ids of the others in its series, case and study."""
         from .search.browsing import image
 
         return image(self._open(), id)
 
-    def values(self, field: str, **options: Any) -> Any:
+    def values(self, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
+        """The commonest values of a field, or of `folder`, and how many images have each."""
         from .search.browsing import values
 
-        return values(self._open(), field, **options)
+        return values(self._open(), field, containing=containing, limit=limit)
 
-    def thumbnail(self, id: int, **options: Any) -> bytes:
+    def thumbnail(self, id: int | bytes, *, large: bool = False) -> bytes:
+        """A JPEG of an indexed image, or of a picture's bytes: 400 pixels a side, or 2,000 if `large`."""
         from .search.browsing import thumbnail
 
-        return thumbnail(self._open(), id, **options)
+        return thumbnail(self._open(), id, large=large)
 
     def export(self, file: PathLike, method: str | Sequence[str] | None = None) -> int:
         """Write each image's path, metadata and vectors (by default of every method) to a Parquet file."""

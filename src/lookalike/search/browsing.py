@@ -13,7 +13,6 @@ from ..descriptors.registry import require
 from ..errors import UnreadableImage, UsageError
 from ..images import decode
 from ..store import File, Store, thumbnails
-from ..store.edition import edition_of
 from .examples import bytes_of
 from .filters import Where, matching_files
 from .hits import Hit, Presenter
@@ -53,7 +52,7 @@ def browse(
 ) -> Page:
     """Files in the order of their paths, or of `ids`. A page is short by any that have left the disk."""
     require(offset >= 0 and limit >= 0, "The offset and the limit cannot be negative.")
-    edition = edition_of(store.database)
+    edition = store.database.edition()
     order = store.files.shown()[:, 0] if ids is None else np.array(ids, np.int64)
     allowed = matching_files(store, where)
     if allowed is not None:

@@ -1,9 +1,9 @@
-"""Re-ranking by diffusion on the graph of the query and its nearest neighbours."""
+"""Re-ranking by diffusion on the graph of the examples and their nearest neighbours."""
 
 import cv2
 import numpy as np
 
-from .probe import Probe
+from .probe import Probe, weigh
 from .question import Ranking
 from .spaces import Space
 
@@ -11,6 +11,7 @@ MAX_NODES = 300
 """The solve is cubic in this; further candidates follow in their earlier order."""
 MAX_FOLDED = 4 * MAX_NODES
 _FEW_NODES = 100
+_RIDGE, _UNLIKED = 0.1, -0.2
 
 
 def leaders(similarities: np.ndarray, fold: float) -> np.ndarray:
@@ -25,12 +26,9 @@ def leaders(similarities: np.ndarray, fold: float) -> np.ndarray:
     return leader
 
 
-def diffuse(to_query: np.ndarray, between: np.ndarray, neighbours: int, alpha: float) -> np.ndarray:
-    """The cosine between the query's row of (I − αS)⁻¹ and each candidate's."""
-    size = len(to_query) + 1
-    similarities = np.zeros((size, size), np.float32)
-    similarities[0, 1:] = similarities[1:, 0] = to_query
-    similarities[1:, 1:] = between
+def diffuse(similarities: np.ndarray, sources: int, neighbours: int, alpha: float) -> np.ndarray:
+    """The cosines between the first `sources` rows of (I − αS)⁻¹ and all its rows."""
+    size, similarities = len(similarities), similarities.astype(np.float32)
     np.fill_diagonal(similarities, 0)
     last = max(0, size - neighbours)
     weakest = np.partition(similarities, last, axis=1)[:, last, None].clip(0)
@@ -40,8 +38,8 @@ def diffuse(to_query: np.ndarray, between: np.ndarray, neighbours: int, alpha: f
     scale = 1 / np.sqrt(np.maximum(links.sum(axis=1), 1e-12))
     system = np.eye(size, dtype=np.float32) - np.float32(alpha) * links * scale * scale[:, None]
     _, spread = cv2.invert(system, flags=cv2.DECOMP_CHOLESKY)  # Five times as fast as NumPy's inverse.
-    lengths = np.linalg.norm(spread, axis=1)
-    return spread[1:] @ spread[0] / (lengths[1:] * lengths[0])
+    spread /= np.linalg.norm(spread, axis=1, keepdims=True)
+    return spread[:sources] @ spread.T
 
 
 def is_crowded(space: Space, contents: np.ndarray, fold: float) -> bool:
@@ -53,22 +51,26 @@ def is_crowded(space: Space, contents: np.ndarray, fold: float) -> bool:
 def rerank(probe: Probe, ranking: Ranking, neighbours: int, alpha: float, fold: float) -> Ranking:
     """Near-copies would trap the diffusion among themselves.
 
-    So those of the query are listed first, and those of a better candidate right after it.
+    So those of a liked example are listed first, and those of a better candidate right after it.
     """
-    to_query = probe.similarity(probe.measure(ranking.contents[:MAX_FOLDED])[0])
-    copies, others = np.flatnonzero(to_query >= fold), np.flatnonzero(to_query < fold)
+    to_examples = probe.each_to(ranking.contents[:MAX_FOLDED])
+    to_liked, examples = to_examples[: probe.liked].max(axis=0), len(to_examples)
+    copies, others = np.flatnonzero(to_liked >= fold), np.flatnonzero(to_liked < fold)
     scores = np.zeros(len(ranking))
     if len(others):
         block = probe.space.take(ranking.contents[others])
         between = probe.space.similarities(block, block)
         leader = leaders(between, fold)
         nodes = np.unique(leader)[:MAX_NODES]
+        across = to_examples[:, others[nodes]]
+        graph = np.block([[probe.among[ranking.variants[0]], across], [across.T, between[nodes][:, nodes]]])
+        cosines = diffuse(graph, examples, neighbours, alpha)
+        weights = weigh(cosines[:, :examples], probe.liked, _RIDGE, _UNLIKED)
         spread = np.zeros(len(others))
-        spread[nodes] = diffuse(to_query[others[nodes]], between[nodes][:, nodes], neighbours, alpha).clip(
-            0, 1
-        )
-        # The best match stays ahead, or an edited copy's original would slip behind a tight cluster.
-        spread[0] = max(spread.max(), to_query[others[0]])
+        spread[nodes] = (weights @ cosines[:, examples:]).clip(0, 1)
+        if examples == 1:
+            # The best match stays ahead, or an edited copy's original would slip behind a tight cluster.
+            spread[0] = max(spread.max(), to_liked[others[0]])
         scores[others] = spread[leader]
-    scores[copies] = to_query[copies].clip(np.nextafter(scores.max(), 2))
+    scores[copies] = np.maximum(to_liked[copies], np.nextafter(scores.max(), 2), dtype=np.float64)
     return ranking.rescored(scores)

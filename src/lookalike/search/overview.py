@@ -31,7 +31,7 @@ def overview(store: Store) -> dict[str, Any]:
         "format": FORMAT_VERSION,
         "images": images,
         "missing": missing,
-        "bytes": sum(file.stat().st_size for file in store.folder.rglob("*") if file.is_file()),
+        "bytes": store.size(),
         "folders": folders,
         "methods": methods,
         "default_method": min(methods, key=lambda method: method["lacking"])["name"] if methods else None,

@@ -10,26 +10,36 @@ _UNLIKED = -0.05
 """An unliked image should be about as far as a typical one; pushing harder leads away from the liked."""
 
 
+def weigh(similarities: np.ndarray, liked: int, ridge: float, unliked_target: float) -> np.ndarray:
+    """Weights for the examples, of which the first `liked` are liked, from their similarities to each other.
+
+    The weighted sum of similarities to them predicts liking, and is scaled to be a similarity itself.
+    """
+    if len(similarities) == 1:
+        return np.ones(1, np.float32)
+    # Not every distance gives a valid kernel; dropping negative eigenvalues finds the nearest one.
+    energies, axes = np.linalg.eigh((similarities + similarities.T).astype(np.float64) / 2)
+    kernel = axes * energies.clip(0) @ axes.T
+    targets = np.where(np.arange(len(kernel)) < liked, 1, unliked_target)
+    weights = np.linalg.solve(kernel + ridge * np.eye(len(kernel)), targets)
+    weights[liked:] = weights[liked:].clip(max=0)  # One that is already far away must not attract.
+    return (weights / np.sqrt(max(weights @ kernel @ weights, 1e-12))).astype(np.float32)
+
+
 class Probe:
     def __init__(self, space: Space, question: Question) -> None:
         self.space, self._question = space, question
-        self._targets = np.repeat([1.0, _UNLIKED], [len(question.liked), len(question.unliked)])
-        located = [space.locate(examples) for examples in question.variants]
-        self._weights = [self._weigh(points) for points in located]
-        self._blends = [space.blend(*each) for each in zip(located, self._weights, strict=True)]
+        self.liked = len(question.liked)
+        self._points = [space.locate(examples) for examples in question.variants]
+        self.among = [space.similarities(points, points) for points in self._points]
+        """For each variant, the examples' similarities to each other."""
+        self._weights = [weigh(among, self.liked, _RIDGE, _UNLIKED) for among in self.among]
+        self._blends = [space.blend(*each) for each in zip(self._points, self._weights, strict=True)]
 
-    def _weigh(self, points: Block) -> np.ndarray:
-        """Weights whose sum of similarities predicts liking, scaled so that it is still a similarity."""
-        if len(self._targets) == 1:
-            return np.ones(1, np.float32)
-        table = self.space.similarities(points, points).astype(np.float64)
-        # Not every distance gives a valid kernel; dropping negative eigenvalues finds the nearest one.
-        energies, axes = np.linalg.eigh((table + table.T) / 2)
-        kernel = axes * energies.clip(0) @ axes.T
-        weights = np.linalg.solve(kernel + _RIDGE * np.eye(len(kernel)), self._targets)
-        unliked = self._targets < 1
-        weights[unliked] = weights[unliked].clip(max=0)  # One that is already far away must not attract.
-        return (weights / np.sqrt(max(weights @ kernel @ weights, 1e-12))).astype(np.float32)
+    def each_to(self, rows: np.ndarray) -> np.ndarray:
+        """Each example's own similarity to each row, in the variant that suits the row best."""
+        block = self.space.take(rows)
+        return np.max([self.space.similarities(points, block) for points in self._points], axis=0)
 
     def measure(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's distance from the question, and the variant that is nearest to it."""

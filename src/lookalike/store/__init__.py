@@ -1,14 +1,15 @@
 """The catalogue and what is derived from it; the only room with SQL."""
 
+import contextlib
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..errors import UsageError
 from ..methods import Measure, Method, Sum, parse
+from . import thumbnails
 from .database import Database
 from .fields import Fields
 from .files import File, Files
@@ -55,14 +56,23 @@ class Store:
     def drop_orphans(self) -> None:
         """Forget the contents that no file has any more."""
         with self.database.writing(vectors=True):
-            if len(orphans := self.files.drop_orphans()):
-                self.vectors.drop(orphans)
+            if orphans := self.files.drop_orphans():
+                self.vectors.drop(list(orphans))
+                thumbnails.forget(self.folder, orphans.values())
+
+    def size(self) -> int:
+        """Bytes of the catalogue and the matrices. Thumbnails, which are many and only a cache, are left out."""
+        total = 0
+        for file in (*self.folder.glob("catalogue*"), *self.folder.glob("derived/*/*.bin")):
+            with contextlib.suppress(FileNotFoundError):  # Another process may be rebuilding it.
+                total += file.stat().st_size
+        return total
 
     def close(self) -> None:
         self.database.close()
 
 
-@contextmanager
+@contextlib.contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Wait until no other process is changing the index. Searches go on meanwhile."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -37,7 +37,7 @@ class Database:
         self.folder = folder
         self._turn = threading.RLock()
         self._remembered: dict[Hashable, Any] = {}
-        self._remembered_at = 0
+        self._remembered_at = ""
         file = folder / FILE_NAME
         if not file.exists():
             if not create:
@@ -131,12 +131,16 @@ class Database:
             with self._connection:
                 yield
 
+    def edition(self) -> str:
+        """A token that differs after any process has written to the catalogue."""
+        return self.value("SELECT printf('%016x', files) FROM generation")
+
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """`compute()`, kept until any process writes to the catalogue."""
         with self._turn:
-            generation = self.value("SELECT files FROM generation")
-            if generation != self._remembered_at or len(self._remembered) > _MAX_REMEMBERED:
-                self._remembered, self._remembered_at = {}, generation
+            edition = self.edition()
+            if edition != self._remembered_at or len(self._remembered) > _MAX_REMEMBERED:
+                self._remembered, self._remembered_at = {}, edition
             remembered = self._remembered
         if key not in remembered:
             remembered[key] = compute()

@@ -187,13 +187,17 @@ class Files:
                 f"DELETE FROM {table} WHERE path = ? OR {_BENEATH}", os.fsencode(folder), *_bounds(folder)
             )
 
-    def drop_orphans(self) -> np.ndarray:
-        """Blank the contents that no file has; returns their ids."""
-        return self._db.integers(
-            """UPDATE contents SET digest = NULL, size = NULL, metadata = '{}'
-            WHERE shown = 0 AND digest IS NOT NULL
-            AND NOT EXISTS (SELECT 1 FROM files WHERE content = contents.id) RETURNING id"""
-        ).ravel()
+    def drop_orphans(self) -> dict[int, bytes]:
+        """Blank the contents that no file has; returns the digest that each had."""
+        orphans = dict(
+            self._db.query(
+                """SELECT id, digest FROM contents INDEXED BY contents_not_shown WHERE shown = 0
+                AND digest IS NOT NULL AND NOT EXISTS (SELECT 1 FROM files WHERE content = contents.id)"""
+            )
+        )
+        blank = "digest = NULL, size = NULL, metadata = '{}'"
+        self._db.query(f"UPDATE contents SET {blank} WHERE id IN {EACH}", listed(orphans))
+        return orphans
 
     def twins(self, ids: Iterable[int] | np.ndarray) -> list[File]:
         """The other files, missing or not, that have the content of these."""

@@ -107,7 +107,7 @@ class Vectors:
             len(rows), -1 if rows else 0
         )
 
-    def drop(self, contents: np.ndarray) -> None:
+    def drop(self, contents: Sequence[int]) -> None:
         for (table,) in self._db.query("SELECT id FROM descriptors"):
             self._db.query(f"DELETE FROM vectors_{table} WHERE content IN {EACH}", listed(contents))
 
