@@ -7,6 +7,7 @@ import numpy as np
 from numpy import float32, float64, int32
 
 from ..kernels import kernel, summing_kernel
+from .histograms import assign_nearest
 from .registry import descriptor
 from .structure import RGB_TO_XYZ
 
@@ -36,16 +37,8 @@ def _luv(pixels: np.ndarray) -> np.ndarray:
 
 
 @summing_kernel
-def _gather(
-    points: np.ndarray, centres: np.ndarray, least: np.ndarray, owners: np.ndarray, totals: np.ndarray
-) -> None:
+def _gather(points: np.ndarray, centres: np.ndarray, owners: np.ndarray, totals: np.ndarray) -> None:
     """For each centre: how many points are nearest, their summed offsets and their summed squared offsets."""
-    for k in range(len(centres)):
-        lightness, u, v = centres[k, 0], centres[k, 1], centres[k, 2]
-        for i in range(len(owners)):
-            gap = (points[0, i] - lightness) ** 2 + (points[1, i] - u) ** 2 + (points[2, i] - v) ** 2
-            owners[i] = k if gap < least[i] else owners[i]
-            least[i] = min(gap, least[i])
     for i in range(len(owners)):
         k = owners[i]
         totals[k, 0] += 1
@@ -60,7 +53,9 @@ class _Clusters:
 
     def __init__(self, points: np.ndarray, centres: np.ndarray) -> None:
         totals = np.zeros((len(centres), 7))
-        _gather(points, centres, np.full(points.shape[1], np.inf), np.zeros(points.shape[1], int32), totals)
+        owners = np.empty(points.shape[1], int32)
+        assign_nearest(points, centres, owners, np.empty(len(owners)))
+        _gather(points, centres, owners, totals)
         kept = totals[:, 0] > 0
         self.centres, totals = centres[kept], totals[kept]
         self.sizes, self.squares = totals[:, 0], totals[:, 4:]

@@ -138,3 +138,16 @@ def correlogram(pixels: np.ndarray, levels: int = 4, side: int = 256) -> np.ndar
         _append_matches(colours, gap, codes)
     patterns = counts(codes, levels**3 * _PATTERNS).reshape(-1, _PATTERNS).astype(np.float32)
     return _digits() @ patterns.T / (2 * (patterns.sum(axis=1) + 1))
+
+
+@kernel
+def assign_nearest(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray, errors: np.ndarray) -> None:
+    """Each point's nearest centre and squared distance. Points are columns, so that the loop vectorises."""
+    first, second, third = points[0], points[1], points[2]
+    for k in range(len(centres)):
+        a, b, c = centres[k, 0], centres[k, 1], centres[k, 2]
+        for i in range(len(errors)):
+            error = (first[i] - a) ** 2 + (second[i] - b) ** 2 + (third[i] - c) ** 2
+            nearer = k == 0 or error < errors[i]
+            nearest[i] = k if nearer else nearest[i]
+            errors[i] = error if nearer else errors[i]

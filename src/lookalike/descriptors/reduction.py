@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy import float32
 
-from ..kernels import frozen, kernel
-from .histograms import counts, joint_histogram, quantised, shares
+from ..kernels import frozen
+from .histograms import assign_nearest, counts, joint_histogram, quantised, shares
 from .planes import grey
 from .registry import descriptor, require
 from .spiking import Network, check_network, staircase
@@ -116,19 +116,6 @@ def cog(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
     return _reduced_histogram(pixels, "cog", levels=levels)
 
 
-@kernel
-def _assign(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray, errors: np.ndarray) -> None:
-    """Each point's nearest centre and squared distance. Points are columns, so that the loop vectorises."""
-    first, second, third = points[0], points[1], points[2]
-    for k in range(len(centres)):
-        a, b, c = centres[k, 0], centres[k, 1], centres[k, 2]
-        for i in range(len(errors)):
-            error = (first[i] - a) ** 2 + (second[i] - b) ** 2 + (third[i] - c) ** 2
-            nearer = k == 0 or error < errors[i]
-            nearest[i] = k if nearer else nearest[i]
-            errors[i] = error if nearer else errors[i]
-
-
 @functools.lru_cache(maxsize=8)
 def _first_codebook(colours: int, seed: int) -> np.ndarray:
     # RandomState's stream is frozen, so stored vectors keep their meaning under any NumPy.
@@ -145,7 +132,7 @@ def codebook_labels(pixels: np.ndarray, colours: int, seed: int) -> np.ndarray:
     centres, loads = _first_codebook(colours, seed).copy(), points * masses
     nearest, errors, before = np.empty(len(masses), np.int32), np.empty(len(masses), float32), np.inf
     for _ in range(_MOST_ROUNDS):
-        _assign(points, centres, nearest, errors)
+        assign_nearest(points, centres, nearest, errors)
         if (error := (errors * masses).sum()) >= before * (1 - _LEAST_GAIN):
             break
         before, sizes = error, np.bincount(nearest, masses, colours)
