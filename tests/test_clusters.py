@@ -39,7 +39,7 @@ def test_the_default_number_has_the_best_silhouette():
     points = unit(rng.normal(size=(7, 8)).repeat(14, axis=0) + rng.normal(0, 0.5, (98, 8)))
     oracle = linkage(points, "ward")
     scores = {
-        k: silhouette_score(points, fcluster(oracle, k, "maxclust"), metric="cosine") for k in range(2, 20)
+        k: silhouette_score(points, fcluster(oracle, k, "maxclust"), metric="cosine") for k in range(3, 20)
     }
     assert clusters._natural_count(points) == max(scores, key=scores.get)
 

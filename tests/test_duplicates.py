@@ -191,6 +191,13 @@ def test_files_that_are_gone_changed_offline_or_filtered_out_are_not_listed(inde
     assert index.duplicates() == []
 
 
+def test_a_full_disk_is_reported(index, twins, monkeypatch):
+    usage = shutil.disk_usage(index.folder)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(lookalike.LookalikeError, match="make room"):
+        index.duplicates()
+
+
 def test_a_raw_file_and_its_jpeg_are_one_picture(index, tmp_path, monkeypatch):
     monkeypatch.setattr("lookalike.search.hits.is_raw_name", lambda name: name.endswith(".tif"))
     assert groups_of(index, tmp_path, {"shot.tif": photo(1), "shot.jpg": photo(1)}) == []

@@ -76,7 +76,8 @@ def test_a_region_finds_its_picture_and_its_place_at_full_size(pictures, name, r
 def test_a_detail_in_other_colours_is_lifted_from_down_the_list(pictures):
     index, folder = pictures
     details = {
-        str(folder / f"{n}.png"): busy(n)[100:220, 40:190].mean(axis=2).astype(np.uint8) for n in range(4, 10)
+        str(folder / f"{n}.png"): cv2.cvtColor(busy(n)[90:230, 30:210], cv2.COLOR_RGB2GRAY)
+        for n in range(4, 10)
     }
     missed = [
         path for path, detail in details.items() if index.search(detail, method="classic")[0].path != path

@@ -179,7 +179,9 @@ def _sums(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def _natural_count(sample: np.ndarray) -> int:
     """The cut of the sample's tree with the best mean silhouette under the cosine distance."""
-    counts = range(2, min(_MOST_CHOSEN, int(2 * np.sqrt(len(sample))), len(sample) - 1) + 1)
+    # Two huge halves often score best, and tell nobody anything.
+    fewest, most = max(2, int(len(sample) ** 0.25)), min(_MOST_CHOSEN, int(2 * len(sample) ** 0.5))
+    counts = range(fewest, min(most + 1, len(sample)))
     tree, everyone = ward(sample, np.ones(len(sample))), np.arange(len(sample))
 
     def silhouette(count: int) -> float:

@@ -1,21 +1,23 @@
 """Groups of identical files and of edited copies."""
 
 import logging
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
-from ..errors import UnreadableImage
+from ..errors import LookalikeError, UnreadableImage
 from ..indexing.pool import available_cores
 from ..indexing.report import Progress, no_progress
 from ..search.filters import Where
 from ..search.hits import Hit
 from ..store import File, Store
-from .duplicates_pairs import Pictures
+from .duplicates_pairs import SKETCH_BYTES, Pictures
 from .duplicates_pixels import Edit
 from .selection import select
 
@@ -70,7 +72,7 @@ def find_duplicates(
         return []
     records = {file.id: file for file in store.files.by_ids(hit.id for hits in online for hit in hits)}
     shown = [sorted(online[place], key=lambda hit: _age(records[hit.id])) for place in places]
-    with tempfile.TemporaryFile(dir=store.folder) as scratch:
+    with _scratch(store.folder, len(shown) * SKETCH_BYTES) as scratch:
         pictures = Pictures([records[hits[0].id] for hits in shown], scratch)
         links = _link(pictures, selection.points[places], progress or no_progress)
         groups = [
@@ -84,6 +86,20 @@ def find_duplicates(
             for members in _gather(pictures, links, {number for number, hits in enumerate(shown) if hits[1:]})
         ]
     return sorted((group for group in groups if group.copies[1:]), key=lambda group: group.best.path)
+
+
+def _scratch(folder: Path, size: int) -> IO[bytes]:
+    """A nameless file. The room is checked first, as a full disk would kill the process that maps it."""
+    if shutil.disk_usage(folder).free < size:
+        raise LookalikeError(
+            f"Finding duplicates needs {size / 1e6:,.0f} MB free in {folder}; make room, or use --where."
+        )
+    try:
+        return tempfile.TemporaryFile(dir=folder)
+    except OSError as error:
+        raise LookalikeError(
+            f"Cannot write in {folder}: {error.strerror}; use a copy of the index."
+        ) from None
 
 
 def _link(pictures: Pictures, points: np.ndarray, progress: Progress) -> dict[int, set[int]]:
@@ -137,7 +153,8 @@ def _gather(pictures: Pictures, links: dict[int, set[int]], repeated: set[int]) 
 
 
 def _is_better(pictures: Pictures, best: int, other: int, edit: Edit) -> bool:
-    fuller = _bytes(pictures.files[other]) > 1.1 * _bytes(pictures.files[best])
+    # Saving again often adds some bytes and no detail; only a much larger file is likely to hold more.
+    fuller = _bytes(pictures.files[other]) > 1.5 * _bytes(pictures.files[best])
     return edit.improves or (edit.kinds == ("re-saved",) and fuller)
 
 

@@ -49,6 +49,7 @@ _SKETCH = np.dtype(
         ("area", np.int64),
     ]
 )
+SKETCH_BYTES = _SKETCH.itemsize
 
 
 class Pictures:
