@@ -16,6 +16,9 @@ from .store.database import NoIndex
 if TYPE_CHECKING:
     import numpy as np
 
+    from .analysis.clusters import Clustering
+    from .analysis.duplicates import Group
+    from .analysis.evaluation import Evaluation
     from .analysis.parquet import Imported
     from .images import Source
     from .indexing.report import Progress, Report
@@ -240,23 +243,44 @@ class Index:
         if indexed or target in map(os.path.realpath, inputs):
             raise UsageError(f"Writing {path} would destroy one of your images; choose another name.")
 
-    def evaluate(self, method: str | Sequence[str] | None = None, **options: Any) -> Any:
+    def evaluate(self, method: str | Sequence[str] | None = None, **options: Any) -> Evaluation:
+        """Precision, recall and more for each method, with every image as a query.
+
+        The options are those of `lookalike evaluate`, such as `labels`, `exclude_same`, `count_query` and
+        `k`; `lookalike.analysis.evaluation.Options` explains them all.
+        """
         from .analysis.evaluation import evaluate
 
         return evaluate(self._open(), _listed(method), **options)
 
-    def duplicates(self, **options: Any) -> Any:
+    def duplicates(
+        self, *, method: str | None = None, where: Where | None = None, progress: Progress | None = None
+    ) -> list[Group]:
+        """Groups of identical files and edited copies, each with its best copy first."""
         from .analysis.duplicates import find_duplicates
 
-        return find_duplicates(self._open(), **options)
+        return find_duplicates(self._open(), method=method, where=where, progress=progress)
 
-    def cluster(self, clusters: int | None = None, **options: Any) -> Any:
+    def cluster(
+        self,
+        clusters: int | None = None,
+        *,
+        algorithm: str = "kmeans",
+        method: str | None = None,
+        where: Where | None = None,
+    ) -> Clustering:
+        """The images in `clusters` groups, by "kmeans" or "agglomerative"; by default in as many as fit best."""
         from .analysis.clusters import find_clusters
 
-        return find_clusters(self._open(), clusters, **options)
+        return find_clusters(self._open(), clusters, algorithm=algorithm, method=method, where=where)
 
     def browse(
-        self, *, where: Where | None = None, ids: Sequence[int] | None = None, offset: int = 0, limit: int = 100
+        self,
+        *,
+        where: Where | None = None,
+        ids: Sequence[int] | None = None,
+        offset: int = 0,
+        limit: int = 100,
     ) -> Page:
         """A page of the images that meet `where`, in the order of their paths or of `ids`."""
         from .search.browsing import browse

@@ -10,7 +10,7 @@ import typer
 import lookalike
 
 from .app import IndexOption, JsonOption, app
-from .output import counted, print_json, print_table, progress_bars, say
+from .output import counted, print_json, print_table, printable, progress_bars, say
 
 _LISTED_ROWS = 10
 
@@ -74,7 +74,8 @@ def index_command(
     if table := report.table:
         for problem, rows in (("no image", table.unmatched), ("several images", table.ambiguous)):
             for row in rows[:_LISTED_ROWS]:
-                say(f"Row {row['row']} of {metadata} matches {problem}: {row['value']}")
+                sheet = f", sheet {row['sheet']}," if "sheet" in row else ""
+                say(f"Row {row['row']} of {metadata}{sheet} matches {problem}: {row['value']}")
             if len(rows) > _LISTED_ROWS:
                 say(f"{len(rows) - _LISTED_ROWS:,} more rows match {problem}; --json lists them all.")
     if as_json:
@@ -86,9 +87,8 @@ def index_command(
         f"{report.missing:,} missing{pruned}, {len(report.skipped):,} skipped in {time.monotonic() - start:.1f} s."
     )
     if table:
-        print_table(
-            [""], [[f"The table describes {counted(table.images, 'image')}: {', '.join(table.columns)}."]]
-        )
+        described = f"By its column {table.key}, the table describes {counted(table.images, 'image')}"
+        print(printable(f"{described}: {', '.join(table.columns)}."))
 
 
 def _split(lists: list[str] | None) -> list[str] | None:

@@ -46,7 +46,10 @@ class Job:
         run = Run(store, methods, self._pool, progress or no_progress)
         report = run(self.folders, self.exclude, self.prune)
         if self._table:
-            report.table = load_table(store, self._table)
+            try:
+                report.table = load_table(store, self._table)
+            except LookalikeError as error:
+                raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
         return report
 
     @cached_property

@@ -28,6 +28,8 @@ class TableReport:
     text_columns: list[str]
     unmatched: list[dict[str, int | str]]
     ambiguous: list[dict[str, int | str]]
+    conflicting: list[dict[str, int | str]]
+    """Rows that say different things about one image."""
 
 
 @dataclass

@@ -49,7 +49,7 @@ RERANKERS = {
     ),
     "keypoints": RerankerKind(
         "Puts first the candidates that contain the query, or that it contains, and says where.",
-        {"depth": (300, 1, 10_000), "inliers": (12, 3, 1000)},
+        {"depth": (300, 1, 10_000), "inliers": (7, 3, 1000)},
         ("local-features",),
     ),
 }

@@ -13,7 +13,7 @@ from ..images import is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.walk import is_unplugged
 from ..store import File, Store
-from ..store.fields import field_name
+from ..store.fields import field_name, folded
 from ..store.files import is_within, stamp_of
 from .examples import Region
 
@@ -55,7 +55,9 @@ class Results(list[Hit]):
         """The share of the hits that has each value of `column`, largest first; ties go to the better hit."""
         name = field_name(column)
         values = [os.path.dirname(hit.path) if name == "folder" else hit.metadata.get(name) for hit in self]
-        counts = Counter(str(value) for value in values if value is not None)
+        spellings: dict[str, str] = {}
+        texts = [str(value) for value in values if value is not None]
+        counts = Counter(spellings.setdefault(folded(text), text) for text in texts)
         return {value: count / counts.total() for value, count in counts.most_common()}
 
 

@@ -1,5 +1,6 @@
 """A method at work: the first stage over the collection, then the later ones over its shortlist."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -42,7 +43,10 @@ class Ranker:
         if not allowed.any():
             return Ranking(*np.zeros((4, 0), np.int64))
         probe = Probe(self.first, question)
-        length = max(k, SHORTLIST) if self.method.later else k
+        depths = [
+            stage.settings.get("depth", 0) for stage in self.method.later if isinstance(stage, Reranker)
+        ]
+        length = max(k, SHORTLIST, *map(int, depths)) if self.method.later else k
         fetched = self._fetch(probe, question, allowed, len(allowed) if whole else length)
         if not self.method.later or not len(fetched):
             return fetched
@@ -136,11 +140,12 @@ class Ranker:
 def best(costs: np.ndarray, marks: np.ndarray, count: int) -> np.ndarray:
     """The places of the `count` lowest costs short of infinity, lowest first; `marks` break ties."""
     # The count-th lowest of a sample bounds the count-th lowest of all, and spares partitioning them all.
-    sample = costs[:: max(1, int(np.sqrt(len(costs) / count)))]
+    sample = costs[:: max(1, math.isqrt(len(costs) // count))]
     bound = np.partition(sample, count - 1)[count - 1] if len(sample) > count else np.inf
-    places = np.flatnonzero(costs <= min(bound, np.finfo(np.float32).max))
+    (places,) = (costs <= bound if bound < np.inf else costs < bound).nonzero()
     if len(places) > count:
-        places = places[costs[places] <= np.partition(costs[places], count - 1)[count - 1]]
+        found = costs[places]
+        places = places[found <= np.partition(found, count - 1)[count - 1]]
     return places[np.lexsort((marks[places], costs[places]))[:count]]
 
 

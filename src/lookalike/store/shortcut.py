@@ -10,7 +10,7 @@ FROM_ROWS = 50_000
 MAX_UNLISTED = 5_000
 """Newer rows are scanned exactly until there are this many."""
 
-_PROBES = 24
+_PROBES = 48
 _CHUNK = 65_536
 
 

@@ -40,12 +40,6 @@ class Table:
     text_columns: list[str] | None
 
 
-@dataclass
-class LoadedTable(TableReport):
-    conflicting: list[Mention] = field(default_factory=list)
-    """Rows that say different things about one image."""
-
-
 def read_table(options: TableOptions) -> Table:
     """Read and check all that can be without the index."""
     sheets = read_sheets(options.path)
@@ -70,7 +64,7 @@ def load_table(store: Store, table: Table) -> TableReport:
     """Replace what the table said before. Nothing is written unless some row applies."""
     source = os.path.realpath(os.path.expanduser(table.path))
     matcher = Matcher(store, os.path.dirname(source))
-    report = LoadedTable(0, 0, "", [], [], [], [])
+    report = TableReport(0, 0, "", [], [], [], [], [])
     statements: dict[Target, list[Statement]] = defaultdict(list)
     offered = set()
     for sheet, key in _keyed_sheets(table, matcher):

@@ -1,0 +1,98 @@
+"""The manual's examples run as written, page by page, on a generated collection."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+from helpers import save, scene
+
+import lookalike
+from lookalike.methods.recipes import RECIPES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ELSEWHERE = ("make ", "pip ", "git ", "python ", "pytest ", "curl ", "lookalike serve", "lookalike papers")
+"""Installing, benchmarks, the server and the papers' tables have tests of their own."""
+
+
+def examples(page):
+    for language, text in re.findall(
+        r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    ):
+        if language == "sh":
+            lines = text.replace("\\\n", "").splitlines()
+            text = "\n".join(line for line in lines if not line.startswith(ELSEWHERE))
+        if text.strip():
+            yield language, text
+
+
+def write_dicom(path, pixels):
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID, dataset.Modality = pydicom.uid.CTImageStorage, "CT"
+    dataset.set_pixel_data(pixels[..., 0].astype(np.uint16), "MONOCHROME2", 12)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+
+
+@pytest.fixture
+def desk(tmp_path, tiny_models):
+    """A folder with every file that the examples name."""
+    header = "file,caption,species,date,region,patient,case"
+    rows = []
+    for kind, name in enumerate(["birds", "boats", "trees"]):
+        for number in range(6):
+            save(tmp_path / f"photos/{name}/{name}{number}.jpg", scene(10 * kind + number, 160, 120, kind))
+            person = f"p{kind}{number // 2}"
+            rows.append(
+                f"{name}/{name}{number}.jpg,a heron mass,{name},2024-04-0{number + 1},{name},{person},{person}"
+            )
+    for folder, table in (
+        ("photos", "captions.csv"),
+        ("scans", "scans.csv"),
+        ("medical", "medical/metadata.csv"),
+    ):
+        if folder != "photos":
+            shutil.copytree(tmp_path / "photos", tmp_path / folder)
+        (tmp_path / table).write_text("\n".join([header, *rows]))
+    for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "crop.jpg", "topics/7.jpg"]):
+        save(tmp_path / name, scene(100 + seed, 160, 120, seed % 3))
+    write_dicom(tmp_path / "scan.dcm", scene(1))
+    (tmp_path / "qrels.txt").write_text("7 0 boats1.jpg 1\n")
+    (tmp_path / "theirs.run").write_text("7 Q0 boats1.jpg 1 1.0 theirs\n")
+    with lookalike.Index(tmp_path / "my.index") as index:
+        index.add(tmp_path / "photos", ["classic", "cedd"], metadata=tmp_path / "captions.csv")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
+def test_the_examples_run(page, desk):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for language, text in examples(page):
+        if named := re.match(r"# (\w+\.py)\n", text):
+            (desk / named[1]).write_text(text)
+        command = (
+            ["sh", "-exc", text] if language == "sh" else [sys.executable, "-c", f"import lookalike\n{text}"]
+        )
+        done = subprocess.run(command, cwd=desk, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_recipes_are_as_documented():
+    page = (ROOT / "docs/methods.md").read_text()
+    assert all(f"| `{name}` | `{recipe.text}` |" in page for name, recipe in RECIPES.items())
