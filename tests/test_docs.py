@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pydicom
 import pytest
 from helpers import save, scene
@@ -35,6 +36,7 @@ def examples(page):
 def write_dicom(path, pixels):
     dataset = pydicom.Dataset()
     dataset.SOPClassUID, dataset.Modality = pydicom.uid.CTImageStorage, "CT"
+    dataset.BodyPartExamined, dataset.StudyInstanceUID = "ABDOMEN", pydicom.uid.generate_uid()
     dataset.set_pixel_data(pixels[..., 0].astype(np.uint16), "MONOCHROME2", 12)
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
@@ -60,9 +62,17 @@ def desk(tmp_path, tiny_models):
         if folder != "photos":
             shutil.copytree(tmp_path / "photos", tmp_path / folder)
         (tmp_path / table).write_text("\n".join([header, *rows]))
-    for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "crop.jpg", "topics/7.jpg"]):
+    for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "scan.jpg", "topics/7.jpg"]):
         save(tmp_path / name, scene(100 + seed, 160, 120, seed % 3))
-    write_dicom(tmp_path / "scan.dcm", scene(1))
+    for name in ("scan.dcm", "slice.dcm", *(f"export/case{n}/IM0042" for n in (17, 18, 19))):
+        write_dicom(tmp_path / name, scene(sum(name.encode())))
+    workbook = openpyxl.Workbook()
+    for row in (
+        ["case", "diagnosis", "age", "findings"],
+        *([f"case{n}", "cyst", 50, "kidney mass"] for n in (17, 18, 19)),
+    ):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "cases.xlsx")
     (tmp_path / "qrels.txt").write_text("7 0 boats1.jpg 1\n")
     (tmp_path / "theirs.run").write_text("7 Q0 boats1.jpg 1 1.0 theirs\n")
     with lookalike.Index(tmp_path / "my.index") as index:

@@ -6,20 +6,40 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Kernel = Callable[..., Any]
+
+_QUICK_CACHE_TESTED = [(0, 68)]
+"""It relies on Numba's internals, so other versions keep the usual cache."""
+
+
+class _QuickCache(caching.FunctionCache):
+    """Loads compiled code without first importing all that compiling needs, which is a third of a search."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
+def _compiled(function: Kernel, fastmath: set[str] | bool) -> Kernel:
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    if numba.version_info.short in _QUICK_CACHE_TESTED:
+        dispatcher._cache = _QuickCache(function)
+    else:
+        dispatcher.enable_caching()
+    return dispatcher
 
 
 def kernel(function: Kernel) -> Kernel:
     """Compile on first use, with IEEE arithmetic. Serial and without the GIL, so safe on any thread."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return _compiled(function, fastmath=False)
 
 
 def summing_kernel(function: Kernel) -> Kernel:
     """Like `kernel`, but float sums may be reordered, which lets them use vector instructions."""
-    reordering = {"reassoc", "contract", "nsz", "arcp"}
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=reordering)(function)
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
 def frozen(array: np.ndarray, dtype: np.typing.DTypeLike | None = None) -> np.ndarray:

@@ -63,7 +63,8 @@ class RayPool:
             raise LookalikeError(
                 '--ray needs the ray extra: run `pip install ".[ray]"` in the clone.'
             ) from None
-        self._ray, self._descriptors = ray, list(descriptors)
+        self._ray: Any = ray
+        self._descriptors = list(descriptors)
         self._undo = contextlib.ExitStack()
         if not ray.is_initialized():
             _check_reachable(address)

@@ -127,7 +127,7 @@ class LocalPool:
         pending: set[Future[list[Outcome]]] = set()
         while True:
             # Batches shrink towards the end, so that the workers finish together.
-            batch = list(itertools.islice(tasks, min(self._batch_size, max(4, total // ahead))))
+            batch = list(itertools.islice(tasks, min(self._batch_size, max(8, total // ahead))))
             if batch:
                 total -= len(batch)
                 pending.add(self._threads.submit(self._on_a_worker, batch))

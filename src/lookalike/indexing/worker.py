@@ -1,5 +1,6 @@
 """A worker process: answers each batch on standard input with its outcomes on standard output."""
 
+import gc
 import logging
 import os
 import pickle
@@ -10,6 +11,7 @@ import time
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    gc.set_threshold(100_000)  # Importing Numba makes many objects and no garbage.
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.
 

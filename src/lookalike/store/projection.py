@@ -27,18 +27,21 @@ class Projection:
     def fit(cls, embedding: Embedding, sample: Raw, prefix: str = "") -> "Projection":
         arrays: dict[str, np.ndarray] = {}
         fitted = cls(embedding, arrays, prefix)
+        blocks = []
         for place, (weight, term) in enumerate(embedding.terms):
             if isinstance(term, Embedding):
                 arrays |= cls.fit(term, sample, f"{prefix}{place}.").arrays
             block = fitted._block(place, sample)
-            mean, energy = block.mean(axis=0), np.square(block).sum(axis=1).mean()
-            spread = np.square(block - mean).sum(axis=1).mean()
+            mean = block.mean(axis=0)
+            centred = block - mean
+            energy, spread = (np.einsum("ij,ij->i", each, each).mean() for each in (block, centred))
             # With few images, or all alike, there is no collection whose mean would say anything.
             if len(block) < _CENTRE_FROM or spread <= 1e-6 * energy:
-                mean, spread = np.zeros_like(mean), energy
-            arrays[f"{prefix}mean{place}"] = mean
-            arrays[f"{prefix}scale{place}"] = np.array(weight / np.sqrt(spread or 1), np.float32)
-        joined = np.hstack(fitted._blocks(sample))
+                mean, spread, centred = np.zeros_like(mean), energy, block
+            scale = np.array(weight / np.sqrt(spread or 1), np.float32)
+            arrays[f"{prefix}mean{place}"], arrays[f"{prefix}scale{place}"] = mean, scale
+            blocks.append(centred * scale)
+        joined = np.hstack(blocks)
         if len(joined) > _PCA_ABOVE:
             axes, strengths = _principal_axes(joined, embedding.size)
             # The floor stops axes along which the sample hardly varies from being blown up.
