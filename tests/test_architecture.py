@@ -10,7 +10,7 @@ import lookalike
 
 PACKAGE = Path(lookalike.__file__).parent
 ROOMS = "__main__ cli web __init__ index analysis search indexing store methods descriptors distances images kernels"
-ORDER = [*ROOMS.split(), "errors", "version"]
+ORDER = [*ROOMS.split(), "arguments", "errors", "version"]
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
 

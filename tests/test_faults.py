@@ -124,11 +124,11 @@ def test_a_disk_that_fills_while_matrices_are_written_leaves_none_half_done(
 
 def test_a_crash_or_hang_costs_only_the_file_at_fault(images, index, decodes, monkeypatch):
     monkeypatch.setattr("lookalike.indexing.pool.PATIENCE", 2.0)
-    for name, width in (("crash", 41), ("hang", 42), ("fail", 43)):
+    for name, width in (("crash", 41), ("hang", 42)):
         save(images / f"{name}.png", scene(0, width, 32))
     reasons = {Path(skip.path).stem: skip.reason for skip in index.add(images, "spy", workers=2).skipped}
-    assert sorted(reasons) == ["crash", "fail", "hang"]
-    assert "crashed" in reasons["crash"] and "hung" in reasons["hang"] and "on purpose" in reasons["fail"]
+    assert sorted(reasons) == ["crash", "hang"]
+    assert "crashed" in reasons["crash"] and "hung" in reasons["hang"]
     assert check_hits(index.folder) == 150
 
 

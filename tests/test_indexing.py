@@ -111,7 +111,7 @@ def test_prune_drops_an_offline_folder_only_when_it_is_named(index, images, tmp_
     other = save(tmp_path / "other/a.png", scene(9)).parent
     index.add([images, other], "cld")
     shutil.rmtree(images)
-    assert index.add(other, prune=True).pruned == 0
+    assert index.add(other, prune=True).pruned == index.add(prune=True).pruned == 0
     assert index.add(images, prune=True).pruned == 6
     assert [folder["path"] for folder in index.info()["folders"]] == [str(other)]
 
@@ -226,7 +226,13 @@ def test_only_its_owner_can_read_an_index_and_the_images_are_untouched(index, im
 
 
 def test_a_wrong_call_creates_nothing(index, images):
-    for arguments in [(images, "nonsense"), (images / "absent", "cld"), (images / "kind0/00.png", "cld"), ()]:
+    for arguments in [
+        (images, "nonsense"),
+        (images / "absent", "cld"),
+        ("", "cld"),
+        (images / "kind0/00.png", "cld"),
+        (),
+    ]:
         with pytest.raises(lookalike.LookalikeError):
             index.add(*arguments)
     assert not index.folder.exists()

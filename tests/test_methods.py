@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import labelled_folder, scene
+from helpers import labelled_folder, run, save, scene
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -86,3 +86,65 @@ def test_a_users_descriptor_works_like_a_built_in_one(index, tmp_path, monkeypat
 def test_a_users_descriptor_cannot_take_any_name(name):
     with pytest.raises(lookalike.UsageError):
         lookalike.register(name)
+
+
+@pytest.fixture
+def mine(index, tmp_path):
+    """Registers `mine` as told, and indexes it beside cld."""
+    labelled_folder(tmp_path / "images")
+
+    def add(function, **facts):
+        lookalike.register("mine", **facts)(function)
+        index.add(tmp_path / "images", "cld")
+        return index.add(method="mine")
+
+    yield add
+    del REGISTRY["mine"]
+
+
+def test_a_users_distance_gets_floats_and_is_checked(index, mine):
+    def corner(pixels):
+        return pixels[0, 0]
+
+    mine(corner, dtype="uint8", distance=lambda query, matrix: np.abs(matrix - query).sum(axis=1))
+    assert index.search(scene(9), method="mine") == index.search(scene(9), method="mine", distance="l1")
+    for distance in (
+        lambda query, matrix: matrix,
+        lambda query: 0,
+        lambda query, matrix: matrix[:, 0] * np.nan,
+    ):
+        lookalike.register("mine", dtype="uint8", distance=distance)(corner)
+        with pytest.raises(lookalike.LookalikeError, match=r"distance\(query, matrix\) of mine"):
+            index.search(scene(9), method="mine")
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "message"),
+    [
+        (lambda pixels: 1 / 0, "float32", r"ZeroDivisionError.*, line \d+"),
+        (lambda pixels: [0.5, 300], "uint8", "whole number"),
+        (lambda pixels: [1e6], "float16", "finite"),
+    ],
+)
+def test_a_descriptor_that_always_fails_is_named_and_not_kept(index, mine, function, dtype, message):
+    with pytest.raises(lookalike.LookalikeError, match=message):
+        mine(function, dtype=dtype)
+    assert [method["name"] for method in index.info()["methods"]] == ["cld"]
+
+
+def test_a_descriptor_that_fails_on_one_image_costs_no_other_method(index, mine, tmp_path, caplog):
+    mine(lambda pixels: [1 / (pixels.shape[1] - 50)])
+    odd = save(tmp_path / "images/odd.png", scene(1, 50, 50))
+    assert index.add().added == 1
+    assert f"1 images lack mine. On {odd}" in caplog.text
+    assert index.search(odd, method="cld")[0].path == str(odd)
+    index.remove(method="mine")
+    assert [method["name"] for method in index.info()["methods"]] == ["cld"]
+    with pytest.raises(lookalike.LookalikeError, match="lacks mine"):
+        index.search(odd, method="mine")
+
+
+def test_a_plug_in_named_like_another_module_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "random.py").touch()
+    monkeypatch.setenv("LOOKALIKE_PLUGINS", str(tmp_path / "random.py"))
+    assert "rename" in run("methods", status=1).stderr

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from helpers import SHARED, labelled_folder, needs_shared, save, scene
@@ -46,6 +48,8 @@ def test_every_form_of_a_picture_gives_one_answer(collection):
     index, paths = collection
     with Image.open(paths[7]) as opened:
         forms = [str(paths[7]), paths[7].read_bytes(), opened, lookalike.read_image(paths[7]), [paths[7]]]
+        hit = index.search(paths[7])[0]
+        forms += [hit, np.int64(hit.id), np.array([hit.id]), io.BytesIO(forms[1]), iter([paths[7]])]
         answers = [paths_of(index.search(form)) for form in forms]
     assert answers == [paths_of(index.search(index.search(paths[7])[0].id))] * len(forms)
 

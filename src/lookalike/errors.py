@@ -1,5 +1,8 @@
 """What can go wrong that a user can mend. Each message is one line: the cause, then the remedy."""
 
+import os
+import traceback
+
 
 class LookalikeError(Exception):
     """The job failed (exit status 1)."""
@@ -15,3 +18,12 @@ class UnreadableImage(LookalikeError):
 
 class ModelUnavailable(LookalikeError):
     """A network's weights could not be had."""
+
+
+def described(error: BaseException) -> str:
+    """A failure in a user's own code, in one line, with where it happened."""
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename
+    ]
+    where = f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}{where}"

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .arguments import listed
 from .errors import LookalikeError, UsageError
 from .store import Store, sole_writer
 from .store.database import NoIndex
@@ -37,8 +38,11 @@ def default_folder() -> Path:
     return Path(os.environ.get("LOOKALIKE_INDEX") or platformdirs.user_data_path("lookalike") / "index")
 
 
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+def _paths(given: PathLike | Sequence[PathLike] | None) -> list[str]:
+    paths = [os.path.expanduser(path) for path in listed(given)]
+    if "" in paths:
+        raise UsageError('An empty path names nothing; write "." for the current folder.')
+    return paths
 
 
 class Index:
@@ -113,22 +117,22 @@ class Index:
             and `text_columns` those to search as text; each is found by itself if not given.
         workers: processes to use; by default one a core.
         exclude: glob patterns to leave out. They are remembered; "" forgets the earlier ones.
-        prune: drop the entries of files that are gone, offline ones included.
+        prune: drop the entries of missing files, and of offline folders among `folders`.
         ray: the address of a Ray cluster to describe the images on.
         progress: called with a step's name, how much of it is done, and its total or None.
         """
         from .indexing.job import Job, TableOptions
 
         job = Job(
-            [os.path.realpath(os.path.expanduser(folder)) for folder in _listed(folders)],
-            _listed(method),
-            _listed(exclude),
+            [os.path.realpath(path) for path in _paths(folders)],
+            listed(method),
+            list(map(os.fspath, listed(exclude))),
             prune,
             workers,
             ray,
-            TableOptions(Path(metadata), key, columns, text_columns) if metadata else None,
+            TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
         )
-        job.check(self._existing() if job.folders else self._open())
+        job.check(self.folder, self._existing() if job.folders else self._open())
         with self._writing(create=True) as store:
             return job.run(store, progress)
 
@@ -151,7 +155,7 @@ class Index:
         exact: bool = False,
         synonyms: PathLike | None = None,
     ) -> Results:
-        """The `k` images most like `images`: a path, bytes, array, PIL image or hit's id, or a list of them.
+        """The `k` images most like `images`: a path, bytes, array, PIL image, hit or hit's id, or a list of them.
 
         method: by default the best that the index holds. `distance` replaces a lone descriptor's.
         unlike: examples of what is not wanted.
@@ -169,14 +173,14 @@ class Index:
         from .search.request import Request, Search
 
         request = Request(
-            images=_listed(images),
+            images=listed(images),
             k=k,
             method=method,
             distance=distance,
-            unlike=_listed(unlike),
+            unlike=listed(unlike),
             text=text,
             where=where,
-            region=region,
+            region=None if region is None else tuple(round(side) for side in region),  # type: ignore[arg-type]
             any_orientation=any_orientation,
             cutoff=cutoff,
             group_by=group_by,
@@ -187,12 +191,19 @@ class Index:
         )
         return Search(self._open(), request).results()
 
-    def remove(self, paths: PathLike | Sequence[PathLike]) -> int:
-        """Drop the entries of these files and folders, and say how many there were. No file is touched."""
-        from .indexing.upkeep import remove
+    def remove(
+        self, paths: PathLike | Sequence[PathLike] | None = None, *, method: str | Sequence[str] | None = None
+    ) -> int:
+        """Drop the entries of these files and folders, and say how many there were. No file is touched.
+
+        method: stop keeping this method, and drop the vectors that only it needs.
+        """
+        from .indexing.upkeep import drop_methods, remove
 
         with self._writing() as store:
-            return remove(store, [os.path.expanduser(path) for path in _listed(paths)])
+            if method:
+                drop_methods(store, listed(method))
+            return remove(store, _paths(paths))
 
     def info(self) -> dict[str, Any]:
         """What the index holds: `images`, `missing`, `folders`, `methods`, `fields` and more."""
@@ -227,7 +238,7 @@ class Index:
         """
         from .analysis.comparing import compare
 
-        return compare(first, second, _listed(method), distance, self._existing())
+        return compare(first, second, listed(method), distance, self._existing())
 
     def field(self, name: str) -> str:
         """The spelling of a field in hits' metadata; raises `UsageError` if no image has it."""
@@ -241,7 +252,7 @@ class Index:
         target = os.path.realpath(path)
         indexed = (store := self._existing()) and store.files.by_paths([target]) and os.path.exists(target)
         if indexed or target in map(os.path.realpath, inputs):
-            raise UsageError(f"Writing {path} would destroy one of your images; choose another name.")
+            raise UsageError(f"Writing {path} would destroy one of your files; choose another name.")
 
     def evaluate(self, method: str | Sequence[str] | None = None, **options: Any) -> Evaluation:
         """Precision, recall and more for each method, with every image as a query.
@@ -251,7 +262,7 @@ class Index:
         """
         from .analysis.evaluation import evaluate
 
-        return evaluate(self._open(), _listed(method), **options)
+        return evaluate(self._open(), listed(method), **options)
 
     def duplicates(
         self, *, method: str | None = None, where: Where | None = None, progress: Progress | None = None
@@ -291,7 +302,7 @@ class Index:
         """One indexed image, with the ids of the others in its series, case and study."""
         from .search.browsing import image
 
-        return image(self._open(), id)
+        return image(self._open(), int(id))
 
     def values(self, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
         """The commonest values of a field, or of `folder`, and how many images have each."""
@@ -303,14 +314,14 @@ class Index:
         """A JPEG of an indexed image, or of a picture's bytes: 400 pixels a side, or 2,000 if `large`."""
         from .search.browsing import thumbnail
 
-        return thumbnail(self._open(), id, large=large)
+        return thumbnail(self._open(), id if isinstance(id, bytes) else int(id), large=large)
 
     def export(self, file: PathLike, method: str | Sequence[str] | None = None) -> int:
         """Write each image's path, metadata and vectors (by default of every method) to a Parquet file."""
         from .analysis.parquet import export
 
         self.check_output(file)
-        return export(self._open(), Path(file), _listed(method))
+        return export(self._open(), Path(file), listed(method))
 
     def import_vectors(
         self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"

@@ -1,6 +1,8 @@
 """Groups of identical files and of edited copies."""
 
+import contextlib
 import logging
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -64,7 +66,7 @@ def find_duplicates(
     """The groups, in the order of their best copies' paths. `method` proposes the pairs to compare."""
     selection = select(store, method, where)
     # A file that cannot be read can neither be verified nor be kept in place of another.
-    online = [[hit for hit in hits if not hit.offline] for hits in selection.files]
+    online = [_distinct([hit for hit in hits if not hit.offline]) for hits in selection.files]
     if offline := sum(hit.offline for hits in selection.files for hit in hits):
         logging.getLogger("lookalike").warning(f"{offline:,} offline images are left out.")
     places = [place for place, hits in enumerate(online) if hits]
@@ -86,6 +88,16 @@ def find_duplicates(
             for members in _gather(pictures, links, {number for number, hits in enumerate(shown) if hits[1:]})
         ]
     return sorted((group for group in groups if group.copies[1:]), key=lambda group: group.best.path)
+
+
+def _distinct(hits: list[Hit]) -> list[Hit]:
+    """One name for each file on disk: a link is no copy, and deleting what it leads to would lose both."""
+    files: dict[tuple[int, int], Hit] = {}
+    for hit in sorted(hits, key=lambda hit: os.path.realpath(hit.path) != hit.path) if hits[1:] else []:
+        with contextlib.suppress(OSError):
+            status = os.stat(hit.path)
+            files.setdefault((status.st_dev, status.st_ino), hit)
+    return list(files.values()) or hits
 
 
 def _scratch(folder: Path, size: int) -> IO[bytes]:

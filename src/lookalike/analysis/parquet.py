@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,10 @@ def _spelled(path: str) -> str:
 
 def export(store: Store, target: Path, texts: Sequence[str]) -> int:
     """Write a row for each file, and return their number."""
+    require(
+        target.suffix.lower() in (".parquet", ".pq"),
+        f"The file will be Parquet, so {target} must end in .parquet.",
+    )
     arrow, parquet = _arrow()
     methods = [choose_ranker(store, text)[0].method for text in texts] or [
         method
@@ -189,14 +193,16 @@ def _holds_vectors(arrow: Any, kind: Any) -> bool:
 def _find(store: Store, paths: list[str], bases: list[str]) -> list[File | None]:
     """Each path's file; a relative path starts at the Parquet file's folder or at an indexed one."""
     found: list[dict[int, File]] = [{} for _ in paths]
-    resolved = functools.cache(os.path.realpath)
+    spellings: list[Callable[[str], str]] = [os.path.normpath, functools.cache(os.path.realpath)]
     for base in bases:
         parts = [os.path.split(os.path.join(base, path.replace("\0", ""))) for path in paths]
-        whole = [os.path.join(resolved(folder), name) for folder, name in parts]
-        known = store.files.by_paths(whole)
-        for files, path in zip(found, whole, strict=True):
-            if path in known:
-                files[known[path].id] = known[path]
+        # Beneath an indexed folder a link keeps its own name, so try each path both ways.
+        for spell in spellings:
+            whole = [os.path.join(spell(folder), name) for folder, name in parts]
+            known = store.files.by_paths(whole)
+            for files, path in zip(found, whole, strict=True):
+                if path in known:
+                    files[known[path].id] = known[path]
     for path, files in zip(paths, found, strict=True):
         if len(files) > 1:
             raise LookalikeError(f"{path} names a file in several indexed folders; use absolute paths.")

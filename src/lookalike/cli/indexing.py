@@ -1,6 +1,8 @@
 """Commands that make and tend an index."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +20,7 @@ _LISTED_ROWS = 10
 @app.command("index")
 def index_command(
     folders: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Argument(metavar="FOLDER...", help="With none, all that were indexed before."),
     ] = None,
     method: Annotated[
@@ -46,7 +48,9 @@ def index_command(
         list[str] | None,
         typer.Option(metavar="GLOB", help="Leave out what matches, from now on; '' forgets."),
     ] = None,
-    prune: Annotated[bool, typer.Option("--prune", help="Drop the entries of files that are gone.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Drop missing files, and offline folders that you name.")
+    ] = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Describe the images on a Ray cluster.")
     ] = None,
@@ -55,7 +59,7 @@ def index_command(
 ) -> None:
     """Add folders to the index, or bring it up to date."""
     start = time.monotonic()
-    with lookalike.Index(index) as opened, progress_bars() as progress:
+    with _resumable(), lookalike.Index(index) as opened, progress_bars() as progress:
         report = opened.add(
             folders,
             method,
@@ -89,6 +93,15 @@ def index_command(
     if table:
         described = f"By its column {table.key}, the table describes {counted(table.images, 'image')}"
         print(printable(f"{described}: {', '.join(table.columns)}."))
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. What was indexed so far is kept; the same command goes on from there.")
+        raise
 
 
 def _split(lists: list[str] | None) -> list[str] | None:
@@ -134,14 +147,20 @@ def info(
 
 @app.command()
 def remove(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Indexed files or folders.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Indexed files or folders.")
+    ] = None,
+    method: Annotated[list[str] | None, typer.Option(metavar="M", help="Stop keeping this method.")] = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Drop files or folders from the index. The files themselves stay."""
+    """Drop files, folders or methods from the index. The files themselves stay."""
+    if not (paths or method):
+        raise lookalike.UsageError("Say what to remove: a PATH, or --method M.")
     with lookalike.Index(index) as opened:
-        removed = opened.remove(paths)
+        removed = opened.remove(paths, method=method)
     if as_json:
         print_json({"removed": removed})
     else:
-        print(f"Removed {counted(removed, 'image')} from the index.")
+        what = [*([counted(removed, "image")] if paths else []), *(method or [])]
+        print(printable(f"Removed {', '.join(what)} from the index."))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import distances
-from ..errors import LookalikeError, UsageError
+from ..errors import LookalikeError, UsageError, described
 from ..kernels import frozen
 from .planes import sharing
 
@@ -87,13 +87,17 @@ class Descriptor:
         try:
             with sharing(memo):
                 values = self.function(memo.setdefault(id(pixels), frozen(pixels)), **self.settings)
-            vector = np.asarray(values).astype(self.dtype, copy=False).ravel()
+            values = np.asarray(values).ravel()
+            with np.errstate(all="ignore"):
+                vector = values.astype(self.dtype, copy=False)
         except LookalikeError:
             raise
         except Exception as error:
-            raise LookalikeError(f"Descriptor {self} failed: {type(error).__name__}: {error}") from error
+            raise LookalikeError(f"Descriptor {self} failed: {described(error)}") from error
         if vector.dtype.kind == "f" and not np.isfinite(vector).all():
-            raise LookalikeError(f"Descriptor {self} gave a value that is not a finite number.")
+            raise LookalikeError(f"Descriptor {self} gave a value that is not a finite {self.dtype}.")
+        if vector.dtype.kind == "u" and values.dtype != vector.dtype and (vector != values).any():
+            raise LookalikeError(f"Descriptor {self} gave a value that is not a whole number from 0 to 255.")
         return vector
 
     def comparable(self, stored: np.ndarray) -> np.ndarray:
@@ -119,7 +123,8 @@ def checked(
         if kind is bool and value in ("true", "false"):
             value = value == "true"
         if kind is not str and (isinstance(value, str) or kind(value) != value):
-            raise UsageError(f"{name}: {key} must be a value like {defaults[key]}, not {value}.")
+            wanted = {int: "a whole number", bool: "true or false"}.get(kind, "a number")
+            raise UsageError(f"{name}: {key} must be {wanted}, like {defaults[key]}, not {value}.")
         result[key] = kind(value)
     return result
 

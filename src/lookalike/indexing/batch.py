@@ -31,6 +31,8 @@ class Outcome:
     size: int = 0
     metadata: dict[str, Any] = field(default_factory=dict)
     vectors: dict[int, bytes] = field(default_factory=dict)
+    failures: dict[int, str] = field(default_factory=dict)
+    """Why a descriptor gave no vector, by its place."""
     reason: str | None = None
 
 
@@ -75,5 +77,5 @@ def _describe(descriptors: Sequence[Descriptor], task: Task) -> Outcome:
         try:
             outcome.vectors[place] = descriptors[place](decoded.pixels, planes).tobytes()
         except LookalikeError as error:
-            return Outcome(task.path, reason=str(error))
+            outcome.failures[place] = str(error)
     return outcome

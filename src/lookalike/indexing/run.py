@@ -12,6 +12,7 @@ from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
 from ..methods import Method, with_implied
 from ..store import Store
+from ..store.files import State
 from ..store.vectors import Table
 from .batch import Outcome, Task, read_file
 from .report import Progress, Report, Skip
@@ -43,6 +44,9 @@ class Run:
         self._tables: dict[int, Table] = {}
         self._reader = reader()
         self._report = Report()
+        self._failed: dict[int, set[int]] = {}
+        """By descriptor, the contents that it could not describe."""
+        self._first_failure: dict[int, str] = {}
 
     def __call__(self, folders: Sequence[str], exclude: Sequence[str], prune: bool) -> Report:
         store = self._store
@@ -65,6 +69,22 @@ class Run:
                 self._derive()
         self._report.skipped = sorted(set(self._report.skipped), key=lambda skip: skip.path)
         return self._report
+
+    def broken_methods(self) -> dict[str, str]:
+        """The methods with a descriptor that failed on every picture, and why."""
+        pictures = np.count_nonzero(self._store.files.shown_contents())
+        reasons = {
+            self._descriptors[place].key: self._first_failure[place]
+            for place, contents in self._failed.items()
+            if len(contents) == pictures
+        }
+        return {m.text: reasons[d.key] for m in self._methods for d in m.descriptors if d.key in reasons}
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{len(contents):,} images lack {self._descriptors[place]}. {self._first_failure[place]}"
+            for place, contents in self._failed.items()
+        ]
 
     def _prepare(self, networks: bool) -> bool:
         """Open the tables of the networks, or of the other descriptors; returns whether there are any."""
@@ -126,7 +146,9 @@ class Run:
             store.files.put((each.path, each.stamp or "", contents[digest]) for digest, each in pictures)
             self._put_vectors([(contents[digest], each) for digest, each in pictures])
             # What is now unreadable must not be found by the picture that it once held.
-            store.files.set_missing([known[each.path].id for each in refused if each.path in known])
+            store.files.set_state(
+                [known[each.path].id for each in refused if each.path in known], State.MISSING
+            )
             store.files.add_skips([(e.path, e.stamp, e.reason) for e in refused if e.stamp], self._reader)
             # A recognised file was not decoded, so only the catalogue knows whether it has keywords.
             worded = [
@@ -148,11 +170,18 @@ class Run:
             rows = [(content, each.vectors[place]) for content, each in described if place in each.vectors]
             if rows:
                 self._store.vectors.put(table, rows)
+        for content, each in described:
+            for place, reason in each.failures.items():
+                self._failed.setdefault(place, set()).add(content)
+                self._first_failure.setdefault(place, f"On {each.path}: {reason}")
 
     def _fill(self, step: str) -> None:
         """Compute, for pictures already in the catalogue, the vectors that they lack."""
         store = self._store
-        lacking = {place: store.vectors.lacking(table) for place, table in self._tables.items()}
+        lacking = {
+            place: np.setdiff1d(store.vectors.lacking(table), list(self._failed.get(place, [0])))
+            for place, table in self._tables.items()
+        }
         contents = np.unique(np.concatenate([np.zeros(0, np.int64), *lacking.values()]))
         expected: dict[str, tuple[int, bytes]] = {}
 

@@ -3,18 +3,19 @@
 import importlib.util
 import itertools
 import logging
-import operator
 import os
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..store import File, Store
-from ..store.files import Backlog, Root, is_within, stamp_of
+from ..store import Store
+from ..store.files import Backlog, Root, State, is_within, stamp_of
 from ..version import __version__
+from .moves import follow_arrivals, hide_moved_folder, seems_moved
 from .report import Progress, Report, Skip
 from .walk import Walk, is_unplugged
 
+_log = logging.getLogger("lookalike")
 _PAGE = 512
 
 
@@ -29,15 +30,33 @@ class Survey:
     def __init__(self, store: Store, folders: Sequence[str], exclude: Sequence[str], report: Report) -> None:
         self._store, self._files, self._report = store, store.files, report
         self._known_roots = known = store.files.roots()
-        folders = folders or list(known)
-        patterns = {root: known[root].excludes for root in known if any(is_within(root, f) for f in folders)}
-        for folder in folders:
-            earlier = [] if "" in exclude else patterns.get(folder, [])
-            patterns[folder] = list(dict.fromkeys(filter(None, [*earlier, *exclude])))
-        self._walk = Walk(patterns, str(store.folder))
+        self._named = folders
+        # A folder that now leads into another known one would list the same files twice.
+        real = [*known, *folders]
+        self._aliases = {root for root in known if _leads_into(root, real)}
+        self._roots = {
+            root: known[root].excludes for root in known if not folders or is_within(root, *folders)
+        }
+        for folder in folders or known:
+            earlier = self._roots[folder] if folder in known else self._inherited_patterns(folder)
+            self._roots[folder] = list(
+                dict.fromkeys(filter(None, [*([] if "" in exclude else earlier), *exclude]))
+            )
+        walked = {root: patterns for root, patterns in self._roots.items() if root not in self._aliases}
+        self._walk = Walk(walked, str(store.folder), [root for root in real if root not in self._aliases])
         self._last_old_id = store.files.last_id()
         self._seen = np.zeros(self._last_old_id + 1, bool)
         self.backlog = Backlog(store.database)
+
+    def _inherited_patterns(self, folder: str) -> list[str]:
+        """What was left out of a folder must stay out when it has moved."""
+        for root, known in self._known_roots.items():
+            if known.excludes and seems_moved(self._store, root, folder):
+                _log.warning(
+                    f"Leaving out {', '.join(known.excludes)}, as in {root}; --exclude '' undoes that."
+                )
+                return [pattern.removeprefix(os.path.join(root, "")) for pattern in known.excludes]
+        return []
 
     def look(self, progress: Progress) -> None:
         """Walk the folders, and put every file that needs reading in the backlog."""
@@ -64,45 +83,55 @@ class Survey:
         progress("Looking for files", count, count)
         self._report.skipped += [Skip(*failure) for failure in self._walk.failures.items()]
         with self._store.database.writing():
-            self._files.set_missing(back, False)
+            self._files.set_state(back, State.SHOWN)
 
     def _save_roots(self, offline: set[str]) -> None:
         mounts = [mount for mount in self._walk.mounts if mount not in self._known_roots]
-        roots = {**{mount: list[str]() for mount in mounts}, **self._walk.roots}
+        roots = {**{mount: list[str]() for mount in mounts}, **self._roots}
         with self._store.database.writing():
             self._files.set_roots({root: Root(patterns, root in offline) for root, patterns in roots.items()})
 
     def settle(self, prune: bool) -> None:
         """Once the backlog is read: decide what became of the files that the walk did not meet."""
         unseen, offline, unreachable = self._unseen()
-        gone = np.setdiff1d(unseen, unreachable)
-        with self._store.database.writing():
-            self._files.set_missing(gone)
-            moved = self._follow_moves(offline)
-            unseen = np.setdiff1d(unseen, moved)
-            if prune:
-                unreadable = [self._files.ids_within(path) for path in self._walk.failures]
-                dropped = np.setdiff1d(unseen, np.concatenate([[0], *unreadable]))
-                self._files.drop(dropped)
-                self._report.pruned = len(dropped)
-        self._report.missing = len(unseen)
+        away = offline | self._aliases | {root for root in self._known_roots if is_unplugged(root)}
         self._save_roots(offline)
+        with self._store.database.writing():
+            self._files.set_state(np.setdiff1d(unseen, unreachable), State.MISSING)
+            moves = follow_arrivals(self._store, away)
+            for root in sorted(away):
+                hide_moved_folder(self._store, root, away)
+            self._files.settle_arrivals()
+            hidden = [self._files.ids_within(root, State.MOVED) for root in away]
+            offline_now = np.concatenate([[0], *(self._files.ids_within(root, State.SHOWN) for root in away)])
+            moved = np.setdiff1d(list(moves), offline_now).astype(int)
+            renamed = sum(moves[old] > self._last_old_id for old in moved.tolist())
+            self._report.added -= renamed
+            self._report.updated += renamed
+            self._report.missing = len(np.setdiff1d(unseen, np.concatenate([moved, *hidden])))
+            if prune:
+                self._prune(offline)
         for root in sorted(offline):
-            if prune and not len(self._files.ids_within(root)):
-                with self._store.database.writing():
-                    self._files.drop_folder(root)
-            elif count := len(self._files.ids_within(root, missing=False)):
+            if count := len(self._files.ids_within(root, State.SHOWN)):
                 self._report.offline.append(root)
-                logging.getLogger("lookalike").warning(
-                    f"{root} is offline (gone or empty); its {count:,} images stay searchable until --prune."
-                )
+                _log.warning(f"{root} is offline (gone or empty); its {count:,} images stay searchable.")
+
+    def _prune(self, offline: set[str]) -> None:
+        """An offline folder, which may be an unplugged drive, is dropped only if it was named."""
+        for root in self._roots:
+            whole = root in offline and root in self._named
+            ids = self._files.ids_within(root, *(State if whole else (State.MISSING, State.MOVED)))
+            self._store.drop_files(ids)
+            self._report.pruned += len(ids)
+            if root in offline and not len(self._files.ids_within(root)):
+                self._files.drop_folder(root)
 
     def _unseen(self) -> tuple[np.ndarray, set[str], np.ndarray]:
         """The files not met; the roots with no picture left; and the files that are merely out of reach."""
         none = np.zeros(0, np.int64)
         unseen, offline = [none], set()
         unreachable = [none, *(self._files.ids_within(path) for path in self._walk.failures)]
-        for root in self._walk.roots:
+        for root in self._roots:
             ids = self._files.ids_within(root)
             old = ids[ids <= self._last_old_id]
             unseen.append(old[~self._seen[old]])
@@ -114,38 +143,7 @@ class Survey:
     def _excludes_them(self, ids: np.ndarray) -> bool:
         return all(self._walk.excluded(file.path) for file in self._files.by_ids(ids[:_PAGE]))
 
-    def _follow_moves(self, offline: set[str]) -> list[int]:
-        """Hand each vanished file's entry over to a new file with its content; returns the vanished ones."""
-        away = offline | {root for root in self._known_roots if is_unplugged(root)}
-        moved: set[int] = set()
-        new_ids = range(self._last_old_id + 1, self._files.last_id() + 1) if self._last_old_id else range(0)
-        for start in new_ids[::_PAGE]:
-            new = self._files.by_ids(range(start, start + _PAGE))
-            vanished: dict[int, list[File]] = {}
-            for twin in self._files.twins([file.id for file in new]):
-                if twin.id <= self._last_old_id and twin.id not in moved and not os.path.lexists(twin.path):
-                    vanished.setdefault(twin.content, []).append(twin)
-            moves, kept = [], []
-            for file in new:
-                if twins := vanished.get(file.content):
-                    old = max(twins, key=lambda twin: _shared_ending(twin.path, file.path))
-                    if any(is_within(old.path, root) for root in away):
-                        # The folder may have moved, or this may be a copy of an unplugged drive's file.
-                        if not _shared_ending(old.path, file.path):
-                            continue
-                        kept.append(old.id)
-                    twins.remove(old)
-                    moves.append((old.id, file.id))
-            self._store.fields.inherit(moves)
-            self._files.set_missing(kept)
-            self._files.drop({old for old, _ in moves} - set(kept))
-            moved |= {old for old, _ in moves}
-        self._report.added -= len(moved)
-        self._report.updated += len(moved)
-        return list(moved)
 
-
-def _shared_ending(first: str, second: str) -> int:
-    """How many parts two paths have in common at their ends."""
-    alike = map(operator.eq, reversed(first.split(os.sep)), reversed(second.split(os.sep)))
-    return sum(itertools.takewhile(bool, alike))
+def _leads_into(root: str, roots: Sequence[str]) -> bool:
+    target = os.path.realpath(root)
+    return target != root and is_within(target, *roots)

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from ..errors import LookalikeError
+from ..errors import LookalikeError, UsageError
 from ..methods import with_implied
 from ..store import NotIndexed, Store
 
@@ -23,11 +23,28 @@ def remove(store: Store, paths: Sequence[str]) -> int:
                 raise LookalikeError(
                     f"Nothing at {given} is in the index; `lookalike info` lists its folders."
                 )
-            store.files.drop(ids)
+            store.drop_files(ids)
             store.files.drop_folder(path)
             removed += len(ids)
     store.drop_orphans()
     return removed
+
+
+def drop_methods(store: Store, texts: Sequence[str]) -> None:
+    """Stop keeping these methods, and drop the vectors that no other kept method needs."""
+    kept = store.vectors.methods()
+    texts = [" ".join(text.split()) for text in texts]
+    if unknown := [text for text in texts if text not in kept]:
+        raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, kept))}.")
+    others = [method for method in store.kept_methods() if method.text not in texts]
+    needed = {descriptor.key for method in others for descriptor in method.descriptors}
+    with store.database.writing(vectors=True):
+        # What a method needs is unknown while its plug-in is not loaded, so then every vector stays.
+        known = len(others) == len(set(kept) - set(texts))
+        spare = set(store.vectors.tables()) - needed if known else set()
+        store.vectors.drop_methods(texts, spare)
+    if spare:
+        store.matrices.clear()
 
 
 def check(store: Store) -> None:

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..store.files import is_within
@@ -31,10 +31,12 @@ class Walk:
     """Each folder with its exclusion patterns, which also hold in any root beneath it."""
     avoid: str
     """The index's own folder."""
+    indexed: Sequence[str] = ()
+    """All folders of the index, walked now or not."""
     failures: dict[str, str] = field(default_factory=dict)
     """Paths that could not be examined, with the reason."""
     mounts: list[str] = field(default_factory=list)
-    """Folders on another device than their parent; each may be unplugged by itself."""
+    """Folders behind a link, or on another device than their parent; each may be unplugged by itself."""
 
     def __post_init__(self) -> None:
         self._rules = [(root, _compile(root, patterns)) for root, patterns in self.roots.items() if patterns]
@@ -56,7 +58,7 @@ class Walk:
                 if _identity(status) in visited or self.excluded(folder):
                     continue
                 visited.add(_identity(status))
-                if parent_device not in (None, status.st_dev):
+                if parent_device is not None and (parent_device != status.st_dev or os.path.islink(folder)):
                     self.mounts.append(folder)
                 below = []
                 for path, status_below in self._entries(folder):
@@ -90,7 +92,7 @@ class Walk:
         return any(
             is_within(root, target)
             or (is_within(target, root) and not any(map(is_hidden, target[len(root) :].split(os.sep))))
-            for root in self.roots
+            for root in self.indexed
         )
 
 

@@ -8,23 +8,59 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..descriptors.registry import REGISTRY, Function, descriptor, require
-from ..errors import LookalikeError
+from ..errors import LookalikeError, described
 from .recipes import RECIPES, RERANKERS
 
+_CHUNK = 16_384
 
-def register(name: str, **facts: Any) -> Callable[[Function], Function]:
+
+def register(
+    name: str,
+    *,
+    distance: str | Callable[[np.ndarray, np.ndarray], Any] = "l1",
+    version: int = 1,
+    dtype: str = "float32",
+    histogram: bool = False,
+    size: int | None = None,
+    citation: str = "",
+) -> Callable[[Function], Function]:
     """Make a function from RGB pixels to a vector usable, as `name`, in any method.
 
-    Its keyword parameters become the descriptor's. `facts` may give `distance`, `version`, `dtype`,
-    `histogram`, `size` and `citation`; see `lookalike.descriptors.Descriptor`.
+    Its keyword parameters that default to a number or a word become the descriptor's. `distance` is a name,
+    or a function from a float32 query and matrix to the distance of each row. Raise `version` when the
+    output changes. An embedding takes the square roots of a `histogram`.
 
         @lookalike.register("brightness", distance="l2")
         def brightness(pixels):
             return pixels.mean(axis=(0, 1))
     """
+    require(isinstance(name, str), 'Give the descriptor a name, as in @lookalike.register("mine").')
     require(is_free(name), f"The name {name!r} is built in; choose another.")
-    return descriptor(name, **facts)
+    scan = distance if isinstance(distance, str) else functools.partial(_scan_with, distance, name)
+    return descriptor(
+        name, distance=scan, version=version, dtype=dtype, histogram=histogram, size=size, citation=citation
+    )
+
+
+def _scan_with(
+    distance: Callable[..., Any], name: str, query: np.ndarray, matrix: np.ndarray, out: np.ndarray
+) -> None:
+    for start in range(0, len(matrix), _CHUNK):
+        rows = matrix[start : start + _CHUNK].astype(np.float32)
+        try:
+            found = np.asarray(distance(query.astype(np.float32), rows), np.float32)
+        except Exception as error:
+            raise LookalikeError(
+                f"The distance(query, matrix) of {name} failed: {described(error)}"
+            ) from error
+        if found.shape != (len(rows),) or not np.isfinite(found).all():
+            raise LookalikeError(
+                f"The distance(query, matrix) of {name} must return a finite number for each row."
+            )
+        out[start : start + _CHUNK] = found
 
 
 def is_free(name: str) -> bool:
@@ -37,18 +73,20 @@ def load_plugins() -> None:
     """Import the files in LOOKALIKE_PLUGINS and the packages with a `lookalike.plugins` entry point."""
     from importlib.metadata import entry_points
 
-    modules = [entry.module for entry in entry_points(group="lookalike.plugins")]
+    for entry in entry_points(group="lookalike.plugins"):
+        _load(entry.module)
     for name in filter(None, os.environ.get("LOOKALIKE_PLUGINS", "").split(os.pathsep)):
         file = Path(name).resolve()
-        if not file.is_file():
-            raise LookalikeError(f"LOOKALIKE_PLUGINS names {name}, which is not a file.")
+        if not (file.is_file() and file.suffix == ".py" and "." not in file.stem):
+            raise LookalikeError(f"LOOKALIKE_PLUGINS names {name}, which is not a file called like mine.py.")
         # Workers inherit the search path, and so find the module too.
         sys.path.append(str(file.parent))
-        modules.append(file.stem)
-    for module in modules:
-        try:
-            importlib.import_module(module)
-        except Exception as error:
-            raise LookalikeError(
-                f"Plug-in {module} failed to load: {type(error).__name__}: {error}"
-            ) from error
+        if Path(getattr(_load(file.stem), "__file__", None) or "").resolve() != file:
+            raise LookalikeError(f"Another module is already called {file.stem}; rename {name}.")
+
+
+def _load(module: str) -> object:
+    try:
+        return importlib.import_module(module)
+    except Exception as error:
+        raise LookalikeError(f"Plug-in {module} failed to load: {described(error)}") from error

@@ -169,7 +169,9 @@ class _Parser:
             return found
         close = difflib.get_close_matches(name, [*RECIPES, *RERANKERS, *REGISTRY, *self.extra], 1)
         hint = f"did you mean {close[0]}? " if close else ""
-        raise UsageError(f"Unknown method {name!r}; {hint}`lookalike methods` lists them all.")
+        raise UsageError(
+            f"Unknown method {name!r}; {hint}`lookalike methods` lists them, with those of LOOKALIKE_PLUGINS."
+        )
 
 
 def _value(token: str) -> Setting:

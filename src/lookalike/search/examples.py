@@ -1,5 +1,6 @@
 """The pictures that a question is asked with."""
 
+import io
 import os
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..descriptors import Descriptor
-from ..errors import LookalikeError, UnreadableImage, UsageError
+from ..errors import LookalikeError, ModelUnavailable, UnreadableImage, UsageError
 from ..images import MAX_FILE_BYTES, WORKING_SIDE, Decoded, Source, decode, shrink
 from ..indexing.batch import read_file
 from ..store import File, Store
@@ -63,10 +64,11 @@ class Example:
         self._vectors: dict[str, np.ndarray] = {}
 
     @classmethod
-    def of(cls, store: Store, source: "Source | int") -> "Example":
-        """From a path, bytes, an array, a PIL image, or the id of an indexed file."""
-        if isinstance(source, int):
-            found = store.files.by_ids([source] if 0 < source < 2**63 else [])
+    def of(cls, store: Store, source: Any) -> "Example":
+        """From a path, bytes, an open file, an array, a PIL image, a hit, or the id of an indexed file."""
+        source = source.read() if isinstance(source, io.IOBase) else getattr(source, "id", source)
+        if isinstance(source, int | np.integer):
+            found = store.files.by_ids([int(source)] if 0 < source < 2**63 else [])
             if not found:
                 raise UsageError(f"No indexed image has the id {source}.")
             return cls.indexed(store, found[0])
@@ -139,7 +141,13 @@ class Example:
 def check_weights(store: Store, descriptor: Descriptor) -> None:
     """Refuse to compare the vectors of one model with those of another."""
     table = store.vectors.table(descriptor)
-    if table and descriptor.weights and descriptor.weights(**descriptor.parameters) != table.weights:
+    try:
+        changed = (
+            table and descriptor.weights and descriptor.weights(**descriptor.parameters) != table.weights
+        )
+    except ModelUnavailable as error:
+        raise ModelUnavailable(f"{error} A method such as classic needs no model.") from None
+    if changed:
         raise LookalikeError(
             f"The index holds {descriptor} from other weights than those now in use; "
             "point LOOKALIKE_MODELS at the old ones, or run `lookalike index` to compute it again."

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import listed
 from ..errors import UsageError
 from ..images import hash_identifier
 from ..store import Store
@@ -27,9 +28,7 @@ _EXACT_DIGITS = 15
 def conditions(where: Where | None) -> list[tuple[str, str, str]]:
     """(field, operator, value) for each condition. A mapping's values may be lists of alternatives."""
     if isinstance(where, Mapping):
-        lists = {
-            name: each if isinstance(each, list | tuple | set) else [each] for name, each in where.items()
-        }
+        lists = {name: [None] if each is None else listed(each) for name, each in where.items()}
         if empty := [name for name, values in lists.items() if not values]:
             raise UsageError(f"The filter on {empty[0]} lists no values.")
         return [(field_name(name), "=", str(value)) for name, values in lists.items() for value in values]

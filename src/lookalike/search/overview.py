@@ -7,6 +7,7 @@ import numpy as np
 from ..indexing.walk import is_unplugged
 from ..methods import Method, with_implied
 from ..store import Store
+from ..store.files import State
 from ..store.schema import FORMAT_VERSION
 
 
@@ -17,15 +18,12 @@ def overview(store: Store) -> dict[str, Any]:
     methods: list[dict[str, Any]] = [
         {"name": method.text, "lacking": _lacking(store, method)} for method in held
     ]
-    folders = [
-        {
-            "path": path,
-            "images": (count := len(store.files.ids_within(path, missing=False))),
-            "offline": bool(count) and (root.offline or is_unplugged(path)),
-            "excludes": root.excludes,
-        }
-        for path, root in store.files.roots().items()
-    ]
+    folders = []
+    for path, root in store.files.roots().items():
+        count = len(store.files.ids_within(path, State.SHOWN))
+        if count or not len(store.files.ids_within(path, State.MOVED)):
+            offline = bool(count) and (root.offline or is_unplugged(path))
+            folders.append({"path": path, "images": count, "offline": offline, "excludes": root.excludes})
     return {
         "index": str(store.folder),
         "format": FORMAT_VERSION,

@@ -49,9 +49,9 @@ def choose_ranker(store: Store, method: str | None, distance: str | None = None)
     ranker, left_out = min(tried, key=lambda each: each[1])
     notes = []
     if left_out:
-        notes.append(
-            f"{left_out:,} images lack {ranker.method} and are left out; `lookalike index` fills it in."
-        )
+        imported = any(each.family == "imported" for each in ranker.method.descriptors)
+        remedy = "import their vectors too" if imported else "`lookalike index` fills it in"
+        notes.append(f"{left_out:,} images lack {ranker.method} and are left out; {remedy}.")
     if ranker.method.text != wanted[0].with_distance(distance).text:
         notes.append(
             f"Using {ranker.method} until `lookalike index` has computed {wanted[0]} for every image."
@@ -61,7 +61,7 @@ def choose_ranker(store: Store, method: str | None, distance: str | None = None)
 
 def _not_indexed(method: Method) -> LookalikeError:
     remedy = f"lookalike index --method {shlex.quote(method.text)}"
-    return NotIndexed(f"The index does not hold {method}; add it with `{remedy}`.")
+    return NotIndexed(f"The index lacks {method}, or has an older version of it; compute it with `{remedy}`.")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Request:
     synonyms: Path | None
 
     def __post_init__(self) -> None:
-        require(self.k >= 1, f"k must be at least 1, not {self.k}.")
+        require(isinstance(self.k, int | np.integer) and self.k >= 1, f"k must be 1 or more, not {self.k!r}.")
+        require(isinstance(self.method, str | None), "A search takes one method; join several with + or >.")
         require(
             bool(self.images or (self.text or "").strip()), "Give an image to search with, or words (--text)."
         )
@@ -132,6 +133,8 @@ class Search:
                     f"The query is not in the index, so its {name} is unknown; use --where {name}!=..."
                 )
             ids = [file.id for each in own.values() for file in each if file.id < len(column.codes)]
+            if (column.codes[ids] < 0).all():
+                self.notes.append(f"The query has no {name}, so only the query itself is left out.")
             others = ~np.isin(column.codes, np.setdiff1d(column.codes[ids], [-1]))
             others[ids] = False
             files = _both(files, others)
@@ -145,6 +148,9 @@ class Search:
         fit = fit_words(self.store, request.text, methods, request.synonyms)
         self.notes += fit.notes
         if request.images:
+            self.notes += (
+                [] if fit.contents.any() else ["No image matches the words; ranking by picture alone."]
+            )
             return fit.contents * np.float32(WORDS_WEIGHT)
         self.files = self.files if fit.files is None else _both(self.files, fit.files)
         return fit.contents

@@ -5,8 +5,10 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
+from ..descriptors import REGISTRY
 from ..errors import UsageError
 from ..methods import Measure, Method, Sum, parse
 from . import thumbnails
@@ -32,7 +34,8 @@ class Store:
 
     def parse(self, text: str) -> Method:
         """The method that `text` spells, which may name vectors imported into this index."""
-        return self.database.remember(("method", text), lambda: parse(text, self.vectors.imported()))
+        key = "method", text, *REGISTRY.values()  # A notebook may register a descriptor again.
+        return self.database.remember(key, lambda: parse(text, self.vectors.imported()))
 
     def kept_methods(self, complain: bool = False) -> list[Method]:
         """The methods that the index keeps up to date, less those whose plug-in is not loaded."""
@@ -52,6 +55,12 @@ class Store:
                 self.derive(term)
         else:
             self.matrices.of(measure)
+
+    def drop_files(self, ids: np.ndarray) -> None:
+        """Drop these entries, and all trace of their words."""
+        if len(ids):
+            self.files.drop(ids)
+            self.fields.purge_words()
 
     def drop_orphans(self) -> None:
         """Forget the contents that no file has any more."""

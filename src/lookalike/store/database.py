@@ -70,7 +70,7 @@ class Database:
         if version == 0 and not create:
             raise self._absent()
         self.query("PRAGMA synchronous = NORMAL")
-        self.query("PRAGMA secure_delete = FAST")
+        self.query("PRAGMA secure_delete = ON")  # What users remove may name patients.
         for step in range(version, FORMAT_VERSION):
             with self._explaining():
                 self._connection.executescript(

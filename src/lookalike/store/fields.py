@@ -128,7 +128,6 @@ class Fields:
 
         An empty value clears a field.
         """
-        self._db.query("PRAGMA secure_delete = ON")  # A column may be dropped because it names patients.
         touched: set[int] = set()
         for path in (source, *replacing):
             sql = "DELETE FROM cells WHERE source = ? RETURNING file"
@@ -143,13 +142,28 @@ class Fields:
         self._db.many("REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", rows())
         self._db.query("DELETE FROM cells WHERE value = ''")
         self.index_words(sorted(touched))
-        self._db.query("INSERT INTO words (words) VALUES ('optimize')")  # Until then, old words linger.
+        self.purge_words()
 
-    def inherit(self, moves: list[tuple[int, int]]) -> None:
-        """Give each (old, new) file's cells to the new one."""
-        sql = "INSERT OR IGNORE INTO cells SELECT ?, name, value, searched, source FROM cells WHERE file = ?"
-        self._db.many(sql, [(new, old) for old, new in moves])
-        self.index_words([new for _, new in moves])
+    def inherit(self, moves: dict[int, int], clearing: set[int]) -> None:
+        """Give each old file's cells to its new one, all at once, as files may have swapped names."""
+        cells = self._db.query(f"SELECT * FROM cells WHERE file IN {EACH}", listed(moves))
+        self._db.query(f"DELETE FROM cells WHERE file IN {EACH}", listed(clearing))
+        self._db.many(
+            "REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", [(moves[file], *rest) for file, *rest in cells]
+        )
+        self.index_words(moves.values())
+
+    def options(self, source: str) -> dict[str, Any]:
+        """How the table at `source` was last loaded."""
+        sql = "SELECT options FROM table_options WHERE source = ?"
+        return json.loads(self._db.value(sql, os.fsencode(source)) or "{}")
+
+    def set_options(self, source: str, options: dict[str, Any]) -> None:
+        self._db.query("REPLACE INTO table_options VALUES (?, ?)", os.fsencode(source), json.dumps(options))
+
+    def purge_words(self) -> None:
+        """Until this is done, the full-text index still holds the words of deleted rows."""
+        self._db.query("INSERT INTO words (words) VALUES ('optimize')")
 
     def index_words(self, files: Iterable[int] | np.ndarray) -> None:
         ids = listed(files)

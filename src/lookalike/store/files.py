@@ -6,6 +6,7 @@ Paths are stored as the bytes that the file system uses, so that any name surviv
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +20,20 @@ _FILE = (
 )
 
 
+class State(IntEnum):
+    SHOWN = 0
+    MISSING = 1
+    MOVED = 2
+    """Its folder is away, and seems to have been indexed in a new place."""
+
+
 class File(NamedTuple):
     id: int
     path: str
     stamp: str
     content: int
-    missing: bool
+    missing: int
+    """A `State`."""
     digest: bytes
 
 
@@ -42,8 +51,8 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(os.path.join(folder, ""))
+def is_within(path: str, *folders: str) -> bool:
+    return any(path == folder or path.startswith(os.path.join(folder, "")) for folder in folders)
 
 
 def _bounds(folder: str) -> tuple[bytes, bytes]:
@@ -124,13 +133,13 @@ class Files:
         sql = "SELECT 0 UNION ALL SELECT * FROM (SELECT mark FROM contents ORDER BY id)"
         return self._db.remember("marks", lambda: self._db.integers(sql).ravel())
 
-    def ids_within(self, path: str, missing: bool | None = None) -> np.ndarray:
-        """The file at `path`, or all beneath it."""
+    def ids_within(self, path: str, *states: State) -> np.ndarray:
+        """The file at `path`, or all beneath it; with `states`, only those in one of them."""
         return self._db.integers(
-            f"SELECT id FROM files WHERE (path = ? OR {_BENEATH}) AND missing = coalesce(?, missing)",
+            f"SELECT id FROM files WHERE (path = ? OR {_BENEATH}) AND missing IN {EACH}",
             os.fsencode(path),
             *_bounds(path),
-            missing,
+            listed(states or State),
         ).ravel()
 
     def last_id(self) -> int:
@@ -141,8 +150,8 @@ class Files:
 
     def counts(self) -> tuple[int, int]:
         """Shown files and missing ones."""
-        total, missing = self._db.query("SELECT count(*), total(missing) FROM files")[0]
-        return total - int(missing), int(missing)
+        by_state = dict(self._db.query("SELECT missing, count(*) FROM files GROUP BY missing"))
+        return by_state.get(State.SHOWN, 0), by_state.get(State.MISSING, 0)
 
     def content_of(self, digest: bytes) -> int | None:
         return self._db.value("SELECT id FROM contents WHERE digest = ?", digest)
@@ -173,9 +182,28 @@ class Files:
             [(os.fsencode(path), stamp, content) for path, stamp, content in rows],
         )
 
-    def set_missing(self, ids: Iterable[int] | np.ndarray, missing: bool = True) -> None:
-        sql = f"UPDATE files SET missing = ? WHERE id IN {EACH} AND missing != ?"
-        self._db.query(sql, missing, listed(ids), missing)
+    def set_state(self, ids: Iterable[int] | np.ndarray, state: State) -> None:
+        self._db.query(
+            f"UPDATE files SET missing = ? WHERE id IN {EACH} AND missing != ?", state, listed(ids), state
+        )
+
+    def arrivals(self) -> tuple[list[File], list[tuple[int, File]]]:
+        """The arrived files whose content an earlier file has or had; and (former content, file) of changed ones."""
+        arrived = self._select(
+            """files.id IN (SELECT file FROM arrivals) AND NOT missing AND (
+                content IN (SELECT former_content FROM arrivals) OR EXISTS (
+                    SELECT 1 FROM files AS twin
+                    WHERE twin.content = files.content AND twin.id NOT IN (SELECT file FROM arrivals)
+                )
+            ) ORDER BY files.id"""
+        )
+        formers = dict(
+            self._db.query("SELECT file, former_content FROM arrivals WHERE former_content NOT NULL")
+        )
+        return arrived, [(formers[file.id], file) for file in self.by_ids(formers)]
+
+    def settle_arrivals(self) -> None:
+        self._db.query("DELETE FROM arrivals")
 
     def drop(self, ids: Iterable[int] | np.ndarray) -> None:
         self._db.query(f"DELETE FROM files WHERE id IN {EACH}", listed(ids))

@@ -98,7 +98,11 @@ class Matrices:
     def clear(self) -> None:
         with self._locked():
             self._open.clear()
-            shutil.rmtree(self._folder)
+            for folder in self._folder.iterdir():
+                if (
+                    folder.name != "thumbnails"
+                ):  # Each carries its own checksum, and may be of an offline file.
+                    shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
 
 
 class _Builder:

@@ -29,9 +29,12 @@ MIGRATIONS = [
         path BLOB NOT NULL UNIQUE,
         stamp TEXT NOT NULL,
         content INTEGER NOT NULL REFERENCES contents,
-        missing INTEGER NOT NULL DEFAULT 0
+        missing INTEGER NOT NULL DEFAULT 0  -- 1: not found; 2: its folder has moved
     );
     CREATE INDEX files_by_content ON files (content);
+
+    -- Files that are new, back or changed, until a run has looked for where their pictures came from.
+    CREATE TABLE arrivals (file INTEGER PRIMARY KEY, former_content INTEGER);
 
     -- Files that hold no picture, so that they are not read again; no reason means "not an image at all".
     CREATE TABLE skips (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, reader TEXT NOT NULL, reason TEXT);
@@ -56,17 +59,22 @@ MIGRATIONS = [
         source BLOB NOT NULL,
         PRIMARY KEY (file, name)
     ) WITHOUT ROWID;
+    CREATE TABLE table_options (source BLOB PRIMARY KEY, options TEXT NOT NULL);
     CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'porter unicode61 remove_diacritics 2');
 
     CREATE TRIGGER file_added AFTER INSERT ON files BEGIN
-        UPDATE contents SET shown = shown + 1 - new.missing WHERE id = new.content;
+        UPDATE contents SET shown = shown + (NOT new.missing) WHERE id = new.content;
+        INSERT INTO arrivals VALUES (new.id, NULL);
     END;
     CREATE TRIGGER file_changed AFTER UPDATE OF content, missing ON files BEGIN
-        UPDATE contents SET shown = shown - 1 + old.missing WHERE id = old.content;
-        UPDATE contents SET shown = shown + 1 - new.missing WHERE id = new.content;
+        UPDATE contents SET shown = shown - (NOT old.missing) WHERE id = old.content;
+        UPDATE contents SET shown = shown + (NOT new.missing) WHERE id = new.content;
+        INSERT INTO arrivals SELECT new.id, nullif(old.content, new.content)
+        WHERE NOT new.missing AND (old.missing OR old.content != new.content)
+        AND NOT EXISTS (SELECT 1 FROM arrivals WHERE file = new.id);
     END;
     CREATE TRIGGER file_dropped AFTER DELETE ON files BEGIN
-        UPDATE contents SET shown = shown - 1 + old.missing WHERE id = old.content;
+        UPDATE contents SET shown = shown - (NOT old.missing) WHERE id = old.content;
         DELETE FROM cells WHERE file = old.id;
         DELETE FROM words WHERE rowid = old.id;
     END;

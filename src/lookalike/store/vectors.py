@@ -33,7 +33,9 @@ def _has(table: Table) -> str:
 
 def _not_computable(pixels: np.ndarray) -> NoReturn:
     """Vectors imported from a file."""
-    raise LookalikeError("Imported vectors cannot be computed for a new picture; search with an indexed one.")
+    raise LookalikeError(
+        "Imported vectors cannot be computed for a new picture; search with one that was imported."
+    )
 
 
 class Vectors:
@@ -45,6 +47,16 @@ class Vectors:
 
     def keep_methods(self, texts: Iterable[str]) -> None:
         self._db.many("INSERT OR IGNORE INTO methods VALUES (?)", [(text,) for text in texts])
+
+    def drop_methods(self, texts: Iterable[str], keys: Iterable[str]) -> None:
+        """Forget these methods, and the vectors of the descriptors with these keys."""
+        self._db.many("DELETE FROM methods WHERE text = ?", [(text,) for text in texts])
+        for key in keys:
+            self._drop_table(key)
+
+    def _drop_table(self, key: str) -> None:
+        for (old,) in self._db.query("DELETE FROM descriptors WHERE key = ? RETURNING id", key):
+            self._db.query(f"DROP TABLE vectors_{old}")
 
     def tables(self) -> dict[str, Table]:
         sql = "SELECT id, key, version, weights, dtype, distance, token FROM descriptors"
@@ -80,8 +92,7 @@ class Vectors:
 
     def replace(self, key: str, version: int, weights: str, dtype: str, distance: str | None = None) -> Table:
         """An empty table under `key`, in place of any that was there."""
-        for (old,) in self._db.query("DELETE FROM descriptors WHERE key = ? RETURNING id", key):
-            self._db.query(f"DROP TABLE vectors_{old}")
+        self._drop_table(key)
         sql = "INSERT INTO descriptors (key, version, weights, dtype, distance) VALUES (?, ?, ?, ?, ?) RETURNING *"
         table = Table(*self._db.query(sql, key, version, weights, dtype, distance)[0])
         self._db.query(f"CREATE TABLE {table.name} (content INTEGER PRIMARY KEY, data BLOB NOT NULL)")

@@ -116,10 +116,17 @@ def _example(service: Service, name: str) -> int | bytes:
 
 def _rows(hits: list[Hit]) -> list[list[Any]]:
     fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
+    found = [name for name in ("orientation", "region") if any(getattr(hit, name) for hit in hits)]
     return [
-        ["rank", "score", "path", *fields],
+        ["rank", "score", "path", *found, *fields],
         *(
-            [rank, round(hit.score, 6), hit.path, *map(hit.metadata.get, fields)]
+            [
+                rank,
+                round(hit.score, 6),
+                hit.path,
+                *(getattr(hit, name) for name in found),
+                *map(hit.metadata.get, fields),
+            ]
             for rank, hit in enumerate(hits, 1)
         ),
     ]

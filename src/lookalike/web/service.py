@@ -27,7 +27,7 @@ class Overview:
     edition: str
     """Differs after any change to the index."""
     methods: list[str]
-    """The held methods, then their parts."""
+    """The held methods, the default with a check of keypoints, then their parts."""
     default_method: str | None
     fields: list[str]
     text: bool
@@ -57,10 +57,15 @@ class Service:
         if not self._overview or self._overview.edition != edition:
             info = self.index.info()
             held = [method["name"] for method in info["methods"]]
+            checked = (
+                [f"{info['default_method']} > keypoints"]
+                if held and "keypoints" not in info["default_method"]
+                else []
+            )
             self._overview = Overview(
                 info["images"],
                 edition,
-                list(dict.fromkeys([*held, *(part for method in held for part in _parts(method))])),
+                list(dict.fromkeys([*held, *checked, *(part for method in held for part in _parts(method))])),
                 info["default_method"],
                 [*info["fields"], "folder"],
                 info["text"],

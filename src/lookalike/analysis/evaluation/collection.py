@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...arguments import listed
 from ...errors import LookalikeError
 from ...indexing.batch import read_file
 from ...indexing.walk import Walk
@@ -15,9 +16,9 @@ from ...search.filters import matching_files
 from ...search.spaces import fitted
 from ...store import File, Store
 from ...store.fields import Column, field_name, searchable
-from ...store.files import is_within
+from ...store.files import State, is_within
 from . import trec
-from .options import Options, Paths, listed
+from .options import Options, Paths
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Collection:
         if folders := _real(self._options.folders):
             chosen[:] = False
             for folder in folders:
-                if not len(ids := store.files.ids_within(folder, missing=False)):
+                if not len(ids := store.files.ids_within(folder, State.SHOWN)):
                     raise LookalikeError(f"The index has no image in {folder}; give a folder of images.")
                 chosen[ids] = True
         if (matching := matching_files(store, self._options.where)) is not None:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ... import distances
+from ...arguments import listed
 from ...descriptors.registry import require
 from ...indexing.report import Progress
 from ...methods import parse
@@ -18,10 +18,6 @@ Paths = PathLike | Sequence[PathLike] | None
 
 DEFAULT_K = (10, 20, 50, 100)
 MAX_K = 1_000_000
-
-
-def listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple | range) else [given]
 
 
 @dataclass(frozen=True)
@@ -79,4 +75,4 @@ class Options:
 
     @property
     def ranks(self) -> list[int]:
-        return sorted(set(listed(self.k) or DEFAULT_K))
+        return sorted(set(map(int, listed(self.k) or DEFAULT_K)))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...arguments import listed
 from ...errors import LookalikeError, UnreadableImage
 from ...indexing.report import no_progress
 from ...search.examples import Example
@@ -21,7 +22,7 @@ from ...store import Store
 from . import trec
 from .collection import Collection, Trial
 from .measures import Outcome
-from .options import Options, listed
+from .options import Options
 from .results import Evaluation, Tally
 
 

@@ -5,8 +5,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ...errors import LookalikeError, UsageError
 from ...store import Store
@@ -20,6 +21,8 @@ from .values import standardised
 
 _log = logging.getLogger("lookalike")
 _LISTED_ROWS = 10
+_REMEMBERED = ("key", "columns", "text_columns")
+_PERSONAL = re.compile(r"patient.?(name|id)|mrn|dob|.*birth.*")
 _WORDLESS = re.compile(r"[-+.\d][-+.:\dTeE]*")
 
 
@@ -56,13 +59,13 @@ def read_table(options: TableOptions) -> Table:
     if options.key and field_name(options.key) not in known:
         named(options.key)
     columns, text_columns = named(options.columns), named(options.text_columns)
-    columns = None if columns is None else columns + (text_columns or [])
     return Table(options.path, sheets, options.key, columns, text_columns)
 
 
 def load_table(store: Store, table: Table) -> TableReport:
     """Replace what the table said before. Nothing is written unless some row applies."""
     source = os.path.realpath(os.path.expanduser(table.path))
+    table = _as_before(table, store.fields.options(source))
     matcher = Matcher(store, os.path.dirname(source))
     report = TableReport(0, 0, "", [], [], [], [], [])
     statements: dict[Target, list[Statement]] = defaultdict(list)
@@ -94,7 +97,24 @@ def load_table(store: Store, table: Table) -> TableReport:
     with store.database.writing():
         earlier = _earlier_versions(store, source, offered | set(report.columns), set(by_file))
         store.fields.load(source, cells, replacing=earlier)
+        store.fields.set_options(source, {name: getattr(table, name) for name in _REMEMBERED})
+    if personal := [name for name in report.columns if _PERSONAL.fullmatch(name)]:
+        _log.warning(f"The index now holds {', '.join(personal)}; choose other --columns to keep them out.")
     return report
+
+
+def _as_before(table: Table, earlier: dict[str, Any]) -> Table:
+    """Columns that were left out, perhaps as they name patients, stay out until others are chosen."""
+    names = {name for sheet in table.sheets for name in sheet.columns}
+    kept = {
+        name: value for name, value in earlier.items() if value is not None and getattr(table, name) is None
+    }
+    if "key" in kept and not names >= set(map(field_name, kept["key"].split(","))):
+        del kept["key"]
+    table = replace(table, **kept)
+    if table.columns is None:
+        return table
+    return replace(table, columns=list(dict.fromkeys([*table.columns, *(table.text_columns or [])])))
 
 
 def _keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
