@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from lookalike import LookalikeError, UsageError
 from lookalike.analysis import clusters
-from lookalike.analysis.clusters_tree import ward
+from lookalike.analysis.clusters.tree import ward
 from lookalike.analysis.selection import unit
 
 

@@ -11,7 +11,7 @@ from helpers import SHARED, needs_shared, run, run_json, save, scene
 from PIL import ExifTags, Image
 
 import lookalike
-from lookalike.analysis import duplicates_pairs
+from lookalike.analysis.duplicates import pairs as candidate_pairs
 
 
 def photo(seed, width=240, height=160):
@@ -69,8 +69,8 @@ def test_the_best_copy_is_told_from_the_pixels_though_it_is_the_newest(index, tm
 
 @pytest.mark.parametrize("exact_up_to", [10, 20_000])
 def test_turned_copies_need_not_be_neighbours_in_the_index(index, tmp_path, monkeypatch, exact_up_to):
-    monkeypatch.setattr(duplicates_pairs, "_NEIGHBOURS", 1)  # which is the picture itself
-    monkeypatch.setattr(duplicates_pairs, "_EXACT_UP_TO", exact_up_to)
+    monkeypatch.setattr(candidate_pairs, "_NEIGHBOURS", 1)  # which is the picture itself
+    monkeypatch.setattr(candidate_pairs, "_EXACT_UP_TO", exact_up_to)
     pictures = {f"other{seed}": photo(seed) for seed in range(8)}
     for turns in range(8):
         pictures[f"turn{turns}"] = np.rot90(np.fliplr(photo(turns)) if turns > 3 else photo(turns), turns)

@@ -132,6 +132,15 @@ def test_a_crash_or_hang_costs_only_the_file_at_fault(images, index, decodes, mo
     assert check_hits(index.folder) == 150
 
 
+def test_a_batch_of_slow_files_is_committed_in_parts(index, tmp_path, decodes):
+    labelled_folder(tmp_path / "slow", classes=1, each=4)
+    steps = []
+    index.add(tmp_path / "slow", "spy(pause=0.6)", workers=1, progress=lambda *step: steps.append(step))
+    done = [done for step, done, _ in steps if step == "Indexing"]
+    assert (done[-1], decodes()) == (4, 4)
+    assert max(np.diff(done)) <= 2
+
+
 def test_two_runs_at_once_and_searches_meanwhile(images, tmp_path, decodes):
     folder = tmp_path / "index"
     labelled_folder(tmp_path / "more")

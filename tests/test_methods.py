@@ -140,7 +140,7 @@ def test_a_descriptor_that_fails_on_one_image_costs_no_other_method(index, mine,
     assert index.search(odd, method="cld")[0].path == str(odd)
     index.remove(method="mine")
     assert [method["name"] for method in index.info()["methods"]] == ["cld"]
-    with pytest.raises(lookalike.LookalikeError, match="lacks mine"):
+    with pytest.raises(lookalike.LookalikeError, match="does not hold mine"):
         index.search(odd, method="mine")
 
 

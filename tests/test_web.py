@@ -107,7 +107,7 @@ def test_browsing(served):
     assert served.get(f"/api/images/{served.ids[0]}").json()["sequences"] == {"case": served.ids[2::-1]}
     assert served.get("/api/values?field=case&containing=4").json() == [{"value": "c4", "images": 3}]
     info = served.get("/api/info").json()
-    assert (info["images"], info["methods"][:3]) == (18, ["classic", "cedd", "hsv"])
+    assert (info["images"], info["methods"][:3]) == (18, ["classic", "cedd", "classic > keypoints"])
     address = f"/api/images/{served.ids[0]}/thumbnail"
     small = served.get(address)
     assert small.content == served.index.thumbnail(served.ids[0])

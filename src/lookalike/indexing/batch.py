@@ -1,6 +1,7 @@
 """The one batch function: read, hash, decode and describe. Local workers and Ray both run it."""
 
 import os
+import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -59,8 +60,13 @@ def read_file(path: str) -> tuple[Outcome, bytes | None]:
 
 
 def describe_batch(descriptors: Sequence[Descriptor], tasks: Sequence[Task]) -> list[Outcome]:
-    """One outcome for each task, in order."""
-    return [_describe(descriptors, task) for task in tasks]
+    """The outcomes of the first tasks, in order: as many as a second allows, so that they are stored soon."""
+    outcomes, deadline = [], time.monotonic() + 1
+    for task in tasks:
+        outcomes.append(_describe(descriptors, task))
+        if time.monotonic() > deadline:
+            break
+    return outcomes
 
 
 def _describe(descriptors: Sequence[Descriptor], task: Task) -> Outcome:

@@ -124,18 +124,23 @@ class LocalPool:
         """The outcomes of about `total` tasks, a fraction of a second's work at a time."""
         self._batch_size = 4
         ahead = 2 * len(self._workers)
-        pending: set[Future[list[Outcome]]] = set()
+        pending: dict[Future[list[Outcome]], list[Task]] = {}
+        again: list[Task] = []
         while True:
             # Batches shrink towards the end, so that the workers finish together.
-            batch = list(itertools.islice(tasks, min(self._batch_size, max(8, total // ahead))))
+            size = min(self._batch_size, max(8, total // ahead))
+            batch, again = again[:size] or list(itertools.islice(tasks, size)), again[size:]
             if batch:
                 total -= len(batch)
-                pending.add(self._threads.submit(self._on_a_worker, batch))
+                pending[self._threads.submit(self._on_a_worker, batch)] = batch
             elif not pending:
                 return
             if not batch or len(pending) >= ahead:
-                done, pending = wait(pending, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
+                for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                    outcomes = future.result()
+                    unfinished = pending.pop(future)[len(outcomes) :]
+                    again, total = again + unfinished, total + len(unfinished)
+                    yield outcomes
 
     def _on_a_worker(self, tasks: list[Task]) -> list[Outcome]:
         worker = self._idle.get()
@@ -152,7 +157,7 @@ class LocalPool:
             if len(tasks) > 1:
                 return [outcome for task in tasks for outcome in self._isolating(worker, [task])]
             return [Outcome(tasks[0].path, reason=f"the process that read it {lost}")]
-        fitting = int(_BATCH_SECONDS * len(tasks) / max(seconds, 1e-6))
+        fitting = int(_BATCH_SECONDS * len(outcomes) / max(seconds, 1e-6))
         self._batch_size = max(1, min(fitting, 4 * self._batch_size, _MAX_BATCH))
         return outcomes
 

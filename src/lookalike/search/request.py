@@ -39,7 +39,7 @@ def choose_ranker(store: Store, method: str | None, distance: str | None = None)
             ranker = Ranker(store, each.with_distance(distance))
         except NotIndexed:
             if method:
-                raise _not_indexed(each) from None
+                raise _not_indexed(store, each) from None
             continue
         tried.append((ranker, ranker.left_out))
         if not tried[-1][1]:
@@ -59,9 +59,11 @@ def choose_ranker(store: Store, method: str | None, distance: str | None = None)
     return ranker, notes
 
 
-def _not_indexed(method: Method) -> LookalikeError:
+def _not_indexed(store: Store, method: Method) -> LookalikeError:
     remedy = f"lookalike index --method {shlex.quote(method.text)}"
-    return NotIndexed(f"The index lacks {method}, or has an older version of it; compute it with `{remedy}`.")
+    if all(descriptor.key in store.vectors.tables() for descriptor in method.descriptors):
+        return NotIndexed(f"{method} has changed since it was indexed; compute it again with `{remedy}`.")
+    return NotIndexed(f"The index does not hold {method}; add it with `{remedy}`.")
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..errors import LookalikeError, UnreadableImage
-from ..indexing.pool import available_cores
-from ..indexing.report import Progress, no_progress
-from ..search.filters import Where
-from ..search.hits import Hit
-from ..store import File, Store
-from .duplicates_pairs import SKETCH_BYTES, Pictures
-from .duplicates_pixels import Edit
-from .selection import select
+from ...errors import LookalikeError, UnreadableImage
+from ...indexing.pool import available_cores
+from ...indexing.report import Progress, no_progress
+from ...search.filters import Where
+from ...search.hits import Hit
+from ...store import File, Store
+from ..selection import select
+from .pairs import SKETCH_BYTES, Pictures
+from .pixels import Edit
 
 _BATCH = 256
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..images import Decoded
+from ...images import Decoded
 
 _TILE = 12
 _NOISE, _SLACK = 2.0, 0.1

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..descriptors.registry import require
-from ..errors import LookalikeError
-from ..search.filters import Where
-from ..store import Store
-from .clusters_tree import Tree, draw_dendrogram, ward
-from .selection import select, unit
-from .sheets import MAX_TILES, Tile, draw_sheet
-from .spreadsheet import csv_bytes
+from ...descriptors.registry import require
+from ...errors import LookalikeError
+from ...search.filters import Where
+from ...store import Store
+from ..selection import select, unit
+from ..sheets import MAX_TILES, Tile, draw_sheet
+from ..spreadsheet import csv_bytes
+from .tree import Tree, draw_dendrogram, ward
 
 ALGORITHMS = ("kmeans", "agglomerative")
 MAX_CLUSTERS = 1000

@@ -7,14 +7,14 @@ from typing import IO
 import cv2
 import numpy as np
 
-from ..descriptors.local import FEATURE_BYTES, features_of, match
-from ..descriptors.planes import resized
-from ..errors import UnreadableImage
-from ..images import decode
-from ..search.examples import bytes_of
-from ..store import File
-from .duplicates_pixels import Edit, judge, warp
-from .selection import unit
+from ...descriptors.local import FEATURE_BYTES, features_of, match
+from ...descriptors.planes import resized
+from ...errors import UnreadableImage
+from ...images import decode
+from ...search.examples import bytes_of
+from ...store import File
+from ..selection import unit
+from .pixels import Edit, judge, warp
 
 _SIDE, _POINTS, _GRID, _MINIATURE = 384, 400, 10, 64
 _NEIGHBOURS, _LIKE_LAYOUTS, _MOST_JUDGED = 48, 6, 8

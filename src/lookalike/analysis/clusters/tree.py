@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ..errors import UnreadableImage
-from ..images import decode
-from .sheets import save_image
+from ...errors import UnreadableImage
+from ...images import decode
+from ..sheets import save_image
 
 _PICTURED = 60
 """A dendrogram of more clusters than this has no room for their prototypes."""
