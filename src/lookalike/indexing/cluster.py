@@ -80,6 +80,9 @@ class RayPool:
             ray.data.DataContext.get_current().enable_progress_bars = False
             logging.getLogger("ray.data").setLevel(logging.CRITICAL)
 
+    def warm_up(self) -> None:
+        """Ray starts its own workers."""
+
     def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
         # Plug-ins lie on the shared file system, where the driver found them.
         folders = [

@@ -58,9 +58,7 @@ class _Worker:
         self._retired = False
 
     def describe(self, tasks: Sequence[Task]) -> tuple[list[Outcome], float]:
-        if self._retired:
-            raise LookalikeError("The run was stopped.")
-        if not self._process:
+        if not self._process and not self._retired:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.worker"],
                 stdin=subprocess.PIPE,
@@ -71,6 +69,8 @@ class _Worker:
                 self._ask(self._descriptors, _START_PATIENCE)
             except _Lost as lost:
                 raise LookalikeError(f"A worker process could not start ({lost}).") from None
+        if self._retired:
+            raise LookalikeError("The run was stopped.")
         outcomes, seconds = self._ask(pickle.dumps(tasks), PATIENCE)
         return outcomes, seconds
 
@@ -118,7 +118,15 @@ class LocalPool:
         for worker in self._workers:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(workers)
+        self._warm = False
         self._batch_size = 4
+
+    def warm_up(self) -> None:
+        """Start the workers now, as much work is coming."""
+        if not self._warm:
+            self._warm = True
+            for _ in self._workers:
+                self._threads.submit(self._on_a_worker, [])
 
     def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
         """The outcomes of about `total` tasks, a fraction of a second's work at a time."""
@@ -154,11 +162,12 @@ class LocalPool:
         try:
             outcomes, seconds = worker.describe(tasks)
         except _Lost as lost:
-            if len(tasks) > 1:
+            if len(tasks) != 1:
                 return [outcome for task in tasks for outcome in self._isolating(worker, [task])]
             return [Outcome(tasks[0].path, reason=f"the process that read it {lost}")]
-        fitting = int(_BATCH_SECONDS * len(outcomes) / max(seconds, 1e-6))
-        self._batch_size = max(1, min(fitting, 4 * self._batch_size, _MAX_BATCH))
+        if outcomes:
+            fitting = int(_BATCH_SECONDS * len(outcomes) / max(seconds, 1e-6))
+            self._batch_size = max(1, min(fitting, 4 * self._batch_size, _MAX_BATCH))
         return outcomes
 
     def close(self) -> None:

@@ -24,6 +24,8 @@ _ONE_PASS_UP_TO = 200
 
 
 class Pool(Protocol):
+    def warm_up(self) -> None: ...
+
     def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]: ...
 
     def close(self) -> None: ...
@@ -52,7 +54,7 @@ class Run:
         store = self._store
         with closing(self._pool):
             survey = Survey(store, folders, exclude, self._report)
-            survey.look(self._progress)
+            survey.look(self._progress, on_much_work=self._pool.warm_up)
             self._prepare(networks=False)
             one_pass = survey.backlog.length <= _ONE_PASS_UP_TO or not self._tables
             if one_pass:
@@ -108,6 +110,7 @@ class Run:
     def _read_backlog(self, survey: Survey) -> None:
         total, done = survey.backlog.length, 0
         files, wanted = self._store.files, tuple(self._tables)
+        earlier = files.last_content()
 
         def record(outcomes: list[Outcome]) -> None:
             nonlocal done
@@ -117,8 +120,8 @@ class Run:
 
         def tasks() -> Iterator[Task]:
             for page in survey.backlog.pages(_PAGE):
-                # Only a file of a size that the catalogue has can be a known one moved, copied or touched.
-                sizes, recognised = files.known_sizes(size for _, size in page), []
+                # Only a file of a size that an earlier run met can be a known one moved, copied or touched.
+                sizes, recognised = files.known_sizes((size for _, size in page), earlier), []
                 for path, size in page:
                     outcome = read_file(path)[0] if size in sizes else None
                     if outcome and outcome.digest and files.content_of(outcome.digest):

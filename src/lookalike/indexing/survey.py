@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Survey:
                 return [pattern.removeprefix(os.path.join(root, "")) for pattern in known.excludes]
         return []
 
-    def look(self, progress: Progress) -> None:
+    def look(self, progress: Progress, on_much_work: Callable[[], None]) -> None:
         """Walk the folders, and put every file that needs reading in the backlog."""
         self._save_roots(offline={root for root, known in self._known_roots.items() if known.offline})
         entries, count, back, refuser = iter(self._walk), 0, [], reader()
@@ -78,6 +78,8 @@ class Survey:
                     changed.remove(path)
                     self._report.skipped += [Skip(path, reason)] if reason else []
             self.backlog.extend([(path, page[path].st_size) for path in changed])
+            if self.backlog.length > _PAGE:
+                on_much_work()
             count += len(page)
             progress("Looking for files", count, None)
         progress("Looking for files", count, count)

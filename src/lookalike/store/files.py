@@ -156,9 +156,11 @@ class Files:
     def content_of(self, digest: bytes) -> int | None:
         return self._db.value("SELECT id FROM contents WHERE digest = ?", digest)
 
-    def known_sizes(self, sizes: Iterable[int]) -> set[int]:
-        sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM contents WHERE size = value)"
-        return {size for (size,) in self._db.query(sql, listed(sizes))}
+    def known_sizes(self, sizes: Iterable[int], last_content: int) -> set[int]:
+        """Those of `sizes` that some content up to `last_content` has."""
+        exists = "EXISTS (SELECT 1 FROM contents WHERE size = value AND contents.id <= ?)"
+        sql = f"SELECT value FROM json_each(?) WHERE {exists}"
+        return {size for (size,) in self._db.query(sql, listed(sizes), last_content)}
 
     def add_contents(self, rows: Sequence[tuple[bytes, int, dict[str, Any]]]) -> None:
         """Record (digest, size, metadata), unless it is known. The mark is a tie-break that no name reaches."""
@@ -176,11 +178,14 @@ class Files:
 
     def put(self, rows: Iterable[tuple[str, str, int]]) -> None:
         """Record (path, stamp, content); a known path keeps its id."""
-        self._db.many(
-            """INSERT INTO files (path, stamp, content) VALUES (?, ?, ?) ON CONFLICT (path)
-            DO UPDATE SET stamp = excluded.stamp, content = excluded.content, missing = 0""",
-            [(os.fsencode(path), stamp, content) for path, stamp, content in rows],
-        )
+        values = [value for path, *rest in rows for value in (os.fsencode(path), *rest)]
+        if values:
+            # One statement, as SQLite journals each that fires a trigger.
+            self._db.query(
+                f"""INSERT INTO files (path, stamp, content) VALUES {",".join(["(?, ?, ?)"] * (len(values) // 3))}
+                ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, content = excluded.content, missing = 0""",
+                *values,
+            )
 
     def set_state(self, ids: Iterable[int] | np.ndarray, state: State) -> None:
         self._db.query(
