@@ -41,8 +41,11 @@ def in_python(index, options):
 
 
 def over_http(index, client, options):
-    body = Path(options["images"]).read_bytes() if "images" in options else None
-    parameters = {name: value for name, value in options.items() if name != "images"}
+    parameters, body = {name: value for name, value in options.items() if name != "images"}, None
+    if "images" in options and Path(options["images"]).exists():
+        body = Path(options["images"]).read_bytes()
+    elif "images" in options:
+        parameters["image"] = index.search(options["images"], 1)[0].id
     if "unlike" in options:
         parameters["unlike"] = index.search(options["unlike"], 1)[0].id
     return median_ms(lambda _: client.ask(f"search?{urlencode(parameters)}", body), range(7))

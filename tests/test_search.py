@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from helpers import SHARED, labelled_folder, needs_shared, save, scene
 from PIL import Image, ImageOps
 from scipy.spatial.distance import cdist, pdist
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import lookalike
 from lookalike.methods import parse
@@ -278,3 +280,12 @@ def test_selection_equals_a_full_sort(seed):
 def test_classic_reaches_its_precision_on_corel(index):
     index.add(SHARED / "data/corel1k", "classic")
     assert index.evaluate()["classic"]["P@10"] > 0.875
+
+
+def test_threads_get_the_same_answers_and_leave_blas_as_it_was(collection):
+    index, paths = collection
+    expected = [index.search(path) for path in paths]
+    with threadpool_limits(2), ThreadPoolExecutor(8) as threads:
+        before = threadpool_info()
+        assert list(threads.map(index.search, paths)) == expected
+        assert threadpool_info() == before

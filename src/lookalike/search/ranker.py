@@ -11,6 +11,7 @@ from . import diffusion
 from .probe import Probe
 from .question import Question, Ranking
 from .spaces import Space, fitted, open_space
+from .threads import one_blas_thread
 
 SHORTLIST = 300
 _OVERFETCH = 3
@@ -35,6 +36,7 @@ class Ranker:
         """How many pictures the method has no vectors for yet."""
         return int(np.count_nonzero(self._shown > fitted(self.usable, len(self._shown))))
 
+    @one_blas_thread
     def rank(self, question: Question, k: int, whole: bool = False) -> Ranking:
         """At least the best `k`, if there are so many. With `whole`, the rest follow in first-stage order."""
         allowed = self.usable
@@ -129,6 +131,7 @@ class Ranker:
             ranking = replace(ranking, variants=np.where(own, 0, ranking.variants))
         return replace(ranking, scores=scores).pick(np.lexsort((~own, -scores)))
 
+    @one_blas_thread
     def explain(self, question: Question, ranking: Ranking) -> dict[str, np.ndarray]:
         """What each descriptor adds to each content's similarity, within its own stage."""
         shares: dict[str, np.ndarray] = {}
