@@ -125,15 +125,17 @@ def evaluate(
         for output in outputs:
             opened.check_output(output, list(filter(None, (metadata, qrels, synonyms, *(run or [])))))
         results = opened.evaluate(method, **vars(options) | {"progress": progress})
-    if as_json:
-        print_json(results)
-    else:
-        _print_results(results, per_class, count_query)
     writers = results.save_csv, results.plot_precision, results.plot_precision_recall
-    for path, write in zip((csv, plot, plot_pr), writers, strict=True):
-        if path:
-            write(path)
-            say(f"Wrote {path}")
+    try:  # Files first, as a closed pipe ends the command; and the figures even if a file cannot be written.
+        for path, write in zip((csv, plot, plot_pr), writers, strict=True):
+            if path:
+                write(path)
+                say(f"Wrote {path}")
+    finally:
+        if as_json:
+            print_json(results)
+        else:
+            _print_results(results, per_class, count_query)
 
 
 @app.command()
