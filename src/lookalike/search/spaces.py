@@ -177,7 +177,7 @@ def open_space(store: Store, stage: Measure) -> Space:
     return store.database.remember(tuple(terms), lambda: SumSpace(store, terms))
 
 
-def fitted(values: np.ndarray, length: int) -> np.ndarray:
+def fitted(values: np.ndarray, length: int | np.integer) -> np.ndarray:
     """`values` cut, or padded with zeros, to `length`: the index may have grown between two readings."""
     return values[:length] if len(values) >= length else np.pad(values, (0, length - len(values)))
 
