@@ -249,8 +249,10 @@ def _toned(source: np.ndarray, target: np.ndarray, valid: np.ndarray) -> np.ndar
         levels = cv2.calcHist([source], [channel], valid, [256], [0, 256]).reshape(32, 8)
         totals = counts.sum(axis=1)
         used = totals >= min(totals.max(), max(8, 0.002 * totals.sum()))
-        inputs = (levels[used].cumsum(axis=1) < totals[used, None] / 2).sum(axis=1) + 8 * np.flatnonzero(used)
-        outputs = (counts[used].cumsum(axis=1) < totals[used, None] / 2).sum(axis=1)
+        inputs = (np.cumsum(levels[used], axis=1) < totals[used, None] / 2).sum(axis=1) + 8 * np.flatnonzero(
+            used
+        )
+        outputs = (np.cumsum(counts[used], axis=1) < totals[used, None] / 2).sum(axis=1)
         steps = np.arange(256)
         curves[:, 0, channel] = np.rint(steps + np.interp(steps, inputs, outputs - inputs)).clip(0, 255)
     return cv2.LUT(source, np.maximum.accumulate(curves))
