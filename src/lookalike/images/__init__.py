@@ -4,9 +4,10 @@ from .limits import MAX_FILE_BYTES, MAX_PIXELS, WORKING_SIDE
 from .metadata import hash_identifier
 from .picture import Decoded, shrink
 from .reading import Source, decode, read_image
-from .signatures import could_be_image, is_raw_name
+from .signatures import HEAD_BYTES, could_be_image, is_raw_name
 
 __all__ = [
+    "HEAD_BYTES",
     "MAX_FILE_BYTES",
     "MAX_PIXELS",
     "WORKING_SIDE",

@@ -77,7 +77,7 @@ def identify(data: bytes) -> str | None:
 
 
 def could_be_image(name: str, head: bytes) -> bool:
-    """False only if neither the extension nor the first 512 or more bytes suggest a picture."""
+    """False only if neither the extension nor the first `HEAD_BYTES` suggest a picture."""
     return name.lower().endswith(_EXTENSIONS) or identify(head) is not None
 
 

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, UnreadableImage
-from ..images import MAX_FILE_BYTES, could_be_image, decode
+from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, decode
 from ..store.files import digest_of, stamp_of
 
-_HEAD = 1024
 _READ_ATTEMPTS = 3
 
 
@@ -44,7 +43,7 @@ def read_file(path: str) -> tuple[Outcome, bytes | None]:
             with open(path, "rb", buffering=0) as file:
                 status = os.fstat(file.fileno())
                 stamp = stamp_of(status)
-                if not could_be_image(os.path.basename(path), file.read(_HEAD)):
+                if not could_be_image(os.path.basename(path), file.read(HEAD_BYTES)):
                     return Outcome(path, stamp), None
                 if status.st_size > MAX_FILE_BYTES:
                     return Outcome(

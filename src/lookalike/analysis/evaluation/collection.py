@@ -83,7 +83,7 @@ class Collection:
             file
             for file in store.files.every()
             if file.id < length and chosen[file.id] and file.content < len(usable) and usable[file.content]
-            if not any(is_within(file.path, folder) for folder in query_folders)
+            if not is_within(file.path, *query_folders)
         ]
         if not files:
             raise LookalikeError(
