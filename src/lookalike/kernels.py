@@ -8,6 +8,7 @@ import numba
 import numpy as np
 from numba.core import caching, event
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
 
@@ -40,6 +41,14 @@ def kernel(function: Kernel) -> Kernel:
 def summing_kernel(function: Kernel) -> Kernel:
     """Like `kernel`, but float sums may be reordered, which lets them use vector instructions."""
     return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def _count_ones(_context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+count_ones: Any = intrinsic(_count_ones)
+"""For use inside kernels: the processor's own count of set bits."""
 
 
 def frozen(array: np.ndarray, dtype: np.typing.DTypeLike | None = None) -> np.ndarray:

@@ -4,8 +4,7 @@ import os
 
 import numpy as np
 
-from ..errors import UnreadableImage
-from ..images import WORKING_SIDE, Source, decode, read_image
+from ..images import WORKING_SIDE, Source, read_image
 from ..methods import parse
 from . import quantize as reducing
 from .spike_plots import plot_spikes
@@ -17,12 +16,7 @@ def describe(image: Source, method: str) -> np.ndarray:
     An array is described at the size given; anything else as an index would describe it.
     """
     descriptor = parse(method).lone("describe").descriptor
-    try:
-        return descriptor(decode(image, None if isinstance(image, np.ndarray) else WORKING_SIDE).pixels)
-    except UnreadableImage as error:
-        raise UnreadableImage(
-            f"{image}: {error}" if isinstance(image, str | os.PathLike) else error
-        ) from None
+    return descriptor(read_image(image, None if isinstance(image, np.ndarray) else WORKING_SIDE))
 
 
 def quantize(image: Source, method: str = "snn") -> reducing.Quantized:

@@ -1,7 +1,6 @@
 """A figure of the spiking network at work."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from ..descriptors import Descriptor
 from ..descriptors.spiking import Network, output_weight, simulate, staircase
 from ..errors import LookalikeError, UsageError
+from .figures import check_format
 
-_FORMATS = (".png", ".svg", ".pdf")
 _TRACED = {40: "tab:blue", 128: "tab:orange", 255: "tab:green"}
 """The pixel values whose potentials are drawn, and their colours."""
 _TRAIN_VALUES = range(0, 256, 5)
@@ -22,8 +21,7 @@ def plot_spikes(descriptor: Descriptor, path: str | os.PathLike[str]) -> None:
 
     if descriptor.name != "snn":
         raise UsageError(f"{descriptor.name} has no neurons to plot; choose snn.")
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise UsageError(f"Cannot tell the format of {path}; end its name in {', '.join(_FORMATS)}.")
+    check_format(path)
     parameters: dict[str, Any] = descriptor.parameters
     net = Network(**parameters)
     times = np.arange(1, net.steps + 1) * net.dt

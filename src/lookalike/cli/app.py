@@ -22,6 +22,9 @@ IndexOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+MethodOption = Annotated[
+    str | None, typer.Option(metavar="M", help="By default the best that the index holds.")
+]
 DistanceOption = Annotated[
     str | None, typer.Option(metavar="D", help="Replace a lone descriptor's distance.")
 ]

@@ -86,7 +86,7 @@ def evaluate(
 ) -> None:
     """Measure how well methods find images of the query's own class."""
     from ..analysis.evaluation import Options
-    from ..analysis.evaluation.plots import check_format
+    from ..analysis.figures import check_format
 
     options = Options(  # A wrong call should fail before the indexing, not after it.
         distance=distance,

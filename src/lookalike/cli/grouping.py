@@ -8,12 +8,8 @@ import typer
 import lookalike
 
 from ..errors import UsageError
-from .app import IndexOption, JsonOption, WhereOption, app
+from .app import IndexOption, JsonOption, MethodOption, WhereOption, app
 from .output import counted, print_json, print_table, progress_bars, say
-
-MethodOption = Annotated[
-    str | None, typer.Option(metavar="M", help="By default the best that the index holds.")
-]
 
 
 @app.command()

@@ -10,7 +10,7 @@ import typer
 import lookalike
 
 from ..errors import UsageError
-from .app import DistanceOption, IndexOption, JsonOption, WhereOption, app
+from .app import DistanceOption, IndexOption, JsonOption, MethodOption, WhereOption, app
 from .output import print_json, print_table, printable, say
 
 if TYPE_CHECKING:
@@ -24,9 +24,7 @@ def search(
         list[Path] | None, typer.Argument(metavar="IMAGE...", help="Examples of what to find.")
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many results.")] = 10,
-    method: Annotated[
-        str | None, typer.Option(metavar="M", help="By default the best that the index holds.")
-    ] = None,
+    method: MethodOption = None,
     distance: DistanceOption = None,
     unlike: Annotated[
         list[Path] | None, typer.Option(metavar="IMAGE", help="An example of what not to find.")

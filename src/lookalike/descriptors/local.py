@@ -4,13 +4,12 @@ A place is a complex number x + iy, in units of the picture's longer side, so it
 lies in another at `factor * place + shift`: the factor's length scales it, and its angle turns it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba.extending import intrinsic
 
-from ..kernels import frozen, kernel
+from ..kernels import count_ones, frozen, kernel
 from .planes import fitted, grey
 from .registry import descriptor, require
 
@@ -32,14 +31,6 @@ class Match(NamedTuple):
     shift: complex
 
 
-def _count_ones(_context: Any, word: Any) -> Any:
-    """The processor's own count of set bits."""
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-_ones: Any = intrinsic(_count_ones)
-
-
 @kernel
 def _unpack(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Four rows of 64 bits; rows of x, y, level + 1 and angle; and how many of the columns are in use."""
@@ -57,7 +48,12 @@ def _mutual_nearest(bits: np.ndarray, count: int, others: np.ndarray, other_coun
         a, b, c, d = bits[0, i], bits[1, i], bits[2, i], bits[3, i]
         least = np.uint32(0xFFFFFFFF)
         for j in range(other_count):
-            gap = _ones(a ^ first[j]) + _ones(b ^ second[j]) + _ones(c ^ third[j]) + _ones(d ^ fourth[j])
+            gap = (
+                count_ones(a ^ first[j])
+                + count_ones(b ^ second[j])
+                + count_ones(c ^ third[j])
+                + count_ones(d ^ fourth[j])
+            )
             # With the number in the low bits, a minimum needs no branch and uses vector instructions.
             high = np.uint32(gap << np.uint64(16))
             least = min(least, np.uint32(high | np.uint32(j)))

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy import float32, int32, uint8, uint16, uint64
 
-from ..kernels import frozen, kernel
+from ..kernels import count_ones, frozen, kernel
 from .blocks import hue
 from .histograms import counts, shares
 from .registry import descriptor, require
@@ -42,15 +42,6 @@ def _hmmd_bins(values: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _ones(bits: uint64) -> uint64:
-    """How many bits are set. The compiler knows this idiom and uses the processor's instruction."""
-    bits -= (bits >> uint64(1)) & uint64(0x5555555555555555)
-    bits = (bits & uint64(0x3333333333333333)) + ((bits >> uint64(2)) & uint64(0x3333333333333333))
-    bits = (bits + (bits >> uint64(4))) & uint64(0x0F0F0F0F0F0F0F0F)
-    return (bits * uint64(0x0101010101010101)) >> uint64(56)
-
-
-@kernel
 def _count_windows(bins: np.ndarray, across: int, recent: np.ndarray, found: np.ndarray) -> None:
     """For each colour, count the windows that hold it; a row has `across` windows.
 
@@ -72,7 +63,7 @@ def _count_windows(bins: np.ndarray, across: int, recent: np.ndarray, found: np.
                     windows = uint64(0)
                     for k in range(_WINDOW):
                         windows |= recent[k, colour]
-                    found[colour] += _ones(windows)
+                    found[colour] += count_ones(windows)
         recent.fill(0)
 
 

@@ -51,10 +51,10 @@ def decode(source: Source, max_side: int | None = WORKING_SIDE) -> Decoded:
         ) from error
 
 
-def read_image(source: Source) -> np.ndarray:
-    """A path, bytes, array or PIL image as upright uint8 RGB at full size, as a viewer shows it."""
+def read_image(source: Source, max_side: int | None = None) -> np.ndarray:
+    """A path, bytes, array or PIL image as upright uint8 RGB as a viewer shows it; by default at full size."""
     try:
-        return decode(source, None).pixels
+        return decode(source, max_side).pixels
     except UnreadableImage as error:
         if isinstance(source, str | os.PathLike):
             raise UnreadableImage(f"{os.fspath(source)}: {error}") from error

@@ -70,7 +70,7 @@ class Job:
                 report.table = load_table(store, self._table)
             except LookalikeError as error:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
-        elif report.added and store.fields.sources():
+        elif report.added and store.fields.has_tables():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
         return report
 

@@ -46,7 +46,6 @@ def follow_arrivals(store: Store, away: Collection[str]) -> dict[int, int]:
             moves[old.id] = file.id
     store.fields.inherit(moves, clearing={file.id for _, file in overwritten} & set(moves.values()))
     store.files.drop([old for old in moves if old in vanished and not is_within(vanished[old].path, *away)])
-    store.files.settle_arrivals()
     return {old: new for old, new in moves.items() if old in vanished}
 
 

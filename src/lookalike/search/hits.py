@@ -79,7 +79,7 @@ class Presenter:
         try:
             stamp = stamp_of(os.stat(file.path))
         except (FileNotFoundError, NotADirectoryError):
-            return any(is_within(file.path, root) for root in self._offline_roots) or None
+            return is_within(file.path, *self._offline_roots) or None
         except OSError:
             return True
         return False if stamp == file.stamp or read_file(file.path)[0].digest == file.digest else None

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..descriptors import Descriptor
 from ..indexing.walk import is_unplugged
 from ..methods import Method, with_implied
 from ..store import Store
@@ -15,8 +16,11 @@ def overview(store: Store) -> dict[str, Any]:
     images, missing = store.files.counts()
     held = with_implied(store.kept_methods())
     held += [store.parse(name) for name in store.vectors.imported() if name not in map(str, held)]
+    # Methods share descriptors, as neural does all of classic's.
+    descriptors = {each.key: each for method in held for each in method.descriptors}
+    lacking = {key: _lacking(store, descriptor) for key, descriptor in descriptors.items()}
     methods: list[dict[str, Any]] = [
-        {"name": method.text, "lacking": _lacking(store, method)} for method in held
+        {"name": method.text, "lacking": _count_lacking(method, lacking)} for method in held
     ]
     folders = []
     for path, root in store.files.roots().items():
@@ -38,10 +42,11 @@ def overview(store: Store) -> dict[str, Any]:
     }
 
 
-def _lacking(store: Store, method: Method) -> int:
+def _lacking(store: Store, descriptor: Descriptor) -> np.ndarray:
+    table = store.vectors.table(descriptor)
+    return store.vectors.lacking(table) if table else np.flatnonzero(store.files.shown_contents())
+
+
+def _count_lacking(method: Method, lacking: dict[str, np.ndarray]) -> int:
     """How many distinct pictures have no vectors for `method` yet."""
-    tables = [store.vectors.table(descriptor) for descriptor in method.descriptors]
-    lacking = [
-        store.vectors.lacking(t) if t else np.flatnonzero(store.files.shown_contents()) for t in tables
-    ]
-    return len(np.unique(np.concatenate(lacking)))
+    return len(np.unique(np.concatenate([lacking[each.key] for each in method.descriptors])))

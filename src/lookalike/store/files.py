@@ -36,6 +36,14 @@ class File(NamedTuple):
     """A `State`."""
     digest: bytes
 
+    @property
+    def size(self) -> int:
+        return int(self.stamp.split()[0])
+
+    @property
+    def modified_ns(self) -> int:
+        return int(self.stamp.split()[1])
+
 
 class Root(NamedTuple):
     excludes: list[str]

@@ -166,17 +166,13 @@ def _gather(pictures: Pictures, links: dict[int, set[int]], repeated: set[int]) 
 
 def _is_better(pictures: Pictures, best: int, other: int, edit: Edit) -> bool:
     # Saving again often adds some bytes and no detail; only a much larger file is likely to hold more.
-    fuller = _bytes(pictures.files[other]) > 1.5 * _bytes(pictures.files[best])
+    fuller = pictures.files[other].size > 1.5 * pictures.files[best].size
     return edit.improves or (edit.kinds == ("re-saved",) and fuller)
-
-
-def _bytes(file: File) -> int:
-    return int(file.stamp.split()[0])
 
 
 def _age(file: File) -> tuple[int, str]:
     """Sorts the file that was written first before the others."""
-    return int(file.stamp.split()[1]), file.path
+    return file.modified_ns, file.path
 
 
 def _copies(pictures: Pictures, number: int, hits: list[Hit], kind: str) -> list[Copy]:
@@ -184,6 +180,6 @@ def _copies(pictures: Pictures, number: int, hits: list[Hit], kind: str) -> list
         facts = pictures.decoded(number).metadata
     except UnreadableImage:
         return []
-    size = int(facts["width"]), int(facts["height"]), _bytes(pictures.files[number])
+    size = int(facts["width"]), int(facts["height"]), pictures.files[number].size
     kinds = [kind] + ["identical" if kind == "best" else kind] * (len(hits) - 1)
     return [Copy(hit.id, hit.path, each, *size) for hit, each in zip(hits, kinds, strict=True)]

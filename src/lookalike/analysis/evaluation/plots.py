@@ -2,14 +2,12 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from ...errors import UsageError
+from ..figures import check_format
 from .measures import RECALLS
 from .options import PathLike
 
-_FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "os^Dv<>PXh"
@@ -17,11 +15,6 @@ _DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {"font.size": 9, "pdf.fonttype": 42, "svg.fonttype": "none", "text.parse_math": False}
 
 Results = Mapping[str, Mapping[str, Any]]
-
-
-def check_format(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise UsageError(f"Cannot tell the format of {path}; end its name in {', '.join(_FORMATS)}.")
 
 
 def plot_precision(results: Results, path: PathLike) -> None:
