@@ -266,3 +266,16 @@ def test_the_command_line(shelf):
     assert "Row 3" in run("index", "--metadata", table, *where).stderr
     [hit] = run_json("search", "--text", "kidney", "--where", "kind=ct", "--vote", "kind", *where)
     assert (hit["metadata"]["caption"], hit["vote"]) == ("a renal cyst", {"CT": 1})
+
+
+def test_accession_numbers_that_a_spreadsheet_stripped_of_zeros_match_and_are_not_kept(shelf):
+    shelf.root.mkdir()
+    for seed, (name, number) in enumerate({"a": "0077120031", "b": "0077120032", "c": "077120032"}.items()):
+        pixels = np.ascontiguousarray(scene(seed)[..., 0])
+        (shelf.root / f"{name}.dcm").write_bytes(dicom_file(pixels, AccessionNumber=number))
+    shelf.update()
+    report = shelf.load("accession,finding\n77120031,cyst\n77120032,mass\n")
+    assert (shelf.field("finding"), numbers(report.ambiguous)) == ({"a.dcm": "cyst"}, [3])
+    report = shelf.load("file,accession,finding\na.dcm,77120031,cyst\nb.dcm,77120032,mass\n")
+    assert report.columns == ["finding"]
+    assert b"7712003" not in shelf.bytes_kept()

@@ -171,7 +171,7 @@ def _identifies(cells: list[str], key: Key, matcher: Matcher) -> bool:
     pairs = {(cell, files) for cell, files in zip(cells, key.targets, strict=True) if files and cell in found}
     # A grade of 1 can equal the accession number 1 of an anonymised export.
     return any(
-        not files.isdisjoint(found[cell][0])
+        not all(map(files.isdisjoint, found[cell]))
         for cell, files in pairs
         if cells is key.cells or not (cell.isdigit() and len(cell) < 3)
     )

@@ -18,7 +18,7 @@ Target = frozenset[int]
 Matches = dict[str, list[Target]]
 """For each value that names anything, what it could mean; more than one meaning is ambiguous."""
 
-_LONGEST_UID = 64
+_LONGEST_UID, _LONGEST_ACCESSION = 64, 16
 _ABSOLUTE = re.compile(r"/|~|\.\./|\w+:/")
 
 
@@ -131,8 +131,17 @@ class Matcher:
 
     def identified(self, values: Iterable[str]) -> Matches:
         known = self._identifiers
-        hashes = {value: hash_identifier(value) for value in values if known and len(value) <= _LONGEST_UID}
-        return {value: [known[hashed]] for value, hashed in hashes.items() if hashed in known}
+
+        def meanings(value: str) -> list[Target]:
+            if (hashed := hash_identifier(value)) in known:
+                return [known[hashed]]
+            # A spreadsheet takes an accession number for a number, and drops its leading zeros.
+            lengths = range(len(value) + 1, _LONGEST_ACCESSION + 1) if value.isdigit() else ()
+            hashes = (hash_identifier(value.zfill(length)) for length in lengths)
+            return [known[each] for each in hashes if each in known]
+
+        found = {value: meanings(value) for value in values if known and len(value) <= _LONGEST_UID}
+        return {value: targets for value, targets in found.items() if targets}
 
     def _lineage(self, folder: str) -> list[str]:
         """The folder and those above it, up to the outermost indexed one."""
