@@ -10,7 +10,7 @@ from pathlib import Path
 from sklearn.metrics import normalized_mutual_info_score
 
 import lookalike
-from lookalike.analysis.clusters import ALGORITHMS
+from lookalike.clustering.clusters import ALGORITHMS
 
 
 def information(clustering):

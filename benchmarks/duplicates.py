@@ -20,7 +20,7 @@ from edits import EDITS
 from PIL import Image
 
 import lookalike
-from lookalike.analysis.sheets import Tile, draw_sheet
+from lookalike.plots.sheets import Tile, draw_sheet
 
 PHASH_BITS = (4, 10)
 

@@ -19,6 +19,8 @@ from common import LOOKALIKE, cost, median_ms, pictures_in, table
 from PIL import Image
 
 import lookalike
+from lookalike.catalogue import Catalogue
+from lookalike.catalogue.files import Root, digest_of
 from lookalike.distances import measure
 from lookalike.images import decode
 from lookalike.methods import parse
@@ -26,8 +28,6 @@ from lookalike.search.examples import Example
 from lookalike.search.question import Question
 from lookalike.search.ranker import SHORTLIST, Ranker, best
 from lookalike.search.spaces import open_space
-from lookalike.store import Store
-from lookalike.store.files import Root, digest_of
 
 METHODS = ["classic", "csd", "snn"]
 BATCH = 1000
@@ -70,19 +70,21 @@ def build(paths, sizes, work):
             if (work / str(size)).exists():
                 continue
             (work / "growing").mkdir(parents=True, exist_ok=True)
-            store = Store(work / "growing", create=True)
-            tables = [store.vectors.prepare(each) for text in METHODS for each in parse(text).descriptors]
-            starts = range(store.files.last_content(), size, BATCH)
+            catalogue = Catalogue(work / "growing", create=True)
+            tables = [catalogue.vectors.prepare(each) for text in METHODS for each in parse(text).descriptors]
+            starts = range(catalogue.files.last_content(), size, BATCH)
             for start, rows in zip(starts, pool.map(functools.partial(describe, paths), starts), strict=True):
                 ids = range(start + 1, start + BATCH + 1)
-                with store.database.writing(vectors=True):
-                    store.vectors.keep_methods(METHODS)
-                    store.files.set_roots({"/absent": Root([], True)})
-                    store.files.add_contents([(digest_of(b"%d" % id), 0, {"width": id % 1000}) for id in ids])
-                    store.files.put((f"/absent/{id // 1000}/{id}.jpg", "", id) for id in ids)
+                with catalogue.database.writing(vectors=True):
+                    catalogue.vectors.keep_methods(METHODS)
+                    catalogue.files.set_roots({"/absent": Root([], True)})
+                    catalogue.files.add_contents(
+                        [(digest_of(b"%d" % id), 0, {"width": id % 1000}) for id in ids]
+                    )
+                    catalogue.files.put((f"/absent/{id // 1000}/{id}.jpg", "", id) for id in ids)
                     for stored, column in zip(tables, zip(*rows, strict=True), strict=True):
-                        store.vectors.put(stored, list(zip(ids, column, strict=True)))
-            store.close()
+                        catalogue.vectors.put(stored, list(zip(ids, column, strict=True)))
+            catalogue.close()
             (os.rename if size == sizes[-1] else shutil.copytree)(work / "growing", work / str(size))
 
 
@@ -95,20 +97,20 @@ def flat_scan(rows, metric, queries, count):
     return median_ms(lambda query: flat.search(query.astype(np.float32)[None], count), queries)
 
 
-def scans(store):
+def scans(catalogue):
     """Each exact scan, with the choice of its ten best, against FAISS's."""
     for text, distance, metric in (("csd", "l1", "METRIC_L1"), ("snn", "canberra", "METRIC_Canberra")):
-        space = open_space(store, parse(text).first)
+        space = open_space(catalogue, parse(text).first)
         rows = space.take(slice(None))
         ours = median_ms(lambda query: best(measure(distance, query, rows), space.marks, 10), rows[1:16])  # noqa: B023
         theirs = flat_scan(rows, metric, rows[1:16], 10)
         yield f"{ours:.2f} ms, {theirs / ours:.1f}×"
 
 
-def candidates(store, queries):
+def candidates(catalogue, queries):
     ranker, examples = (
-        Ranker(store, parse("classic-embedding")),
-        [Example.of(store, query) for query in queries],
+        Ranker(catalogue, parse("classic-embedding")),
+        [Example.of(catalogue, query) for query in queries],
     )
     points = ranker.first.locate(examples)
     ours = median_ms(lambda example: ranker.rank(Question([example]), SHORTLIST), examples)
@@ -122,10 +124,10 @@ def candidates(store, queries):
 
 def measures(folder, queries, query_file):
     with lookalike.Index(folder) as index:
-        store = Store(folder)
-        exact = list(scans(store))
-        found = candidates(store, queries)
-        store.close()
+        catalogue = Catalogue(folder)
+        exact = list(scans(catalogue))
+        found = candidates(catalogue, queries)
+        catalogue.close()
         warm = median_ms(index.search, queries)
         filtered = median_ms(lambda query: index.search(query, where="width<100"), queries[:20])
     command = cost(LOOKALIKE, "search", query_file, "--index", folder, repeats=5)

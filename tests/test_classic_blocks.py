@@ -10,7 +10,7 @@ from skimage.feature import local_binary_pattern
 
 from lookalike.descriptors import REGISTRY
 from lookalike.descriptors.histograms import joint_histogram
-from lookalike.descriptors.planes import fitted, grey, resized
+from lookalike.descriptors.planes import grey, resized, scaled_to
 from lookalike.descriptors.structure import binary_patterns
 from lookalike.distances import measure
 from lookalike.errors import UsageError
@@ -41,10 +41,10 @@ def test_resizing_is_unbiased():
 
 def test_fitting_scales_both_ways():
     small, large = noise(30, 40, 3), noise(600, 2, 3)
-    assert np.array_equal(fitted(small, 40), small)
-    assert np.array_equal(fitted(large, 0), large)
-    assert fitted(small, 256).shape == (192, 256, 3)
-    assert fitted(large, 100).shape == (100, 1, 3)
+    assert np.array_equal(scaled_to(small, 40), small)
+    assert np.array_equal(scaled_to(large, 0), large)
+    assert scaled_to(small, 256).shape == (192, 256, 3)
+    assert scaled_to(large, 100).shape == (100, 1, 3)
 
 
 @pytest.mark.parametrize("levels", [(16, 4, 4), (3, 5, 7), (256, 1, 16)])

@@ -12,9 +12,9 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from lookalike import LookalikeError, UsageError
-from lookalike.analysis import clusters
-from lookalike.analysis.clusters.tree import ward
-from lookalike.analysis.selection import unit
+from lookalike.clustering import clusters
+from lookalike.clustering.tree import ward
+from lookalike.search.selection import unit
 
 
 def agreement(found):

@@ -11,7 +11,7 @@ from helpers import SHARED, needs_shared, run, run_json, save, scene
 from PIL import ExifTags, Image
 
 import lookalike
-from lookalike.analysis.duplicates import pairs as candidate_pairs
+from lookalike.duplicates import pairs as candidate_pairs
 
 
 def photo(seed, width=240, height=160):

@@ -10,7 +10,7 @@ from helpers import SHARED, labelled_folder, needs_shared, run, run_json, save, 
 from PIL import Image
 
 import lookalike
-from lookalike.analysis.evaluation.papers import reproduce
+from lookalike.evaluation.papers import reproduce
 
 
 def test_a_folder_is_evaluated_in_a_temporary_index(tmp_path):

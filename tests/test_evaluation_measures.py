@@ -5,7 +5,7 @@ import pytest
 import pytrec_eval
 from scipy import stats
 
-from lookalike.analysis.evaluation import measures, uncertainty
+from lookalike.evaluation import measures, uncertainty
 
 RANKS = [1, 3, 10, 200]
 

@@ -12,9 +12,9 @@ from network_reference import DINO_SIDES, EMBEDDED_TEXTS, REFERENCE, TEXTS, pict
 from test_descriptor_contract import check_contract
 from tiny_models import use_tiny_models
 
-from lookalike.descriptors import REGISTRY, networks
-from lookalike.descriptors.networks import graph, runtime, words
+from lookalike.descriptors import REGISTRY, neural
 from lookalike.errors import ModelUnavailable, UsageError
+from lookalike.networks import graph, runtime, words
 
 NAMES = ["dino", "dino-patches", "siglip-image"]
 with np.load(REFERENCE) as file:
@@ -79,9 +79,7 @@ def test_both_towers_of_siglip_match_transformers(kind, precision, least):
 def test_words_are_tokenised_as_transformers_does(published):
     ready("siglip-image")
     for text, expected in zip(TEXTS, EXPECTED["tokens"], strict=True):
-        assert words.token_numbers(networks.siglip_reader("int8"), text)[0].tolist() == expected.tolist(), (
-            text
-        )
+        assert words.token_numbers(neural.siglip_reader("int8"), text)[0].tolist() == expected.tolist(), text
 
 
 def test_words_find_the_picture_that_they_describe(published):

@@ -14,8 +14,8 @@ from helpers import scene
 from tiny_models import write_dino
 
 from lookalike.descriptors import REGISTRY
-from lookalike.descriptors.networks import runtime, sources
 from lookalike.errors import ModelUnavailable
+from lookalike.networks import runtime, sources
 
 DINO = REGISTRY["dino"]
 

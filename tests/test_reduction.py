@@ -13,8 +13,6 @@ from skimage import data
 from skimage.filters import threshold_multiotsu, threshold_otsu
 from sklearn.cluster import KMeans
 
-from lookalike.analysis.quantize import quantize
-from lookalike.analysis.spike_plots import plot_spikes
 from lookalike.descriptors import REGISTRY
 from lookalike.descriptors.planes import grey
 from lookalike.descriptors.spiking import Network, output_weight, simulate, staircase
@@ -22,6 +20,8 @@ from lookalike.descriptors.thresholds import cog_thresholds, kapur_thresholds, o
 from lookalike.distances import measure
 from lookalike.errors import LookalikeError, UsageError
 from lookalike.images import read_image
+from lookalike.pictures.quantize import quantize
+from lookalike.plots.spikes import plot_spikes
 
 SNN = REGISTRY["snn"]
 NETWORK = Network(**SNN.parameters)

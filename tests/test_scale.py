@@ -4,7 +4,7 @@ import pytest
 from helpers import save, scene
 
 import lookalike
-from lookalike.store import shortcut
+from lookalike.vectors import ivf
 
 
 @pytest.fixture(scope="module")
@@ -13,22 +13,22 @@ def large(tmp_path_factory):
     for seed in range(3000):
         save(folder / "images" / f"kind{seed % 30}" / f"{seed}.bmp", scene(seed, 24, 24, kind=seed % 30))
     with pytest.MonkeyPatch.context() as patch, lookalike.Index(folder / "index") as index:
-        patch.setattr(shortcut, "FROM_ROWS", 2000)
-        patch.setattr(shortcut, "MAX_UNLISTED", 20)
+        patch.setattr(ivf, "FROM_ROWS", 2000)
+        patch.setattr(ivf, "MAX_UNLISTED", 20)
         index.add(folder / "images", "classic")
         yield index, folder / "images"
 
 
 @pytest.fixture
 def proposals(monkeypatch):
-    sizes, propose = [], shortcut.Shortcut.propose
+    sizes, propose = [], ivf.IvfIndex.propose
 
     def counting(*arguments):
         rows = propose(*arguments)
         sizes.append(len(rows))
         return rows
 
-    monkeypatch.setattr(shortcut.Shortcut, "propose", counting)
+    monkeypatch.setattr(ivf.IvfIndex, "propose", counting)
     return sizes
 
 

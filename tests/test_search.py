@@ -13,7 +13,7 @@ import lookalike
 from lookalike.methods import parse
 from lookalike.search import diffusion
 from lookalike.search.ranker import best
-from lookalike.store.projection import Projection
+from lookalike.vectors.projection import Projection
 
 METHODS = [
     "classic",

@@ -10,9 +10,9 @@ import pytest
 from test_tables import Shelf
 
 from lookalike.errors import LookalikeError
-from lookalike.indexing.tables import reading, workbook
-from lookalike.indexing.tables.reading import Sheet, read_sheets
-from lookalike.indexing.tables.values import standardised
+from lookalike.metadata.tables import reading, workbook
+from lookalike.metadata.tables.reading import Sheet, read_sheets
+from lookalike.metadata.tables.values import standardised
 
 CLEAN = {"file": ["a.png", "b.png"], "my_note": ["x, y", "é"], "size": ["1", ""]}
 

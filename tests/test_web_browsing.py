@@ -13,8 +13,8 @@ from PIL import Image
 from serving import catalogue
 
 from lookalike import UnreadableImage, UsageError, read_image
-from lookalike.store import thumbnails
-from lookalike.store.files import digest_of
+from lookalike.catalogue import thumbnails
+from lookalike.catalogue.files import digest_of
 
 
 @pytest.fixture

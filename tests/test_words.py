@@ -73,8 +73,8 @@ def test_scores_are_bm25(index, tmp_path):
 
     def term(word, words):
         having, count = sum(word in each for each in texts.values()), words.count(word)
-        rarity = math.log(1 + (4 - having + 0.5) / (having + 0.5))
-        return rarity * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * len(words) / 2.5))
+        idf = math.log(1 + (4 - having + 0.5) / (having + 0.5))
+        return idf * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * len(words) / 2.5))
 
     expected = {name: term("owl", text.split()) + term("hen", text.split()) for name, text in texts.items()}
     scores = {name: hit.score for name, hit in shelf.hits(images=None, text="owl hen").items()}

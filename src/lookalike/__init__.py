@@ -7,21 +7,21 @@ from .errors import LookalikeError, ModelUnavailable, UnreadableImage, UsageErro
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .analysis.describing import describe, plot_network, quantize
     from .images import read_image
     from .index import Index
     from .methods.listing import list_methods
     from .methods.plugins import register
+    from .pictures.describing import describe, plot_network, quantize
     from .search.hits import Hit
 
 # Imported on first use, so that `lookalike --help` need not load Numba, OpenCV or Pillow.
 _HOMES = {
     "Hit": "search.hits",
     "Index": "index",
-    "describe": "analysis.describing",
+    "describe": "pictures.describing",
     "list_methods": "methods.listing",
-    "plot_network": "analysis.describing",
-    "quantize": "analysis.describing",
+    "plot_network": "pictures.describing",
+    "quantize": "pictures.describing",
     "read_image": "images",
     "register": "methods.plugins",
 }

@@ -20,6 +20,15 @@ class ModelUnavailable(LookalikeError):
     """A network's weights could not be had."""
 
 
+class NotIndexed(LookalikeError):
+    """The index has no vectors for a descriptor."""
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise UsageError(message)
+
+
 def described(error: BaseException) -> str:
     """A failure in a user's own code, in one line, with where it happened."""
     frames = [

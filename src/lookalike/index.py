@@ -10,22 +10,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .arguments import listed
+from .catalogue import Catalogue, sole_writer
+from .catalogue.database import NoIndex
 from .errors import LookalikeError, UsageError
-from .store import Store, sole_writer
-from .store.database import NoIndex
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from .analysis.clusters import Clustering
-    from .analysis.duplicates import Group
-    from .analysis.evaluation import Evaluation
-    from .analysis.parquet import Imported
+    from .clustering.clusters import Clustering
+    from .duplicates.groups import Group
+    from .evaluation import Evaluation
+    from .exchange.parquet import Imported
     from .images import Source
-    from .indexing.report import Progress, Report
+    from .indexing.report import Report
+    from .metadata.filters import Where
+    from .progress import Progress
     from .search.browsing import Entry, Page
     from .search.examples import Region
-    from .search.filters import Where
     from .search.hits import Results
 
 PathLike = str | os.PathLike[str]
@@ -53,23 +54,27 @@ class Index:
 
     def __init__(self, folder: PathLike | None = None) -> None:
         self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
-        self._opened: Store | None = None
+        self._opened: Catalogue | None = None
         self._opening = threading.Lock()
         self._existing()
 
-    def _existing(self) -> Store | None:
+    def _existing(self) -> Catalogue | None:
         try:
             return self._open()
         except NoIndex:
             return None
 
-    def _open(self, create: bool = False) -> Store:
+    def _open(self, create: bool = False) -> Catalogue:
         with self._opening:
-            self._opened = self._opened or Store(self.folder, create)
+            self._opened = self._opened or Catalogue(self.folder, create)
             return self._opened
 
     @contextmanager
-    def _writing(self, create: bool = False) -> Iterator[Store]:
+    def _reading(self) -> Iterator[Catalogue]:
+        yield self._open()
+
+    @contextmanager
+    def _writing(self, create: bool = False) -> Iterator[Catalogue]:
         if not create:
             self._open()
         try:
@@ -93,7 +98,7 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
-        return store.files.counts()[0] if (store := self._existing()) else 0
+        return catalogue.files.counts()[0] if (catalogue := self._existing()) else 0
 
     def add(
         self,
@@ -133,8 +138,8 @@ class Index:
             TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
         )
         job.check(self.folder, self._existing() if job.folders else self._open())
-        with self._writing(create=True) as store:
-            return job.run(store, progress)
+        with self._writing(create=True) as catalogue:
+            return job.run(catalogue, progress)
 
     def search(
         self,
@@ -200,10 +205,10 @@ class Index:
         """
         from .indexing.upkeep import drop_methods, remove
 
-        with self._writing() as store:
+        with self._writing() as catalogue:
             if method:
-                drop_methods(store, listed(method))
-            return remove(store, _paths(paths))
+                drop_methods(catalogue, listed(method))
+            return remove(catalogue, _paths(paths))
 
     def info(self) -> dict[str, Any]:
         """What the index holds: `images`, `missing`, `folders`, `methods`, `fields` and more."""
@@ -215,12 +220,12 @@ class Index:
         """Verify the catalogue, raising `LookalikeError` if it is damaged, and rebuild all that is derived."""
         from .indexing.upkeep import check
 
-        with self._writing() as store:
-            check(store)
+        with self._writing() as catalogue:
+            check(catalogue)
 
     def describe(self, image: Source, method: str) -> np.ndarray:
         """Like `lookalike.describe`, and also for embeddings, which are fitted to this collection."""
-        from .analysis.comparing import vector_of
+        from .pictures.comparing import vector_of
 
         return vector_of(image, method, self._existing())
 
@@ -236,13 +241,13 @@ class Index:
 
         Only sums and embeddings need the index to exist.
         """
-        from .analysis.comparing import compare
+        from .pictures.comparing import compare
 
         return compare(first, second, listed(method), distance, self._existing())
 
     def field(self, name: str) -> str:
         """The spelling of a field in hits' metadata; raises `UsageError` if no image has it."""
-        from .store.fields import field_name
+        from .catalogue.fields import field_name
 
         self._open().fields.column(name)
         return field_name(name)
@@ -250,7 +255,9 @@ class Index:
     def check_output(self, path: PathLike, inputs: Sequence[PathLike] = ()) -> None:
         """Refuse to write a result over one of `inputs` or over an indexed image."""
         target = os.path.realpath(path)
-        indexed = (store := self._existing()) and store.files.by_paths([target]) and os.path.exists(target)
+        indexed = (
+            (catalogue := self._existing()) and catalogue.files.by_paths([target]) and os.path.exists(target)
+        )
         if indexed or target in map(os.path.realpath, inputs):
             raise UsageError(f"Writing {path} would destroy one of your files; choose another name.")
 
@@ -260,7 +267,7 @@ class Index:
         The options are those of `lookalike evaluate`, such as `labels`, `exclude_same`, `count_query` and
         `k`; `lookalike.analysis.evaluation.Options` explains them all.
         """
-        from .analysis.evaluation import evaluate
+        from .evaluation import evaluate
 
         return evaluate(self._open(), listed(method), **options)
 
@@ -268,7 +275,7 @@ class Index:
         self, *, method: str | None = None, where: Where | None = None, progress: Progress | None = None
     ) -> list[Group]:
         """Groups of identical files and edited copies, each with its best copy first."""
-        from .analysis.duplicates import find_duplicates
+        from .duplicates.groups import find_duplicates
 
         return find_duplicates(self._open(), method=method, where=where, progress=progress)
 
@@ -281,7 +288,7 @@ class Index:
         where: Where | None = None,
     ) -> Clustering:
         """The images in `clusters` groups, by "kmeans" or "agglomerative"; by default in as many as fit best."""
-        from .analysis.clusters import find_clusters
+        from .clustering.clusters import find_clusters
 
         return find_clusters(self._open(), clusters, algorithm=algorithm, method=method, where=where)
 
@@ -318,7 +325,7 @@ class Index:
 
     def export(self, file: PathLike, method: str | Sequence[str] | None = None) -> int:
         """Write each image's path, metadata and vectors (by default of every method) to a Parquet file."""
-        from .analysis.parquet import export
+        from .exchange.parquet import export
 
         self.check_output(file)
         return export(self._open(), Path(file), listed(method))
@@ -327,7 +334,7 @@ class Index:
         self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"
     ) -> Imported:
         """Make the vectors in a Parquet file, whose `path` column names indexed images, the descriptor `name`."""
-        from .analysis.parquet import import_vectors
+        from .exchange.parquet import import_vectors
 
-        with self._writing() as store:
-            return import_vectors(store, Path(file), name, column, distance)
+        with self._writing() as catalogue:
+            return import_vectors(catalogue, Path(file), name, column, distance)

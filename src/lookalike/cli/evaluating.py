@@ -17,7 +17,7 @@ from .app import JsonOption, WhereOption, app
 from .output import print_json, print_table, progress_bars, say
 
 if TYPE_CHECKING:
-    from ..analysis.evaluation import Evaluation
+    from ..evaluation import Evaluation
 
 KeptIndexOption = Annotated[
     Path | None,
@@ -85,8 +85,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well methods find images of the query's own class."""
-    from ..analysis.evaluation import Options
-    from ..analysis.figures import check_format
+    from ..evaluation import Options
+    from ..plots.figures import check_format
 
     options = Options(  # A wrong call should fail before the indexing, not after it.
         distance=distance,
@@ -147,7 +147,7 @@ def papers(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the papers' methods on Corel-1K, beside their published figures."""
-    from ..analysis.evaluation.papers import METHODS, reproduce
+    from ..evaluation.papers import METHODS, reproduce
 
     with _opened(index, indexing=True) as opened, progress_bars() as progress:
         _add(opened, [folder], METHODS, progress=progress)

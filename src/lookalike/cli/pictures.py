@@ -42,7 +42,7 @@ def quantize(
     as_json: JsonOption = False,
 ) -> None:
     """Reduce an image's colours, and print the thresholds or means."""
-    from ..analysis.sheets import save_image
+    from ..plots.sheets import save_image
 
     reduced = lookalike.quantize(image, method)
     numbered = [out.with_stem(f"{out.stem}-{number + 1}") for number in range(len(reduced.images))]

@@ -94,7 +94,7 @@ def search(
             synonyms=synonyms,
         )
     if sheet:
-        from ..analysis.sheets import draw_search
+        from ..search.drawing import draw_search
 
         draw_search(sheet, hits, images or [], unlike or [], text, box)
     votes = hits.vote(vote) if vote else {}

@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
+from ..errors import require
 from ..kernels import kernel
 from .histograms import check_levels, check_side, joint_histogram, quantised, shares
-from .planes import fitted, resized
-from .registry import descriptor, require
+from .planes import resized, scaled_to
+from .registry import descriptor
 from .thresholds import channel_histograms
 
 _HISTOGRAM = {
@@ -26,7 +27,7 @@ def _check_rgb(levels: int, side: int) -> None:
 @descriptor("rgb", size=lambda levels, side: levels**3, check=_check_rgb, **_HISTOGRAM)
 def rgb(pixels: np.ndarray, levels: int = 8, side: int = 256) -> np.ndarray:
     """Joint histogram of red, green and blue."""
-    return joint_histogram(fitted(pixels, side), levels, levels, levels)
+    return joint_histogram(scaled_to(pixels, side), levels, levels, levels)
 
 
 def _check_opponent(luma: int, chroma: int, side: int) -> None:
@@ -37,14 +38,14 @@ def _check_opponent(luma: int, chroma: int, side: int) -> None:
 @descriptor("ycbcr", size=lambda luma, chroma, side: luma * chroma**2, check=_check_opponent, **_HISTOGRAM)
 def ycbcr(pixels: np.ndarray, luma: int = 8, chroma: int = 15, side: int = 256) -> np.ndarray:
     """Joint histogram of luma and the blue and red colour differences."""
-    image = cv2.cvtColor(fitted(pixels, side), cv2.COLOR_RGB2YCrCb)
+    image = cv2.cvtColor(scaled_to(pixels, side), cv2.COLOR_RGB2YCrCb)
     return joint_histogram(image, luma, chroma, chroma).reshape(luma, chroma, chroma).swapaxes(1, 2)
 
 
 @descriptor("luv", size=lambda luma, chroma, side: luma * chroma**2, check=_check_opponent, **_HISTOGRAM)
 def luv(pixels: np.ndarray, luma: int = 8, chroma: int = 12, side: int = 256) -> np.ndarray:
     """Joint histogram of CIE L*, u* and v*."""
-    return joint_histogram(cv2.cvtColor(fitted(pixels, side), cv2.COLOR_RGB2Luv), luma, chroma, chroma)
+    return joint_histogram(cv2.cvtColor(scaled_to(pixels, side), cv2.COLOR_RGB2Luv), luma, chroma, chroma)
 
 
 _SPACES = {"rgb": None, "hsv": cv2.COLOR_RGB2HSV_FULL, "lab": cv2.COLOR_RGB2Lab}
@@ -114,7 +115,7 @@ def _check_coherence(levels: int, patch: float, side: int) -> None:
 )
 def coherence(pixels: np.ndarray, levels: int = 4, patch: float = 0.01, side: int = 256) -> np.ndarray:
     """For each RGB colour, the share of the picture that lies in large patches of it, and in small ones."""
-    colours = quantised(cv2.blur(fitted(pixels, side), (3, 3)), levels, levels, levels)
+    colours = quantised(cv2.blur(scaled_to(pixels, side), (3, 3)), levels, levels, levels)
     areas = np.zeros((levels**3, 2))
     _count_coherent(colours, patch * colours.size, areas)
     return areas / colours.size

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from ..errors import require
 from ..kernels import frozen, kernel
 from .histograms import check_side, quantised, shares
 from .mixture import fit_mixture
-from .planes import fitted, grey
-from .registry import descriptor, require
+from .planes import grey, scaled_to
+from .registry import descriptor
 
 STATISTICS = ("contrast", "dissimilarity", "homogeneity", "energy", "entropy", "correlation")
 DENSITY_POINTS = 128
@@ -149,7 +150,7 @@ def _check_cooccurrence(levels: int, gap: int, side: int) -> None:
 )
 def cooccurrence(pixels: np.ndarray, levels: int = 3, gap: int = 1, side: int = 256) -> np.ndarray:
     """The root of the share of each unordered pair of RGB colours among neighbouring pixels."""
-    colours = quantised(fitted(pixels, side), levels, levels, levels)
+    colours = quantised(scaled_to(pixels, side), levels, levels, levels)
     matrix = _pair_counts(_framed(colours, levels**3, gap), levels**3, gap).sum(axis=0)
     # Roots keep the pairs of equal colours, by far the commonest, from drowning the rest.
     return np.sqrt(shares((matrix + np.triu(matrix.T, 1))[np.triu_indices(levels**3)]))

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from numpy import uint16
 
+from ..errors import require
 from ..kernels import frozen, kernel
-from .planes import fitted, shared
-from .registry import descriptor, require
+from .planes import scaled_to, shared
+from .registry import descriptor
 
 MOST_BINS = 4096
 _GAPS = (1, 3, 5, 7)
@@ -90,7 +91,7 @@ def hsv(
     pixels: np.ndarray, hues: int = 16, saturations: int = 4, values: int = 4, side: int = 256
 ) -> np.ndarray:
     """Joint histogram of hue, saturation and value."""
-    image = cv2.cvtColor(fitted(pixels, side), cv2.COLOR_RGB2HSV_FULL)
+    image = cv2.cvtColor(scaled_to(pixels, side), cv2.COLOR_RGB2HSV_FULL)
     return joint_histogram(image, hues, saturations, values)
 
 
@@ -132,7 +133,7 @@ def _check_correlogram(levels: int, side: int) -> None:
 )
 def correlogram(pixels: np.ndarray, levels: int = 4, side: int = 256) -> np.ndarray:
     """For each RGB colour, the chance that it recurs 1, 3, 5 and 7 pixels away."""
-    colours = quantised(fitted(pixels, side), levels, levels, levels)
+    colours = quantised(scaled_to(pixels, side), levels, levels, levels)
     codes = colours.copy()
     for gap in _GAPS:
         _append_matches(colours, gap, codes)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..errors import require
 from ..kernels import count_ones, frozen, kernel
-from .planes import fitted, grey
-from .registry import descriptor, require
+from .planes import grey, scaled_to
+from .registry import descriptor
 
 FEATURE_BYTES = 40
 _SIDE, _MARGIN, _PATCH, _LEVELS, _STEP = 384, 12, 27, 7, 2 ** (1 / 3)
@@ -183,7 +184,7 @@ def local_features(pixels: np.ndarray, points: int = 1024) -> np.ndarray:
 def features_of(plane: np.ndarray, points: int, halvings: int = 0) -> np.ndarray:
     """The features of a grey picture. Each of `halvings` suits it to being half as large in the other."""
     side = _SIDE >> halvings
-    plane = fitted(plane, side)
+    plane = scaled_to(plane, side)
     padded = cv2.copyMakeBorder(plane, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_REPLICATE)
     orb = cv2.ORB.create(_SURPLUS * points, _STEP, _LEVELS, 16, 0, 2, cv2.ORB_FAST_SCORE, _PATCH, 7)
     keypoints, bits = orb.detectAndCompute(padded, None)

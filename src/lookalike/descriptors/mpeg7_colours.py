@@ -5,10 +5,11 @@ import functools
 import numpy as np
 from numpy import float32, int32, uint8, uint16, uint64
 
+from ..errors import require
 from ..kernels import count_ones, frozen, kernel
 from .blocks import hue
 from .histograms import counts, shares
-from .registry import descriptor, require
+from .registry import descriptor
 
 # HMMD space is cut by max − min into five subspaces. For each, from grey to vivid: its first bin,
 # its levels of hue and its levels of (max + min) / 2.

@@ -79,7 +79,7 @@ def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 @shared
-def fitted(image: np.ndarray, side: int) -> np.ndarray:
+def scaled_to(image: np.ndarray, side: int) -> np.ndarray:
     """Scaled up or down to a longer side of `side`, so that copies compare alike; 0 keeps the size."""
     height, width = image.shape[:2]
     scale = side / max(height, width)

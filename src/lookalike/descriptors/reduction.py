@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from numpy import float32
 
+from ..errors import require
 from ..kernels import frozen
 from .histograms import assign_nearest, counts, joint_histogram, quantised, shares
 from .planes import grey
-from .registry import descriptor, require
+from .registry import descriptor
 from .spiking import Network, check_network, staircase
 from .thresholds import (
     channel_histograms,

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import distances
-from ..errors import LookalikeError, UsageError, described
+from ..errors import LookalikeError, UsageError, described, require
 from ..kernels import frozen
 from .planes import sharing
 
@@ -127,12 +127,6 @@ def checked(
             raise UsageError(f"{name}: {key} must be {wanted}, like {defaults[key]}, not {value}.")
         result[key] = kind(value)
     return result
-
-
-def require(condition: bool, message: str) -> None:
-    """For `check` functions."""
-    if not condition:
-        raise UsageError(message)
 
 
 REGISTRY: dict[str, Descriptor] = {}

@@ -6,8 +6,9 @@ from math import comb
 import cv2
 import numpy as np
 
+from ..errors import require
 from .planes import grey, shared
-from .registry import descriptor, require
+from .registry import descriptor
 
 _DISC = 64
 """Side of the square in which Zernike moments are summed."""

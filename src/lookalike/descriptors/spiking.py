@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import require
 from ..kernels import frozen, kernel
-from .registry import require
 
 _MOST_STEPS = 20_000
 _WEIGHT_RANGE = (1e-15, 1e3)

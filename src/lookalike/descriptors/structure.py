@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from numpy import float32, int16, uint16
 
+from ..errors import require
 from ..kernels import frozen, kernel
 from .histograms import check_side, counts, shares
-from .planes import fitted, grey, resized
-from .registry import descriptor, require
+from .planes import grey, resized, scaled_to
+from .registry import descriptor
 
 _SQUARE = 128
 _CELLS = 8
@@ -61,7 +62,7 @@ def _check_lbp(scales: int, margin: int, side: int) -> None:
 )
 def lbp(pixels: np.ndarray, scales: int = 3, margin: int = 2, side: int = 256) -> np.ndarray:
     """Local binary patterns: which of a pixel's 8 neighbours are brighter, at each level of a pyramid."""
-    pyramid = [grey(fitted(pixels, side))]
+    pyramid = [grey(scaled_to(pixels, side))]
     while len(pyramid) < scales:
         pyramid.append(cv2.pyrDown(pyramid[-1]))
     return shares(np.array([counts(binary_patterns(plane, margin), 256) for plane in pyramid]))
@@ -111,7 +112,7 @@ def _pooled(cells: np.ndarray) -> np.ndarray:
 )
 def gradients(pixels: np.ndarray, side: int = 256) -> np.ndarray:
     """Histograms of edge orientation on grids of 2 × 2, 4 × 4 and 8 × 8 cells."""
-    across, down = cv2.spatialGradient(resized(grey(fitted(pixels, side)), _SQUARE, _SQUARE))
+    across, down = cv2.spatialGradient(resized(grey(scaled_to(pixels, side)), _SQUARE, _SQUARE))
     bins, weights = np.empty(_SQUARE**2, np.uint8), np.empty(_SQUARE**2, float32)
     _orient(across.ravel(), down.ravel(), bins, weights)
     cells = np.zeros((_CELLS, _CELLS, _ORIENTATIONS), float32)
@@ -154,5 +155,5 @@ def _check_layout(grid: int, side: int) -> None:
 )
 def layout(pixels: np.ndarray, grid: int = 6, side: int = 256) -> np.ndarray:
     """Mean Lab colour of each cell of a grid."""
-    patches = _lab(resized(fitted(pixels, side), 4 * grid, 4 * grid))
+    patches = _lab(resized(scaled_to(pixels, side), 4 * grid, 4 * grid))
     return cv2.resize(patches, (grid, grid), interpolation=cv2.INTER_AREA)

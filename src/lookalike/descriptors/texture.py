@@ -5,9 +5,10 @@ import functools
 import cv2
 import numpy as np
 
+from ..errors import require
 from .histograms import check_side, shares
-from .planes import fitted, grey
-from .registry import descriptor, require
+from .planes import grey, scaled_to
+from .registry import descriptor
 
 _DIRECTION_BINS = 16
 _LEAST_EDGE = 12
@@ -68,7 +69,7 @@ def gabor(
     pixels: np.ndarray, scales: int = 4, orientations: int = 6, frequency: float = 0.3, side: int = 256
 ) -> np.ndarray:
     """Mean and standard deviation of Gabor magnitudes, by scale and orientation."""
-    small = grey(fitted(pixels, side))
+    small = grey(scaled_to(pixels, side))
     plane = small - np.float32(cv2.mean(small)[0])  # The filters pass a little of the mean brightness.
     statistics = []
     for _ in range(scales):
@@ -87,7 +88,7 @@ def gabor(
 )
 def wavelet(pixels: np.ndarray, scales: int = 4, side: int = 256) -> np.ndarray:
     """Mean and standard deviation of the magnitudes in each band of a Haar wavelet transform."""
-    plane: np.ndarray = grey(fitted(pixels, side)).astype(np.float32)
+    plane: np.ndarray = grey(scaled_to(pixels, side)).astype(np.float32)
     bands = []
     for _ in range(scales):
         plane = cv2.copyMakeBorder(plane, 0, plane.shape[0] % 2, 0, plane.shape[1] % 2, cv2.BORDER_REPLICATE)
@@ -143,5 +144,5 @@ def _directions(plane: np.ndarray) -> np.ndarray:
 )
 def tamura(pixels: np.ndarray, side: int = 256) -> np.ndarray:
     """Coarseness, contrast and a histogram of edge directions."""
-    plane = grey(fitted(pixels, side))
+    plane = grey(scaled_to(pixels, side))
     return np.array([_coarseness(plane), _contrast(plane), *_directions(plane)])

@@ -42,7 +42,7 @@ class Picture:
 
     def show(self, max_side: int | None) -> Decoded:
         """Reduce first, so that colour and orientation cost little."""
-        pixels = to_srgb(_reduce(self.samples, fitted(self.size, max_side)), self.profile)
+        pixels = to_srgb(_reduce(self.samples, reduced_size(self.size, max_side)), self.profile)
         width, height = self.size
         transpose, flip = _TURNS.get(self.orientation, (False, None))
         if transpose:
@@ -54,7 +54,7 @@ class Picture:
         return Decoded(pixels, {"width": width, "height": height, **self.metadata})
 
 
-def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+def reduced_size(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
     if max_side is None or max(size) <= max_side:
         return size
     scale = max_side / max(size)
@@ -67,7 +67,7 @@ def size_of(samples: np.ndarray) -> tuple[int, int]:
 
 def shrink(pixels: np.ndarray, max_side: int | None) -> np.ndarray:
     """Area-average down to a longer side of `max_side`. A picture that already fits is returned as it is."""
-    size = fitted(size_of(pixels), max_side)
+    size = reduced_size(size_of(pixels), max_side)
     return pixels if size == size_of(pixels) else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 

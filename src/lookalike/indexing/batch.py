@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..catalogue.files import digest_of, stamp_of
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, UnreadableImage
 from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, decode
-from ..store.files import digest_of, stamp_of
 
 _READ_ATTEMPTS = 3
 

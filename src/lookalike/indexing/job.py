@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..catalogue import Catalogue
 from ..descriptors import Descriptor
-from ..descriptors.registry import require
-from ..errors import LookalikeError, UsageError
+from ..errors import LookalikeError, UsageError, require
+from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
 from ..methods.recipes import DEFAULT
-from ..store import Store
+from ..progress import Progress, no_progress
 from .pool import LocalPool, available_cores
-from .report import Progress, Report, no_progress
+from .report import Report
 from .run import Pool, Run
-from .tables import Table, TableOptions, load_table, read_table
 from .upkeep import drop_methods
 from .walk import Walk
 
@@ -33,44 +33,44 @@ class Job:
     ray: str | None
     table: TableOptions | None
 
-    def check(self, index: Path, store: Store | None) -> None:
+    def check(self, index: Path, catalogue: Catalogue | None) -> None:
         require(self.workers is None or 1 <= self.workers <= MAX_WORKERS, f"Use 1 to {MAX_WORKERS} workers.")
         _ = self._table  # A table that cannot be read stops the run before it starts.
         for text in self.methods:
-            store.parse(text) if store else parse(text)
+            catalogue.parse(text) if catalogue else parse(text)
         for folder in self.folders:
             if os.path.isfile(folder):
                 raise UsageError(f"{folder} is a file; give the folder that holds it.")
-            if not os.path.isdir(folder) and not (store and len(store.files.ids_within(folder))):
+            if not os.path.isdir(folder) and not (catalogue and len(catalogue.files.ids_within(folder))):
                 raise LookalikeError(f"There is no folder {folder}; check the path.")
             require(
                 folder != str(index), f"{folder} cannot hold both the images and their index; change --index."
             )
-            roots = store.files.roots() if store else {}
+            roots = catalogue.files.roots() if catalogue else {}
             above = {path: root.excludes for path, root in roots.items() if path != folder}
             if Walk(above, "").excluded(folder):
                 raise UsageError(
                     f"{folder} is excluded by a folder above it; index that one with --exclude '' first."
                 )
 
-    def run(self, store: Store, progress: Progress | None) -> Report:
-        texts = self.methods or ([] if store.vectors.methods() else [DEFAULT])
-        methods = [*store.kept_methods(complain=True), *map(store.parse, texts)]
-        run = Run(store, methods, self._pool, progress or no_progress)
-        new = [method.text for method in methods if method.text not in store.vectors.methods()]
+    def run(self, catalogue: Catalogue, progress: Progress | None) -> Report:
+        texts = self.methods or ([] if catalogue.vectors.methods() else [DEFAULT])
+        methods = [*catalogue.kept_methods(complain=True), *map(catalogue.parse, texts)]
+        run = Run(catalogue, methods, self._pool, progress or no_progress)
+        new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
         report = run(self.folders, self.exclude, self.prune)
         # A method that could describe nothing would only fail again in every later run.
         if broken := {text: reason for text, reason in run.broken_methods().items() if text in new}:
-            drop_methods(store, list(broken))
+            drop_methods(catalogue, list(broken))
             raise LookalikeError(next(iter(broken.values())))
         for warning in run.warnings():
             logging.getLogger("lookalike").warning(warning)
         if self._table:
             try:
-                report.table = load_table(store, self._table)
+                report.table = load_table(catalogue, self._table)
             except LookalikeError as error:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
-        elif report.added and store.fields.has_tables():
+        elif report.added and catalogue.fields.has_tables():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
         return report
 
@@ -80,7 +80,7 @@ class Job:
 
     def _pool(self, descriptors: Sequence[Descriptor]) -> Pool:
         if self.ray:
-            from .cluster import RayPool
+            from .ray_pool import RayPool
 
             return RayPool(descriptors, self.ray)
         return LocalPool(descriptors, self.workers or available_cores())

@@ -8,25 +8,26 @@ import operator
 import os
 from collections.abc import Collection
 
-from ..store import File, Store
-from ..store.files import State, is_within
+from ..catalogue import Catalogue, File
+from ..catalogue.files import State
+from ..disk import is_within
 
 _PAGE = 4096
 _SAMPLE = 20
 
 
-def follow_arrivals(store: Store, away: Collection[str]) -> dict[int, int]:
+def follow_arrivals(catalogue: Catalogue, away: Collection[str]) -> dict[int, int]:
     """Give each arrived file the table values of the one whose picture it took over.
 
     Returns new id by old id, for the old files that are gone. Those in `away` folders keep their entries.
     """
-    arrived, overwritten = store.files.arrivals()
+    arrived, overwritten = catalogue.files.arrivals()
     donors: dict[int, list[File]] = {}
     for content, file in overwritten:
         donors.setdefault(content, []).append(file)
     vanished = {
         twin.id: twin
-        for twin in store.files.twins([file.id for file in arrived])
+        for twin in catalogue.files.twins([file.id for file in arrived])
         if is_within(twin.path, *away) or not os.path.lexists(twin.path)
     }
     for twin in vanished.values():
@@ -44,33 +45,37 @@ def follow_arrivals(store: Store, away: Collection[str]) -> dict[int, int]:
             _, old = max(options, key=operator.itemgetter(0))
             donors[file.content].remove(old)
             moves[old.id] = file.id
-    store.fields.inherit(moves, clearing={file.id for _, file in overwritten} & set(moves.values()))
-    store.files.drop([old for old in moves if old in vanished and not is_within(vanished[old].path, *away)])
+    catalogue.fields.inherit(moves, clearing={file.id for _, file in overwritten} & set(moves.values()))
+    catalogue.files.drop(
+        [old for old in moves if old in vanished and not is_within(vanished[old].path, *away)]
+    )
     return {old: new for old, new in moves.items() if old in vanished}
 
 
-def hide_moved_folder(store: Store, root: str, away: Collection[str]) -> None:
+def hide_moved_folder(catalogue: Catalogue, root: str, away: Collection[str]) -> None:
     """If most files of an absent folder are now elsewhere, show them only there, for as long as they are."""
-    ids = store.files.ids_within(root, State.SHOWN, State.MOVED)
+    ids = catalogue.files.ids_within(root, State.SHOWN, State.MOVED)
     hidden = []
     for start in range(0, len(ids), _PAGE):
         page = ids[start : start + _PAGE]
         twins = [
-            twin for twin in store.files.twins(page) if not twin.missing and not is_within(twin.path, root)
+            twin
+            for twin in catalogue.files.twins(page)
+            if not twin.missing and not is_within(twin.path, root)
         ]
         anywhere = set(map(_likeness, twins))
         online = {_likeness(twin) for twin in twins if not is_within(twin.path, *away)}
-        for file in store.files.by_ids(page) if twins else []:
+        for file in catalogue.files.by_ids(page) if twins else []:
             hidden += [file.id] if _likeness(file) in (anywhere if file.missing else online) else []
     hidden = hidden if 2 * len(hidden) > len(ids) else []
-    store.files.set_state(set(ids.tolist()).difference(hidden), State.SHOWN)
-    store.files.set_state(hidden, State.MOVED)
+    catalogue.files.set_state(set(ids.tolist()).difference(hidden), State.SHOWN)
+    catalogue.files.set_state(hidden, State.MOVED)
 
 
-def seems_moved(store: Store, root: str, folder: str) -> bool:
+def seems_moved(catalogue: Catalogue, root: str, folder: str) -> bool:
     """Whether `folder` has the files of `root` in the same places, judged before any is read."""
-    ids = store.files.ids_within(root, State.SHOWN)
-    files = store.files.by_ids(ids[:: max(1, len(ids) // _SAMPLE)])
+    ids = catalogue.files.ids_within(root, State.SHOWN)
+    files = catalogue.files.by_ids(ids[:: max(1, len(ids) // _SAMPLE)])
     return 2 * sum(os.path.isfile(folder + file.path[len(root) :]) for file in files) > len(files)
 
 

@@ -1,35 +1,14 @@
 """What an indexing run tells its caller."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-Progress = Callable[[str, int, int | None], None]
-"""Called with the step's name, how much of it is done, and its total where that is known."""
-
-
-def no_progress(step: str, done: int, total: int | None) -> None:
-    pass
+from ..metadata.tables import TableReport
 
 
 @dataclass(frozen=True)
 class Skip:
     path: str
     reason: str
-
-
-@dataclass
-class TableReport:
-    """How a metadata table met the images. Rows are numbered as a spreadsheet shows them."""
-
-    rows: int
-    images: int
-    key: str
-    columns: list[str]
-    text_columns: list[str]
-    unmatched: list[dict[str, int | str]]
-    ambiguous: list[dict[str, int | str]]
-    conflicting: list[dict[str, int | str]]
-    """Rows that say different things about one image."""
 
 
 @dataclass

@@ -8,14 +8,15 @@ from typing import Protocol
 
 import numpy as np
 
+from ..catalogue import Catalogue
+from ..catalogue.files import State
+from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
 from ..methods import Method, with_implied
-from ..store import Store
-from ..store.files import State
-from ..store.vectors import Table
+from ..progress import Progress
 from .batch import Outcome, Task, read_file
-from .report import Progress, Report, Skip
+from .report import Report, Skip
 from .survey import Survey, reader
 
 _PAGE = 256
@@ -34,16 +35,16 @@ class Pool(Protocol):
 class Run:
     def __init__(
         self,
-        store: Store,
+        catalogue: Catalogue,
         methods: Sequence[Method],
         make_pool: Callable[[Sequence[Descriptor]], Pool],
         progress: Progress,
     ) -> None:
-        self._store, self._methods, self._progress = store, methods, progress
+        self._catalogue, self._methods, self._progress = catalogue, methods, progress
         needed = {each.key: each for method in methods for each in method.descriptors}
         self._descriptors = [each for each in needed.values() if each.family != "imported"]
         self._pool = make_pool(self._descriptors)
-        self._tables: dict[int, Table] = {}
+        self._tables: dict[int, VectorTable] = {}
         self._reader = reader()
         self._report = Report()
         self._failed: dict[int, set[int]] = {}
@@ -51,19 +52,19 @@ class Run:
         self._first_failure: dict[int, str] = {}
 
     def __call__(self, folders: Sequence[str], exclude: Sequence[str], prune: bool) -> Report:
-        store = self._store
+        catalogue = self._catalogue
         with closing(self._pool):
-            survey = Survey(store, folders, exclude, self._report)
+            survey = Survey(catalogue, folders, exclude, self._report)
             survey.look(self._progress, on_much_work=self._pool.warm_up)
             self._prepare(networks=False)
             one_pass = survey.backlog.length <= _ONE_PASS_UP_TO or not self._tables
             if one_pass:
                 self._prepare(networks=True)
-            with store.database.writing():
-                store.vectors.keep_methods(method.text for method in self._methods)
+            with catalogue.database.writing():
+                catalogue.vectors.keep_methods(method.text for method in self._methods)
             self._read_backlog(survey)
             survey.settle(prune)
-            store.drop_orphans()
+            catalogue.drop_orphans()
             self._fill("Adding descriptors")
             self._derive()
             if not one_pass and self._prepare(networks=True):
@@ -74,7 +75,7 @@ class Run:
 
     def broken_methods(self) -> dict[str, str]:
         """The methods with a descriptor that failed on every picture, and why."""
-        pictures = np.count_nonzero(self._store.files.shown_contents())
+        pictures = np.count_nonzero(self._catalogue.files.shown_contents())
         reasons = {
             self._descriptors[place].key: self._first_failure[place]
             for place, contents in self._failed.items()
@@ -96,7 +97,7 @@ class Run:
             if bool(descriptor.weights) == networks:
                 try:
                     weights = descriptor.weights(**descriptor.parameters) if descriptor.weights else ""
-                    self._tables[place] = self._store.vectors.prepare(descriptor, weights)
+                    self._tables[place] = self._catalogue.vectors.prepare(descriptor, weights)
                 except ModelUnavailable as error:
                     unavailable[str(error)] = error
         for message, problem in unavailable.items():
@@ -109,7 +110,7 @@ class Run:
 
     def _read_backlog(self, survey: Survey) -> None:
         total, done = survey.backlog.length, 0
-        files, wanted = self._store.files, tuple(self._tables)
+        files, wanted = self._catalogue.files, tuple(self._tables)
         earlier = files.last_content()
 
         def record(outcomes: list[Outcome]) -> None:
@@ -139,26 +140,26 @@ class Run:
         """Commit the files of one batch, with their vectors."""
         if not outcomes:
             return
-        store, report = self._store, self._report
-        known = store.files.by_paths([outcome.path for outcome in outcomes])
+        catalogue, report = self._catalogue, self._report
+        known = catalogue.files.by_paths([outcome.path for outcome in outcomes])
         pictures = [(each.digest, each) for each in outcomes if each.digest]
         refused = [each for each in outcomes if not each.digest]
-        with store.database.writing(vectors=bool(pictures)):
-            store.files.add_contents([(digest, each.size, each.metadata) for digest, each in pictures])
-            contents = store.files.contents_of([digest for digest, _ in pictures])
-            store.files.put((each.path, each.stamp or "", contents[digest]) for digest, each in pictures)
+        with catalogue.database.writing(vectors=bool(pictures)):
+            catalogue.files.add_contents([(digest, each.size, each.metadata) for digest, each in pictures])
+            contents = catalogue.files.contents_of([digest for digest, _ in pictures])
+            catalogue.files.put((each.path, each.stamp or "", contents[digest]) for digest, each in pictures)
             self._put_vectors([(contents[digest], each) for digest, each in pictures])
             # What is now unreadable must not be found by the picture that it once held.
-            store.files.set_state(
+            catalogue.files.set_state(
                 [known[each.path].id for each in refused if each.path in known], State.MISSING
             )
-            store.files.add_skips([(e.path, e.stamp, e.reason) for e in refused if e.stamp], self._reader)
+            catalogue.files.add_skips([(e.path, e.stamp, e.reason) for e in refused if e.stamp], self._reader)
             # A recognised file was not decoded, so only the catalogue knows whether it has keywords.
             worded = [
                 e.path for _, e in pictures if e.path in known or "keywords" in e.metadata or not e.metadata
             ]
             if worded:
-                store.fields.index_words(file.id for file in store.files.by_paths(worded).values())
+                catalogue.fields.index_words(file.id for file in catalogue.files.by_paths(worded).values())
         report.skipped += [Skip(each.path, each.reason) for each in refused if each.reason]
         for digest, each in pictures:
             if each.path not in known:
@@ -172,7 +173,7 @@ class Run:
         for place, table in self._tables.items():
             rows = [(content, each.vectors[place]) for content, each in described if place in each.vectors]
             if rows:
-                self._store.vectors.put(table, rows)
+                self._catalogue.vectors.put(table, rows)
         for content, each in described:
             for place, reason in each.failures.items():
                 self._failed.setdefault(place, set()).add(content)
@@ -180,9 +181,9 @@ class Run:
 
     def _fill(self, step: str) -> None:
         """Compute, for pictures already in the catalogue, the vectors that they lack."""
-        store = self._store
+        catalogue = self._catalogue
         lacking = {
-            place: np.setdiff1d(store.vectors.lacking(table), list(self._failed.get(place, [0])))
+            place: np.setdiff1d(catalogue.vectors.lacking(table), list(self._failed.get(place, [0])))
             for place, table in self._tables.items()
         }
         contents = np.unique(np.concatenate([np.zeros(0, np.int64), *lacking.values()]))
@@ -192,7 +193,7 @@ class Run:
             for start in range(0, len(contents), _PAGE):
                 page = contents[start : start + _PAGE]
                 lacks = {place: _among(page, ids) for place, ids in lacking.items()}
-                files = store.files.of_contents(page)
+                files = catalogue.files.of_contents(page)
                 for at, content in enumerate(page.tolist()):
                     if file := next((file for file in files[content] if os.path.isfile(file.path)), None):
                         expected[file.path] = content, file.digest
@@ -204,7 +205,7 @@ class Run:
         self._progress(step, 0, len(contents))
         for outcomes in self._pool.describe(tasks(), len(contents)):
             asked = [(*expected.pop(each.path), each) for each in outcomes]
-            with store.database.writing(vectors=True):
+            with catalogue.database.writing(vectors=True):
                 # A file that has changed since it was catalogued waits for the run that notices.
                 self._put_vectors(
                     [(content, each) for content, digest, each in asked if each.digest == digest]
@@ -220,7 +221,7 @@ class Run:
         for method in with_implied(self._methods):
             if all(descriptor.key in ready for descriptor in method.descriptors):
                 for measure in method.measures:
-                    self._store.derive(measure)
+                    self._catalogue.derive(measure)
 
 
 def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:

@@ -8,11 +8,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..store import Store
-from ..store.files import Backlog, Root, State, is_within, stamp_of
+from ..catalogue import Catalogue
+from ..catalogue.files import Backlog, Root, State, stamp_of
+from ..disk import is_within
+from ..progress import Progress
 from ..version import __version__
 from .moves import follow_arrivals, hide_moved_folder, seems_moved
-from .report import Progress, Report, Skip
+from .report import Report, Skip
 from .walk import Walk, is_unplugged
 
 _log = logging.getLogger("lookalike")
@@ -27,9 +29,11 @@ def reader() -> str:
 class Survey:
     """One run's view of its folders; with none given, of all that the index knows."""
 
-    def __init__(self, store: Store, folders: Sequence[str], exclude: Sequence[str], report: Report) -> None:
-        self._store, self._files, self._report = store, store.files, report
-        self._known_roots = known = store.files.roots()
+    def __init__(
+        self, catalogue: Catalogue, folders: Sequence[str], exclude: Sequence[str], report: Report
+    ) -> None:
+        self._catalogue, self._files, self._report = catalogue, catalogue.files, report
+        self._known_roots = known = catalogue.files.roots()
         self._named = folders
         # A folder that now leads into another known one would list the same files twice.
         real = [*known, *folders]
@@ -43,15 +47,15 @@ class Survey:
                 dict.fromkeys(filter(None, [*([] if "" in exclude else earlier), *exclude]))
             )
         walked = {root: patterns for root, patterns in self._roots.items() if root not in self._aliases}
-        self._walk = Walk(walked, str(store.folder), [root for root in real if root not in self._aliases])
-        self._last_old_id = store.files.last_id()
+        self._walk = Walk(walked, str(catalogue.folder), [root for root in real if root not in self._aliases])
+        self._last_old_id = catalogue.files.last_id()
         self._seen = np.zeros(self._last_old_id + 1, bool)
-        self.backlog = Backlog(store.database)
+        self.backlog = Backlog(catalogue.database)
 
     def _inherited_patterns(self, folder: str) -> list[str]:
         """What was left out of a folder must stay out when it has moved."""
         for root, known in self._known_roots.items():
-            if known.excludes and seems_moved(self._store, root, folder):
+            if known.excludes and seems_moved(self._catalogue, root, folder):
                 _log.warning(
                     f"Leaving out {', '.join(known.excludes)}, as in {root}; --exclude '' undoes that."
                 )
@@ -84,13 +88,13 @@ class Survey:
             progress("Looking for files", count, None)
         progress("Looking for files", count, count)
         self._report.skipped += [Skip(*failure) for failure in self._walk.failures.items()]
-        with self._store.database.writing():
+        with self._catalogue.database.writing():
             self._files.set_state(back, State.SHOWN)
 
     def _save_roots(self, offline: set[str]) -> None:
         mounts = [mount for mount in self._walk.mounts if mount not in self._known_roots]
         roots = {**{mount: list[str]() for mount in mounts}, **self._roots}
-        with self._store.database.writing():
+        with self._catalogue.database.writing():
             self._files.set_roots({root: Root(patterns, root in offline) for root, patterns in roots.items()})
 
     def settle(self, prune: bool) -> None:
@@ -98,11 +102,11 @@ class Survey:
         unseen, offline, unreachable = self._unseen()
         away = offline | self._aliases | {root for root in self._known_roots if is_unplugged(root)}
         self._save_roots(offline)
-        with self._store.database.writing():
+        with self._catalogue.database.writing():
             self._files.set_state(np.setdiff1d(unseen, unreachable), State.MISSING)
-            moves = follow_arrivals(self._store, away)
+            moves = follow_arrivals(self._catalogue, away)
             for root in sorted(away):
-                hide_moved_folder(self._store, root, away)
+                hide_moved_folder(self._catalogue, root, away)
             self._files.settle_arrivals()
             hidden = [self._files.ids_within(root, State.MOVED) for root in away]
             offline_now = np.concatenate([[0], *(self._files.ids_within(root, State.SHOWN) for root in away)])
@@ -123,7 +127,7 @@ class Survey:
         for root in self._roots:
             whole = root in offline and root in self._named
             ids = self._files.ids_within(root, *(State if whole else (State.MISSING, State.MOVED)))
-            self._store.drop_files(ids)
+            self._catalogue.drop_files(ids)
             self._report.pruned += len(ids)
             if root in offline and not len(self._files.ids_within(root)):
                 self._files.drop_folder(root)

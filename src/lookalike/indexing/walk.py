@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..store.files import is_within
+from ..disk import is_within
 
 # Besides all that begins with a dot: thumbnail caches and recycle bins.
 _LEFT_OUT = {

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..descriptors.registry import REGISTRY, Function, descriptor, require
-from ..errors import LookalikeError, described
+from ..descriptors.registry import REGISTRY, Function, descriptor
+from ..errors import LookalikeError, described, require
 from .recipes import RECIPES, RERANKERS
 
 _CHUNK = 16_384

@@ -15,8 +15,8 @@ from typing import NoReturn
 
 from .. import distances
 from ..descriptors import REGISTRY, Descriptor
-from ..descriptors.registry import NAME, Setting, checked, require
-from ..errors import UsageError
+from ..descriptors.registry import NAME, Setting, checked
+from ..errors import UsageError, require
 from .plugins import load_plugins
 from .recipes import BEST_FIRST, RECIPES, RERANKERS
 from .stages import Embedding, Measure, Method, Reranker, Single, Stage, Sum

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..descriptors.registry import require
-from ..errors import UnreadableImage, UsageError
+from ..catalogue import Catalogue, File, thumbnails
+from ..errors import UnreadableImage, UsageError, require
 from ..images import decode
-from ..store import File, Store, thumbnails
+from ..metadata.filters import Where, matching_files
 from .examples import bytes_of
-from .filters import Where, matching_files
 from .hits import Hit, Presenter
 from .spaces import fitted
 
@@ -43,7 +42,7 @@ class Entry(Hit):
 
 
 def browse(
-    store: Store,
+    catalogue: Catalogue,
     *,
     where: Where | None = None,
     ids: Sequence[int] | None = None,
@@ -52,14 +51,14 @@ def browse(
 ) -> Page:
     """Files in the order of their paths, or of `ids`. A page is short by any that have left the disk."""
     require(offset >= 0 and limit >= 0, "The offset and the limit cannot be negative.")
-    edition = store.database.edition()
-    order = store.files.shown()[:, 0] if ids is None else np.array(ids, np.int64)
-    allowed = matching_files(store, where)
+    edition = catalogue.database.revision()
+    order = catalogue.files.shown()[:, 0] if ids is None else np.array(ids, np.int64)
+    allowed = matching_files(catalogue, where)
     if allowed is not None:
         order = order[fitted(allowed, order.max(initial=0) + 1)[order]]
     chosen = order[offset : offset + limit].tolist()
-    files = {file.id: file for file in store.files.by_ids(chosen) if not file.missing}
-    presenter, ordered = Presenter(store, allowed), [files[id] for id in chosen if id in files]
+    files = {file.id: file for file in catalogue.files.by_ids(chosen) if not file.missing}
+    presenter, ordered = Presenter(catalogue, allowed), [files[id] for id in chosen if id in files]
     if ids is None:
         # A RAW file is folded into its JPEG, which may belong to another page.
         hits = [hit for hit in presenter.hits(ordered) if hit.id in files]
@@ -70,22 +69,22 @@ def browse(
     return Page(presenter.describe(hits), len(order), following, edition)
 
 
-def image(store: Store, id: int) -> Entry:
+def image(catalogue: Catalogue, id: int) -> Entry:
     """One indexed file, with its metadata and the images that belong with it."""
-    file = _file(store, id)
-    offline = Presenter(store).is_offline(file)
+    file = _file(catalogue, id)
+    offline = Presenter(catalogue).is_offline(file)
     if offline is None:
         raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
-    metadata = store.fields.metadata([id]).get(id, {})
-    sequences = {name: _sequence(store, id, name) for name in SEQUENCES if name in metadata}
+    metadata = catalogue.fields.metadata([id]).get(id, {})
+    sequences = {name: _sequence(catalogue, id, name) for name in SEQUENCES if name in metadata}
     return Entry(file.path, 0.0, metadata, id, offline, sequences=sequences)
 
 
-def _sequence(store: Store, id: int, name: str) -> list[int]:
+def _sequence(catalogue: Catalogue, id: int, name: str) -> list[int]:
     """The files that share this one's value: each series in turn, by instance number and then by path."""
-    codes, order = store.fields.column(name).codes, store.files.shown()[:, 0]
+    codes, order = catalogue.fields.column(name).codes, catalogue.files.shown()[:, 0]
     ids = order[fitted(codes == codes[id], order.max() + 1)[order]].tolist()
-    metadata, series = store.fields.metadata(ids), dict[Any, int]()
+    metadata, series = catalogue.fields.metadata(ids), dict[Any, int]()
 
     def place(id: int) -> tuple[int, int]:
         fields = metadata.get(id, {})
@@ -96,9 +95,9 @@ def _sequence(store: Store, id: int, name: str) -> list[int]:
     return sorted(ids, key=place)
 
 
-def values(store: Store, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
+def values(catalogue: Catalogue, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
     """The commonest values of a field, or of `folder`, and how many files have each."""
-    column, wanted = store.fields.column(field), containing.casefold()
+    column, wanted = catalogue.fields.column(field), containing.casefold()
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
     found: dict[Any, int] = {}
     for code in np.argsort(-counts, kind="stable"):
@@ -109,26 +108,26 @@ def values(store: Store, field: str, *, containing: str = "", limit: int = 50) -
     return found
 
 
-def thumbnail(store: Store, id: int | bytes, *, large: bool = False) -> bytes:
+def thumbnail(catalogue: Catalogue, id: int | bytes, *, large: bool = False) -> bytes:
     """A JPEG of an indexed file, or of a picture's bytes, at most 400 pixels a side or, if `large`, 2,000.
 
     Small ones of indexed files are kept, and stand in for large ones while the file is offline.
     """
     if isinstance(id, bytes):
         return _jpeg(id, LARGE_SIDE if large else SMALL_SIDE)
-    file = _file(store, id)
+    file = _file(catalogue, id)
     if large:
         with contextlib.suppress(UnreadableImage):
             return _jpeg(bytes_of(file), LARGE_SIDE)
-    picture = thumbnails.load(store.folder, file.digest)
+    picture = thumbnails.load(catalogue.folder, file.digest)
     if picture is None:
         picture = _jpeg(bytes_of(file), SMALL_SIDE)
-        thumbnails.save(store.folder, file.digest, picture)
+        thumbnails.save(catalogue.folder, file.digest, picture)
     return picture
 
 
-def _file(store: Store, id: int) -> File:
-    found = store.files.by_ids([id] if 0 < id < 2**63 else [])
+def _file(catalogue: Catalogue, id: int) -> File:
+    found = catalogue.files.by_ids([id] if 0 < id < 2**63 else [])
     if not found or found[0].missing:
         raise UsageError(f"No indexed image has the id {id}.")
     return found[0]

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..catalogue import Catalogue, File
+from ..catalogue.files import digest_of
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable, UnreadableImage, UsageError
 from ..images import MAX_FILE_BYTES, WORKING_SIDE, Decoded, Source, decode, shrink
 from ..indexing.batch import read_file
-from ..store import File, Store
-from ..store.files import digest_of
 
 Region = tuple[int, int, int, int]
 """x, y, width and height, in pixels of the upright picture at its full size."""
@@ -51,12 +51,12 @@ class Example:
 
     def __init__(
         self,
-        store: Store,
+        catalogue: Catalogue,
         load: Callable[[int | None], Decoded],
         content: int | None = None,
         path: str | None = None,
     ) -> None:
-        self._store, self._load = store, load
+        self._catalogue, self._load = catalogue, load
         self.content = content
         """Its id in the index, if these very bytes are there."""
         self.path = path
@@ -64,38 +64,41 @@ class Example:
         self._vectors: dict[str, np.ndarray] = {}
 
     @classmethod
-    def of(cls, store: Store, source: Any) -> "Example":
+    def of(cls, catalogue: Catalogue, source: Any) -> "Example":
         """From a path, bytes, an open file, an array, a PIL image, a hit, or the id of an indexed file."""
         source = source.read() if isinstance(source, io.IOBase) else getattr(source, "id", source)
         if isinstance(source, int | np.integer):
-            found = store.files.by_ids([int(source)] if 0 < source < 2**63 else [])
+            found = catalogue.files.by_ids([int(source)] if 0 < source < 2**63 else [])
             if not found:
                 raise UsageError(f"No indexed image has the id {source}.")
-            return cls.indexed(store, found[0])
+            return cls.indexed(catalogue, found[0])
         if isinstance(source, str | os.PathLike):
-            return cls._at(store, os.fspath(source))
-        content = store.files.content_of(digest_of(source)) if isinstance(source, bytes) else None
-        return cls(store, lambda side: _decode(source, side, "The query"), content)
+            return cls._at(catalogue, os.fspath(source))
+        content = catalogue.files.content_of(digest_of(source)) if isinstance(source, bytes) else None
+        return cls(catalogue, lambda side: _decode(source, side, "The query"), content)
 
     @classmethod
-    def indexed(cls, store: Store, file: File) -> "Example":
-        return cls(store, lambda side: _decode(bytes_of(file), side, file.path), file.content, file.path)
+    def indexed(cls, catalogue: Catalogue, file: File) -> "Example":
+        return cls(catalogue, lambda side: _decode(bytes_of(file), side, file.path), file.content, file.path)
 
     @classmethod
-    def _at(cls, store: Store, name: str) -> "Example":
+    def _at(cls, catalogue: Catalogue, name: str) -> "Example":
         path = os.path.realpath(name)
         try:
             if os.path.getsize(name) > MAX_FILE_BYTES:
                 raise UnreadableImage(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
             data = Path(name).read_bytes()
         except OSError as error:
-            if offline := store.files.by_paths([path]).get(path):
-                return cls.indexed(store, offline)
+            if offline := catalogue.files.by_paths([path]).get(path):
+                return cls.indexed(catalogue, offline)
             raise UnreadableImage(
                 f"Cannot read {name}: {error.strerror}; give the path of an image."
             ) from None
         return cls(
-            store, lambda side: _decode(data, side, name), store.files.content_of(digest_of(data)), path
+            catalogue,
+            lambda side: _decode(data, side, name),
+            catalogue.files.content_of(digest_of(data)),
+            path,
         )
 
     @cached_property
@@ -108,17 +111,17 @@ class Example:
         return self._vectors[descriptor.key]
 
     def _fetch(self, descriptor: Descriptor) -> np.ndarray:
-        table = self._store.vectors.table(descriptor)
-        if table and self.content and len(stored := self._store.vectors.get(table, [self.content])[1]):
+        table = self._catalogue.vectors.table(descriptor)
+        if table and self.content and len(stored := self._catalogue.vectors.get(table, [self.content])[1]):
             return stored[0]
         pixels = self.pixels
-        check_weights(self._store, descriptor)
+        check_weights(self._catalogue, descriptor)
         return descriptor(pixels, self._planes)
 
     def turned_back(self, orientation: str) -> "Example":
         if orientation == "upright":
             return self
-        return Example(self._store, lambda _: Decoded(turn_back(self.pixels, orientation), {}))
+        return Example(self._catalogue, lambda _: Decoded(turn_back(self.pixels, orientation), {}))
 
     def cropped(self, region: Region) -> "Example":
         """The part inside `region`, cut from the full-size picture so that a small detail keeps its pixels."""
@@ -135,12 +138,12 @@ class Example:
                 f"{whole.shape[1]} × {whole.shape[0]} pixels; give X,Y,W,H."
             )
         part = Decoded(shrink(np.ascontiguousarray(whole[y : y + height, x : x + width]), WORKING_SIDE), {})
-        return Example(self._store, lambda _: part)
+        return Example(self._catalogue, lambda _: part)
 
 
-def check_weights(store: Store, descriptor: Descriptor) -> None:
+def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
     """Refuse to compare the vectors of one model with those of another."""
-    table = store.vectors.table(descriptor)
+    table = catalogue.vectors.table(descriptor)
     try:
         changed = (
             table and descriptor.weights and descriptor.weights(**descriptor.parameters) != table.weights

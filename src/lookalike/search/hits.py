@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ..catalogue import Catalogue, File
+from ..catalogue.fields import field_name, folded
+from ..catalogue.files import stamp_of
+from ..disk import is_within
 from ..images import is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.walk import is_unplugged
-from ..store import File, Store
-from ..store.fields import field_name, folded
-from ..store.files import is_within, stamp_of
 from .examples import Region
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
@@ -65,14 +66,16 @@ class Results(list[Hit]):
 class Presenter:
     """Looks at the disk for each file about to be shown, so that none is deleted or holds another picture."""
 
-    store: Store
+    catalogue: Catalogue
     allowed: np.ndarray | None = None
     """By file id."""
     _shown: set[int] = field(default_factory=set)
 
     @cached_property
     def _offline_roots(self) -> list[str]:
-        return [path for path, root in self.store.files.roots().items() if root.offline or is_unplugged(path)]
+        return [
+            path for path, root in self.catalogue.files.roots().items() if root.offline or is_unplugged(path)
+        ]
 
     def is_offline(self, file: File) -> bool | None:
         """None for a file that has been deleted or changed since it was indexed."""
@@ -108,7 +111,7 @@ class Presenter:
         raw = is_raw_name(file.path)
         if not raw and ending.lower() not in _DEVELOPED:
             return None
-        for other in self.store.files.with_stem(stem):
+        for other in self.catalogue.files.with_stem(stem):
             pairs = other.path.lower().endswith(_DEVELOPED) if raw else is_raw_name(other.path)
             if (
                 pairs
@@ -120,7 +123,7 @@ class Presenter:
         return None
 
     def describe(self, hits: list[Hit]) -> list[Hit]:
-        metadata = self.store.fields.metadata(hit.id for hit in hits)
+        metadata = self.catalogue.fields.metadata(hit.id for hit in hits)
         for hit in hits:
             hit.metadata = metadata.get(hit.id, {})
         return hits

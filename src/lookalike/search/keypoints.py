@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
 from ..descriptors.local import Match, corners, features_of, match
 from ..descriptors.planes import grey
@@ -16,7 +17,6 @@ from ..errors import UnreadableImage
 from ..images import decode
 from ..indexing.pool import available_cores
 from ..methods import Reranker
-from ..store import File, Store
 from .examples import Region, bytes_of
 from .question import Question, Ranking
 from .spaces import fitted
@@ -28,7 +28,7 @@ _HALF_SURE = 20
 """So many inliers score halfway between the best unverified candidate and 1."""
 
 
-def rerank(store: Store, question: Question, ranking: Ranking, stage: Reranker) -> Ranking:
+def rerank(catalogue: Catalogue, question: Question, ranking: Ranking, stage: Reranker) -> Ranking:
     depth, needed = int(stage.settings["depth"]), int(stage.settings["inliers"])
     # The ranker adds the words' bonus after every stage, so what it has added so far is taken off.
     bonus = np.zeros(0) if question.bonus is None else question.bonus
@@ -38,10 +38,10 @@ def rerank(store: Store, question: Question, ranking: Ranking, stage: Reranker) 
     except UnreadableImage:  # An offline query, which the first stage knew by its stored vectors.
         return replace(ranking, scores=plain)
     contents = ranking.contents[:depth].tolist()
-    files = store.files.of_contents(contents)
+    files = catalogue.files.of_contents(contents)
     views = [plane, plane[:, ::-1]] if question.any_orientation else [plane]
     found = _verify(
-        store, stage.descriptors[0], views, {each: files.get(each, []) for each in contents}, needed
+        catalogue, stage.descriptors[0], views, {each: files.get(each, []) for each in contents}, needed
     )
 
     floor = ranking.scores[~np.isin(ranking.contents, list(found))].max(initial=0)
@@ -50,7 +50,7 @@ def rerank(store: Store, question: Question, ranking: Ranking, stage: Reranker) 
         if content in found:
             fit, mirrored = found[content]
             plain[place] = floor + max(1 - floor, 1e-3) * fit.inliers / (fit.inliers + _HALF_SURE)
-            regions[content] = _region(fit, plane.shape, *_full_size(store, files[content][0]))
+            regions[content] = _region(fit, plane.shape, *_full_size(catalogue, files[content][0]))
             if question.any_orientation:
                 quarters = round(cmath.phase(fit.factor) / (math.pi / 2))
                 variants[place] = 4 + quarters % 4 if mirrored else -quarters % 4
@@ -58,7 +58,11 @@ def rerank(store: Store, question: Question, ranking: Ranking, stage: Reranker) 
 
 
 def _verify(
-    store: Store, descriptor: Descriptor, views: list[np.ndarray], files: dict[int, list[File]], needed: int
+    catalogue: Catalogue,
+    descriptor: Descriptor,
+    views: list[np.ndarray],
+    files: dict[int, list[File]],
+    needed: int,
 ) -> dict[int, tuple[Match, bool]]:
     """For each content that passes: the best match, and whether it is that of the mirrored query."""
     points = int(descriptor.parameters["points"])
@@ -68,8 +72,8 @@ def _verify(
         for halvings in range(_HALVINGS)
     ]
     stored = {}
-    if table := store.vectors.table(descriptor):
-        held, vectors = store.vectors.get(table, list(files))
+    if table := catalogue.vectors.table(descriptor):
+        held, vectors = catalogue.vectors.get(table, list(files))
         stored = dict(zip(held.tolist(), vectors, strict=True))
 
     def best_match(content: int) -> tuple[Match, bool] | None:
@@ -93,10 +97,10 @@ def _computed(descriptor: Descriptor, file: File) -> np.ndarray:
     return descriptor(decode(bytes_of(file)).pixels)
 
 
-def _full_size(store: Store, file: File) -> tuple[int, int]:
+def _full_size(catalogue: Catalogue, file: File) -> tuple[int, int]:
     """As the file gives it; a table of paintings, say, has a width and height of its own."""
-    widths, heights = store.database.remember(
-        "full sizes", lambda: [store.fields.own_column(name) for name in ("width", "height")]
+    widths, heights = catalogue.database.remember(
+        "full sizes", lambda: [catalogue.fields.own_column(name) for name in ("width", "height")]
     )
     return widths.of(file.id), heights.of(file.id)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..catalogue import Catalogue
 from ..methods import Method, Reranker
-from ..store import Store
 from . import diffusion
 from .probe import Probe
 from .question import Question, Ranking
@@ -20,10 +20,10 @@ _OVERFETCH = 3
 class Ranker:
     """Searches and evaluations both rank through this."""
 
-    def __init__(self, store: Store, method: Method) -> None:
-        self.store, self.method = store, method
-        self._shown = store.files.shown_contents()  # Read first: an indexing run may be adding to it.
-        self.spaces: dict[object, Space] = {stage: open_space(store, stage) for stage in method.measures}
+    def __init__(self, catalogue: Catalogue, method: Method) -> None:
+        self.catalogue, self.method = catalogue, method
+        self._shown = catalogue.files.shown_contents()  # Read first: an indexing run may be adding to it.
+        self.spaces: dict[object, Space] = {stage: open_space(catalogue, stage) for stage in method.measures}
         self.first = self.spaces[method.first]
         self.usable = self.first.usable
         """By content id, whether every stage can place it."""
@@ -111,7 +111,7 @@ class Ranker:
             else:
                 from . import keypoints
 
-                ranking = keypoints.rerank(self.store, question, ranking, stage)
+                ranking = keypoints.rerank(self.catalogue, question, ranking, stage)
             ranking = self._finished(question, ranking)
         return ranking
 

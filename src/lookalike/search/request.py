@@ -11,13 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..descriptors.registry import require
-from ..errors import LookalikeError
+from ..catalogue import Catalogue
+from ..errors import LookalikeError, NotIndexed, require
 from ..images import Source
+from ..metadata.filters import Where, matching_files
 from ..methods import Method, with_implied
-from ..store import NotIndexed, Store
 from .examples import ORIENTATIONS, Example, Region
-from .filters import Where, matching_files
 from .hits import Hit, Presenter, Results
 from .question import Question, Ranking
 from .ranker import Ranker, best
@@ -30,16 +29,18 @@ WORDS_WEIGHT = 0.5
 """What the best-fitting words add to a picture's score, on which an identical picture has 1."""
 
 
-def choose_ranker(store: Store, method: str | None, distance: str | None = None) -> tuple[Ranker, list[str]]:
+def choose_ranker(
+    catalogue: Catalogue, method: str | None, distance: str | None = None
+) -> tuple[Ranker, list[str]]:
     """The ranker of `method`, or else of the best that covers every image; and notes on what is lacking."""
-    wanted = [store.parse(method)] if method else with_implied(store.kept_methods())
+    wanted = [catalogue.parse(method)] if method else with_implied(catalogue.kept_methods())
     tried: list[tuple[Ranker, int]] = []
     for each in wanted:
         try:
-            ranker = Ranker(store, each.with_distance(distance))
+            ranker = Ranker(catalogue, each.with_distance(distance))
         except NotIndexed:
             if method:
-                raise _not_indexed(store, each) from None
+                raise _not_indexed(catalogue, each) from None
             continue
         tried.append((ranker, ranker.left_out))
         if not tried[-1][1]:
@@ -59,9 +60,9 @@ def choose_ranker(store: Store, method: str | None, distance: str | None = None)
     return ranker, notes
 
 
-def _not_indexed(store: Store, method: Method) -> LookalikeError:
+def _not_indexed(catalogue: Catalogue, method: Method) -> LookalikeError:
     remedy = f"lookalike index --method {shlex.quote(method.text)}"
-    if all(descriptor.key in store.vectors.tables() for descriptor in method.descriptors):
+    if all(descriptor.key in catalogue.vectors.tables() for descriptor in method.descriptors):
         return NotIndexed(f"{method} has changed since it was indexed; compute it again with `{remedy}`.")
     return NotIndexed(f"The index does not hold {method}; add it with `{remedy}`.")
 
@@ -103,17 +104,17 @@ class Request:
 
 
 class Search:
-    def __init__(self, store: Store, request: Request) -> None:
-        self.store, self.request = store, request
+    def __init__(self, catalogue: Catalogue, request: Request) -> None:
+        self.catalogue, self.request = catalogue, request
         self.ranker, self.notes = None, list[str]()
         if request.images or request.method:
-            self.ranker, self.notes = choose_ranker(store, request.method, request.distance)
-        liked = [Example.of(store, image) for image in request.images]
+            self.ranker, self.notes = choose_ranker(catalogue, request.method, request.distance)
+        liked = [Example.of(catalogue, image) for image in request.images]
         self.files = self._allowed_files(liked)
         bonus = self._words()
         if request.region:
             liked[0] = liked[0].cropped(request.region)
-        unliked = [Example.of(store, image) for image in request.unlike]
+        unliked = [Example.of(catalogue, image) for image in request.unlike]
         self.unwanted = {example.content for example in unliked}
         self.question = Question(
             liked,
@@ -126,10 +127,10 @@ class Search:
         )
 
     def _allowed_files(self, liked: list[Example]) -> np.ndarray | None:
-        files = matching_files(self.store, self.request.where)
+        files = matching_files(self.catalogue, self.request.where)
         if name := self.request.exclude_same:
-            column = self.store.fields.column(name)
-            own = self.store.files.of_contents([example.content for example in liked if example.content])
+            column = self.catalogue.fields.column(name)
+            own = self.catalogue.files.of_contents([example.content for example in liked if example.content])
             if not own:
                 raise LookalikeError(
                     f"The query is not in the index, so its {name} is unknown; use --where {name}!=..."
@@ -146,8 +147,8 @@ class Search:
         request = self.request
         if not (request.text and request.text.strip()):
             return None
-        methods = [*([self.ranker.method] if self.ranker else []), *self.store.kept_methods()]
-        fit = fit_words(self.store, request.text, methods, request.synonyms)
+        methods = [*([self.ranker.method] if self.ranker else []), *self.catalogue.kept_methods()]
+        fit = fit_words(self.catalogue, request.text, methods, request.synonyms)
         self.notes += fit.notes
         if request.images:
             self.notes += (
@@ -160,9 +161,9 @@ class Search:
     def _allowed_contents(self) -> np.ndarray | None:
         if self.files is None:
             return None
-        files, contents = self.store.files.shown().T
-        allowed = np.zeros(self.store.files.last_content() + 1, bool)
-        allowed[contents[fitted(self.files, self.store.files.last_id() + 1)[files]]] = True
+        files, contents = self.catalogue.files.shown().T
+        allowed = np.zeros(self.catalogue.files.last_content() + 1, bool)
+        allowed[contents[fitted(self.files, self.catalogue.files.last_id() + 1)[files]]] = True
         return allowed
 
     def _rank(self, depth: int) -> Ranking:
@@ -170,18 +171,20 @@ class Search:
         if question.liked and self.ranker:
             return self.ranker.rank(question, depth)
         assert question.bonus is not None
-        allowed = _both(question.allowed, self.store.files.shown_contents())
+        allowed = _both(question.allowed, self.catalogue.files.shown_contents())
         scores = fitted(question.bonus, len(allowed))
-        contents = best(np.where(allowed & (scores > 0), -scores, np.inf), self.store.files.marks(), depth)
+        contents = best(
+            np.where(allowed & (scores > 0), -scores, np.inf), self.catalogue.files.marks(), depth
+        )
         return Ranking(
             contents, scores[contents], np.full(len(contents), np.nan), np.zeros(len(contents), int)
         )
 
     def results(self) -> Results:
         # Deleted files, unliked ones and grouping thin the ranking out, so look deeper until k are left.
-        depth = min(self.request.k, self.store.files.last_content()) + len(self.unwanted) + 8
+        depth = min(self.request.k, self.catalogue.files.last_content()) + len(self.unwanted) + 8
         while True:
-            ranking, presenter = self._rank(depth), Presenter(self.store, self.files)
+            ranking, presenter = self._rank(depth), Presenter(self.catalogue, self.files)
             found = list(itertools.islice(self._hits(presenter, ranking), min(self.request.k, sys.maxsize)))
             if len(found) == self.request.k or len(ranking) < depth:
                 break
@@ -198,11 +201,11 @@ class Search:
 
     def _hits(self, presenter: Presenter, ranking: Ranking) -> Iterator[tuple[Hit, int]]:
         """Each hit, with its place in the ranking."""
-        groups = self.store.fields.column(self.request.group_by) if self.request.group_by else None
+        groups = self.catalogue.fields.column(self.request.group_by) if self.request.group_by else None
         own_paths, taken = {example.path for example in self.question.liked}, set()
         for start in range(0, len(ranking), _PAGE):
             page = ranking.contents[start : start + _PAGE].tolist()
-            files = self.store.files.of_contents(set(page) - self.unwanted)
+            files = self.catalogue.files.of_contents(set(page) - self.unwanted)
             for place, content in enumerate(page, start):
                 for hit in presenter.hits(
                     sorted(files.get(content, []), key=lambda f: f.path not in own_paths)
@@ -236,7 +239,7 @@ class Search:
                 return (
                     f"Nothing is as close as {self.question.cutoff:g}; the nearest image is at {nearest:.4g}."
                 )
-        if not self.store.files.shown_contents().any():
+        if not self.catalogue.files.shown_contents().any():
             return "The index holds no images."
         return "No image matches." if self.files is not None else "No image that still exists matches."
 

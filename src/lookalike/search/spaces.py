@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from ..catalogue import Catalogue
 from ..distances import measure
 from ..methods import Embedding, Measure, Single, descriptors_of
-from ..store import Matrix, Store
+from ..vectors.matrices import Matrix
 from .examples import Example
 
 Block = Any
@@ -24,13 +25,13 @@ class Space(ABC):
     marks: np.ndarray
     """By content id: 0 where the space has no point, or else its tie-break."""
 
-    def __init__(self, store: Store, marks: np.ndarray) -> None:
-        self._store, self.marks = store, marks
+    def __init__(self, catalogue: Catalogue, marks: np.ndarray) -> None:
+        self._catalogue, self.marks = catalogue, marks
 
     @cached_property
     def usable(self) -> np.ndarray:
         """By content id, whether it has a point here and a file to show."""
-        return (self.marks > 0) & fitted(self._store.files.shown_contents(), len(self.marks))
+        return (self.marks > 0) & fitted(self._catalogue.files.shown_contents(), len(self.marks))
 
     @cached_property
     def count(self) -> int:
@@ -74,8 +75,8 @@ class Space(ABC):
 
 
 class SingleSpace(Space):
-    def __init__(self, store: Store, stage: Single, matrix: Matrix) -> None:
-        super().__init__(store, matrix.marks)
+    def __init__(self, catalogue: Catalogue, stage: Single, matrix: Matrix) -> None:
+        super().__init__(catalogue, matrix.marks)
         self.stage, self._rows = stage, matrix.rows
 
     def take(self, rows: Rows) -> np.ndarray:
@@ -96,8 +97,8 @@ class SingleSpace(Space):
 class EmbeddingSpace(Space):
     typical = 1.0
 
-    def __init__(self, store: Store, stage: Embedding, matrix: Matrix) -> None:
-        super().__init__(store, matrix.marks)
+    def __init__(self, catalogue: Catalogue, stage: Embedding, matrix: Matrix) -> None:
+        super().__init__(catalogue, matrix.marks)
         self.stage, self._matrix = stage, matrix
 
     def take(self, rows: Rows) -> np.ndarray:
@@ -128,7 +129,7 @@ class EmbeddingSpace(Space):
         return (weights @ points)[None], np.ones(1, np.float32)
 
     def propose(self, points: np.ndarray, count: int) -> np.ndarray | None:
-        return self._matrix.shortcut.propose(points, count) if self._matrix.shortcut else None
+        return self._matrix.ivf.propose(points, count) if self._matrix.ivf else None
 
     def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         parts = self._parts(examples) @ self.take(rows).T
@@ -136,9 +137,9 @@ class EmbeddingSpace(Space):
 
 
 class SumSpace(Space):
-    def __init__(self, store: Store, terms: list[tuple[float, Space]]) -> None:
+    def __init__(self, catalogue: Catalogue, terms: list[tuple[float, Space]]) -> None:
         length = min(len(space.marks) for _, space in terms)
-        super().__init__(store, np.minimum.reduce([space.marks[:length] for _, space in terms]))
+        super().__init__(catalogue, np.minimum.reduce([space.marks[:length] for _, space in terms]))
         self._terms = terms
         self.typical = sum(weight for weight, _ in terms)
 
@@ -165,16 +166,16 @@ class SumSpace(Space):
         )
 
 
-def open_space(store: Store, stage: Measure) -> Space:
+def open_space(catalogue: Catalogue, stage: Measure) -> Space:
     """The space of `stage`, up to date, and the same object until something changes."""
     if isinstance(stage, Single):
-        matrix = store.matrices.of(stage)
-        return store.database.remember((stage, matrix), lambda: SingleSpace(store, stage, matrix))
+        matrix = catalogue.matrices.of(stage)
+        return catalogue.database.remember((stage, matrix), lambda: SingleSpace(catalogue, stage, matrix))
     if isinstance(stage, Embedding):
-        matrix = store.matrices.of(stage)
-        return store.database.remember((stage, matrix), lambda: EmbeddingSpace(store, stage, matrix))
-    terms = [(weight, open_space(store, term)) for weight, term in stage.terms]
-    return store.database.remember(tuple(terms), lambda: SumSpace(store, terms))
+        matrix = catalogue.matrices.of(stage)
+        return catalogue.database.remember((stage, matrix), lambda: EmbeddingSpace(catalogue, stage, matrix))
+    terms = [(weight, open_space(catalogue, term)) for weight, term in stage.terms]
+    return catalogue.database.remember(tuple(terms), lambda: SumSpace(catalogue, terms))
 
 
 def fitted(values: np.ndarray, length: int | np.integer) -> np.ndarray:

@@ -15,16 +15,16 @@ class _OneBlasThread(contextlib.ContextDecorator):
 
     def __init__(self) -> None:
         self._blas = ThreadpoolController().select(user_api="blas")
-        self._turn, self._inside, self._undo = threading.Lock(), 0, contextlib.ExitStack()
+        self._lock, self._inside, self._undo = threading.Lock(), 0, contextlib.ExitStack()
 
     def __enter__(self) -> None:
-        with self._turn:
+        with self._lock:
             self._inside += 1
             if self._inside == 1:
                 self._undo.enter_context(self._blas.limit(limits=1))
 
     def __exit__(self, *_: object) -> None:
-        with self._turn:
+        with self._lock:
             self._inside -= 1
             if not self._inside:
                 self._undo.close()

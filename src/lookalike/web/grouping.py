@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
-from ..analysis.clusters import MAX_CLUSTERS, Clustering, Member
-from ..analysis.duplicates import Copy
-from ..analysis.spreadsheet import csv_bytes
-from ..indexing.report import Progress
+from ..clustering.clusters import MAX_CLUSTERS, Clustering, Member
+from ..duplicates.groups import Copy
+from ..progress import Progress
+from ..spreadsheet import csv_bytes
 from .jobs import Job, Status
 from .options import MAX_ID, Format, Method, Options, Where
 from .replies import Json, spreadsheet

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, field_validator
 from starlette.datastructures import UploadFile
 
-from ..analysis.spreadsheet import csv_bytes
 from ..errors import UsageError
 from ..search.hits import Hit
 from ..search.request import MAX_EXAMPLES
+from ..spreadsheet import csv_bytes
 from .options import MAX_RESULTS, Format, Method, Options, Text, Where
 from .replies import Json, spreadsheet
 from .service import Served, Service

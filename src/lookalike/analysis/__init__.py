@@ -1,1 +1,0 @@
-"""Duplicates, clusters, evaluation and plots."""

@@ -1,0 +1,281 @@
+"""Folders, files and their contents in the catalogue.
+
+Paths are stored as the bytes that the file system uses, so that any name survives.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from .database import EACH, Database, listed
+
+LAST_FILE_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'files'"
+_BENEATH = "path >= ? AND path < ?"
+_FILE = (
+    "SELECT files.id, path, stamp, content, missing, digest FROM files JOIN contents ON contents.id = content"
+)
+
+
+class State(IntEnum):
+    SHOWN = 0
+    MISSING = 1
+    MOVED = 2
+    """Its folder is away, and seems to have been indexed in a new place."""
+
+
+class File(NamedTuple):
+    id: int
+    path: str
+    stamp: str
+    content: int
+    missing: int
+    """A `State`."""
+    digest: bytes
+
+    @property
+    def size(self) -> int:
+        return int(self.stamp.split()[0])
+
+    @property
+    def modified_ns(self) -> int:
+        return int(self.stamp.split()[1])
+
+
+class Root(NamedTuple):
+    excludes: list[str]
+    offline: bool
+
+
+def digest_of(data: bytes) -> bytes:
+    return xxhash.xxh3_128_digest(data)
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Differs whenever a file may have changed. Tools can keep the modification time, but not ctime."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _bounds(folder: str) -> tuple[bytes, bytes]:
+    prefix = os.fsencode(os.path.join(folder, ""))
+    return prefix, prefix[:-1] + bytes([prefix[-1] + 1])
+
+
+class Files:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def _select(self, condition: str, *parameters: Any) -> list[File]:
+        rows = self._db.query(f"{_FILE} WHERE {condition}", *parameters)
+        return [File(row[0], os.fsdecode(row[1]), *row[2:]) for row in rows]
+
+    def roots(self) -> dict[str, Root]:
+        rows = self._db.query("SELECT path, excludes, offline FROM roots ORDER BY path")
+        return {
+            os.fsdecode(path): Root(json.loads(excludes), bool(offline)) for path, excludes, offline in rows
+        }
+
+    def set_roots(self, roots: dict[str, Root]) -> None:
+        known = self.roots()
+        self._db.many(
+            "REPLACE INTO roots VALUES (?, ?, ?)",
+            [
+                (os.fsencode(path), json.dumps(root.excludes), root.offline)
+                for path, root in roots.items()
+                if root != known.get(path)
+            ],
+        )
+
+    def by_ids(self, ids: Iterable[int] | np.ndarray) -> list[File]:
+        return self._select(f"files.id IN {EACH} ORDER BY files.id", listed(ids))
+
+    def by_paths(self, paths: Sequence[str]) -> dict[str, File]:
+        found = self._select(f"path IN ({','.join('?' * len(paths))})", *map(os.fsencode, paths))
+        return {file.path: file for file in found}
+
+    def of_contents(self, contents: Iterable[int] | np.ndarray) -> dict[int, list[File]]:
+        """The files that show each content, in the order of their paths."""
+        found: dict[int, list[File]] = {}
+        for file in self._select(f"content IN {EACH} AND NOT missing ORDER BY path", listed(contents)):
+            found.setdefault(file.content, []).append(file)
+        return found
+
+    def with_stem(self, stem: str) -> list[File]:
+        """The shown files whose path is `stem` and an extension."""
+        start = os.fsencode(stem)
+        found = self._select(f"{_BENEATH} AND NOT missing ORDER BY path", start + b".", start + b"/")
+        return [file for file in found if os.path.splitext(file.path)[0] == stem]
+
+    def every(self) -> Iterator[File]:
+        """All shown files, in the order of their paths."""
+        after = b""
+        while page := self._select("path > ? AND NOT missing ORDER BY path LIMIT 4096", after):
+            yield from page
+            after = os.fsencode(page[-1].path)
+
+    def shown(self) -> np.ndarray:
+        """(file id, content) for every shown file, in the order of their paths."""
+        sql = "SELECT id, content FROM files WHERE NOT missing ORDER BY path"
+        return self._db.remember("shown files", lambda: self._db.integers(sql))
+
+    def shown_contents(self) -> np.ndarray:
+        """For each content id, whether any file shows it."""
+
+        def compute() -> np.ndarray:
+            shown = np.ones(self.last_content() + 1, bool)
+            hidden = self._db.integers("SELECT id FROM contents WHERE shown = 0 AND id < ?", len(shown))
+            shown[0] = shown[hidden] = False
+            return shown
+
+        return self._db.remember("shown contents", compute)
+
+    def marks(self) -> np.ndarray:
+        """For each content id, its tie-break."""
+        sql = "SELECT 0 UNION ALL SELECT * FROM (SELECT mark FROM contents ORDER BY id)"
+        return self._db.remember("marks", lambda: self._db.integers(sql).ravel())
+
+    def ids_within(self, path: str, *states: State) -> np.ndarray:
+        """The file at `path`, or all beneath it; with `states`, only those in one of them."""
+        return self._db.integers(
+            f"SELECT id FROM files WHERE (path = ? OR {_BENEATH}) AND missing IN {EACH}",
+            os.fsencode(path),
+            *_bounds(path),
+            listed(states or State),
+        ).ravel()
+
+    def last_id(self) -> int:
+        return self._db.value(LAST_FILE_ID) or 0
+
+    def last_content(self) -> int:
+        return self._db.value("SELECT max(id) FROM contents") or 0
+
+    def counts(self) -> tuple[int, int]:
+        """Shown files and missing ones."""
+        by_state = dict(self._db.query("SELECT missing, count(*) FROM files GROUP BY missing"))
+        return by_state.get(State.SHOWN, 0), by_state.get(State.MISSING, 0)
+
+    def content_of(self, digest: bytes) -> int | None:
+        return self._db.value("SELECT id FROM contents WHERE digest = ?", digest)
+
+    def known_sizes(self, sizes: Iterable[int], last_content: int) -> set[int]:
+        """Those of `sizes` that some content up to `last_content` has."""
+        exists = "EXISTS (SELECT 1 FROM contents WHERE size = value AND contents.id <= ?)"
+        sql = f"SELECT value FROM json_each(?) WHERE {exists}"
+        return {size for (size,) in self._db.query(sql, listed(sizes), last_content)}
+
+    def add_contents(self, rows: Sequence[tuple[bytes, int, dict[str, Any]]]) -> None:
+        """Record (digest, size, metadata), unless it is known. The mark is a tie-break that no name reaches."""
+        self._db.many(
+            "INSERT OR IGNORE INTO contents (digest, mark, size, metadata) VALUES (?, ?, ?, ?)",
+            [
+                (digest, int.from_bytes(digest[:4]) | 1, size, json.dumps(facts))
+                for digest, size, facts in rows
+            ],
+        )
+
+    def contents_of(self, digests: Sequence[bytes]) -> dict[bytes, int]:
+        sql = f"SELECT digest, id FROM contents WHERE digest IN ({','.join('?' * len(digests))})"
+        return dict(self._db.query(sql, *digests))
+
+    def put(self, rows: Iterable[tuple[str, str, int]]) -> None:
+        """Record (path, stamp, content); a known path keeps its id."""
+        values = [value for path, *rest in rows for value in (os.fsencode(path), *rest)]
+        if values:
+            # One statement, as SQLite journals each that fires a trigger.
+            self._db.query(
+                f"""INSERT INTO files (path, stamp, content) VALUES {",".join(["(?, ?, ?)"] * (len(values) // 3))}
+                ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, content = excluded.content, missing = 0""",
+                *values,
+            )
+
+    def set_state(self, ids: Iterable[int] | np.ndarray, state: State) -> None:
+        self._db.query(
+            f"UPDATE files SET missing = ? WHERE id IN {EACH} AND missing != ?", state, listed(ids), state
+        )
+
+    def arrivals(self) -> tuple[list[File], list[tuple[int, File]]]:
+        """The arrived files whose content an earlier file has or had; and (former content, file) of changed ones."""
+        arrived = self._select(
+            """files.id IN (SELECT file FROM arrivals) AND NOT missing AND (
+                content IN (SELECT former_content FROM arrivals) OR EXISTS (
+                    SELECT 1 FROM files AS twin
+                    WHERE twin.content = files.content AND twin.id NOT IN (SELECT file FROM arrivals)
+                )
+            ) ORDER BY files.id"""
+        )
+        formers = dict(
+            self._db.query("SELECT file, former_content FROM arrivals WHERE former_content NOT NULL")
+        )
+        return arrived, [(formers[file.id], file) for file in self.by_ids(formers)]
+
+    def settle_arrivals(self) -> None:
+        self._db.query("DELETE FROM arrivals")
+
+    def drop(self, ids: Iterable[int] | np.ndarray) -> None:
+        self._db.query(f"DELETE FROM files WHERE id IN {EACH}", listed(ids))
+
+    def drop_folder(self, folder: str) -> None:
+        """Forget the roots and skips at or beneath `folder`."""
+        for table in ("roots", "skips"):
+            self._db.query(
+                f"DELETE FROM {table} WHERE path = ? OR {_BENEATH}", os.fsencode(folder), *_bounds(folder)
+            )
+
+    def drop_orphans(self) -> dict[int, bytes]:
+        """Blank the contents that no file has; returns the digest that each had."""
+        orphans = dict(
+            self._db.query(
+                """SELECT id, digest FROM contents INDEXED BY contents_not_shown WHERE shown = 0
+                AND digest IS NOT NULL AND NOT EXISTS (SELECT 1 FROM files WHERE content = contents.id)"""
+            )
+        )
+        blank = "digest = NULL, size = NULL, metadata = '{}'"
+        self._db.query(f"UPDATE contents SET {blank} WHERE id IN {EACH}", listed(orphans))
+        return orphans
+
+    def twins(self, ids: Iterable[int] | np.ndarray) -> list[File]:
+        """The other files, missing or not, that have the content of these."""
+        numbers = listed(ids)
+        contents = f"SELECT content FROM files WHERE id IN {EACH}"
+        return self._select(f"content IN ({contents}) AND files.id NOT IN {EACH}", numbers, numbers)
+
+    def skips(self, paths: Sequence[str], reader: str) -> dict[str, tuple[str, str | None]]:
+        """The stamp and reason with which `reader` last refused each of these paths."""
+        rows = self._db.query(
+            f"SELECT path, stamp, reason FROM skips WHERE reader = ? AND path IN ({','.join('?' * len(paths))})",
+            reader,
+            *map(os.fsencode, paths),
+        )
+        return {os.fsdecode(path): (stamp, reason) for path, stamp, reason in rows}
+
+    def add_skips(self, rows: Iterable[tuple[str, str, str | None]], reader: str) -> None:
+        self._db.many(
+            "REPLACE INTO skips VALUES (?, ?, ?, ?)",
+            [(os.fsencode(path), stamp, reader, reason) for path, stamp, reason in rows],
+        )
+
+
+class Backlog:
+    """The files that a run has yet to read. They wait on disk, so that memory stays flat."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._db.query("DROP TABLE IF EXISTS temp.backlog")
+        self._db.query("CREATE TEMP TABLE backlog (path BLOB, size INTEGER)")
+        self.length = 0
+
+    def extend(self, rows: Sequence[tuple[str, int]]) -> None:
+        with self._db.writing_aside():
+            self._db.many(
+                "INSERT INTO backlog VALUES (?, ?)", [(os.fsencode(path), size) for path, size in rows]
+            )
+        self.length += len(rows)
+
+    def pages(self, size: int) -> Iterator[list[tuple[str, int]]]:
+        for start in range(0, self.length, size):
+            rows = self._db.query("SELECT path, size FROM backlog WHERE rowid > ? LIMIT ?", start, size)
+            yield [(os.fsdecode(path), length) for path, length in rows]

@@ -1,0 +1,148 @@
+"""Raw descriptor vectors in the catalogue, and the methods that the index keeps up to date."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from ..descriptors import Descriptor
+from ..errors import LookalikeError
+from .database import EACH, Database, listed
+
+
+class VectorTable(NamedTuple):
+    """Where one descriptor's vectors are, and what made them."""
+
+    id: int
+    key: str
+    version: int
+    weights: str
+    dtype: str
+    distance: str | None
+    token: int
+
+    @property
+    def name(self) -> str:
+        return f"vectors_{self.id}"
+
+
+def _has(table: VectorTable) -> str:
+    return f"EXISTS (SELECT 1 FROM {table.name} WHERE content = contents.id)"
+
+
+def _not_computable(pixels: np.ndarray) -> NoReturn:
+    """Vectors imported from a file."""
+    raise LookalikeError(
+        "Imported vectors cannot be computed for a new picture; search with one that was imported."
+    )
+
+
+class Vectors:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def methods(self) -> list[str]:
+        return [text for (text,) in self._db.query("SELECT text FROM methods ORDER BY rowid")]
+
+    def keep_methods(self, texts: Iterable[str]) -> None:
+        self._db.many("INSERT OR IGNORE INTO methods VALUES (?)", [(text,) for text in texts])
+
+    def drop_methods(self, texts: Iterable[str], keys: Iterable[str]) -> None:
+        """Forget these methods, and the vectors of the descriptors with these keys."""
+        self._db.many("DELETE FROM methods WHERE text = ?", [(text,) for text in texts])
+        for key in keys:
+            self._drop_table(key)
+
+    def _drop_table(self, key: str) -> None:
+        for (old,) in self._db.query("DELETE FROM descriptors WHERE key = ? RETURNING id", key):
+            self._db.query(f"DROP TABLE vectors_{old}")
+
+    def tables(self) -> dict[str, VectorTable]:
+        sql = "SELECT id, key, version, weights, dtype, distance, token FROM descriptors"
+        return self._db.remember("tables", lambda: {row[1]: VectorTable(*row) for row in self._db.query(sql)})
+
+    def table(self, descriptor: Descriptor) -> VectorTable | None:
+        """Its table, if this version of the descriptor made it."""
+        table = self.tables().get(descriptor.key)
+        return (
+            table
+            if table and (table.version, table.dtype) == (descriptor.version, descriptor.dtype)
+            else None
+        )
+
+    def imported(self) -> dict[str, Descriptor]:
+        return {
+            table.key: Descriptor(
+                table.key, _not_computable, None, table.dtype, table.distance, family="imported"
+            )
+            for table in self.tables().values()
+            if table.distance
+        }
+
+    def prepare(self, descriptor: Descriptor, weights: str = "") -> VectorTable:
+        """Its table, started afresh if another version or other weights made the old one."""
+        table = self.table(descriptor)
+        if table and table.weights == weights:
+            return table
+        if descriptor.key in self.tables():
+            logging.getLogger("lookalike").warning(f"{descriptor} has changed; computing it again.")
+        with self._db.writing(vectors=True):
+            return self.replace(descriptor.key, descriptor.version, weights, descriptor.dtype)
+
+    def replace(
+        self, key: str, version: int, weights: str, dtype: str, distance: str | None = None
+    ) -> VectorTable:
+        """An empty table under `key`, in place of any that was there."""
+        self._drop_table(key)
+        sql = "INSERT INTO descriptors (key, version, weights, dtype, distance) VALUES (?, ?, ?, ?, ?) RETURNING *"
+        table = VectorTable(*self._db.query(sql, key, version, weights, dtype, distance)[0])
+        self._db.query(f"CREATE TABLE {table.name} (content INTEGER PRIMARY KEY, data BLOB NOT NULL)")
+        return table
+
+    def put(self, table: VectorTable, rows: Sequence[tuple[int, bytes]]) -> None:
+        sizes = {len(data) for _, data in rows}
+        sizes |= {size for (size,) in self._db.query(f"SELECT length(data) FROM {table.name} LIMIT 1")}
+        if len(sizes) > 1 or 0 in sizes:
+            raise LookalikeError(
+                f"Descriptor {table.key} gave vectors of unequal or no length; mend it, and raise its version."
+            )
+        self._db.many(f"INSERT OR IGNORE INTO {table.name} VALUES (?, ?)", rows)
+
+    def get(self, table: VectorTable, contents: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of `contents` that have a vector, in rising order, and their vectors."""
+        rows = self._db.query(
+            f"SELECT content, data FROM {table.name} WHERE content IN {EACH} ORDER BY content",
+            listed(np.array(contents)),
+        )
+        values = np.frombuffer(b"".join([data for _, data in rows]), table.dtype)
+        return np.array([content for content, _ in rows], np.int64), values.reshape(
+            len(rows), -1 if rows else 0
+        )
+
+    def drop(self, contents: Sequence[int]) -> None:
+        for (table,) in self._db.query("SELECT id FROM descriptors"):
+            self._db.query(f"DELETE FROM vectors_{table} WHERE content IN {EACH}", listed(contents))
+
+    def covered(self, tables: Sequence[VectorTable], after: int, also: np.ndarray) -> np.ndarray:
+        """(content, mark) for contents past `after`, or among `also`, that are in every table."""
+        select = f"SELECT id, mark FROM contents WHERE {' AND '.join(map(_has, tables))}"
+        return self._db.integers(
+            f"{select} AND id IN {EACH} UNION ALL {select} AND id > ? ORDER BY id", listed(also), after
+        )
+
+    def lacking(self, table: VectorTable) -> np.ndarray:
+        """The shown contents that have no vector in `table`, in rising order."""
+        sql = f"SELECT id FROM contents WHERE shown > 0 AND NOT {_has(table)} ORDER BY id"
+        return self._db.integers(sql).ravel()
+
+    def mark(self, content: int) -> int | None:
+        return self._db.value("SELECT mark FROM contents WHERE id = ?", content)
+
+    def generation(self) -> int:
+        return self._db.value("SELECT vectors FROM generation")
+
+    def uneven(self) -> list[str]:
+        """The descriptors whose vectors are not all of one size."""
+        sql = "SELECT min(length(data)) != max(length(data)) FROM {}"
+        return [key for key, table in self.tables().items() if self._db.value(sql.format(table.name))]

@@ -1,0 +1,1 @@
+"""Clusters of pictures that look alike."""

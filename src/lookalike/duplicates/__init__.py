@@ -1,0 +1,1 @@
+"""Identical files and edited copies."""

@@ -1,0 +1,136 @@
+"""Asking every query of every method, one query at a time."""
+
+import logging
+import os
+from contextlib import nullcontext
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arguments import listed
+from ..catalogue import Catalogue
+from ..errors import LookalikeError, UnreadableImage
+from ..progress import no_progress
+from ..search.examples import Example
+from ..search.question import Question
+from ..search.ranker import Ranker
+from ..search.request import WORDS_WEIGHT, choose_ranker
+from ..search.spaces import fitted
+from ..search.words import fit_words
+from . import trec
+from .collection import Collection, Trial
+from .measures import Outcome
+from .options import Options
+from .results import Evaluation, Tally
+
+
+def evaluate(catalogue: Catalogue, methods: list[str], **options: Any) -> Evaluation:
+    """Each method's measures, under its name as typed. `Options` explains the keywords."""
+    evaluation = _Evaluator(catalogue, methods, Options(**options)).run()
+    for note in evaluation.notes:
+        logging.getLogger("lookalike").warning(note)
+    return evaluation
+
+
+class _Evaluator:
+    def __init__(self, catalogue: Catalogue, methods: list[str], options: Options) -> None:
+        self.catalogue, self.options, self.notes = catalogue, options, list[str]()
+        self.rankers = self._choose(methods)
+        self.texts = catalogue.fields.column(options.text_column) if options.text_column else None
+        self.methods = [*(ranker.method for ranker in self.rankers.values()), *catalogue.kept_methods()]
+        # Methods are compared on the images that all of them can rank.
+        usable = reduce(
+            lambda so_far, ranker: so_far & fitted(ranker.usable, len(so_far)),
+            self.rankers.values(),
+            catalogue.files.shown_contents(),
+        )
+        self.collection = Collection(catalogue, options, usable, self.notes)
+        if self.texts:
+            self.collection.refuse_searched_labels(self.texts)
+        self.runs = {os.fspath(path): self.collection.reader.run(path) for path in listed(options.runs)}
+        if clash := self.runs.keys() & self.rankers.keys():
+            raise LookalikeError(
+                f"{min(clash)} names both a method and a run; write the run as ./{min(clash)}."
+            )
+
+    def _choose(self, methods: list[str]) -> dict[str, Ranker]:
+        distances, rankers = listed(self.options.distance), {}
+        default: list[str | None] = [] if listed(self.options.runs) else [None]
+        for method in methods or default:
+            for distance in distances or [None]:
+                ranker, notes = choose_ranker(self.catalogue, method, distance)
+                rankers[method if method and len(distances) < 2 else str(ranker.method)] = ranker
+                self.notes += notes
+        return rankers
+
+    def run(self) -> Evaluation:
+        options, collection = self.options, self.collection
+        progress, total = options.progress or no_progress, len(collection.asked)
+        tally = Tally([*self.rankers, *self.runs], options.ranks, total, len(collection.files))
+        unanswered = dict.fromkeys(self.runs, 0)
+        with self._writer() or nullcontext() as writer:
+            for done, trial in enumerate(collection.trials()):
+                progress("Evaluating", done, total)
+                try:
+                    rankings = self._rank(trial)
+                except UnreadableImage as error:
+                    self.notes.append(f"Skipped {error}")
+                    continue
+                for name, run in self.runs.items():
+                    unanswered[name] += trial.place not in run
+                    rankings[name] = run.get(trial.place, np.zeros(0, int))
+                rankings = {name: files[trial.counted[files]] for name, files in rankings.items()}
+                counts = int(np.count_nonzero(trial.relevant)), int(np.count_nonzero(trial.counted))
+                tally.add(trial, [Outcome(trial.relevant[files], *counts) for files in rankings.values()])
+                if writer:
+                    writer.judgements(trial.place, np.flatnonzero(trial.relevant))
+                    for name in self.rankers:
+                        writer.ranking(name, trial.place, rankings[name])
+        progress("Evaluating", total, total)
+        if not tally.queries:
+            raise LookalikeError(f"No query could be read. {self.notes[-1]}")
+        for name, count in unanswered.items():
+            if count:
+                self.notes.append(f"Queries that {name} does not answer score 0: {count:,} of {total:,}.")
+        if options.ranks[-1] > tally.fewest_candidates:
+            self.notes.append(
+                f"Some queries have only {tally.fewest_candidates:,} candidates; precision still divides by k, "
+                "as in trec_eval."
+            )
+        return tally.summary(options.seed, self.notes)
+
+    def _rank(self, trial: Trial) -> dict[str, np.ndarray]:
+        """Each method's order of the files, from the very question that `search` would ask."""
+        question = Question(
+            [Example.indexed(self.catalogue, trial.query)],
+            bonus=self._words(trial),
+            allowed=self.collection.contents(trial.searched),
+        )
+        depth = self.options.ranks[-1] + 1  # One more, for the query itself.
+        return {
+            name: self.collection.files_of(ranker.rank(question, depth, whole=True).contents, trial.query)
+            for name, ranker in self.rankers.items()
+        }
+
+    def _words(self, trial: Trial) -> np.ndarray | None:
+        text = self.texts.of(trial.query.id) if self.texts else None
+        if text is None or not str(text).strip():
+            return None
+        synonyms = Path(self.options.synonyms) if self.options.synonyms else None
+        fit = fit_words(self.catalogue, str(text), self.methods, synonyms)
+        self.notes += [note for note in fit.notes if note not in self.notes]
+        return fit.contents * np.float32(WORDS_WEIGHT)
+
+    def _writer(self) -> trec.Writer | None:
+        options, collection = self.options, self.collection
+        if not options.write_trec:
+            return None
+        return trec.Writer(
+            Path(options.write_trec),
+            list(self.rankers),
+            [file.path for file in collection.queries],
+            [file.path for file in collection.files],
+            [*listed(options.qrels), *listed(options.runs)],
+        )

@@ -1,0 +1,208 @@
+"""Paths, metadata and vectors to and from Parquet files, for use with other tools."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import distances
+from ..catalogue import Catalogue, File
+from ..descriptors import REGISTRY
+from ..descriptors.registry import NAME
+from ..disk import replacing
+from ..errors import LookalikeError, require
+from ..methods import Embedding, Method, descriptors_of, with_implied
+from ..methods.plugins import is_free
+from ..search.request import choose_ranker
+from ..search.spaces import fitted, open_space
+
+_PAGE = 4096
+
+
+@dataclass
+class Imported:
+    name: str
+    images: int = 0
+    unmatched: list[str] = field(default_factory=list)
+    """The paths that the index does not have."""
+
+
+def _arrow() -> tuple[Any, Any]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise LookalikeError(
+            'Parquet needs its extra: run `pip install ".[parquet]"` in the clone.'
+        ) from None
+    return pyarrow, pyarrow.parquet
+
+
+def _spelled(path: str) -> str:
+    return path.encode(errors="backslashreplace").decode()
+
+
+def export(catalogue: Catalogue, target: Path, texts: Sequence[str]) -> int:
+    """Write a row for each file, and return their number."""
+    require(
+        target.suffix.lower() in (".parquet", ".pq"),
+        f"The file will be Parquet, so {target} must end in .parquet.",
+    )
+    arrow, parquet = _arrow()
+    methods = [choose_ranker(catalogue, text)[0].method for text in texts] or [
+        method
+        for method in with_implied(catalogue.kept_methods())
+        if all(map(catalogue.vectors.table, method.descriptors))
+    ]
+    sources = {name: source for method in methods for name, source in _vector_sources(catalogue, method)}
+    kinds = {name: _kind(arrow, catalogue.fields.column(name).values) for name in catalogue.fields.names()}
+    taken = {"path", "digest", *sources}
+    titles = {name: f"metadata_{name}" if name in taken else name for name in kinds}
+
+    def table(files: list[File]) -> Any:
+        metadata = catalogue.fields.metadata(file.id for file in files)
+        columns = {
+            "path": arrow.array([_spelled(file.path) for file in files], arrow.string()),
+            "digest": arrow.array([file.digest.hex() for file in files], arrow.string()),
+        }
+        for name, kind in kinds.items():
+            values = [metadata[file.id].get(name) for file in files]
+            as_text = kind == arrow.string()
+            columns[titles[name]] = arrow.array(
+                [str(v) if as_text and v is not None else v for v in values], kind
+            )
+        for name, source in sources.items():
+            has, rows = source(np.array([file.content for file in files], np.int64))
+            ends = np.concatenate([[0], np.cumsum(has) * rows.shape[1]]).astype(np.int32)
+            columns[name] = arrow.ListArray.from_arrays(
+                ends, rows.astype(np.float32).ravel(), mask=arrow.array(~has)
+            )
+        return arrow.table(columns)
+
+    count, files = 0, catalogue.files.every()
+    try:
+        with replacing(target) as file, parquet.ParquetWriter(file, table([]).schema) as writer:
+            while page := list(itertools.islice(files, _PAGE)):
+                writer.write_table(table(page))
+                count += len(page)
+    except OSError as error:
+        raise LookalikeError(f"Cannot write {target}: {error.strerror or error}.") from None
+    return count
+
+
+def _kind(arrow: Any, values: list[Any]) -> Any:
+    kinds = set(map(type, values))
+    return arrow.int64() if kinds == {int} else arrow.float64() if kinds <= {int, float} else arrow.string()
+
+
+def _vector_sources(catalogue: Catalogue, method: Method) -> Iterator[tuple[str, Any]]:
+    """Column names, each with a function from contents to (which have a vector, those vectors)."""
+    if isinstance(method.first, Embedding):
+        space = open_space(catalogue, method.first)
+
+        def embedded(contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            has = fitted(space.marks, contents.max(initial=0) + 1)[contents] > 0
+            return has, space.take(contents[has])
+
+        yield method.text, embedded
+        return
+    for descriptor in descriptors_of(*method.measures):
+        table = catalogue.vectors.table(descriptor)
+
+        def stored(contents: np.ndarray, table: Any = table) -> tuple[np.ndarray, np.ndarray]:
+            held, rows = catalogue.vectors.get(table, contents)
+            has = np.isin(contents, held)
+            return has, rows[np.searchsorted(held, contents[has])]
+
+        yield str(descriptor), stored
+
+
+def import_vectors(
+    catalogue: Catalogue, source: Path, name: str, column: str | None, distance: str
+) -> Imported:
+    """Make the file's vectors the descriptor `name`, in place of any imported under that name before."""
+    require(
+        bool(re.fullmatch(NAME, name)), f"A name is lower-case letters, digits, _ and -, unlike {name!r}."
+    )
+    held = catalogue.vectors.tables().get(name)
+    free = is_free(name) and name not in REGISTRY and (not held or held.distance is not None)
+    require(free, f"The name {name!r} is in use; choose another.")
+    distances.find(distance)
+    report, given = Imported(name), np.zeros(catalogue.files.last_content() + 1, np.int64)
+    bases = [os.path.realpath(source.parent), *catalogue.files.roots()]
+    with catalogue.database.writing(vectors=True):
+        table = catalogue.vectors.replace(name, 1, "", "float32", distance)
+        for paths, rows in _read(source, column):
+            files = _find(catalogue, paths, bases)
+            report.unmatched += [path for path, file in zip(paths, files, strict=True) if not file]
+            pairs = [(file, row.tobytes()) for file, row in zip(files, rows, strict=True) if file]
+            for file, _ in pairs:
+                if given[file.content] == file.id:
+                    raise LookalikeError(f"{source} has two rows for {file.path}; keep one.")
+                given[file.content] = file.id
+            if pairs:
+                catalogue.vectors.put(table, [(file.content, data) for file, data in pairs])
+            report.images += len(pairs)
+        if not report.images:
+            raise LookalikeError(f"No path in {source} is in the index; index the images first.")
+        catalogue.vectors.keep_methods([name])
+    return report
+
+
+def _read(source: Path, column: str | None) -> Iterator[tuple[list[str], np.ndarray]]:
+    arrow, parquet = _arrow()
+    try:
+        with parquet.ParquetFile(source) as file:
+            schema = file.schema_arrow
+            lists = [each.name for each in schema if _holds_vectors(arrow, each.type)]
+            paths = next((name for name in schema.names if name.strip().lower() == "path"), None)
+            if paths is None or not lists:
+                raise LookalikeError(f"{source} needs a column named path and a column of lists of numbers.")
+            column = column or (lists[0] if len(lists) == 1 else None)
+            require(
+                column in lists, f"Say which vectors of {source} to import: --column {' or '.join(lists)}."
+            )
+            widths: set[int] = set()
+            for batch in file.iter_batches(_PAGE, columns=[paths, column]):
+                batch = batch.filter(batch[column].is_valid())
+                if not len(batch):
+                    continue
+                widths |= set(batch[column].value_lengths().unique().to_pylist())
+                with np.errstate(over="ignore"):
+                    values = batch[column].flatten().to_numpy(zero_copy_only=False).astype(np.float32)
+                if len(widths) > 1 or 0 in widths or not np.isfinite(values).all():
+                    raise LookalikeError(f"The vectors in {source} must be finite numbers and of one length.")
+                yield [str(path) for path in batch[paths].to_pylist()], values.reshape(len(batch), -1)
+    except (OSError, arrow.ArrowException) as error:
+        raise LookalikeError(f"Cannot read {source} as Parquet: {error}") from None
+
+
+def _holds_vectors(arrow: Any, kind: Any) -> bool:
+    types = arrow.types
+    listed = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return listed and (types.is_floating(kind.value_type) or types.is_integer(kind.value_type))
+
+
+def _find(catalogue: Catalogue, paths: list[str], bases: list[str]) -> list[File | None]:
+    """Each path's file; a relative path starts at the Parquet file's folder or at an indexed one."""
+    found: list[dict[int, File]] = [{} for _ in paths]
+    spellings: list[Callable[[str], str]] = [os.path.normpath, functools.cache(os.path.realpath)]
+    for base in bases:
+        parts = [os.path.split(os.path.join(base, path.replace("\0", ""))) for path in paths]
+        # Beneath an indexed folder a link keeps its own name, so try each path both ways.
+        for spell in spellings:
+            whole = [os.path.join(spell(folder), name) for folder, name in parts]
+            known = catalogue.files.by_paths(whole)
+            for files, path in zip(found, whole, strict=True):
+                if path in known:
+                    files[known[path].id] = known[path]
+    for path, files in zip(paths, found, strict=True):
+        if len(files) > 1:
+            raise LookalikeError(f"{path} names a file in several indexed folders; use absolute paths.")
+    return [next(iter(files.values()), None) for files in found]

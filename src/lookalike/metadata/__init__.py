@@ -1,0 +1,1 @@
+"""Fields and words: users' tables, filters and full-text search."""

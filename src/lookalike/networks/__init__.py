@@ -1,0 +1,1 @@
+"""Encoders: their weights, graphs and running. Nothing heavy is imported until one is used."""

@@ -1,0 +1,115 @@
+"""Where a model's files come from: a local folder, or the Hugging Face hub."""
+
+import hashlib
+import logging
+import os
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from ..errors import ModelUnavailable
+
+log = logging.getLogger("lookalike")
+
+WEIGHTS = "model.safetensors"
+PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    repository: str
+    revision: str
+    width: int
+    checksums: Mapping[str, str]
+    """Of each file that is needed, at that revision."""
+
+    @property
+    def name(self) -> str:
+        return self.repository.partition("/")[2]
+
+    @property
+    def files(self) -> list[str]:
+        return list(self.checksums)
+
+
+DINO = Model(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    384,
+    {"config.json": "ef89e570f90fb4d2", WEIGHTS: "4a6b7c7cdf7e45fa"},
+)
+SIGLIP = Model(
+    "google/siglip-base-patch16-224",
+    "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    768,
+    {"config.json": "32662ac6c6a8ef02", "tokenizer.json": "a48b4ef568734193", WEIGHTS: "f15fb2fea7c40d19"},
+)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
+
+
+def local_folder(model: Model) -> Path | None:
+    models = os.environ.get("LOOKALIKE_MODELS")
+    return Path(models).expanduser().absolute() / model.name if models else None
+
+
+def stamp(model: Model, folder: Path | None) -> str:
+    """Changes when the model's files do, and costs no reading."""
+    if folder is None:
+        return model.revision
+    try:
+        found = [(folder / name).stat() for name in model.files]
+    except OSError as error:
+        raise ModelUnavailable(
+            f"Cannot read {error.filename} ({error.strerror}). Put {', '.join(model.files)} of "
+            f"{model.repository} in that folder, or unset LOOKALIKE_MODELS to download them."
+        ) from error
+    return str([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found])
+
+
+def download(model: Model) -> Path:
+    """The folder of the published files, in the hub's own cache. Files already there cost no request."""
+    from huggingface_hub import try_to_load_from_cache
+
+    paths = {}
+    for name in model.files:
+        held = try_to_load_from_cache(model.repository, name, revision=model.revision)
+        sound = isinstance(held, str) and _is_sound(model, Path(held))
+        paths[name] = Path(str(held)) if sound else _fetch(model, name)
+    return paths[WEIGHTS].parent
+
+
+def _is_sound(model: Model, path: Path) -> bool:
+    return checksum(path) == model.checksums[path.name]
+
+
+def _fetch(model: Model, name: str) -> Path:
+    import huggingface_hub as hub
+
+    remedy = (
+        f"Try again with a connection, or put its {', '.join(model.files)} in DIR/{model.name} "
+        "and set LOOKALIKE_MODELS=DIR."
+    )
+    try:
+        # The download itself would retry for minutes before admitting that there is no connection.
+        address = hub.hf_hub_url(model.repository, name, revision=model.revision)
+        size = hub.get_hf_file_metadata(address, timeout=PATIENCE_SECONDS).size or 0
+        if name == WEIGHTS:
+            log.info("Downloading %s (%.0f MB); this happens once.", model.repository, size / 1e6)
+        path = Path(hub.hf_hub_download(model.repository, name, revision=model.revision, force_download=True))
+    except Exception as error:
+        raise ModelUnavailable(f"Cannot download {model.repository} ({cause(error)}). {remedy}") from error
+    if not _is_sound(model, path):
+        raise ModelUnavailable(f"{name} of {model.repository} was damaged on the way. {remedy}")
+    return path
+
+
+def cause(error: Exception) -> str:
+    """A library's complaint, cut down to fit in a one-line message."""
+    return textwrap.shorten(str(error).partition("\n")[0], 160).rstrip(".") or type(error).__name__

@@ -1,0 +1,1 @@
+"""Single pictures: described, compared or reduced."""

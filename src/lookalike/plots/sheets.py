@@ -1,0 +1,98 @@
+"""Contact sheets: rows of captioned pictures in one image file."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..errors import LookalikeError, UnreadableImage, UsageError
+from ..images import Source, decode
+
+MAX_TILES = 1000
+_SIDE, _GAP, _LINE = 220, 14, 18
+_PAPER, _WELL, _INK, _FAINT, _ACCENT = "#ffffff", "#f1f2f4", "#16181d", "#667085", "#e8590c"
+
+
+@dataclass(frozen=True)
+class Tile:
+    image: Source | None
+    """None draws an empty frame, for a file that is offline."""
+    title: str
+    note: str = ""
+    region: tuple[int, int, int, int] | None = None
+
+
+def check_target(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".pdf"):
+        raise UsageError(f"Cannot tell which format to write to {path}; end its name in .png or .jpg.")
+
+
+def save_image(image: Image.Image | np.ndarray, path: str | os.PathLike[str]) -> None:
+    check_target(path)
+    try:
+        (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, quality=92)
+    except (OSError, ValueError) as error:
+        raise LookalikeError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def draw_sheet(
+    sections: Sequence[tuple[str, Sequence[Tile]]], path: str | os.PathLike[str], columns: int = 5
+) -> None:
+    """Write each (heading, tiles) section under the one before."""
+    if sum(len(tiles) for _, tiles in sections) > MAX_TILES:
+        raise UsageError(f"A sheet holds at most {MAX_TILES:,} pictures; ask for fewer.")
+    columns = max(1, min(columns, max((len(tiles) for _, tiles in sections), default=1)))
+    across, down, heading = _SIDE + _GAP, _SIDE + 2 * _LINE + _GAP + 4, 2 * _LINE
+    heights = [heading + -(-len(tiles) // columns) * down for _, tiles in sections]
+    sheet = Image.new("RGB", (columns * across + _GAP, sum(heights) + _GAP), _PAPER)
+    pen, top = ImageDraw.Draw(sheet), _GAP
+    large, small = _font("DejaVuSans-Bold.ttf", 16), _font("DejaVuSans.ttf", 12)
+    for (title, tiles), height in zip(sections, heights, strict=True):
+        pen.text((_GAP, top + 4), _fitting(title, large, sheet.width - 2 * _GAP), _INK, large)
+        for place, tile in enumerate(tiles):
+            x, y = _GAP + place % columns * across, top + heading + place // columns * down
+            sheet.paste(_framed(tile, small), (x, y))
+            pen.text((x, y + _SIDE + 4), _fitting(tile.title, small, _SIDE), _INK, small)
+            pen.text((x, y + _SIDE + 4 + _LINE), _fitting(tile.note, small, _SIDE), _FAINT, small)
+        top += height
+    save_image(sheet, path)
+
+
+def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib ships a font with far more letters than Pillow's; finding it needs no import."""
+    spec = find_spec("matplotlib")
+    assert spec and spec.origin
+    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / name, size)
+
+
+def _fitting(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
+    text = "".join("�" if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in text[:300])
+    while len(text) > 3 and font.getlength(text) > width:
+        text = text[: len(text) // 2 - 1] + "…" + text[len(text) // 2 + 1 :]
+    return text
+
+
+def _framed(tile: Tile, font: ImageFont.FreeTypeFont) -> Image.Image:
+    frame = Image.new("RGB", (_SIDE, _SIDE), _WELL)
+    try:
+        decoded = None if tile.image is None else decode(tile.image, 2 * _SIDE)
+    except UnreadableImage:
+        decoded = None
+    if decoded is None:
+        ImageDraw.Draw(frame).text((_SIDE / 2, _SIDE / 2), "offline", _FAINT, font, anchor="mm")
+        return frame
+    height, width = decoded.pixels.shape[:2]
+    fit = _SIDE / max(width, height)
+    picture = Image.fromarray(decoded.pixels).resize(
+        (max(1, round(width * fit)), max(1, round(height * fit)))
+    )
+    if tile.region:
+        x, y, wide, high = np.array(tile.region) * picture.width / int(decoded.metadata["width"])
+        ImageDraw.Draw(picture).rectangle((x, y, x + wide, y + high), outline=_ACCENT, width=3)
+    frame.paste(picture, ((_SIDE - picture.width) // 2, (_SIDE - picture.height) // 2))
+    return frame

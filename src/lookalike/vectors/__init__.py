@@ -1,0 +1,1 @@
+"""Matrices derived from the catalogue, and the search of them."""
