@@ -116,14 +116,22 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 def test_other_threads_keep_their_warnings():
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
-        filters = list(warnings.filters)
         with quietly():
             warnings.warn("a decoder's", stacklevel=1)
             thread = threading.Thread(target=warnings.warn, args=["the host's"])
             thread.start()
             thread.join()
-        assert warnings.filters == filters
-    assert [str(warning.message) for warning in seen] == ["the host's"]
+        warnings.warn("afterwards", stacklevel=1)
+    assert [str(warning.message) for warning in seen] == ["the host's", "afterwards"]
+
+
+def test_reading_does_not_make_the_hosts_warnings_repeat():
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("default")
+        for _ in range(3):
+            decode(PICTURE)
+            warnings.warn("the host's", stacklevel=1)
+    assert len(seen) == 1
 
 
 def test_raw_names():

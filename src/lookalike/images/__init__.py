@@ -1,20 +1,23 @@
 """A file to pixels and metadata."""
 
-from .limits import MAX_FILE_BYTES, MAX_PIXELS, WORKING_SIDE
+from .limits import MAX_FILE_BYTES, MAX_FRAMES, MAX_PIXELS, WORKING_SIDE, NotAPicture
 from .metadata import hash_identifier
 from .picture import Decoded, shrink
-from .reading import Source, decode, read_image
+from .reading import Source, decode, decode_frames, read_image
 from .signatures import HEAD_BYTES, could_be_image, is_raw_name
 
 __all__ = [
     "HEAD_BYTES",
     "MAX_FILE_BYTES",
+    "MAX_FRAMES",
     "MAX_PIXELS",
     "WORKING_SIDE",
     "Decoded",
+    "NotAPicture",
     "Source",
     "could_be_image",
     "decode",
+    "decode_frames",
     "hash_identifier",
     "is_raw_name",
     "read_image",

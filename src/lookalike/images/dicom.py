@@ -1,17 +1,20 @@
-"""DICOM through pydicom: the header, the middle frame, and the allowed fields."""
+"""DICOM through pydicom: the header, the frames, and the allowed fields."""
 
 import io
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
 
 from ..errors import UnreadableImage
-from .dicom_display import display
+from .dicom_display import Display
 from .dicom_frames import PixelData, read_frame
-from .limits import check_bytes, check_pixels, cut_off
+from .frames import Frames
+from .limits import NotAPicture, check_bytes, check_pixels, cut_off
 from .metadata import Metadata, first_date, hash_identifier, with_values
 from .picture import Picture, halve, size_of
 
@@ -23,15 +26,24 @@ _HASHED = {"study": "StudyInstanceUID", "series": "SeriesInstanceUID", "accessio
 _EVENTS = "Study", "Series", "Acquisition", "Content"
 
 
-def read(data: bytes, max_side: int | None) -> Picture:
+@contextmanager
+def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames]:
     header, pixels = _parse(data)
-    index = pixels.frames // 2  # the ends of a volume or a loop are often blank
-    frame, photometric = read_frame(header, pixels, index)
-    size = size_of(frame)
-    if photometric != "PALETTE COLOR" and frame.dtype in ("u2", "i2"):
-        frame = halve(frame, max_side)  # windowing a whole radiograph is slow
-    samples = display(frame, photometric, header, index)
-    return Picture(samples, size, _fields(header), header.get("ICCProfile"))
+    cover = pixels.frames // 2  # the ends of a volume or a loop are often blank
+
+    def stored(number: int) -> tuple[np.ndarray, str, tuple[int, int]]:
+        frame, photometric = read_frame(header, pixels, number)
+        size = size_of(frame)
+        if photometric != "PALETTE COLOR" and frame.dtype in ("u2", "i2"):
+            frame = halve(frame, max_side)  # windowing a whole radiograph is slow
+        return frame, photometric, size
+
+    def read(number: int) -> Picture:
+        frame, photometric, size = stored(number)
+        return Picture(display.show(frame, photometric, number), size, fields, header.get("ICCProfile"))
+
+    fields, display = _fields(header), Display(header, cover, lambda: stored(cover)[0])
+    yield Frames(read, pixels.frames, cover)
 
 
 def _parse(data: bytes) -> tuple[Dataset, PixelData]:
@@ -83,7 +95,9 @@ def _no_picture(sop_class: Any, header: Dataset) -> UnreadableImage:
     name = sop_class.name if isinstance(sop_class, uid.UID) and sop_class.keyword else "other data"
     if "Image Storage" in name or "PhotometricInterpretation" in header or not header:
         return UnreadableImage("the DICOM file holds no picture: it is cut off or its pixels were removed")
-    return UnreadableImage(f"the DICOM file holds no picture ({name.removesuffix(' Storage')})")
+    return NotAPicture(
+        f"the DICOM file holds no picture ({name.removesuffix(' Storage')}); give one of the study's images"
+    )
 
 
 def _fields(header: Dataset) -> Metadata:

@@ -1,8 +1,10 @@
 """Stored DICOM values to what a viewer shows."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,60 +19,114 @@ _YBR_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]]
 _YBR_TO_RGB = np.column_stack([_YBR_TO_RGB, _YBR_TO_RGB @ [0, -128, -128]])
 
 
-def display(frame: np.ndarray, photometric: str, header: Dataset, index: int) -> np.ndarray:
-    """uint8 grey or RGB."""
-    if frame.ndim == 3:
-        bits = min(header.get("BitsStored") or 8, 8 * frame.itemsize)
-        colours = to_8_bits(frame[..., :3], None if bits == 16 else 2**bits - 1)
-        return cv2.transform(colours, _YBR_TO_RGB) if photometric.startswith("YBR") else colours
-    if photometric == "PALETTE COLOR":
-        return _palette(frame, header)
-    grey = _grey(frame, header, index)
-    # Both say the same thing, so a file that has both is still inverted once.
-    inverted = photometric == "MONOCHROME1" or header.get("PresentationLUTShape") == "INVERSE"
-    return ~grey if inverted else grey
+class Display:
+    """Shows the frames of one file. `cover` is the number of the frame that `read_cover` gives."""
+
+    def __init__(self, header: Dataset, cover: int, read_cover: Callable[[], np.ndarray]) -> None:
+        self._header, self._cover, self._read_cover = header, cover, read_cover
+
+    def show(self, frame: np.ndarray, photometric: str, index: int) -> np.ndarray:
+        """uint8 grey or RGB."""
+        header = self._header
+        if frame.ndim == 3:
+            bits = min(header.get("BitsStored") or 8, 8 * frame.itemsize)
+            colours = to_8_bits(frame[..., :3], None if bits == 16 else 2**bits - 1)
+            return cv2.transform(colours, _YBR_TO_RGB) if photometric.startswith("YBR") else colours
+        if photometric == "PALETTE COLOR":
+            table, first = self._palette
+            return table.take(frame.astype(np.int32) - first if first else frame, axis=0, mode="clip")
+        grey = self._grey(frame, index)
+        # Both say the same thing, so a file that has both is still inverted once.
+        inverted = photometric == "MONOCHROME1" or header.get("PresentationLUTShape") == "INVERSE"
+        return ~grey if inverted else grey
+
+    def _grey(self, frame: np.ndarray, index: int) -> np.ndarray:
+        """The modality transform, then the window. Two linear steps are folded into one pass."""
+        values = _modality_values(frame, self._header, index)
+        grey = _window(values, self._header, index)
+        if grey is not None and _shows(grey, values):
+            return grey
+        cover_range = None if index == self._cover else self._cover_range
+        if grey is not None and index != self._cover and cover_range is None:
+            return grey  # the window suits the file, and this frame is empty
+        low, high = _automatic_range(values, self._header)
+        if cover_range:
+            # Each frame has the range that it would have as a file of its own, unless that is so much
+            # narrower than the cover's that it would blow up the noise of an empty slice.
+            cover_low, cover_high = sorted((end - values.intercept) / values.slope for end in cover_range)
+            if high - low < (cover_high - cover_low) / 4:
+                low, high = min(low, cover_low), max(high, cover_high)
+        return stretch(values.stored, low, high) if values.slope > 0 else stretch(values.stored, high, low)
+
+    @cached_property
+    def _cover_range(self) -> list[float] | None:
+        """In the modality's units. None if the cover's window serves, or the cover is damaged."""
+        with suppress(Exception):
+            values = _modality_values(self._read_cover(), self._header, self._cover)
+            grey = _window(values, self._header, self._cover)
+            if grey is None or not _shows(grey, values):
+                return [
+                    end * values.slope + values.intercept for end in _automatic_range(values, self._header)
+                ]
+        return None
+
+    @cached_property
+    def _palette(self) -> tuple[np.ndarray, int]:
+        return _palette(self._header)
 
 
-def _palette(frame: np.ndarray, header: Dataset) -> np.ndarray:
+class _Values(NamedTuple):
+    """The modality's values are `stored * slope + intercept`."""
+
+    stored: np.ndarray
+    slope: float = 1
+    intercept: float = 0
+    looked_up: bool = False
+
+
+def _palette(header: Dataset) -> tuple[np.ndarray, int]:
+    """The colours, and the stored value of the first."""
     header.pop("PixelPresentation", None)  # pydicom refuses "COLOR", which here only repeats the obvious
     entries, first, _ = header.RedPaletteColorLookupTableDescriptor
     table = apply_color_lut(np.arange(first, first + (entries or 65536)), header)[:, :3]
     if not header.original_encoding[1] and "RedPaletteColorLookupTableData" in header:
         table = table.byteswap()  # pydicom reads a plain table as little-endian
-    table = to_8_bits(table, 65535 if table.max() > 255 else 255)
-    return table.take(frame.astype(np.int32) - first if first else frame, axis=0, mode="clip")
+    return to_8_bits(table, 65535 if table.max() > 255 else 255), first
 
 
-def _grey(frame: np.ndarray, header: Dataset, index: int) -> np.ndarray:
-    """The modality transform, then the window. Two linear steps are folded into one pass."""
+def _modality_values(frame: np.ndarray, header: Dataset, index: int) -> _Values:
     modality = _for_frame(header, index, "PixelValueTransformationSequence")
-    slope, intercept = _number(modality, "RescaleSlope") or 1, _number(modality, "RescaleIntercept") or 0
     if tables := modality.get("ModalityLUTSequence"):
-        frame, slope, intercept = _look_up(frame, tables[0])[0], 1, 0
-    grey = _window(frame, slope, intercept, _for_frame(header, index, "FrameVOILUTSequence"))
-    if grey is not None and (grey.min() < grey.max() or frame.min() == frame.max()):
-        return grey
-
-    # No window, or one that shows nothing.
-    values = sample(frame)
-    if (padding := _number(header, "PixelPaddingValue")) is not None and not tables:
-        values = values[values != padding]
-    low, high = robust_range(values, 0.005)
-    if (
-        frame.dtype == np.uint8 and header.get("BitsStored") == 8 and (high >= 64 or low == high > 1)
-    ):  # made for display already
-        low, high = 0, 255
-    elif low == high:  # a few marks on a plain ground
-        low, high = robust_range(frame[np.isfinite(frame)], 0)
-    elif header.get("Modality") == "CT" and slope > 0 and (air := (_AIR - intercept) / slope) < high:
-        low = max(low, air)
-    return stretch(frame, low, high) if slope > 0 else stretch(frame, high, low)
+        return _Values(_look_up(frame, tables[0])[0], looked_up=True)
+    return _Values(frame, _number(modality, "RescaleSlope") or 1, _number(modality, "RescaleIntercept") or 0)
 
 
-def _window(frame: np.ndarray, slope: float, intercept: float, voi: Dataset) -> np.ndarray | None:
+def _shows(grey: np.ndarray, values: _Values) -> bool:
+    return bool(grey.min() < grey.max() or values.stored.min() == values.stored.max())
+
+
+def _automatic_range(values: _Values, header: Dataset) -> tuple[float, float]:
+    """In stored values: for a frame with no window, or one that shows nothing."""
+    frame, slope, intercept, looked_up = values
+    sampled = sample(frame)
+    if (padding := _number(header, "PixelPaddingValue")) is not None and not looked_up:
+        sampled = sampled[sampled != padding]
+    low, high = robust_range(sampled, 0.005)
+    if frame.dtype == np.uint8 and header.get("BitsStored") == 8 and (high >= 64 or low == high > 1):
+        return 0, 255  # made for display already
+    if low == high:  # a few marks on a plain ground
+        return robust_range(frame[np.isfinite(frame)], 0)
+    if header.get("Modality") == "CT" and slope > 0 and (air := (_AIR - intercept) / slope) < high:
+        return max(low, air), high
+    return low, high
+
+
+def _window(values: _Values, header: Dataset, index: int) -> np.ndarray | None:
+    frame, slope, intercept, _ = values
+    voi = _for_frame(header, index, "FrameVOILUTSequence")
     if tables := voi.get("VOILUTSequence"):
-        values = frame if (slope, intercept) == (1, 0) else np.rint(frame * np.float32(slope) + intercept)
-        shown, full_scale = _look_up(values, tables[0])
+        rescaled = frame if (slope, intercept) == (1, 0) else np.rint(frame * np.float32(slope) + intercept)
+        shown, full_scale = _look_up(rescaled, tables[0])
         return stretch(shown, 0, full_scale)
     centre, width = _number(voi, "WindowCenter"), _number(voi, "WindowWidth")
     if centre is None or width is None or width <= 0:

@@ -3,12 +3,14 @@
 import io
 import struct
 import zlib
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.encaps import get_frame
+from pydicom.encaps import generate_fragments, parse_basic_offsets, parse_fragments
 from pydicom.pixels import get_decoder
 
 from ..errors import UnreadableImage
@@ -20,7 +22,8 @@ _END_OF_FRAMES = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB, 0xF7}
 
 
-class PixelData(NamedTuple):
+@dataclass
+class PixelData:
     """Where the pixels lie in `data`, and how they are encoded."""
 
     data: bytes
@@ -29,6 +32,29 @@ class PixelData(NamedTuple):
     vr: str | None
     syntax: uid.UID
     frames: int
+
+    def encoded(self, index: int) -> bytes:
+        """One frame of encapsulated data."""
+        start, end = self._bounds[index], self._bounds[index + 1]
+        return b"".join(generate_fragments(self.data[start:end]))
+
+    @cached_property
+    def _bounds(self) -> list[int]:
+        """Where each frame starts, and the last ends. (pydicom would search anew for every frame.)"""
+        end = self.data.rfind(_END_OF_FRAMES, self.start)
+        if end < 0:
+            raise cut_off("DICOM")
+        stream = io.BytesIO(self.data)
+        stream.seek(self.start)
+        if offsets := parse_basic_offsets(stream):
+            return [*(stream.tell() + offset for offset in offsets), end]
+        count, starts = parse_fragments(stream)
+        if self.frames == 1:
+            return [starts[0], end]
+        if count == self.frames:
+            return [*starts, end]
+        # Several fragments to a frame: the last holds the codec's end marker, and perhaps padding.
+        return [starts[0], *(at for at in starts[1:] if b"\xff\xd9" in self.data[at - 10 : at]), end]
 
 
 def read_frame(header: Dataset, pixels: PixelData, index: int) -> tuple[np.ndarray, str]:
@@ -39,19 +65,19 @@ def read_frame(header: Dataset, pixels: PixelData, index: int) -> tuple[np.ndarr
     if syntax in uid.UncompressedTransferSyntaxes:
         return _stored_bits(_native(header, pixels, index, photometric), header), photometric
     if syntax in uid.JPEG2000TransferSyntaxes:
-        frame = _jpeg_2000(_encoded(header, pixels, index))
+        frame = _jpeg_2000(pixels.encoded(index))
         photometric = "RGB" if photometric in ("YBR_RCT", "YBR_ICT") else photometric
         if (frame.dtype.kind == "i") == bool(header.get("PixelRepresentation")):
             return frame, photometric  # its own precision holds, and lossy values may overshoot BitsStored
     elif syntax in uid.JPEGTransferSyntaxes or syntax in uid.JPEGLSTransferSyntaxes:
-        frame, photometric = _jpeg(_encoded(header, pixels, index), photometric)
+        frame, photometric = _jpeg(pixels.encoded(index), photometric)
     elif syntax == uid.RLELossless:
-        frame = _rle(_encoded(header, pixels, index), header)
+        frame = _rle(pixels.encoded(index), header)
     elif syntax in (_DEFLATED_FRAMES, _UNCOMPRESSED_FRAMES):
-        plain = _encoded(header, pixels, index)
+        plain = pixels.encoded(index)
         if syntax == _DEFLATED_FRAMES:
             plain = zlib.decompressobj(-zlib.MAX_WBITS).decompress(plain, header.Rows * header.Columns * 8)
-        alone = pixels._replace(data=plain, start=0, syntax=uid.ExplicitVRLittleEndian, frames=1)
+        alone = replace(pixels, data=plain, start=0, syntax=uid.ExplicitVRLittleEndian, frames=1)
         return read_frame(header, alone, 0)
     else:
         name = syntax.name if syntax.keyword else "private or unknown"
@@ -93,14 +119,6 @@ def _stored_bits(frame: np.ndarray, header: Dataset) -> np.ndarray:
     if unused <= 0 or frame.max() <= np.iinfo(frame.dtype).max >> unused:
         return frame
     return (frame << unused) >> unused
-
-
-def _encoded(header: Dataset, pixels: PixelData, index: int) -> bytes:
-    if pixels.data.rfind(_END_OF_FRAMES, pixels.start) < 0:
-        raise cut_off("DICOM")
-    stream = io.BytesIO(pixels.data)
-    stream.seek(pixels.start)
-    return get_frame(stream, index, number_of_frames=pixels.frames)
 
 
 def _jpeg_2000(encoded: bytes) -> np.ndarray:

@@ -26,6 +26,8 @@ class Decoded:
     pixels: np.ndarray
     """Upright, contiguous uint8 RGB."""
     metadata: Metadata
+    frame: int = 0
+    """The frame's number, from 0 in the file's order."""
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Picture:
     profile: object = None
     orientation: Any = 1
 
-    def show(self, max_side: int | None) -> Decoded:
+    def show(self, max_side: int | None, frame: int = 0) -> Decoded:
         """Reduce first, so that colour and orientation cost little."""
         pixels = to_srgb(_reduce(self.samples, reduced_size(self.size, max_side)), self.profile)
         width, height = self.size
@@ -51,7 +53,7 @@ class Picture:
             pixels = cv2.flip(pixels, flip)
         # Writable, or Numba would compile each kernel a second time.
         pixels = np.require(pixels, requirements=["C", "W"])
-        return Decoded(pixels, {"width": width, "height": height, **self.metadata})
+        return Decoded(pixels, {"width": width, "height": height, **self.metadata}, frame)
 
 
 def reduced_size(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:

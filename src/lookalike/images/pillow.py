@@ -2,49 +2,73 @@
 
 import io
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from .depth import flatten
 from .limits import MAX_PIXELS, check_pixels, too_many_pixels
 from .metadata import photo_fields, read_exif
 from .picture import Picture, halvings
 
+_Result = TypeVar("_Result")
+
 _STRIP_PIXELS = 2**18
 _past_pillows_limit = threading.Lock()
 
 
 def read(data: bytes, kind: str, max_side: int | None) -> Picture:
+    def attempt() -> Picture:
+        with open_image(data, kind) as image:
+            return from_file(image, data, max_side)
+
+    return within_our_limit(attempt)
+
+
+def open_image(data: bytes, kind: str) -> ImageFile:
+    return Image.open(io.BytesIO(data), formats=[kind])
+
+
+def within_our_limit(attempt: Callable[[], _Result]) -> _Result:
     try:
-        return _read(data, kind, max_side)
+        return attempt()
     except Image.DecompressionBombError:
         pass
-    # Pillow's limit is global and, by default, lower than ours: it is raised only while such a file is read.
+    with our_limit():
+        return attempt()
+
+
+@contextmanager
+def our_limit() -> Iterator[None]:
+    """Pillow's limit is global and, by default, lower than ours: it is raised only while such a file is read."""
     with _past_pillows_limit:
         usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2  # it refuses at twice this
         try:
-            return _read(data, kind, max_side)
+            yield
         except Image.DecompressionBombError:
             raise too_many_pixels() from None
         finally:
             Image.MAX_IMAGE_PIXELS = usual
 
 
-def _read(data: bytes, kind: str, max_side: int | None) -> Picture:
-    with Image.open(io.BytesIO(data), formats=[kind]) as image:
-        size = image.size
-        check_pixels(*size)
-        if kind == "JPEG":
-            times = halvings(size, max_side)
-            image.draft(None, (size[0] >> times, size[1] >> times))
-            image.decodermaxblock = len(data)
-            return _described(image, _samples(image, max_side), size)
-        if kind == "PNG" and data[24] == 16 and image.mode != "I;16":
-            import imagecodecs  # Pillow keeps only the high byte, which is nearly 0 in 12-bit data
+def from_file(image: ImageFile, data: bytes, max_side: int | None) -> Picture:
+    """The current frame of an image that was opened from `data`."""
+    size = image.size
+    check_pixels(*size)
+    if image.format in ("JPEG", "MPO"):
+        times = halvings(size, max_side)
+        image.draft(None, (size[0] >> times, size[1] >> times))
+        image.decodermaxblock = len(data)
+        return _described(image, _samples(image, max_side), size)
+    if image.format == "PNG" and data[24] == 16 and image.mode != "I;16" and image.tell() == 0:
+        import imagecodecs  # Pillow keeps only the high byte, which is nearly 0 in 12-bit data
 
-            return _described(image, flatten(imagecodecs.png_decode(data)), size)
-        return from_image(image, max_side)
+        return _described(image, flatten(imagecodecs.png_decode(data)), size)
+    return from_image(image, max_side)
 
 
 def from_image(image: Image.Image, max_side: int | None) -> Picture:

@@ -5,40 +5,34 @@ thread-safe, and it would hide the host program's own warnings.
 """
 
 import logging
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from contextvars import ContextVar
+
+_decoding = ContextVar("decoding", default=False)
 
 
-class _Decoding(threading.local):
-    """Stands in for a warning filter's message pattern, and serves as a logging filter."""
-
-    active = False
-
-    def match(self, message: str) -> bool:
-        return self.active
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        return not self.active
+class _WhileDecoding(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return _decoding.get()
 
 
-_decoding = _Decoding()
-_IGNORE = ("ignore", _decoding, Warning, None, 0)
+class DecoderWarning(Warning, metaclass=_WhileDecoding):
+    """The category of every warning that arises while this thread decodes, and of no other."""
+
 
 for _name in ("PIL.TiffImagePlugin", "imagecodecs", "pydicom", "pydicom.pixels.decoders.base", "tifffile"):
-    logging.getLogger(_name).addFilter(_decoding)
+    logging.getLogger(_name).addFilter(lambda record: not _decoding.get())
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    filters: Any = warnings.filters
-    filters.insert(0, _IGNORE)
-    _decoding.active = True
+    # Only when another has got ahead of it: any change makes Python repeat warnings already shown.
+    if not warnings.filters or warnings.filters[0][2] is not DecoderWarning:
+        warnings.simplefilter("ignore", DecoderWarning)
+    token = _decoding.set(True)
     try:
         yield
     finally:
-        _decoding.active = False
-        if _IGNORE in filters:
-            filters.remove(_IGNORE)
+        _decoding.reset(token)

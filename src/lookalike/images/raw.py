@@ -1,18 +1,25 @@
 """Camera RAW, through rawpy (the `raw` extra)."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..errors import UnreadableImage
 from . import pillow
 from .depth import flatten
+from .frames import Frames
 from .limits import check_pixels
 from .metadata import exif_dates, photo_fields
 from .picture import Picture, size_of
 
 _ORIENTATIONS = 1, 2, 4, 3, 5, 8, 6, 7  # EXIF's code for each of LibRaw's flips
 _HEADER_BYTES = 2**20
+
+
+@contextmanager
+def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames]:
+    yield Frames(lambda _: read(data, max_side))
 
 
 def read(data: bytes, max_side: int | None) -> Picture:

@@ -1,6 +1,8 @@
 """From any source to the decoder that its content calls for."""
 
 import os
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from typing import TypeAlias
 
@@ -10,39 +12,156 @@ from PIL import Image
 from ..errors import UnreadableImage
 from . import pillow
 from .depth import flatten
-from .limits import WORKING_SIDE, check_bytes, check_pixels, cut_off
+from .frames import Frames, is_repeat
+from .limits import WORKING_SIDE, check_bytes, check_pixels, cut_off, out_of_memory
 from .picture import Decoded, Picture, size_of
 from .quiet import quietly
 from .signatures import HEAD_BYTES, identify
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
 
-# Imported when first needed, as their libraries are slow to load. Pillow reads all the rest.
+# Imported when first needed, as their libraries are slow to load. Pillow reads all the rest, as stills.
 _DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "RAW": ".raw", "TIFF": ".tiff"}
+_DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
 
 
-def decode(source: Source, max_side: int | None = WORKING_SIDE) -> Decoded:
-    """The picture as a viewer shows it, at most `max_side` a side (None: full size), and its metadata.
+def read_image(source: Source, max_side: int | None = None, frame: int | None = None) -> np.ndarray:
+    """Read a picture as a viewer shows it: upright, in sRGB, with transparency on white.
 
-    Raises UnreadableImage with a reason that does not repeat the path.
+    Parameters
+    ----------
+    source : path, bytes, ndarray or PIL image
+        A file in any format that Lookalike reads, or its content. An array is height × width, with 3 or 4
+        channels last for colour. A PIL image that was loaded or moved to another frame is taken as it is.
+    max_side : int, optional
+        Reduce the picture until neither side is longer than this. By default it has its full size.
+    frame : int, optional
+        The page or frame, from 0 in the file's order. By default the one that stands for the file: the
+        first, but a HEIF file's primary image and a DICOM file's middle frame.
+
+    Returns
+    -------
+    pixels : ndarray of uint8, shape (height, width, 3)
+        Red, green and blue, in a new array.
+
+    Raises
+    ------
+    UnreadableImage
+        If the source holds no picture, is damaged or too large, or has no such frame.
+
+    Examples
+    --------
+    >>> import io
+    >>> from PIL import Image
+    >>> from lookalike import read_image
+    >>> red, blue = (Image.new("RGB", (60, 40), colour) for colour in ("red", "blue"))
+    >>> file = io.BytesIO()
+    >>> red.save(file, "GIF", save_all=True, append_images=[blue])
+    >>> read_image(file.getvalue(), max_side=30).shape
+    (20, 30, 3)
+    >>> read_image(file.getvalue(), frame=1)[0, 0].tolist()
+    [0, 0, 255]
     """
-    kind = "image"
     try:
-        with quietly():
+        return decode(source, max_side, frame).pixels
+    except UnreadableImage as error:
+        if isinstance(source, str | os.PathLike):
+            raise type(error)(f"{os.fspath(source)}: {error}") from error
+        raise
+
+
+def decode(source: Source, max_side: int | None = WORKING_SIDE, frame: int | None = None) -> Decoded:
+    """As `read_image`, with the metadata and the frame's number. Its errors do not repeat the path."""
+    if isinstance(source, np.ndarray) or (isinstance(source, Image.Image) and not _only_opened(source)):
+        with _decoding("image"):
+            _check_frame(frame or 0, 1, 1)
             if isinstance(source, np.ndarray):
                 return _from_array(source).show(max_side)
-            if isinstance(source, Image.Image) and not _only_opened(source):
-                return pillow.from_image(source, max_side).show(max_side)
-            data = _content(source)
-            kind = _kind(data)
-            picture = _from_bytes(data, kind, max_side)
-            del data  # its memory can then serve the result
-            picture.metadata.setdefault("format", kind)
-            return picture.show(max_side)
+            return pillow.from_image(source, max_side).show(max_side)
+    data = _content(source)
+    kind = _kind(data)
+    with _decoding(kind):
+        with _open_frames(data, kind, max_side) as frames:
+            number = frames.cover if frame is None else frame
+            picture = _read(frames, number, kind)
+        del data, frames  # their memory can then serve the result
+        return picture.show(max_side, number)
+
+
+def decode_frames(
+    data: bytes,
+    max_side: int | None = WORKING_SIDE,
+    *,
+    only: Collection[int] | None = None,
+    repeats: bool = False,
+) -> Iterator[Decoded]:
+    """Decode a file's frames one at a time: the cover first, then the others in the file's order.
+
+    Parameters
+    ----------
+    data : bytes
+        The file's content.
+    max_side : int or None
+        As for `decode`. Repeats are judged at this size.
+    only : collection of int, optional
+        Just these frames, repeats or not. By default all, or `MAX_FRAMES` evenly spaced ones.
+    repeats : bool
+        Keep the frames that equal the cover or the last one kept, but for a codec's noise or dither.
+
+    Yields
+    ------
+    decoded : Decoded
+        What `decode(data, max_side, decoded.frame)` gives.
+
+    Raises
+    ------
+    UnreadableImage
+        Before any frame if the cover is unreadable. If another is, then after all that can be read.
+    """
+    check_bytes(len(data))
+    kind = _kind(data)
+    with ExitStack() as stack:
+        with _decoding(kind):
+            frames = stack.enter_context(_open_frames(data, kind, max_side))
+        if only is None:
+            numbers = [frames.cover, *frames.others()]
+        else:
+            numbers = sorted(set(only), key=lambda number: (number != frames.cover, number))
+        skipping = only is None and not repeats and frames.count > 1
+        kept: list[np.ndarray] = []  # the cover, and the latest after it
+        failure = None
+        for number in numbers:
+            try:
+                with _decoding(kind):
+                    decoded = _read(frames, number, kind).show(max_side, number)
+            except UnreadableImage as error:
+                if number == frames.cover:
+                    raise
+                failure = failure or f"frame {number} cannot be read: {error}"
+                if frames.reach is not None and number > 0:  # the rest build on it
+                    break
+                continue
+            if skipping:
+                if any(is_repeat(decoded.pixels, earlier, frames.lossy) for earlier in kept):
+                    continue
+                kept[1:] = [decoded.pixels.copy()]  # the caller may draw on its own
+            yield decoded
+        if frames.cut_off and only is None:
+            failure = failure or f"frame {frames.count} cannot be read: {cut_off(kind)}"
+        if failure:
+            raise UnreadableImage(failure)
+
+
+@contextmanager
+def _decoding(kind: str) -> Iterator[None]:
+    """Keep the libraries quiet, and turn whatever they raise into a reason."""
+    try:
+        with quietly():
+            yield
     except UnreadableImage:
         raise
     except MemoryError as error:
-        raise UnreadableImage("not enough memory to decode it; save a smaller copy") from error
+        raise out_of_memory() from error
     except Exception as error:  # decoders raise every kind; their words may quote the file, so are left out
         if isinstance(error, EOFError) or "truncated" in str(error).lower():
             raise cut_off(kind) from error
@@ -51,20 +170,26 @@ def decode(source: Source, max_side: int | None = WORKING_SIDE) -> Decoded:
         ) from error
 
 
-def read_image(source: Source, max_side: int | None = None) -> np.ndarray:
-    """A path, bytes, array or PIL image as upright uint8 RGB as a viewer shows it; by default at full size."""
-    try:
-        return decode(source, max_side).pixels
-    except UnreadableImage as error:
-        if isinstance(source, str | os.PathLike):
-            raise UnreadableImage(f"{os.fspath(source)}: {error}") from error
-        raise
-
-
-def _from_bytes(data: bytes, kind: str, max_side: int | None) -> Picture:
+def _open_frames(data: bytes, kind: str, max_side: int | None) -> AbstractContextManager[Frames]:
     if kind in _DECODERS:
-        return import_module(_DECODERS[kind], __package__).read(data, max_side)
-    return pillow.read(data, kind, max_side)
+        return import_module(_DECODERS[kind], __package__).open_frames(data, kind, max_side)
+    return nullcontext(Frames(lambda _: pillow.read(data, kind, max_side)))
+
+
+def _read(frames: Frames, number: int, kind: str) -> Picture:
+    _check_frame(number, frames.count, frames.readable)
+    picture = frames.read(int(number))
+    count = {"frames": frames.count} if frames.count > 1 else {}
+    picture.metadata = {"format": kind, **picture.metadata, **count}
+    return picture
+
+
+def _check_frame(number: int, count: int, readable: int) -> None:
+    if not isinstance(number, int | np.integer) or not 0 <= number < count:
+        choice = "it has only frame 0" if count == 1 else f"give a number from 0 to {count - 1}"
+        raise UnreadableImage(f"there is no frame {number!s}; {choice}")
+    if number >= readable:
+        raise UnreadableImage(f"too long: only its first {readable:,} frames are read; save it in parts")
 
 
 def _from_array(array: np.ndarray) -> Picture:
@@ -92,8 +217,9 @@ def _content(source: object) -> bytes:
         return bytes(source)
     if isinstance(source, Image.Image):
         stream = source.fp  # type: ignore[attr-defined]
-        stream.seek(0)  # Pillow seeks for itself before it loads
-        return stream.read()
+        with _decoding("image"):
+            stream.seek(0)  # Pillow seeks for itself before it loads
+            return stream.read()
     if not isinstance(source, str | os.PathLike):
         raise UnreadableImage(
             f"{type(source).__name__} is not a picture; give a path, bytes, an array or a PIL image"
@@ -107,6 +233,8 @@ def _content(source: object) -> bytes:
                 return head + file.read()
             file.seek(0)
             return file.read()
+    except MemoryError as error:
+        raise out_of_memory() from error
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise UnreadableImage(f"{cause.lower()}; give the path of a readable image file") from error

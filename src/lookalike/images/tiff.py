@@ -1,7 +1,9 @@
 """TIFF through tifffile, which reads any depth and layout, and tells camera RAW files from TIFFs."""
 
 import io
-from contextlib import suppress
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
@@ -12,12 +14,15 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from . import pillow, raw
 from .depth import flatten, to_8_bits
+from .frames import Frames
 from .limits import check_bytes, check_pixels, cut_off
 from .metadata import Metadata, photo_fields
 from .picture import Picture, size_of
 
 _SENSOR_DATA = PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW
 _RAW_COMPRESSIONS = 262, 32767, 32769, 32770, 32772, 34713, 65535  # Kodak, Sony, Samsung, Nikon, Pentax
+_LOSSY_COMPRESSIONS = COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG2000, COMPRESSION.WEBP
+_MAX_DIRECTORIES = 2**16  # TIFF's own page numbers end here
 _PLAIN_COLOURS = {
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.MINISBLACK: 1,
@@ -27,24 +32,82 @@ _PLAIN_COLOURS = {
 }
 
 
-def read(data: bytes, max_side: int | None) -> Picture:
-    with tifffile.TiffFile(io.BytesIO(data), _multifile=False) as file:
-        first = file.pages.first
-        pages = _leading_pages(file)
-        if _is_raw(pages):
-            for page in pages:
+@contextmanager
+def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames]:
+    with io.BytesIO(data) as stream, tifffile.TiffFile(stream) as file:
+        leading = _leading_pages(file)
+        if _is_raw(leading):
+            for page in leading:
                 _check_complete(page, data, "RAW")
-            return raw.read(data, max_side)
-        page = next((page for page in pages if not page.is_reduced), first)
-        check_pixels(page.imagewidth, page.imagelength)
-        check_pixels(page.tilewidth, page.tilelength)
-        _check_complete(page, data, "TIFF")
-        if not _is_plain(page):
-            return pillow.read(data, "TIFF", max_side)
-        check_bytes(page.nbytes)
-        samples = _to_colours(_channels_last(page, data), page)
-        orientation = page.tags.valueof("Orientation", 1)
-        return Picture(samples, size_of(samples), _fields(first), page.iccprofile, orientation)
+            yield Frames(lambda _: raw.read(data, max_side))
+            return
+        cover = next((page for page in leading if not page.is_reduced), leading[0])
+        later, cut_short = _later_pages(file, cover)
+        fields = _fields(leading[0])
+        relinked = io.BytesIO(data)
+
+        def read(number: int) -> Picture:
+            page: Any = file.pages.get(later[number - 1]) if number else cover
+            check_pixels(page.imagewidth, page.imagelength)
+            check_pixels(page.tilewidth, page.tilelength)
+            _check_complete(page, data, "TIFF")
+            if not _is_plain(page):
+                return pillow.read(_starting_at(page, relinked), "TIFF", max_side)
+            check_bytes(page.nbytes)
+            samples = _to_colours(_channels_last(page, data), page)
+            orientation = page.tags.valueof("Orientation", 1)
+            return Picture(samples, size_of(samples), fields, page.iccprofile, orientation)
+
+        lossy = cover.compression in _LOSSY_COMPRESSIONS
+        yield Frames(read, 1 + len(later), lossy=lossy, cut_off=cut_short)
+
+
+def _later_pages(file: tifffile.TiffFile, cover: Any) -> tuple[list[int], bool]:
+    """The places in the file's chain of the pages after the cover, and whether that chain breaks off."""
+    if (
+        cover.is_svs or cover.is_ndpi
+    ):  # a slide: the rest are its levels, and a label that may name the patient
+        return [], False
+    places: list[int] = []
+    previous, seen = cover, {file.pages.first.offset}
+    for place in range(1, _MAX_DIRECTORIES):
+        try:
+            page = file.pages.get(place)
+        except IndexError:
+            return places, _breaks_off(file)
+        except Exception:  # a damaged page keeps its number, and is reported when it is read
+            places.append(place)
+            continue
+        if page.offset in seen:  # the chain loops
+            break
+        seen.add(page.offset)
+        if page.offset != cover.offset and _is_page(page, previous):
+            places.append(place)
+            previous = page
+    return places, False
+
+
+def _breaks_off(file: tifffile.TiffFile) -> bool:
+    """A whole chain ends with an offset of 0."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    return any(file.filehandle.read(file.tiff.offsetsize))
+
+
+def _is_page(page: Any, previous: Any) -> bool:
+    if page.is_reduced or page.is_mask or page.photometric == PHOTOMETRIC.MASK or not page.imagewidth:
+        return False
+    # Not every writer marks the levels of a pyramid: tiled, and the same shape at half the size or less.
+    scale = round(previous.imagewidth / page.imagewidth)
+    sides = (previous.imagewidth, page.imagewidth), (previous.imagelength, page.imagelength)
+    return not (previous.is_tiled and scale >= 2 and all(abs(a / scale - b) <= 1 for a, b in sides))
+
+
+def _starting_at(page: Any, stream: io.BytesIO) -> bytes:
+    """The file with this page as its first, so that Pillow need not walk past, or understand, the others."""
+    layout = page.parent.tiff
+    stream.seek(layout.offsetsize)
+    stream.write(struct.pack(layout.offsetformat, page.offset))
+    return stream.getvalue()
 
 
 def _leading_pages(file: tifffile.TiffFile) -> list[Any]:
