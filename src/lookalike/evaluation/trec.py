@@ -13,49 +13,45 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from ..errors import LookalikeError
+from ..metadata.paths import PathFinder
 from .options import PathLike
 
 _QRELS = "QUERY 0 IMAGE RELEVANCE"
 _RUN = "QUERY Q0 IMAGE RANK SCORE TAG"
 
 
+def _shared_parts(paths: Sequence[str]) -> tuple[list[str], list[list[str]]]:
+    """The parts of the folder that the paths share, which has none if they are on two drives, and of the rest."""
+    parts = [path.split(os.path.sep) for path in paths]
+    shared = []
+    for names in zip(*(each[:-1] for each in parts), strict=False):
+        if len(set(names)) > 1:
+            break
+        shared.append(names[0])
+    return shared, [each[len(shared) :] for each in parts]
+
+
 def identifiers(paths: Sequence[str]) -> list[str]:
     """Each path below the folder that they share, percent-encoded so that it is one word."""
-    shared = os.path.commonpath([os.path.dirname(path) for path in paths])
-    return [quote(os.fsencode(os.path.relpath(path, shared).replace(os.sep, "/"))) for path in paths]
+    return [quote(os.fsencode("/".join(parts))) for parts in _shared_parts(paths)[1]]
 
 
 class Names:
     """Finds an image by its identifier, or by any ending of its path with or without the extension."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        self._paths = [path.replace(os.sep, "/") for path in paths]
+        self._paths, self._finder = paths, PathFinder(paths, "/".join(_shared_parts(paths)[0]))
         self._known: dict[str, int | None] = {name: place for place, name in enumerate(identifiers(paths))}
-        self._by_name: dict[str, list[int]] = defaultdict(list)
-        for place, name in enumerate(map(os.path.basename, paths)):
-            for spelling in {name, os.path.splitext(name)[0]}:
-                self._by_name[spelling].append(place)
 
     def find(self, name: str) -> int | None:
         if name not in self._known:
-            found = self._ending_in(name) or self._ending_in(unquote(name, errors="surrogateescape"))
-            if len(found) > 1:
-                first, second = (self._paths[place] for place in found[:2])
+            found = self._finder.find([name, unquote(name, errors="surrogateescape")])
+            places = next(iter(found.values()), [])
+            if len(places) > 1:
+                first, second = (self._paths[place] for place in places[:2])
                 raise LookalikeError(f"{name} could be {first} or {second}; give more of its path.")
-            self._known[name] = found[0] if found else None
+            self._known[name] = places[0] if places else None
         return self._known[name]
-
-    def _ending_in(self, name: str) -> list[int]:
-        ending = "/" + name.replace("\\", "/").removeprefix("./").lstrip("/")
-        return [
-            place
-            for place in self._by_name.get(ending.rpartition("/")[2], [])
-            if any(f"/{each}".endswith(ending) for each in _with_and_without_extension(self._paths[place]))
-        ]
-
-
-def _with_and_without_extension(path: str) -> tuple[str, str]:
-    return path, os.path.splitext(path)[0]
 
 
 class Reader:
