@@ -45,6 +45,13 @@ def letters(shelf, **options):
         ("note=a..b", "b"),
         ("note=a\u0308RGER", "c"),
         ("note=' OR 1=1 --", ""),
+        ("note~HAR", "def"),
+        ("note ~ äR", "c"),
+        ("note~=", "a"),
+        ("note~.", "b"),
+        (["note~r", "note~g"], "c"),
+        ("scan_type!~t", "cdef"),
+        ("scan_type~", "abcde"),
         ("case=7", "ac"),
         ("case=007", "b"),
         ("size=5", "ab"),
@@ -69,6 +76,23 @@ def letters(shelf, **options):
 )
 def test_conditions(shelf, where, expected):
     assert letters(shelf, where=where) == expected
+
+
+@pytest.mark.parametrize("name", ["Size >5cm?", "size=", "size<", "size!", "~size", ">=5", "a!=b~c", "="])
+def test_a_columns_name_may_hold_operators(index, tmp_path, name):
+    shelf = Shelf(index, tmp_path).fill("a", "b")
+    shelf.load(f"file,size,{name}\na,7,1\nb,3,20\n")
+    for condition, expected in {
+        "=1": "a",
+        " != 1": "b",
+        ">=2": "b",
+        "<2": "a",
+        "~0": "b",
+        "!~0": "a",
+    }.items():
+        assert letters(shelf, where=name + condition) == expected
+    assert letters(shelf, where={name: 20}) == "b"
+    assert [letters(shelf, where=where) for where in ("size >5", "size <= 3", "size != 3")] == ["a", "b", "a"]
 
 
 def test_a_folder_by_its_path_but_not_by_a_name_above_the_index(shelf):

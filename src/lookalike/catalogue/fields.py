@@ -69,6 +69,11 @@ class Fields:
         sql = "SELECT key FROM contents, json_each(metadata) WHERE shown > 0 UNION SELECT name FROM cells"
         return self._db.remember("field names", lambda: [name for (name,) in self._db.query(sql)])
 
+    def table_names(self) -> set[str]:
+        """The fields that users' tables give, whose names may hold any character."""
+        sql = "SELECT DISTINCT name FROM cells"
+        return self._db.remember("table names", lambda: {name for (name,) in self._db.query(sql)})
+
     def column(self, name: str) -> Column:
         """The field of that name, or `folder`: the path of the folder that a file is in."""
         name = field_name(name)

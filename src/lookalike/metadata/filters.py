@@ -1,8 +1,9 @@
 """`--where`: conditions on files' fields."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -17,28 +18,41 @@ from ..images import hash_identifier
 
 Where = str | Iterable[str] | Mapping[str, Any]
 
-_CONDITION = re.compile(r"([^<>=!]+)(<=|>=|!=|==?|<|>)(.*)", re.DOTALL)
+_OPERATOR = re.compile(r"(?=(<=|>=|!=|!~|==?|<|>|~))")  # It looks ahead, as candidates may overlap.
 _MOMENT = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?)?)?")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _MISTYPED = re.compile(r"[<>].*|[-+]?\d+,\d+")
+_WITH_COMMA = re.compile(r"[-+−]?\d[\d.]*(,\d+)+")
 _EXACT_DIGITS = 15
+_MAX_OPERATORS = 100
 
 
-def conditions(where: Where | None) -> list[tuple[str, str, str]]:
+def conditions(where: Where | None, columns: Callable[[], Collection[str]]) -> list[tuple[str, str, str]]:
     """(field, operator, value) for each condition. A mapping's values may be lists of alternatives."""
     if isinstance(where, Mapping):
         lists = {name: [None] if each is None else listed(each) for name, each in where.items()}
         if empty := [name for name, values in lists.items() if not values]:
             raise UsageError(f"The filter on {empty[0]} lists no values.")
         return [(field_name(name), "=", str(value)) for name, values in lists.items() for value in values]
-    found = []
-    for text in [where] if isinstance(where, str) else where or []:
-        if not (match := _CONDITION.fullmatch(text)):
-            raise UsageError(
-                f"Cannot read the filter {text!r}; write it like modality=CT or date>=2024-03-01."
-            )
-        found.append((field_name(match[1]), match[2].replace("==", "="), match[3].strip()))
-    return found
+    return [_condition(text, columns) for text in ([where] if isinstance(where, str) else where or [])]
+
+
+def _condition(text: str, columns: Callable[[], Collection[str]]) -> tuple[str, str, str]:
+    """A column's name may hold operators too, so the longest of `columns()` that an operator follows wins."""
+    operators = list(itertools.islice(_OPERATOR.finditer(text, 1), _MAX_OPERATORS))
+    if not operators:
+        raise UsageError(
+            f"Cannot read the filter {text!r}; write it like modality=CT, date>=2024-03-01 or caption~heron."
+        )
+    operator = operators[0]
+    for later in operators[1:]:
+        if field_name(text[: later.start()]) in columns():
+            operator = later
+    return (
+        field_name(text[: operator.start()]),
+        operator[1].replace("==", "="),
+        text[operator.end(1) :].strip(),
+    )
 
 
 def matching_files(catalogue: Catalogue, where: Where | None) -> np.ndarray | None:
@@ -47,17 +61,22 @@ def matching_files(catalogue: Catalogue, where: Where | None) -> np.ndarray | No
     Equalities on one field are alternatives; everything else must hold together.
     """
     clauses: dict[object, np.ndarray] = {}
-    for place, (name, relation, text) in enumerate(conditions(where)):
+    for place, (name, relation, text) in enumerate(conditions(where, catalogue.fields.table_names)):
         column = catalogue.fields.column(name)
         values = catalogue.database.remember(("values", name), partial(_Values, name, column.values))
-        if relation not in ("=", "!="):
-            passing = values.ordered(relation, text)
+        negated, operator = relation.startswith("!"), relation.removeprefix("!")
+        if operator == "~":
+            passing = values.containing(text)
+        elif operator != "=":
+            passing = values.ordered(operator, text)
+        elif name == "folder":
+            passing = _in_folder(catalogue, column.values, text)
         else:
-            passing = _in_folder(catalogue, column.values, text) if name == "folder" else values.equal(text)
+            passing = values.equal(text)
         # The last entry serves the code −1, for files without the field, which `name=` asks for.
-        met = np.append(passing, not text)[column.codes]
+        met = np.append(passing, operator == "=" and not text)[column.codes]
         key = name if relation == "=" else place
-        clauses[key] = clauses.get(key, False) | (~met if relation == "!=" else met)
+        clauses[key] = clauses.get(key, False) | (~met if negated else met)
     return np.logical_and.reduce(list(clauses.values())) if clauses else None
 
 
@@ -86,9 +105,13 @@ class _Values:
         self._name, self._texts = name, list(map(str, values))
 
     @cached_property
+    def _folded(self) -> list[str]:
+        return list(map(folded, self._texts))
+
+    @cached_property
     def _places(self) -> dict[str, list[int]]:
         places: dict[str, list[int]] = {}
-        for place, text in enumerate(map(folded, self._texts)):
+        for place, text in enumerate(self._folded):
             for each in {text, *map(str.strip, text.split(";"))} if self._name == "keywords" else [text]:
                 places.setdefault(each, []).append(place)
         return places
@@ -109,6 +132,14 @@ class _Values:
             moments = np.array(list(map(_moment, texts)), "datetime64[s]")
         dated = np.array(["-" in text for text in texts]) & ~np.isnat(moments)
         return moments if dated.any() else None
+
+    @cached_property
+    def _with_comma(self) -> str | None:
+        return next(filter(_WITH_COMMA.fullmatch, self._texts), None)
+
+    def containing(self, text: str) -> np.ndarray:
+        part = folded(text)
+        return np.array([part in each for each in self._folded], bool)
 
     def equal(self, text: str) -> np.ndarray:
         if not np.isnat(_moment(text)) and self._moments is not None:
@@ -139,6 +170,11 @@ class _Values:
             step = np.ones((), start.dtype.str.replace("M8", "m8"))
             edge = start if relation in (">=", "<") else start + step
             return self._moments >= edge if ">" in relation else self._moments < edge
+        if self._with_comma:
+            raise UsageError(
+                f"{self._name} holds {self._with_comma[:40]!r}, which could be one number or several; "
+                "for a range, load the table with numbers like 1234.5."
+            )
         if np.isnan(self._numbers).all():
             raise UsageError(
                 f"{self._name} holds text such as {self._texts[0][:40]!r}; a range needs numbers or dates."
