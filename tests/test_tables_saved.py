@@ -3,15 +3,17 @@
 import csv
 import io
 import random
+import re
 from datetime import date, datetime
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
 from test_tables import Shelf
 
 from lookalike.errors import LookalikeError
-from lookalike.metadata.tables import reading, workbook
-from lookalike.metadata.tables.reading import Sheet, read_sheets
+from lookalike.metadata.tables import rows, sheets, workbook
+from lookalike.metadata.tables.sheets import Sheet, read_sheets
 from lookalike.metadata.tables.values import standardised
 
 CLEAN = {"file": ["a.png", "b.png"], "my_note": ["x, y", "é"], "size": ["1", ""]}
@@ -30,12 +32,12 @@ def meaning(*cells, name="value", delimiter=",", **others):
     return standardised(sheet, name)
 
 
-def book_of(path, **sheets):
+def book_of(path, **grids):
     book = openpyxl.Workbook()
     book.remove(book.active)
-    for name, rows in sheets.items():
+    for name, grid in grids.items():
         sheet = book.create_sheet(name)
-        for row in rows:
+        for row in grid:
             sheet.append(row)
     book.save(path)
     return book
@@ -104,7 +106,7 @@ def test_faults_are_named(tmp_path, text, cause):
     ("text", "cause"),
     [
         ("a.png,x\nb.png,y\n", "no header"),
-        ("From,list.xlsx\nfile,note\na.png,x\n", "Row 2 .* header"),
+        ("From,list.xlsx\nfile,note 1\na.png,x\n", "Row 2 .* header"),
         ('file,note,n\na.png,"open,1\nb.png,5",2\n', "Row 2 .* quote"),
     ],
 )
@@ -115,7 +117,7 @@ def test_rows_are_not_lost_in_the_header_or_a_cell(index, tmp_path, text, cause)
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
 def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(reading, limit, 1)
+    monkeypatch.setattr(sheets if limit == "MAX_BYTES" else rows, limit, 1)
     with pytest.raises(LookalikeError, match="limit"):
         read(tmp_path, "file,note\na.png,x\nb.png,y\n")
 
@@ -149,41 +151,58 @@ def test_the_column_settles_the_order_of_day_and_month():
         with pytest.raises(LookalikeError, match=r"'01/02/2024' in row 2 .* 2024-01-02 or 2024-02-01"):
             meaning("01/02/2024", *others)
     with pytest.raises(LookalikeError, match="1924-03-25 or 2024-03-25"):
-        meaning("25/03/24")
+        meaning("25/03/24", name="date")
     with pytest.raises(LookalikeError, match="day count"):
         meaning("45376", name="date")
 
 
 def test_numbers():
     assert meaning("1,5", "1.234,5", "12.000", "−0,25", delimiter=";") == ["1.5", "1234.5", "12000", "-0.25"]
-    assert meaning("1,234.5", "12,000", "1 500", "(0.25)", "n/a") == [
-        "1234.5",
-        "12000",
-        "1500",
-        "-0.25",
-        "n/a",
-    ]
-    for kept in (
-        ["3.125"],
+    assert meaning("1,5", "1.234,5") == ["1.5", "1234.5"]
+    assert meaning("1,234.5", "12,000", "1 500", "n/a") == ["1234.5", "12000", "1500", "n/a"]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", ""])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["(10,20)", "(3,4)"],
+        ["(0.25)", "1.5-"],
+        ["3.125", "2.5"],
         ["007"],
         ["3,4", "3,4,5"],
+        ["255,128,100"],
         ["1.2.840.5", "1.2"],
         ["20240325"],
-        ["1.2.24"],
-        ["1890-"],
-    ):
-        assert meaning(*kept) == kept
+        ["1.2.24", "10/12/14"],
+        ["555 123 456"],
+        ["1,2", "left", "right", "both", "upper", "lower"],
+    ],
+)
+def test_cells_stay_as_typed(cells, delimiter):
+    assert meaning(*cells, delimiter=delimiter) == cells
 
 
-def test_a_lone_separator_is_not_guessed():
-    for cells, options in [
-        (["1,234"], {}),
-        (["1.234"], {"delimiter": ";"}),
-        (["1.234", "1,5"], {}),
-        (["1.234"], {"other": ["1,5"]}),
-    ]:
-        with pytest.raises(LookalikeError, match=r"could be 1\.234 or 1234"):
-            meaning(*cells, **options)
+@pytest.mark.parametrize("cells", [["1,2", "3"], ["1,234"], ["1.234", "1,5"], ["1,234", "1.234"]])
+def test_a_comma_that_may_divide_a_list_is_kept_and_named(cells, caplog):
+    assert meaning(*cells) == cells
+    assert "could be one number or several" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{"delimiter": ";"}, {"other": ["1.234,5"]}])
+def test_a_point_among_decimal_commas_is_not_guessed(options):
+    with pytest.raises(LookalikeError, match=r"could be 1\.234 or 1234"):
+        meaning("1.234", **options)
+
+
+def test_quoted_cells_reach_the_index_as_typed(index, tmp_path):
+    shelf = Shelf(index, tmp_path).fill("a.png", "b.png")
+    shelf.load('file,point,labels,size\na.png,"(10,20)","1,2",3.125\nb.png,"(3,4)",3,1\n')
+    stored = [shelf.field(name)["a.png"] for name in ("point", "labels", "size")]
+    assert stored == ["(10,20)", "1,2", "3.125"]
+    assert list(shelf.hits(where="labels=1,2")) == ["a.png"]
+    with pytest.raises(LookalikeError, match="'1,2', which could be one number or several"):
+        shelf.hits(where="labels>1")
 
 
 def test_workbook_cells_read_as_they_show(tmp_path):
@@ -204,6 +223,37 @@ def test_workbook_cells_read_as_they_show(tmp_path):
         "date": ["2024-02-01", "2024-02-01T08:30:00"],
         "size": ["0.3", "TRUE"],
     }
+
+
+def test_merges_belong_to_their_sheet_and_may_be_huge(tmp_path):
+    grid = [["file", "note"], ["a.png", "x"], ["b.png"]]
+    book = book_of(tmp_path / "t.xlsx", plain=grid, merged=grid)
+    book["merged"].merged_cells.add("B2:XFD1048576")
+    book.move_sheet("merged", -1)
+    book.save(tmp_path / "t.xlsx")
+    notes = {sheet.name: sheet.columns["note"] for sheet in read_sheets(tmp_path / "t.xlsx")}
+    assert notes == {"merged": ["x", "x"], "plain": ["x", ""]}
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        ('<c r="B2"><f>1+1</f><v>2</v></c>', "2"),
+        ('<c r="B2" t="str"><f>""</f><v/></c>', ""),
+        ('<c r="B2"><f t="shared" si="0"/></c>', None),
+        ("<c s='0' r='B2'>\n<f>1+1</f>\n</c>", None),
+    ],
+)
+def test_formulas_however_they_are_spelt(tmp_path, cell, shown):
+    book_of(tmp_path / "plain.xlsx", cases=[["file", "size"], ["a.png", "=1+1"], ["b.png", 1]])
+    with ZipFile(tmp_path / "plain.xlsx") as plain, ZipFile(tmp_path / "t.xlsx", "w") as edited:
+        for name in plain.namelist():
+            edited.writestr(name, re.sub('<c r="B2".*?</c>', cell, plain.read(name).decode()))
+    if shown is None:
+        with pytest.raises(LookalikeError, match=r"formula in B2 .* no saved result"):
+            read_sheets(tmp_path / "t.xlsx")
+    else:
+        assert read_sheets(tmp_path / "t.xlsx")[0].columns["size"] == [shown, "1"]
 
 
 def test_workbooks_that_are_refused(tmp_path, monkeypatch):

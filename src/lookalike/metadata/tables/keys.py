@@ -2,117 +2,107 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 
 from ...catalogue.fields import field_name
 from ...errors import LookalikeError, UsageError
-from .matching import Matcher, Matches, Target
-from .reading import Sheet, sounds_like_key, unclosed_quote
+from .matching import Matcher, Matches
+from .rows import unclosed_quote
+from .sheets import TITLE_ROWS, Sheet, sounds_like_key
 
-_IMAGE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf]|avif|jp2|dcm)$", re.IGNORECASE)
-_TITLE_ROWS = 20
-_SMALL_NUMBER = re.compile(r"\d{1,4}")
+_IMAGE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf]|avif|jp2|jxl|dcm)$", re.IGNORECASE)
 
 
 class NoKey(LookalikeError):
     """Nothing in the sheet names an image."""
 
 
-@dataclass(frozen=True)
 class Key:
-    name: str
-    kind: str
-    cells: list[str]
-    matches: Matches
+    """A column, read as the names of files, folders or identifiers."""
 
-    @cached_property
-    def targets(self) -> list[Target | None]:
-        """For each row, its files, unless it has no meaning or several."""
-        return [found[0] if len(found := self.matches.get(cell, [])) == 1 else None for cell in self.cells]
-
-    @cached_property
-    def reach(self) -> int:
-        """How many different things it names."""
-        return len(set(self.targets) - {None})
-
-    @cached_property
-    def may_be_chance(self) -> bool:
-        """Ages, grades and row numbers match files named 1.jpg, 2.jpg and so on."""
-        return all(map(_SMALL_NUMBER.fullmatch, self.matches))
-
-    @property
-    def is_label(self) -> bool:
-        """Whether most of its rows share their folder or study with another row."""
+    def __init__(self, name: str, kind: str, cells: list[str], matches: Matches) -> None:
+        self.name, self.kind, self.cells, self.matches = name, kind, cells, matches
+        # For each row, its files, unless it has no meaning or several.
+        self.targets = [matches[cell][0] if len(matches.get(cell, [])) == 1 else None for cell in cells]
         rows = Counter(filter(None, self.targets))
-        return self.kind != "file" and 2 * sum(count > 1 for count in rows.values()) > len(rows)
-
-    @property
-    def breadth(self) -> float:
-        return sum(map(len, set(filter(None, self.targets)))) / self.reach
+        self.reach = len(rows)
+        self.breadth = sum(map(len, rows)) / max(len(rows), 1)
+        # Ages, grades and row numbers match files named 1.jpg, 2.jpg and so on.
+        self.may_be_chance = all(value.isdigit() and len(value) <= 4 for value in matches)
+        self.is_label = kind != "file" and 2 * sum(count > 1 for count in rows.values()) > len(rows)
 
     def lies_within(self, other: "Key") -> bool:
+        """Whether most rows name no file here that they do not name there."""
         pairs = set(zip(self.targets, other.targets, strict=True))
-        return 2 * sum(bool(ours and theirs and not ours <= theirs) for ours, theirs in pairs) < min(
-            self.reach, other.reach
-        )
+        outside = sum(not ours <= theirs for ours, theirs in pairs if ours and theirs)
+        return self is other or 2 * outside < min(self.reach, other.reach)
 
 
 def find_key(sheet: Sheet, matcher: Matcher, given: str | None) -> Key:
-    columns = _given_columns(sheet, given) if given else sheet.columns
-    keys = [key for name, cells in columns.items() if (key := _read_as_key(name, cells, matcher))]
+    columns = _given_column(sheet, given) if given else sheet.columns
+    keys = _as_keys(columns, matcher)
     if not keys:
         name = next(filter(sounds_like_key, columns), next(iter(columns)))
-        raise _nothing_matches(sheet, name, columns[name])
-    key = keys[0] if given else _choose(sheet, keys + _joined(sheet, keys, matcher))
+        example, remedy = next(filter(None, columns[name]), ""), "check the names"
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", example, re.IGNORECASE):
+            remedy = "a spreadsheet has rounded it, so format the column as text"
+        raise NoKey(
+            f"No row of {sheet.title} names an indexed file, folder, accession number or study UID "
+            f"(column {name} begins with {example[:100]!r}); {remedy}."
+        )
+    # Where names repeat from case to case, one column may hold the folder and another the file.
+    folders = [key.name for key in keys if key.kind == "folder" and key.is_label]
+    for key in [key for key in keys if key.kind == "file" and sounds_like_key(key.name)]:
+        if any(len(meanings) > 1 for meanings in key.matches.values()):
+            for folder in folders:
+                keys += _as_keys(_joined(sheet, [folder, key.name]), matcher)
+    key = keys[0] if given else _choose(sheet, keys)
     if not key.reach:
         raise LookalikeError(
             f"Each match in column {key.name} of {sheet.title}, such as {next(iter(key.matches))!r}, fits several "
             "images; write whole paths with their extensions, or join two columns with --key FOLDER,FILE."
         )
-    _check_layout(sheet, key, matcher)
+    if key.name in sheet.columns:
+        _check_layout(sheet, key, matcher)
     return key
 
 
-def _given_columns(sheet: Sheet, given: str) -> dict[str, list[str]]:
+def _given_column(sheet: Sheet, given: str) -> dict[str, list[str]]:
     names = (
         [field_name(given)] if field_name(given) in sheet.columns else list(map(field_name, given.split(",")))
     )
-    for name in names:
-        if name not in sheet.columns:
-            raise (NoKey if sheet.name else UsageError)(
-                f"{sheet.title} has no column {name!r}; it has {', '.join(sheet.columns)}."
-            )
+    if unknown := [name for name in names if name not in sheet.columns]:
+        error = NoKey if sheet.name else UsageError
+        raise error(f"{sheet.title} has no column {unknown[0]!r}; it has {', '.join(sheet.columns)}.")
+    return _joined(sheet, names)
+
+
+def _joined(sheet: Sheet, names: list[str]) -> dict[str, list[str]]:
     rows = zip(*(sheet.columns[name] for name in names), strict=True)
     return {",".join(names): ["/".join(parts) if all(parts) else "" for parts in rows]}
 
 
-def _joined(sheet: Sheet, keys: list[Key], matcher: Matcher) -> list[Key]:
-    """Where names repeat from case to case, one column may hold the folder and another the file."""
-    folders = [key for key in keys if key.kind == "folder" and key.is_label]
-    files = [key for key in keys if key.kind == "file" and any(each[1:] for each in key.matches.values())]
-    pairs = [
-        f"{folder.name},{file.name}" for folder in folders for file in files if sounds_like_key(file.name)
-    ]
-    columns = [column for pair in pairs for column in _given_columns(sheet, pair).items()]
-    return [key for name, cells in columns if (key := _read_as_key(name, cells, matcher))]
-
-
-def _read_as_key(name: str, cells: list[str], matcher: Matcher) -> Key | None:
-    kinds = matcher.kinds(dict.fromkeys(filter(None, cells)))
-    keys = [Key(name, kind, cells, matches) for kind, matches in kinds.items() if matches]
-    if not keys:
-        return None
-    best = max(keys, key=lambda key: key.reach)
-    matches = dict(best.matches)
-    for rival in keys:
-        tied = rival.reach == best.reach and not (rival.lies_within(best) or best.lies_within(rival))
-        for value, meanings in rival.matches.items() if rival is not best else ():
-            if value in matches:
-                matches[value] = matches[value] + meanings * tied
-            elif not value.isdigit():  # Among case numbers, an absent folder 7 does not mean 7.jpg.
-                matches[value] = meanings
-    return Key(name, best.kind, cells, matches)
+def _as_keys(columns: dict[str, list[str]], matcher: Matcher) -> list[Key]:
+    """The columns that name anything. Each is of the kind that names the most; other kinds fill its gaps."""
+    keys = []
+    for name, cells in columns.items():
+        kinds = matcher.kinds(dict.fromkeys(filter(None, cells)))
+        readings = [Key(name, kind, cells, matches) for kind, matches in kinds.items() if matches]
+        if not readings:
+            continue
+        best, *others = sorted(readings, key=lambda key: -key.reach)
+        matches = dict(best.matches)
+        for other in others:
+            for value, meanings in other.matches.items():
+                if value not in matches and not value.isdigit():  # An absent case 7 does not mean 7.jpg.
+                    matches[value] = meanings
+                elif (
+                    value in matches
+                    and other.reach == best.reach
+                    and meanings[0].isdisjoint(matches[value][0])
+                ):
+                    matches[value] = matches[value] + meanings
+        keys.append(Key(name, best.kind, cells, matches))
+    return keys
 
 
 def _choose(sheet: Sheet, keys: list[Key]) -> Key:
@@ -129,55 +119,44 @@ def _choose(sheet: Sheet, keys: list[Key]) -> Key:
     if not most:
         return likely[0]
     likely = [key for key in likely if 2 * key.reach >= most]
-    # Of a file and its folder, or a series and its study, the narrower is what the row is about.
-    for group in (likely, [key for key in likely if not key.may_be_chance]):
-        narrowest = [
-            key for key in group if all(key.lies_within(other) for other in group if other is not key)
-        ]
-        if narrowest:
-            break
-    else:
-        narrowest = [key for key in likely if sounds_like_key(key.name) and not key.may_be_chance]
-        if len(narrowest) != 1:
-            raise unsure(f"{' and '.join(key.name for key in likely)} match different images")
-    key = max(narrowest, key=lambda key: (not key.may_be_chance, key.reach, -key.breadth))
-    if key.kind != "file" or key.may_be_chance:
+    firm = [key for key in likely if not key.may_be_chance]
+    chosen = (
+        _narrowest(likely) or _narrowest(firm) or _narrowest([k for k in firm if sounds_like_key(k.name)])
+    )
+    if not chosen:
+        raise unsure(f"{' and '.join(key.name for key in likely)} match different images")
+    if chosen.kind != "file" or chosen.may_be_chance:
         # A column of file names that fails is a fault to report, not a reason to fall back on a label.
         for name, cells in sheet.columns.items():
-            if name != key.name and 2 * sum(bool(_IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
-                raise unsure(f"{key.name} matches, but the files in {name} are absent or share their names")
-    return key
+            if name != chosen.name and 2 * sum(bool(_IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
+                raise unsure(
+                    f"{chosen.name} matches, but the files in {name} are absent or share their names"
+                )
+    return chosen
 
 
-def _nothing_matches(sheet: Sheet, name: str, cells: list[str]) -> NoKey:
-    example = next(filter(None, cells), "")
-    rounded = re.fullmatch(r"\d[.,]\d+E\+\d+", example, re.IGNORECASE)
-    return NoKey(
-        f"No row of {sheet.title} names an indexed file, folder, accession number or study UID "
-        f"(column {name} begins with {example[:100]!r}); "
-        + ("a spreadsheet has rounded it, so format the column as text." if rounded else "check the names.")
-    )
+def _narrowest(keys: list[Key]) -> Key | None:
+    """Of a file and its folder, or a series and its study, the narrower is what the row is about."""
+    inner = [key for key in keys if all(map(key.lies_within, keys))]
+    return max(inner, key=lambda key: (not key.may_be_chance, key.reach, -key.breadth), default=None)
 
 
 def _check_layout(sheet: Sheet, key: Key, matcher: Matcher) -> None:
     """A row that was taken for the header or for part of a cell, or the reverse, shows it in the key column."""
-    if key.name not in sheet.columns:
-        return
     place = list(map(field_name, sheet.header)).index(key.name)
-    if not sounds_like_key(key.name) and matcher.kinds([sheet.header[place]])[key.kind]:
-        raise LookalikeError(f"{sheet.title} has no header; add a first row that names the columns.")
-    for number, cell in zip(sheet.numbers[:_TITLE_ROWS], key.cells, strict=False):
-        if sounds_like_key(cell) and cell not in key.matches and not sounds_like_key(key.name):
-            raise LookalikeError(
-                f"Row {number} of {sheet.title} looks like its header; delete the rows above it."
-            )
-    swallowed = {
-        parts[place].strip(): number
-        for cells in (sheet.columns.values() if sheet.delimiter else [])
-        for number, cell in zip(sheet.numbers, cells, strict=True)
-        if "\n" in cell
-        for line in cell.split("\n")[1:]
-        if len(parts := line.split(sheet.delimiter)) > max(place, 1)
-    }
+    if not sounds_like_key(key.name):
+        if matcher.kinds([sheet.header[place]])[key.kind]:
+            raise LookalikeError(f"{sheet.title} has no header; add a first row that names the columns.")
+        for number, cell in zip(sheet.numbers[:TITLE_ROWS], key.cells, strict=False):
+            if sounds_like_key(cell) and cell not in key.matches:
+                raise LookalikeError(
+                    f"Row {number} of {sheet.title} looks like its header; delete the rows above it."
+                )
+    swallowed = {}
+    for cells in sheet.columns.values() if sheet.delimiter else []:
+        for number, cell in zip(sheet.numbers, cells, strict=True):
+            for line in cell.split("\n")[1:]:
+                if len(parts := line.split(sheet.delimiter)) > max(place, 1):
+                    swallowed[parts[place].strip()] = number
     if found := matcher.kinds(swallowed)[key.kind]:
         raise unclosed_quote(swallowed[next(iter(found))], sheet.title)

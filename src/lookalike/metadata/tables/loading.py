@@ -1,28 +1,30 @@
-"""`--metadata`: users' tables about their images."""
+"""From a table's rows to the fields of the files that they name."""
 
 import logging
 import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ...catalogue import Catalogue
-from ...catalogue.fields import HASHED_FIELDS, field_name
+from ...catalogue.fields import field_name
 from ...errors import LookalikeError, UsageError
 from .keys import Key, NoKey, find_key
 from .matching import Matcher, Target
-from .merging import Mention, Statement, agreed
-from .reading import Sheet, read_sheets
+from .sheets import Sheet, read_sheets
 from .values import standardised
 
 _log = logging.getLogger("lookalike")
-_LISTED_ROWS = 10
 _REMEMBERED = ("key", "columns", "text_columns")
 _PERSONAL = re.compile(r"patient.?(name|id)|mrn|dob|.*birth.*")
 _WORDLESS = re.compile(r"[-+.\d][-+.:\dTeE]*")
+
+Mention = dict[str, int | str]
+"""How the report names a row."""
+Values = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -34,26 +36,22 @@ class TableOptions:
 
 
 @dataclass(frozen=True)
-class Table:
-    path: Path
-    sheets: list[Sheet]
-    key: str | None
-    columns: list[str] | None
-    text_columns: list[str] | None
+class Table(TableOptions):
+    sheets: Sequence[Sheet] = ()
 
 
 @dataclass
 class TableReport:
     """How a metadata table met the images. Rows are numbered as a spreadsheet shows them."""
 
-    rows: int
-    images: int
-    key: str
-    columns: list[str]
-    text_columns: list[str]
-    unmatched: list[dict[str, int | str]]
-    ambiguous: list[dict[str, int | str]]
-    conflicting: list[dict[str, int | str]]
+    rows: int = 0
+    images: int = 0
+    key: str = ""
+    columns: list[str] = field(default_factory=list)
+    text_columns: list[str] = field(default_factory=list)
+    unmatched: list[Mention] = field(default_factory=list)
+    ambiguous: list[Mention] = field(default_factory=list)
+    conflicting: list[Mention] = field(default_factory=list)
     """Rows that say different things about one image."""
 
 
@@ -72,42 +70,47 @@ def read_table(options: TableOptions) -> Table:
 
     if options.key and field_name(options.key) not in known:
         named(options.key)
-    columns, text_columns = named(options.columns), named(options.text_columns)
-    return Table(options.path, sheets, options.key, columns, text_columns)
+    return Table(options.path, options.key, named(options.columns), named(options.text_columns), sheets)
 
 
 def load_table(catalogue: Catalogue, table: Table) -> TableReport:
     """Replace what the table said before. Nothing is written unless some row applies."""
     source = os.path.realpath(os.path.expanduser(table.path))
     table = _as_before(table, catalogue.fields.options(source))
-    matcher = Matcher(catalogue, os.path.dirname(source))
-    report = TableReport(0, 0, "", [], [], [], [], [])
-    statements: dict[Target, list[Statement]] = defaultdict(list)
-    offered = set()
+    matcher, report = Matcher(catalogue, os.path.dirname(source)), TableReport()
+    rows, offered = [], set[str]()
     for sheet, key in _keyed_sheets(table, matcher):
         offered |= sheet.columns.keys() - {key.name}
-        columns = _columns(catalogue, table, sheet, key, matcher, report)
+        columns = _columns(table, sheet, key, matcher, report)
         report.rows += len(sheet.numbers)
         report.key = report.key or key.name
-        in_sheet: Mention = {"sheet": sheet.name} if sheet.name else {}
         for place, (value, files) in enumerate(zip(key.cells, key.targets, strict=True)):
-            mention: Mention = {"row": sheet.numbers[place], "value": value, **in_sheet}
+            mention: Mention = {"row": sheet.numbers[place], "value": value}
+            if sheet.name:
+                mention["sheet"] = sheet.name
             if files:
-                statements[files].append(Statement(mention, {name: cells[place] for name, cells in columns}))
+                rows.append((files, {name: cells[place] for name, cells in columns.items()}, mention))
             else:
                 (report.ambiguous if value in key.matches else report.unmatched).append(mention)
-    by_file = agreed(statements, report.conflicting)
-    if not by_file:
-        raise LookalikeError(
-            f"The rows of {table.path} say different things about the same images, such as those with "
-            f"{report.key} {report.conflicting[0]['value']!r}; keep one row for each, or choose another --key."
-        )
+    by_file, report.conflicting = _agreed(rows)
+    report.images = len(by_file)
+    if report.conflicting:
+        listed = ", ".join(f"{row['row']} ({row['value']})" for row in report.conflicting[:10])
+        listed += " and more" if len(report.conflicting) > 10 else ""
+        conflict = f"Rows {listed} of {table.path} say different things about the same images"
+        if not by_file:
+            raise LookalikeError(
+                f"{conflict}; keep one row for each, or choose another --key than {report.key}."
+            )
+        _log.warning(f"{conflict}, which get no values.")
     if not any(any(values.values()) for values in by_file.values()):
         raise LookalikeError(f"{table.path} has no values to load besides its key, {report.key}.")
-    report.images = len(by_file)
-    _report_conflicts(table, report.conflicting)
     searched = set(report.text_columns)
-    cells = ((file, *cell, cell[0] in searched) for file in sorted(by_file) for cell in by_file[file].items())
+    cells = (
+        (file, name, value, name in searched)
+        for file in sorted(by_file)
+        for name, value in by_file[file].items()
+    )
     with catalogue.database.writing():
         earlier = _earlier_versions(catalogue, source, offered | set(report.columns), set(by_file))
         catalogue.fields.load(source, cells, replacing=earlier)
@@ -120,41 +123,37 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
 def _as_before(table: Table, earlier: dict[str, Any]) -> Table:
     """Columns that were left out, perhaps as they name patients, stay out until others are chosen."""
     names = {name for sheet in table.sheets for name in sheet.columns}
-    kept = {
-        name: value for name, value in earlier.items() if value is not None and getattr(table, name) is None
-    }
-    if "key" in kept and not names >= set(map(field_name, kept["key"].split(","))):
-        del kept["key"]
-    table = replace(table, **kept)
+    if earlier.get("key") and not names >= set(map(field_name, earlier["key"].split(","))):
+        del earlier["key"]
+    table = replace(table, **{name: value for name, value in earlier.items() if getattr(table, name) is None})
     if table.columns is None:
         return table
     return replace(table, columns=list(dict.fromkeys([*table.columns, *(table.text_columns or [])])))
 
 
 def _keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
-    keyed, failures = [], []
+    keyed, failures = [], {}
     for sheet in table.sheets:
         try:
             keyed.append((sheet, find_key(sheet, matcher, table.key)))
         except NoKey as error:
-            failures.append((sheet, error))
+            failures[sheet.title] = error
     if not keyed:
-        raise failures[0][1]
-    for sheet, _ in failures:
-        _log.warning(f"{sheet.title} names no image and is left out.")
+        raise failures[table.sheets[0].title]
+    for title in failures:
+        _log.warning(f"{title} names no image and is left out.")
     return keyed
 
 
 def _columns(
-    catalogue: Catalogue, table: Table, sheet: Sheet, key: Key, matcher: Matcher, report: TableReport
-) -> list[tuple[str, list[str]]]:
+    table: Table, sheet: Sheet, key: Key, matcher: Matcher, report: TableReport
+) -> dict[str, list[str]]:
     """The columns to store, under the names of their fields, which are added to the report."""
-    columns = []
+    columns = {}
     for name, cells in sheet.columns.items():
-        is_key = name == key.name
-        if is_key:
+        if name == key.name:
             # A case's folder name is worth grouping by, which a file's name is not.
-            if key.kind != "folder" or name == "folder" or _identifies(cells, key, matcher):
+            if key.kind != "folder" or name == "folder" or _identifies(key.cells, key, matcher):
                 continue
         elif table.columns is not None and name not in table.columns:
             continue
@@ -163,39 +162,52 @@ def _columns(
             continue
         else:
             cells = standardised(sheet, name)
-        if table.text_columns is None:
-            worded = any(cell and not _WORDLESS.fullmatch(cell) for cell in cells)
-            searched = worded and not is_key and name not in key.name.split(",")
-        else:
+        if table.text_columns is not None:
             searched = name in table.text_columns
-        if name in ("folder", "width", "height") or (
-            name in HASHED_FIELDS and catalogue.fields.own_column(name).values
-        ):
+        else:
+            worded = any(cell and not _WORDLESS.fullmatch(cell) for cell in cells)
+            searched = worded and name not in (key.name, *key.name.split(","))
+        if name in ("folder", "width", "height", *matcher.identifying):
             _log.warning(f"Column {name} is loaded as table_{name}, as images have their own {name}.")
             name = f"table_{name}"
-        columns.append((name, cells))
-        report.columns += [name] * (name not in report.columns)
-        report.text_columns += [name] * (searched and name not in report.text_columns)
+        columns[name] = cells
+        if name not in report.columns:
+            report.columns.append(name)
+        if searched and name not in report.text_columns:
+            report.text_columns.append(name)
     return columns
 
 
 def _identifies(cells: list[str], key: Key, matcher: Matcher) -> bool:
     """Whether the column holds its images' own accession numbers or UIDs, which are only kept hashed."""
-    found = matcher.identified(set(cells))
-    pairs = {(cell, files) for cell, files in zip(cells, key.targets, strict=True) if files and cell in found}
     # A grade of 1 can equal the accession number 1 of an anonymised export.
-    return any(
-        not all(map(files.isdisjoint, found[cell]))
-        for cell, files in pairs
-        if cells is key.cells or not (cell.isdigit() and len(cell) < 3)
+    found = matcher.identified(
+        {cell for cell in cells if cells is key.cells or not re.fullmatch(r"\d\d?", cell)}
     )
+    pairs = {(cell, files) for cell, files in zip(cells, key.targets, strict=True) if cell in found}
+    return any(files & carriers for cell, files in pairs if files for carriers in found[cell])
 
 
-def _report_conflicts(table: Table, rows: list[Mention]) -> None:
-    if rows:
-        listed = ", ".join(f"{row['row']} ({row['value']})" for row in rows[:_LISTED_ROWS])
-        more = f" and {len(rows) - _LISTED_ROWS:,} more" if rows[_LISTED_ROWS:] else ""
-        _log.warning(f"Rows {listed}{more} of {table.path} conflict; the images they share get no values.")
+def _agreed(rows: list[tuple[Target, Values, Mention]]) -> tuple[dict[int, Values], list[Mention]]:
+    """Each file's values, and the rows that disagree. A file about which they do gets none."""
+    by_target, by_file = defaultdict[Target, Values](dict), defaultdict[int, Values](dict)
+    clashing = {files for files, values, _ in rows if not _merge(by_target[files], values)}
+    disputed = set[int]().union(*clashing)
+    for files, values in by_target.items():
+        disputed.update(file for file in files if not _merge(by_file[file], values))
+    spoilt = {files for files in by_target if not disputed.isdisjoint(files)}
+    agreed = {file: values for file, values in by_file.items() if file not in disputed}
+    return agreed, [mention for files, _, mention in rows if files in spoilt]
+
+
+def _merge(known: Values, values: Values) -> bool:
+    """Add `values` to `known`, or return False if they disagree. An empty cell disagrees with nothing."""
+    for name, value in values.items():
+        if not known.get(name):
+            known[name] = value
+        elif value and value != known[name]:
+            return False
+    return True
 
 
 def _earlier_versions(catalogue: Catalogue, source: str, names: set[str], files: set[int]) -> list[str]:
@@ -203,10 +215,10 @@ def _earlier_versions(catalogue: Catalogue, source: str, names: set[str], files:
     earlier = []
     for path, (old_files, old_names) in catalogue.fields.sources().items():
         shared = len(names & old_names)
-        trimmed = names <= old_names and 2 * shared >= len(old_names)
-        alike = trimmed or old_names <= names or 2 * shared > len(names | old_names)
         if path == source or not shared or files.isdisjoint(old_files):
             continue
+        trimmed = names <= old_names and 2 * shared >= len(old_names)
+        alike = trimmed or old_names <= names or 2 * shared > len(names | old_names)
         if alike and 2 * len(files & old_files) >= len(old_files):
             earlier.append(path)
             _log.warning(f"This table replaces {path}, which had much the same images and columns.")

@@ -1,80 +1,101 @@
 """The visible sheets of an xlsx workbook, as the text that their cells show."""
 
 import io
+import itertools
+import posixpath
 import re
 import warnings
-import zipfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import openpyxl
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
 
 from ...errors import LookalikeError
+from .rows import Rows, filled
 
 MAX_UNPACKED_BYTES = 300_000_000
 
 _LAST_ROW = 2**20
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_ROW, _FORMULA, _VALUE, _MERGE = (f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "f", "v", "mergeCell"))
 
 
-def read_workbook(data: bytes, path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
-    with _explaining(path):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            unpacked = sum(part.file_size for part in archive.infolist())
-        if unpacked > MAX_UNPACKED_BYTES:
-            raise LookalikeError(
-                f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB; save it as CSV."
-            )
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    with closing(book):
-        for sheet in book.worksheets:
-            if sheet.sheet_state == "visible":
-                yield sheet.title, _rows(sheet, path)
-
-
-@contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def read_workbook(data: bytes, path: Path) -> dict[str, Rows]:
     try:
-        with warnings.catch_warnings():
+        with ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and extensions.
-            yield
+            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise LookalikeError(
+                    f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB; save it as CSV."
+                )
+            with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
+                sheets = {each.title: _rows(each, path) for each in book if each.sheet_state == "visible"}
+            # openpyxl tells of merges only by making an object of every cell, with no limit.
+            targets = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+            parts = {each.get("Id"): posixpath.join("/xl", each.attrib["Target"])[1:] for each in targets}
+            for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+                if rows := sheets.get(sheet.attrib["name"]):
+                    with archive.open(parts[sheet.get(f"{{{REL_NS}}}id")]) as markup:
+                        _fill_down(rows, _merged_areas(markup, path))
+            return sheets
     except LookalikeError:
         raise
     except Exception as error:  # A damaged workbook fails in the zip, XML or number parser alike.
         raise LookalikeError(f"{path} is damaged or is no xlsx workbook; save it as xlsx or CSV.") from error
 
 
-def _rows(sheet: Any, path: Path) -> Iterator[list[str]]:
-    with _explaining(path):
-        with sheet._get_source() as source:  # The streaming reader tells of neither merges nor formulas.
-            markup = source.read()
-        if formula := _UNCALCULATED.search(markup):
-            raise LookalikeError(
-                f"The formula in {formula[1].decode()} of {path} has no saved result; "
-                "open the workbook in a spreadsheet program and save it."
-            )
-        merges: dict[int, list[tuple[int, int]]] = {}
-        for area in _MERGED.findall(markup):
-            left, top, _, bottom = range_boundaries(area.decode())
-            merges.setdefault(top, []).append((left - 1, bottom))
-        sheet.reset_dimensions()  # Some programs state them wrongly.
-        carried: dict[int, tuple[str, int]] = {}
-        for number, row in zip(range(1, _LAST_ROW + 1), sheet.iter_rows(), strict=False):
-            cells = {place: _shown(cell) for place, cell in enumerate(row) if cell.value is not None}
-            carried = {place: each for place, each in carried.items() if cells and each[1] >= number}
-            cells |= {place: text for place, (text, _) in carried.items()}
-            carried |= {place: (cells.get(place, ""), bottom) for place, bottom in merges.get(number, [])}
-            yield [cells.get(place, "") for place in range(max(cells, default=-1) + 1)]
+def _rows(sheet: Any, path: Path) -> Rows:
+    def texts(row: Any) -> list[str]:
+        last = max((place for place, cell in enumerate(row, 1) if cell.value is not None), default=0)
+        return list(map(_shown, row[:last]))
+
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    return filled(map(texts, itertools.islice(sheet.iter_rows(), _LAST_ROW)), path)
+
+
+def _merged_areas(markup: IO[bytes], path: Path) -> list[str]:
+    """Also refuses a formula without a result, which would pass for an empty cell."""
+    areas = []
+    for _, element in ElementTree.iterparse(markup):
+        if element.tag == _MERGE:
+            areas.append(element.attrib["ref"])
+        elif element.tag == _ROW:
+            for cell in element:
+                if (
+                    cell.find(_FORMULA) is not None
+                    and not cell.findtext(_VALUE)
+                    and cell.get("t", "n") == "n"
+                ):
+                    raise LookalikeError(
+                        f"The formula in {cell.get('r', 'a cell')} of {path} has no saved result; "
+                        "open the workbook in a spreadsheet program and save it."
+                    )
+            element.clear()
+    return areas
+
+
+def _fill_down(rows: Rows, areas: list[str]) -> None:
+    """Give the text of a cell that is merged over several rows to each of them."""
+    done = dict[int, int]()
+    for left, top, _, bottom in sorted(map(range_boundaries, areas)):
+        text = "".join(rows.get(top, [])[left - 1 : left])
+        if text and top > done.get(left, 0):  # Only in a damaged file do areas overlap.
+            done[left] = bottom
+            for row in filter(None, map(rows.get, range(top, min(bottom, _LAST_ROW) + 1))):
+                row += [""] * (left - len(row))
+                row[left - 1] = text
 
 
 def _shown(cell: Any) -> str:
     value = cell.value
+    if value is None:
+        return ""
     if isinstance(value, str):
         return re.sub(r"\r\n?", "\n", unescape(value)).encode(errors="replace").decode()
     if isinstance(value, bool):

@@ -1,20 +1,29 @@
+<<<<<<< Updated upstream
 """A CSV, TSV or xlsx file as sheets of text, with the header found."""
 
 import csv
 import io
+=======
+"""A table's file as sheets of named columns."""
+
+>>>>>>> Stashed changes
 import itertools
 import logging
 import os
 import re
 import statistics
+<<<<<<< Updated upstream
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+=======
+>>>>>>> Stashed changes
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...catalogue.fields import field_name
 from ...errors import LookalikeError
+<<<<<<< Updated upstream
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 1_000_000
@@ -25,12 +34,21 @@ _SAMPLE = 100
 _DELIMITERS = "\t;,|"  # Ties go to the first: commas also stand in numbers and prose.
 _INVISIBLE = "\ufeff\u200b\u200e\u200f"
 _FIXED_SPACE = re.compile("[\u00a0\u2009\u202f]")
+=======
+from .rows import Rows, read_text
+
+MAX_BYTES = 100_000_000
+TITLE_ROWS = 20
+
+_log = logging.getLogger("lookalike")
+>>>>>>> Stashed changes
 _TITLE_CELL = re.compile(r".*:|\d+[-/.]\d+[-/.]\d+.*")
 _KEY_HEADER = re.compile(
     r"(file|path|image|img|photo|picture|folder|directory|case|accession|study|series)"
     r"[-_]?(instance)?[-_]?(name|file|path|folder|u?id|number|no)?|name|id"
 )
 
+<<<<<<< Updated upstream
 Row = tuple[int, list[str]]
 """Its number as a spreadsheet shows it, and its cells."""
 
@@ -45,6 +63,15 @@ class Sheet:
     """Empty in a workbook."""
     header: list[str]
     """As it was written; `columns` has the fields' names."""
+=======
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str  # What messages call it.
+    name: str  # Empty unless the file has several sheets.
+    delimiter: str  # Empty in a workbook.
+    header: list[str]  # As it was written; `columns` has the fields' names.
+>>>>>>> Stashed changes
     numbers: list[int]
     columns: dict[str, list[str]]
 
@@ -66,11 +93,19 @@ def read_sheets(path: Path) -> list[Sheet]:
     if data.startswith(b"PK\x03\x04"):
         from .workbook import read_workbook
 
+<<<<<<< Updated upstream
         delimiter, grids = "", {name: _filled(rows, path) for name, rows in read_workbook(data, path)}
     else:
         delimiter, records = _read_text(data, path)
         grids = {"": _filled(records, path)}
     grids = {name: rows for name, rows in grids.items() if sum(_width(cells) > 1 for _, cells in rows) > 1}
+=======
+        delimiter, grids = "", read_workbook(data, path)
+    else:
+        delimiter, rows = read_text(data, path)
+        grids = {"": rows}
+    grids = {name: rows for name, rows in grids.items() if sum(_width(row) > 1 for row in rows.values()) > 1}
+>>>>>>> Stashed changes
     if not grids:
         raise LookalikeError(
             f"{path} holds no table; it needs a header and a row, each with two or more columns "
@@ -79,6 +114,7 @@ def read_sheets(path: Path) -> list[Sheet]:
     return [_sheet(path, name if len(grids) > 1 else "", delimiter, rows) for name, rows in grids.items()]
 
 
+<<<<<<< Updated upstream
 def _read_text(data: bytes, path: Path) -> tuple[str, Iterator[list[str]]]:
     try:
         text = data.decode("utf-8-sig")
@@ -147,10 +183,13 @@ def _tidied(cell: str) -> str:
     return _FIXED_SPACE.sub(" ", unicodedata.normalize("NFC", cell)).strip().strip(_INVISIBLE).strip()
 
 
+=======
+>>>>>>> Stashed changes
 def _width(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
+<<<<<<< Updated upstream
 def _header_place(rows: list[list[str]]) -> int:
     """The first row as wide as the data. Titles can be as wide, so a familiar column name counts for more."""
     usual = statistics.median_low([width for cells in rows if (width := _width(cells)) > 1] or [2])
@@ -178,11 +217,34 @@ def _sheet(path: Path, name: str, delimiter: str, rows: list[Row]) -> Sheet:
     place = _header_place([cells for _, cells in rows[:_SAMPLE]])
     header = rows[place][1]
     rows = [row for row in rows[place + 1 :] if row[1] != header]  # Joined exports repeat their header.
+=======
+def _header_number(rows: Rows) -> int:
+    """The first row as wide as the data. Titles can be as wide, so a familiar column name counts for more."""
+    top = dict(itertools.islice(((number, row) for number, row in rows.items() if _width(row) > 1), 100))
+    usual = statistics.median_low(map(_width, top.values()))
+    # An index column, as data frames write it, has no name.
+    wide = [number for number, row in top.items() if _width(row) >= (usual if row[0] else usual - 1)]
+    first = next((number for number in wide if not any(map(_TITLE_CELL.fullmatch, top[number]))), wide[0])
+    familiar = []
+    for number, row in itertools.islice(top.items(), TITLE_ROWS):
+        is_data = number > first and re.search(r"\d|\.\w", " ".join(row))
+        if 2 * _width(row) > usual and any(map(sounds_like_key, row)) and not is_data:
+            familiar.append(number)
+    return max(familiar, key=lambda number: min(usual, _width(top[number])), default=first)
+
+
+def _sheet(path: Path, name: str, delimiter: str, rows: Rows) -> Sheet:
+    title = f"{path} (sheet {name})" if name else str(path)
+    start = _header_number(rows)
+    header = rows[start]
+    rows = {number: row for number, row in rows.items() if number > start and row != header}
+>>>>>>> Stashed changes
     if not rows:
         raise LookalikeError(f"{title} has no rows below its header.")
     if delimiter:
         _check_lengths(title, delimiter, header, rows)
     columns: dict[str, list[str]] = {}
+<<<<<<< Updated upstream
     for column, (label, *values) in enumerate(
         itertools.zip_longest(header, *(cells for _, cells in rows), fillvalue="")
     ):
@@ -199,15 +261,36 @@ def _check_lengths(title: str, delimiter: str, header: list[str], rows: list[Row
     """An unquoted delimiter shifts the rest of its row into the wrong columns."""
     usual = max(len(header), statistics.mode(len(cells) for _, cells in rows))
     for number, cells in rows:
+=======
+    for place, (label, *cells) in enumerate(itertools.zip_longest(header, *rows.values(), fillvalue=""), 1):
+        if not label and any(cells):
+            _log.warning(f"Column {place} of {title} has no name and is left out.")
+        elif label and columns.setdefault(field_name(label), cells) != cells:
+            raise LookalikeError(f"{title} has two columns named {label!r}; rename one.")
+    return Sheet(title, name, delimiter, header, list(rows), columns)
+
+
+def _check_lengths(title: str, delimiter: str, header: list[str], rows: Rows) -> None:
+    """An unquoted delimiter shifts the rest of its row into the wrong columns."""
+    usual = max(len(header), statistics.mode(map(len, rows.values())))
+    for number, cells in rows.items():
+>>>>>>> Stashed changes
         if len(cells) > usual or any(cells[len(header) :]):
             raise LookalikeError(
                 f"Row {number} of {title} has {len(cells)} cells but the header has {len(header)}; "
                 f"put quotes around any cell that holds {delimiter!r}."
             )
+<<<<<<< Updated upstream
     named = max(place for place, label in enumerate(header, 1) if label)
     if short := [number for number, cells in rows if 1 < len(cells) < named]:
         logging.getLogger("lookalike").warning(
             f"Row {short[0]} of {title} has fewer cells than the header"
             + (f", as do {len(short) - 1:,} more" if short[1:] else "")
             + "; the last columns are taken to be empty."
+=======
+    if short := [number for number, cells in rows.items() if len(cells) > 1 and any(header[len(cells) :])]:
+        _log.warning(
+            f"Rows of {title} with fewer cells than the header are taken to end in empty ones: "
+            f"{len(short):,}, from row {short[0]}."
+>>>>>>> Stashed changes
         )
