@@ -11,10 +11,11 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
-    evaluation duplicates clustering exchange pictures search plots indexing metadata catalogue vectors
+    evaluation duplicates clustering exchange pictures search plots indexing metadata vectors catalogue
     methods rerankers descriptors networks distances images
-    kernels spreadsheet progress disk arguments errors version
+    kernels spreadsheet progress cores disk lazy arguments errors version
 """
+FRONTS = ("cli", "web")
 ORDER = LAYERS.split()
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
@@ -36,6 +37,30 @@ def packages_imported(module):
 def test_a_module_keeps_to_its_layer(module):
     package = Path(module.parts[0]).stem
     above = [other for other in packages_imported(module) if ORDER.index(other) < ORDER.index(package)]
-    assert above == [] or (package, set(above)) == ("vectors", {"catalogue"})
+    assert above == []
     if package != "catalogue":
         assert not re.search(r"sqlite3|\bSELECT\b.*\bFROM\b", (PACKAGE / module).read_text())
+
+
+@pytest.mark.parametrize("module", [each for each in MODULES if each.parts[0] in FRONTS], ids=str)
+def test_a_front_uses_only_the_public_api(module):
+    assert set(packages_imported(module)) <= {"__init__", *FRONTS}
+    for node in ast.walk(ast.parse((PACKAGE / module).read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module == "lookalike":
+            assert {alias.name for alias in node.names} <= set(lookalike.__all__)
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name | ast.Attribute):
+            owner = ast.unparse(node.value)
+            assert owner != "lookalike" or node.attr in lookalike.__all__
+            assert owner in ("self", "cls", "os") or not re.match("_[a-z]", node.attr)
+
+
+@pytest.mark.parametrize("module", [each for each in MODULES if each.name == "__init__.py"], ids=str)
+def test_a_package_only_exports(module):
+    logic = ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.Lambda
+    assert not [
+        node for node in ast.walk(ast.parse((PACKAGE / module).read_text())) if isinstance(node, logic)
+    ]
+
+
+def test_every_public_name_can_be_imported():
+    assert all(getattr(lookalike, name) for name in lookalike.__all__)

@@ -199,7 +199,7 @@ def test_a_full_disk_is_reported(index, twins, monkeypatch):
 
 
 def test_a_raw_file_and_its_jpeg_are_one_picture(index, tmp_path, monkeypatch):
-    monkeypatch.setattr("lookalike.search.hits.is_raw_name", lambda name: name.endswith(".tif"))
+    monkeypatch.setattr("lookalike.search.presenter.is_raw_name", lambda name: name.endswith(".tif"))
     assert groups_of(index, tmp_path, {"shot.tif": photo(1), "shot.jpg": photo(1)}) == []
     found = groups_of(index, tmp_path, {"small": EDITS["resized"](photo(1))})
     assert found == [{"shot": "best", "small": "resized"}]

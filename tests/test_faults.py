@@ -116,7 +116,7 @@ def test_a_disk_that_fills_while_matrices_are_written_leaves_none_half_done(
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", full)
+        patch.setattr(os, "replace", full)
         with pytest.raises(lookalike.LookalikeError, match="No space left"):
             index.add(images, "spy")
     assert check_hits(index.folder) == 150
@@ -172,11 +172,23 @@ def test_a_file_that_changes_while_it_is_read_is_read_again_or_skipped(tmp_path,
         assert (data, outcome.stamp, outcome.reason) == (None, None, "it kept changing while it was read")
 
 
+def zero_without_trace(file):
+    before = file.stat()
+    file.write_bytes(bytes(before.st_size))
+    if not file.name.startswith("rows"):  # They are too large for a checksum; `check` mends those.
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 DAMAGE = {
+    "zeroed": zero_without_trace,
     "deleted": Path.unlink,
     "cut": lambda file: file.write_bytes(file.read_bytes()[: file.stat().st_size // 2]),
     "scrambled": lambda file: file.write_bytes(random.Random(0).randbytes(file.stat().st_size)),
 }
+
+
+def derived(index):
+    return sorted(file for file in (index.folder / "derived").rglob("*") if file.is_file())
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -186,11 +198,10 @@ def test_damaged_derived_files_are_rebuilt(collection, tmp_path, damage):
     shutil.copytree(source.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("derived"))
     with lookalike.Index(tmp_path / "copy") as index:
         assert index.search(paths[5]) == expected
-        files = [file for file in (index.folder / "derived").rglob("*") if file.is_file()]
-        assert len(files) >= 4
-        for file in files:
+        assert len(derived(index)) >= 4
+        for place in range(len(derived(index))):
             time.sleep(0.01)  # The file system's clock must have moved on.
-            DAMAGE[damage](file)
+            DAMAGE[damage](derived(index)[place])
             assert index.search(paths[5]) == expected
             with lookalike.Index(index.folder) as fresh:
                 assert fresh.search(paths[5]) == expected
@@ -198,7 +209,7 @@ def test_damaged_derived_files_are_rebuilt(collection, tmp_path, damage):
 
 def test_check_mends_damage_that_leaves_no_trace(images, index, decodes):
     index.add(images, "spy")
-    (rows,) = index.folder.rglob("rows.bin")
+    (rows,) = index.folder.rglob("rows-*.bin")
     before = rows.stat()
     DAMAGE["scrambled"](rows)
     os.utime(rows, ns=(before.st_atime_ns, before.st_mtime_ns))

@@ -105,8 +105,8 @@ def test_contract(tiny, name):
 
 
 def test_the_two_dino_descriptors_share_one_pass(tiny, monkeypatch):
-    runs, run = [], runtime.Network.run
-    monkeypatch.setattr(runtime.Network, "run", lambda *call: runs.append(call) or run(*call))
+    runs, run = [], runtime.Network.encode
+    monkeypatch.setattr(runtime.Network, "encode", lambda *call: runs.append(call) or run(*call))
     pixels, memo = scene(1), {}
     assert not np.array_equal(REGISTRY["dino"](pixels, memo), REGISTRY["dino-patches"](pixels, memo))
     assert len(runs) == 1

@@ -13,6 +13,7 @@ from skimage import data
 from skimage.filters import threshold_multiotsu, threshold_otsu
 from sklearn.cluster import KMeans
 
+from lookalike import quantize
 from lookalike.descriptors import REGISTRY
 from lookalike.descriptors.planes import grey
 from lookalike.descriptors.spiking import Network, output_weight, simulate, staircase
@@ -20,7 +21,6 @@ from lookalike.descriptors.thresholds import cog_thresholds, kapur_thresholds, o
 from lookalike.distances import measure
 from lookalike.errors import LookalikeError, UsageError
 from lookalike.images import read_image
-from lookalike.pictures.quantize import quantize
 from lookalike.plots.spikes import plot_spikes
 
 SNN = REGISTRY["snn"]
@@ -123,13 +123,13 @@ def test_cog_splits_at_the_mean_and_then_at_the_halves_means():
 @pytest.mark.parametrize("name", ["otsu", "kapur", "cog"])
 def test_a_picture_with_few_values_is_reduced_to_itself(name):
     for pixels in (grey_row(7), grey_row(0, 255), grey_row(3, 3, 90, 200)):
-        assert np.array_equal(quantize(pixels, REGISTRY[name]).images[0], pixels)
+        assert np.array_equal(quantize(pixels, name).images[0], pixels)
 
 
 @pytest.mark.parametrize("name", ["snn", "otsu", "kapur", "cog"])
 def test_reported_thresholds_give_the_descriptor_and_the_picture(name):
     pixels = scene(2)
-    result = quantize(pixels, REGISTRY[name])
+    result = quantize(pixels, name)
     values = json.loads(json.dumps(result.values))
     colours = 0
     for channel, key in enumerate(["red", "green", "blue"]):
@@ -149,7 +149,7 @@ def test_lbg_is_nearly_as_close_as_k_means_on_every_pixel_from_the_same_start():
     points = pixels.reshape(-1, 3).astype(float)
     start = np.random.RandomState(0).uniform(0, 255, (64, 3))
     centres, labels = kmeans2(points, start, iter=20, minit="matrix")
-    result = quantize(pixels, REGISTRY["lbg"])
+    result = quantize(pixels, "lbg")
     error = np.square(result.images[0] - pixels.astype(float)).mean()
     assert error < 1.2 * np.square(centres[labels] - points).mean()
     assert len(result.values["means"]) == np.count_nonzero(REGISTRY["lbg"](pixels))
@@ -182,7 +182,7 @@ def test_pbc_compares_the_chosen_cluster_of_the_same_stored_vectors():
 
 
 def test_pbc_gives_one_picture_for_each_cluster():
-    result = quantize(grey_row(200, 10, 100, 20), REGISTRY["pbc"])
+    result = quantize(grey_row(200, 10, 100, 20), "pbc")
     assert result.values == {"thresholds": [20, 100], "means": [15, 100, 200]}
     assert [each[0, :, 0].tolist() for each in result.images] == [
         [0, 10, 0, 20],
@@ -194,7 +194,7 @@ def test_pbc_gives_one_picture_for_each_cluster():
 
 def test_quantize_names_the_methods_that_reduce():
     with pytest.raises(UsageError, match="snn, otsu, kapur, cog, lbg, pbc"):
-        quantize(scene(1), REGISTRY["gabor"])
+        quantize(scene(1), "gabor")
 
 
 def test_the_figure_is_written_or_refused_in_one_line(tmp_path):

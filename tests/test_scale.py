@@ -1,10 +1,12 @@
 """FAISS takes over from the exact scan; here it is made to do so early."""
 
+import json
+
 import pytest
 from helpers import save, scene
 
 import lookalike
-from lookalike.vectors import ivf
+from lookalike.vectors import building, ivf
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +23,14 @@ def large(tmp_path_factory):
 
 @pytest.fixture
 def proposals(monkeypatch):
-    sizes, propose = [], ivf.IvfIndex.propose
+    sizes, propose = [], ivf.IvfIndex.search
 
     def counting(*arguments):
         rows = propose(*arguments)
         sizes.append(len(rows))
         return rows
 
-    monkeypatch.setattr(ivf.IvfIndex, "propose", counting)
+    monkeypatch.setattr(ivf.IvfIndex, "search", counting)
     return sizes
 
 
@@ -56,15 +58,24 @@ def test_a_filter_far_from_the_query_keeps_its_recall(large):
     assert {hit.path: hit.score for hit in hits} == scores(expected)
 
 
-def test_new_images_are_found_at_once_without_a_rebuild(large, proposals):
+def test_new_images_are_found_at_once_without_a_rebuild(large, proposals, monkeypatch):
     index, images = large
-    (rows,) = index.folder.rglob("rows.bin")
-    before, lists = rows.read_bytes(), rows.with_name("lists.bin")
+    monkeypatch.setattr(building, "EXACT_UP_TO", 2000)
+    (rows,) = index.folder.rglob("rows-*.bin")
+    before = rows.read_bytes()
+
+    def lists():
+        return json.loads(rows.with_name("manifest").read_text().partition(" ")[2])["arrays"]["lists"]
+
     for batch, listed in ((range(5000, 5005), False), (range(5005, 5030), True)):
-        size = lists.stat().st_size
+        earlier = lists()
         paths = [save(images / f"{seed}.bmp", scene(seed, 24, 24)) for seed in batch]
         index.add()
-        assert (lists.stat().st_size > size) == listed
+        assert (lists() != earlier) == listed
         assert [index.search(lookalike.read_image(path))[0].path for path in paths] == list(map(str, paths))
     assert rows.read_bytes()[: len(before)] == before
     assert len(proposals) == 30
+    for seed in range(5030, 5070):  # With these, over 2% of the sample is new.
+        save(images / f"{seed}.bmp", scene(seed, 24, 24))
+    index.add()
+    assert not rows.exists()

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import lookalike
 from lookalike.methods import parse
-from lookalike.search import diffusion
-from lookalike.search.ranker import best
+from lookalike.rerankers import diffusion
+from lookalike.vectors import lowest
 from lookalike.vectors.projection import Projection
 
 METHODS = [
@@ -35,15 +35,18 @@ def vectors(images, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_image_finds_itself_first_and_scores_fall(collection, method):
+def test_an_image_finds_itself_first_and_scores_fall(collection, method, tmp_path):
     index, paths = collection
     for path in paths[::5]:
-        hits = index.search(path, k=20, method=method)
-        assert hits[0].path == str(path)
+        # Other bytes, as the ranker puts an indexed query first whatever the distances say.
+        query = save(tmp_path / "query.bmp", lookalike.read_image(path))
+        hits = index.search(query, k=20, method=method)
+        assert (hits[0].path, hits[0].distance) == (str(path), pytest.approx(0, abs=1e-3))
+        assert paths_of(index.search(path, k=20, method=method)) == paths_of(hits)
         assert len(set(paths_of(hits))) == 20
         assert np.all(np.diff([hit.score for hit in hits]) <= 0)
-        assert hits == index.search(path, k=20, method=method)
-        assert paths_of(index.search(path, k=5, method=method)) == paths_of(hits)[:5]
+        assert hits == index.search(query, k=20, method=method)
+        assert paths_of(index.search(query, k=5, method=method)) == paths_of(hits)[:5]
 
 
 def test_every_form_of_a_picture_gives_one_answer(collection):
@@ -219,19 +222,6 @@ def test_the_projection_is_whitened_pca_of_weighted_blocks():
     assert 1 - found @ found.T == pytest.approx(cdist(expected, expected, "cosine"), abs=1e-3)
 
 
-def test_the_projection_is_fitted_again_only_when_the_collection_has_doubled(index, tmp_path):
-    def after(count):
-        for seed in range(count):
-            if not (path := tmp_path / f"images/{seed}.png").exists():
-                save(path, scene(seed, 32, 32))
-        index.add(tmp_path / "images", "classic")
-        return index.describe(scene(999), "classic")
-
-    first = after(20)
-    assert np.array_equal(first, after(39))
-    assert not np.allclose(first, after(40), atol=1e-3)
-
-
 @pytest.mark.parametrize("count", [1, 2, 20])
 def test_tiny_and_uniform_collections_still_rank(index, tmp_path, count):
     for width in range(count):
@@ -267,11 +257,11 @@ def test_selection_equals_a_full_sort(seed):
     rng = np.random.default_rng(seed)
     size, count = rng.integers(1, 5000), rng.integers(1, 400)
     costs = np.where(rng.random(size) < rng.random(), np.inf, rng.integers(0, 50, size)).astype("f")
-    marks = rng.permutation(size)
+    tiebreaks = rng.permutation(size)
     expected = sorted(
-        (cost, mark, place) for place, (cost, mark) in enumerate(zip(costs, marks, strict=True))
+        (cost, tiebreak, place) for place, (cost, tiebreak) in enumerate(zip(costs, tiebreaks, strict=True))
     )
-    assert best(costs, marks, count).tolist() == [
+    assert lowest(costs, tiebreaks, count).tolist() == [
         place for cost, _, place in expected[:count] if cost < np.inf
     ]
 

@@ -202,7 +202,7 @@ def test_conflicting_rows_are_not_merged(shelf, caplog):
 def test_a_corrected_table_replaces_the_old_one(shelf, monkeypatch, name):
     shelf.fill("a.png", "b.png", "c.png")
     shelf.load("file,caption,patient\na.png,tumour,Quixote\nb.png,cyst,Quixote\nc.png,polyp,Quixote\n")
-    monkeypatch.setattr("lookalike.indexing.batch.decode", lambda data: pytest.fail("decoded again"))
+    monkeypatch.setattr("lookalike.indexing.batch.decode_frames", lambda data: pytest.fail("decoded again"))
     shelf.load("file,caption\na.png,abscess\nb.png,\n", name)
     assert (shelf.field("caption"), shelf.field("patient")) == ({"a.png": "abscess"}, {})
     assert list(shelf.hits(images=None, text="tumour cyst polyp Quixote abscess")) == ["a.png"]

@@ -127,7 +127,7 @@ def test_captions_stay_text_in_csv(served):
         ("search?image=1&k=0", 422, "k: "),
         ("search?image=1&k=1001", 422, "1000"),
         ("search?image=1&kk=3", 422, "no parameter 'kk'"),
-        ("search?image=1&synonyms=table.csv", 422, "no parameter 'synonyms'"),
+        ("search?image=1&sheet=a.png", 422, "no parameter 'sheet'"),
         ("search?image=1&cutoff=nan", 422, "cutoff"),
         ("search?image=1&region=1,2", 422, "four whole numbers"),
         ("search?image=1&region=0,0,999,9", 400, "not inside"),

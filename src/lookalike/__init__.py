@@ -1,38 +1,56 @@
 """Content-based image search for photos and medical images."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .errors import LookalikeError, ModelUnavailable, UnreadableImage, UsageError
+from .lazy import lazy_exports
+from .progress import Progress
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .clustering.clusters import Cluster, Clustering, Member
+    from .duplicates.groups import Copy, Group
+    from .evaluation import Evaluation, EvaluationOptions
+    from .exchange.parquet import Imported
     from .images import read_image
     from .index import Index
+    from .indexing.report import Report, Skip
     from .methods.listing import list_methods
     from .methods.plugins import register
-    from .pictures.describing import describe, plot_network, quantize
-    from .search.hits import Hit
-
-# Imported on first use, so that `lookalike --help` need not load Numba, OpenCV or Pillow.
-_HOMES = {
-    "Hit": "search.hits",
-    "Index": "index",
-    "describe": "pictures.describing",
-    "list_methods": "methods.listing",
-    "plot_network": "pictures.describing",
-    "quantize": "pictures.describing",
-    "read_image": "images",
-    "register": "methods.plugins",
-}
+    from .pictures.describing import Quantized, describe, plot_network, quantize
+    from .search.browsing import Entry, Page
+    from .search.collection_vectors import Vectors
+    from .search.each import Answer, Answers
+    from .search.query import Frame, Query
+    from .search.results import Hit, Results
 
 __all__ = [
+    "Answer",
+    "Answers",
+    "Cluster",
+    "Clustering",
+    "Copy",
+    "Entry",
+    "Evaluation",
+    "EvaluationOptions",
+    "Frame",
+    "Group",
     "Hit",
+    "Imported",
     "Index",
     "LookalikeError",
+    "Member",
     "ModelUnavailable",
+    "Page",
+    "Progress",
+    "Quantized",
+    "Query",
+    "Report",
+    "Results",
+    "Skip",
     "UnreadableImage",
     "UsageError",
+    "Vectors",
     "__version__",
     "describe",
     "list_methods",
@@ -42,12 +60,25 @@ __all__ = [
     "register",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lookalike' has no attribute {name!r}")
-    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# Imported on first use, so that `lookalike --help` need not load Numba, OpenCV or Pillow.
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    __all__,
+    {
+        "clustering.clusters": "Cluster Clustering Member",
+        "duplicates.groups": "Copy Group",
+        "evaluation": "Evaluation EvaluationOptions",
+        "exchange.parquet": "Imported",
+        "images": "read_image",
+        "index": "Index",
+        "indexing.report": "Report Skip",
+        "methods.listing": "list_methods",
+        "methods.plugins": "register",
+        "pictures.describing": "Quantized describe plot_network quantize",
+        "search.browsing": "Entry Page",
+        "search.collection_vectors": "Vectors",
+        "search.each": "Answer Answers",
+        "search.query": "Frame Query",
+        "search.results": "Hit Results",
+    },
+)

@@ -1,9 +1,11 @@
 """Small things that every package asks of the file system."""
 
+import itertools
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,3 +27,52 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def numbered_names(path: Path) -> Iterator[Path]:
+    """`a.jpg`, `a-2.jpg`, `a-3.jpg` and so on."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_name(f"{path.stem}-{number}{path.suffix}")
+
+
+def copy_new(source: Path, target: Path) -> None:
+    """Copy with the file's times and mode. It raises `FileExistsError` rather than overwrite, and leaves no half."""
+    with (
+        source.open("rb") as original,
+        open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as copy,
+    ):
+        try:
+            shutil.copyfileobj(original, copy)
+            copy.flush()
+        except BaseException:
+            with suppress(OSError):
+                copy.close()
+            target.unlink()
+            raise
+    with suppress(OSError):  # Some file systems keep neither.
+        shutil.copystat(source, target)
+
+
+def copy_into(source: Path, folder: Path) -> Path:
+    """The copy of `source` in `folder`, made under the first free name unless one with its bytes is met first."""
+    names = numbered_names(folder / source.name)
+    while True:
+        target = next(names)
+        try:
+            copy_new(source, target)
+        except FileExistsError:
+            if not (target.is_file() and same_bytes(source, target)):
+                continue
+        return target
+
+
+def same_bytes(first: Path, second: Path) -> bool:
+    """Unlike `filecmp`, this remembers nothing."""
+    if first.stat().st_size != second.stat().st_size:
+        return False
+    with first.open("rb") as one, second.open("rb") as other:
+        while chunk := one.read(2**20):
+            if chunk != other.read(2**20):
+                return False
+    return True

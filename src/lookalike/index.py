@@ -1,18 +1,19 @@
-"""`Index`, the public object. It only delegates, and imports each room when that is first needed."""
+"""`Index`, the public object. It only delegates, and imports each package when that is first needed."""
 
 from __future__ import annotations
 
+import logging
 import os
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .arguments import listed
-from .catalogue import Catalogue, sole_writer
-from .catalogue.database import NoIndex
-from .errors import LookalikeError, UsageError
+from .arguments import fields_in, listed
+from .catalogue import Catalogue, NoIndex, Snapshots, sole_writer
+from .disk import PathLike
+from .errors import LookalikeError, require
+from .progress import Progress, no_progress
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,12 +25,14 @@ if TYPE_CHECKING:
     from .images import Source
     from .indexing.report import Report
     from .metadata.filters import Where
-    from .progress import Progress
     from .search.browsing import Entry, Page
-    from .search.examples import Region
-    from .search.hits import Results
+    from .search.collection_vectors import Vectors
+    from .search.each import Answers
+    from .search.query import Image, Query
+    from .search.results import Results
 
-PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike] | None
+Methods = str | Sequence[str] | None
 
 
 def default_folder() -> Path:
@@ -39,57 +42,68 @@ def default_folder() -> Path:
     return Path(os.environ.get("LOOKALIKE_INDEX") or platformdirs.user_data_path("lookalike") / "index")
 
 
-def _paths(given: PathLike | Sequence[PathLike] | None) -> list[str]:
+def _paths(given: Paths) -> list[str]:
     paths = [os.path.expanduser(path) for path in listed(given)]
-    if "" in paths:
-        raise UsageError('An empty path names nothing; write "." for the current folder.')
+    require("" not in paths, 'An empty path names nothing; write "." for the current folder.')
     return paths
 
 
 class Index:
-    """A searchable collection of images, kept in `folder`. The first `add` creates it.
+    """A searchable collection of images. The first `add` creates it.
 
-    One `Index` may be used from several threads, and several processes may open the same folder.
+    One `Index` may be used from several threads, and several processes may open the same folder. Each call that
+    reads sees the index as it was at one moment, and none waits for a call that writes.
+
+    Parameters
+    ----------
+    folder : path, optional
+        Where it is kept; by default LOOKALIKE_INDEX, or else a folder in the user's data folder.
+
+    Examples
+    --------
+    >>> with lookalike.Index("new.index") as new:
+    ...     new.add("photos/birds", "classic").added, len(new)
+    (6, 6)
     """
 
     def __init__(self, folder: PathLike | None = None) -> None:
         self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
-        self._opened: Catalogue | None = None
-        self._opening = threading.Lock()
-        self._existing()
+        self._snapshots = Snapshots(self.folder)
+        with self._reading_if_any():  # An index that cannot be used is refused at once.
+            pass
 
-    def _existing(self) -> Catalogue | None:
-        try:
-            return self._open()
-        except NoIndex:
-            return None
-
-    def _open(self, create: bool = False) -> Catalogue:
-        with self._opening:
-            self._opened = self._opened or Catalogue(self.folder, create)
-            return self._opened
+    def _reading(self) -> AbstractContextManager[Catalogue]:
+        return self._snapshots.take()
 
     @contextmanager
-    def _reading(self) -> Iterator[Catalogue]:
-        yield self._open()
+    def _reading_if_any(self) -> Iterator[Catalogue | None]:
+        with ExitStack() as stack:
+            try:
+                catalogue = stack.enter_context(self._reading())
+            except NoIndex:
+                catalogue = None
+            yield catalogue
 
     @contextmanager
     def _writing(self, create: bool = False) -> Iterator[Catalogue]:
-        if not create:
-            self._open()
+        with self._reading_if_any() if create else self._reading():
+            pass
         try:
-            with sole_writer(self.folder):
-                yield self._open(create)
+            with sole_writer(self.folder, create) as catalogue:
+                yield catalogue
         except OSError as error:
             raise LookalikeError(
                 f"Cannot write the index at {self.folder}: {error.strerror or error}."
             ) from error
 
     def close(self) -> None:
-        with self._opening:
-            if self._opened:
-                self._opened.close()
-            self._opened = None
+        """Let go of the index's files, as the end of a `with` block does. A later call opens them again.
+
+        Examples
+        --------
+        >>> index.close()
+        """
+        self._snapshots.close()
 
     def __enter__(self) -> Self:
         return self
@@ -98,12 +112,13 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
-        return catalogue.files.counts()[0] if (catalogue := self._existing()) else 0
+        with self._reading_if_any() as catalogue:
+            return catalogue.files.counts()[0] if catalogue else 0
 
     def add(
         self,
-        folders: PathLike | Sequence[PathLike] | None = None,
-        method: str | Sequence[str] | None = None,
+        folders: Paths = None,
+        method: Methods = None,
         *,
         metadata: PathLike | None = None,
         key: str | None = None,
@@ -115,18 +130,43 @@ class Index:
         ray: str | None = None,
         progress: Progress | None = None,
     ) -> Report:
-        """Index what is new or changed in `folders`; with none, in all that were added before.
+        """Index what is new or changed.
 
-        method: computed for every image and kept up to date from then on. A new index defaults to `neural`.
-        metadata: a CSV, TSV or xlsx table. `key` is its column that names images, `columns` those to load,
-            and `text_columns` those to search as text; each is found by itself if not given.
-        workers: processes to use; by default one a core.
-        exclude: glob patterns to leave out. They are remembered; "" forgets the earlier ones.
-        prune: drop the entries of missing files, and of offline folders among `folders`.
-        ray: the address of a Ray cluster to describe the images on.
-        progress: called with a step's name, how much of it is done, and its total or None.
+        Parameters
+        ----------
+        folders : path or list of paths, optional
+            By default all that were added before.
+        method : str or list of str, optional
+            Computed for every image, and kept up to date from then on. A new index defaults to "neural".
+        metadata : path, optional
+            A CSV, TSV or xlsx table about the images.
+        key : str, optional
+            The table's column that names images; by default it is found.
+        columns, text_columns : list of str, optional
+            The table's columns to load, and those to search as text.
+        workers : int, optional
+            Processes to use; by default one a core.
+        exclude : str or list of str, optional
+            Names or glob patterns to leave out. They are remembered; "" forgets the earlier ones.
+        prune : bool
+            Drop the entries of missing files, and of offline folders among `folders`.
+        ray : str, optional
+            The address of a Ray cluster to describe the images on.
+        progress : callable, optional
+            Called with a step's name, how much of it is done, and its total or None.
+
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> report = index.add("photos", method="cld")
+        >>> report.added, report.unchanged
+        (0, 19)
         """
-        from .indexing.job import Job, TableOptions
+        from .indexing.job import Job
+        from .metadata.tables import TableOptions
 
         job = Job(
             [os.path.realpath(path) for path in _paths(folders)],
@@ -137,71 +177,161 @@ class Index:
             ray,
             TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
         )
-        job.check(self.folder, self._existing() if job.folders else self._open())
+        with self._reading_if_any() if job.folders else self._reading() as catalogue:
+            job.check(self.folder, catalogue)
         with self._writing(create=True) as catalogue:
             return job.run(catalogue, progress)
 
     def search(
         self,
-        images: Source | int | Sequence[Source | int] | None = None,
+        images: Query | Image | Sequence[Image] = None,
         k: int = 10,
         *,
         method: str | None = None,
         distance: str | None = None,
-        unlike: Source | int | Sequence[Source | int] | None = None,
+        unlike: Image | Sequence[Image] = None,
+        vector: Any = None,
         text: str | None = None,
+        synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
-        region: Region | None = None,
+        region: Sequence[float] | None = None,
         any_orientation: bool = False,
         cutoff: float | None = None,
         group_by: str | None = None,
         exclude_same: str | None = None,
         explain: bool = False,
         exact: bool = False,
-        synonyms: PathLike | None = None,
     ) -> Results:
-        """The `k` images most like `images`: a path, bytes, array, PIL image, hit or hit's id, or a list of them.
+        """Find the images most like some pictures, vectors or words.
 
-        method: by default the best that the index holds. `distance` replaces a lone descriptor's.
-        unlike: examples of what is not wanted.
-        text: words to find in captions, and in the pictures where `siglip` is indexed. `synonyms` is a
-            file of terms that mean the same, one group a line.
-        where: conditions such as "modality=CT" and "date>=2024-03", or a mapping of fields to values.
-        region: (x, y, width, height) of the part of the first image to search with.
-        any_orientation: also match mirrored and turned copies of the first image.
-        cutoff: the largest first-stage distance to accept.
-        group_by: give only the best hit for each value of this field.
-        exclude_same: leave out images that share the query's value of this field.
-        explain: fill in each hit's `contributions`.
-        exact: scan every image, even in a collection large enough for FAISS.
+        Parameters
+        ----------
+        images : image, list of images, or Query
+            A path, bytes, an array of pixels, a PIL image, a hit, a hit's id or a `Frame`. Several make one
+            query. A row of floats is taken as `vector`.
+        k : int
+            How many hits.
+        method, distance, unlike, vector, text, synonyms, where, region : optional
+        any_orientation, cutoff, group_by, exclude_same, explain, exact : optional
+            See `Query`.
+
+        Returns
+        -------
+        Results
+            A list of `Hit`, best first.
+
+        Examples
+        --------
+        >>> hits = index.search("query.jpg", k=3)
+        >>> [hit.metadata["species"] for hit in hits]
+        ['birds', 'birds', 'birds']
+        >>> index.search(index.describe("query.jpg", "classic"), k=3) == hits
+        True
         """
-        from .search.request import Request, Search
+        from .search.query import query_from
+        from .search.searcher import search
 
-        request = Request(
-            images=listed(images),
-            k=k,
-            method=method,
-            distance=distance,
-            unlike=listed(unlike),
-            text=text,
-            where=where,
-            region=None if region is None else tuple(round(side) for side in region),  # type: ignore[arg-type]
-            any_orientation=any_orientation,
-            cutoff=cutoff,
-            group_by=group_by,
-            exclude_same=exclude_same,
-            explain=explain,
-            exact=exact,
-            synonyms=Path(synonyms) if synonyms else None,
-        )
-        return Search(self._open(), request).results()
+        query = query_from(locals())
+        with self._reading() as catalogue:
+            return search(catalogue, query)
 
-    def remove(
-        self, paths: PathLike | Sequence[PathLike] | None = None, *, method: str | Sequence[str] | None = None
-    ) -> int:
-        """Drop the entries of these files and folders, and say how many there were. No file is touched.
+    def search_each(
+        self,
+        images: Query | Image | Sequence[Image],
+        k: int = 10,
+        *,
+        method: str | None = None,
+        distance: str | None = None,
+        unlike: Image | Sequence[Image] = None,
+        text: str | None = None,
+        synonyms: PathLike | Sequence[str] | None = None,
+        where: Where | None = None,
+        region: Sequence[float] | None = None,
+        any_orientation: bool = False,
+        cutoff: float | None = None,
+        group_by: str | None = None,
+        exclude_same: str | None = None,
+        explain: bool = False,
+        exact: bool = False,
+        progress: Progress | None = None,
+    ) -> Answers:
+        """Search with each of any number of pictures by itself, on all cores.
 
-        method: stop keeping this method, and drop the vectors that only it needs.
+        Parameters
+        ----------
+        images : image, folder, list of them, or Query
+            A folder stands for all the pictures beneath it, in the order of their paths.
+        k, method, distance, unlike, text, synonyms, where, region : optional
+        any_orientation, cutoff, group_by, exclude_same, explain, exact : optional
+            See `Query`. They apply to every search.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Answers
+            An iterator of `Answer`, in order. A picture that cannot be read is named in its `skipped`.
+
+        Examples
+        --------
+        >>> for answer in index.search_each("photos/boats", k=1):
+        ...     assert answer.hits[0].path == os.path.realpath(answer.query)
+        """
+        from .search.each import Answers
+        from .search.query import query_from
+
+        return Answers(self._reading(), query_from(locals()), progress or no_progress)
+
+    def vectors(
+        self, method: str | None = None, *, where: Where | None = None, frames: bool = False
+    ) -> Vectors:
+        """The collection's vectors, as a NumPy array with each row's path.
+
+        Parameters
+        ----------
+        method : str, optional
+            The vectors are those of its first stage; by default of the best that the index holds.
+        where : optional
+            Conditions, as in `Query`.
+        frames : bool
+            Give a row for every kept frame, and not only for each file's cover.
+
+        Returns
+        -------
+        Vectors
+
+        Examples
+        --------
+        >>> vectors = index.vectors("cedd")
+        >>> vectors.array.shape
+        (19, 144)
+        >>> index.search(vector=vectors[3], method="cedd")[0].path == vectors.paths[3]
+        True
+        """
+        from .search.collection_vectors import collection_vectors
+
+        with self._reading() as catalogue:
+            return collection_vectors(catalogue, method, where, frames)
+
+    def remove(self, paths: Paths = None, *, method: Methods = None) -> int:
+        """Drop entries or methods from the index. No file is touched.
+
+        Parameters
+        ----------
+        paths : path or list of paths, optional
+            Indexed files and folders.
+        method : str or list of str, optional
+            Stop keeping this method, and drop the vectors that only it needs.
+
+        Returns
+        -------
+        int
+            How many files were dropped.
+
+        Examples
+        --------
+        >>> index.remove("photos/trees")
+        6
         """
         from .indexing.upkeep import drop_methods, remove
 
@@ -211,65 +341,221 @@ class Index:
             return remove(catalogue, _paths(paths))
 
     def info(self) -> dict[str, Any]:
-        """What the index holds: `images`, `missing`, `folders`, `methods`, `fields` and more."""
+        """What the index holds.
+
+        Returns
+        -------
+        dict
+            `images`, `missing`, `folders`, `methods`, `default_method`, `fields`, `bytes`, `format` and more.
+
+        Examples
+        --------
+        >>> index.info()["default_method"]
+        'classic'
+        """
         from .search.overview import overview
 
-        return overview(self._open())
+        with self._reading() as catalogue:
+            return overview(catalogue)
 
     def check(self) -> None:
-        """Verify the catalogue, raising `LookalikeError` if it is damaged, and rebuild all that is derived."""
+        """Verify the catalogue, raising `LookalikeError` if it is damaged, and rebuild every matrix.
+
+        Examples
+        --------
+        >>> index.check()
+        """
         from .indexing.upkeep import check
 
         with self._writing() as catalogue:
             check(catalogue)
 
-    def describe(self, image: Source, method: str) -> np.ndarray:
-        """Like `lookalike.describe`, and also for embeddings, which are fitted to this collection."""
+    def describe(self, image: Image, method: str) -> np.ndarray:
+        """One picture's vector. Unlike `lookalike.describe`, this knows embeddings and imported vectors.
+
+        Parameters
+        ----------
+        image : image
+            As for `search`.
+        method : str
+            For a sum, the vector is its descriptors' end to end.
+
+        Returns
+        -------
+        array of shape (width,)
+
+        Examples
+        --------
+        >>> round(float(np.linalg.norm(index.describe("query.jpg", "classic"))), 3)
+        1.0
+        """
         from .pictures.comparing import vector_of
 
-        return vector_of(image, method, self._existing())
+        with self._reading_if_any() as catalogue:
+            return vector_of(image, method, catalogue)
 
     def compare(
-        self,
-        first: Source,
-        second: Source,
-        method: str | Sequence[str] | None = None,
-        *,
-        distance: str | None = None,
+        self, first: Source, second: Source, method: Methods = None, *, distance: str | None = None
     ) -> dict[str, Any]:
-        """`mse`, `rmse`, `psnr` and `image_fidelity` of the grey pictures, and the methods' `distances`.
+        """How far apart two pictures are. Only sums, embeddings and imported vectors need the index to exist.
 
-        Only sums and embeddings need the index to exist.
+        Parameters
+        ----------
+        first, second : path, bytes, array or PIL image
+        method : str or list of str, optional
+            Also give these methods' first-stage distances.
+        distance : str, optional
+            Replaces a lone descriptor's distance.
+
+        Returns
+        -------
+        dict
+            `mse`, `rmse`, `psnr` and `image_fidelity` of the grey pictures, `resized`, and `distances`.
+
+        Examples
+        --------
+        >>> found = index.compare("query.jpg", "query.jpg", "cedd")
+        >>> found["mse"], found["distances"]
+        (0.0, {'cedd': 0.0})
         """
         from .pictures.comparing import compare
 
-        return compare(first, second, listed(method), distance, self._existing())
+        with self._reading_if_any() as catalogue:
+            return compare(first, second, listed(method), distance, catalogue)
+
+    def metadata(self, image: Source) -> dict[str, Any]:
+        """The fields that a picture would have in this index, which it need not be in.
+
+        Parameters
+        ----------
+        image : path, bytes, array or PIL image
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> index.metadata("query.jpg")
+        {'width': 96, 'height': 64, 'format': 'JPEG'}
+        """
+        from .images import decode
+
+        return dict(decode(image).metadata)
 
     def field(self, name: str) -> str:
-        """The spelling of a field in hits' metadata; raises `UsageError` if no image has it."""
+        """The spelling of a field in hits' metadata; raises `UsageError` if no image has it.
+
+        Parameters
+        ----------
+        name : str
+            In any letter case, with spaces or underscores.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> index.field("Species")
+        'species'
+        """
         from .catalogue.fields import field_name
 
-        self._open().fields.column(name)
+        with self._reading() as catalogue:
+            catalogue.fields.column(name)
         return field_name(name)
 
     def check_output(self, path: PathLike, inputs: Sequence[PathLike] = ()) -> None:
-        """Refuse to write a result over one of `inputs` or over an indexed image."""
-        target = os.path.realpath(path)
-        indexed = (
-            (catalogue := self._existing()) and catalogue.files.by_paths([target]) and os.path.exists(target)
-        )
-        if indexed or target in map(os.path.realpath, inputs):
-            raise UsageError(f"Writing {path} would destroy one of your files; choose another name.")
+        """Raise `UsageError` if writing a result would destroy an indexed image or an input.
 
-    def evaluate(self, method: str | Sequence[str] | None = None, **options: Any) -> Evaluation:
+        Parameters
+        ----------
+        path : path
+            Where the result would go.
+        inputs : list of paths
+
+        Examples
+        --------
+        >>> index.check_output("results.png", inputs=["query.jpg"])
+        """
+        from .indexing.outputs import check_output
+
+        with self._reading_if_any() as catalogue:
+            check_output(catalogue, path, inputs)
+
+    def evaluate(
+        self,
+        method: Methods = None,
+        *,
+        distance: str | Sequence[str] | None = None,
+        k: int | Sequence[int] | None = None,
+        labels: str | None = None,
+        exclude_same: str | None = None,
+        count_query: bool = False,
+        where: Where | None = None,
+        folders: Paths = None,
+        queries: Paths = None,
+        text_column: str | None = None,
+        synonyms: PathLike | None = None,
+        qrels: PathLike | None = None,
+        runs: Paths = None,
+        write_trec: PathLike | None = None,
+        sample: int | None = None,
+        seed: int = 0,
+        progress: Progress | None = None,
+    ) -> Evaluation:
         """Precision, recall and more for each method, with every image as a query.
 
-        The options are those of `lookalike evaluate`, such as `labels`, `exclude_same`, `count_query` and
-        `k`; `lookalike.analysis.evaluation.Options` explains them all.
-        """
-        from .evaluation import evaluate
+        Parameters
+        ----------
+        method : str or list of str, optional
+            The first is the baseline; by default the best that the index holds.
+        distance, k, labels, exclude_same, count_query, where, folders, queries : optional
+        text_column, synonyms, qrels, runs, write_trec, sample, seed, progress : optional
+            See `EvaluationOptions`.
 
-        return evaluate(self._open(), listed(method), **options)
+        Returns
+        -------
+        Evaluation
+
+        Examples
+        --------
+        >>> index.evaluate("classic", k=5, labels="species")["classic"]["queries"]
+        18
+        """
+        from .evaluation import EvaluationOptions, evaluate
+
+        options = EvaluationOptions(**fields_in(EvaluationOptions, locals()))
+        with self._reading() as catalogue:
+            return evaluate(catalogue, listed(method), options)
+
+    def papers(self, folder: PathLike, *, progress: Progress | None = None) -> dict[str, Any]:
+        """Add Corel-1K with the papers' methods, and measure their tables again.
+
+        Parameters
+        ----------
+        folder : path
+            A folder for each class, or 0.jpg to 999.jpg.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        dict
+            Each table's `title` and `methods`, with the `paper`'s fractions and ours, with the query `counted`
+            and `left_out`.
+
+        Examples
+        --------
+        >>> index.papers("photos")["snn-table-3"]["methods"]["snn"]["paper"]["P@10"]
+        0.7003
+        """
+        from .evaluation.papers import METHODS, reproduce
+
+        for skip in self.add(folder, METHODS, progress=progress).skipped:
+            logging.getLogger("lookalike").warning(f"Skipped {skip.path}: {skip.reason}")
+        return reproduce(self.evaluate, Path(folder).expanduser(), progress or no_progress)
 
     def duplicates(
         self, *, method: str | None = None, where: Where | None = None, progress: Progress | None = None
@@ -277,7 +563,8 @@ class Index:
         """Groups of identical files and edited copies, each with its best copy first."""
         from .duplicates.groups import find_duplicates
 
-        return find_duplicates(self._open(), method=method, where=where, progress=progress)
+        with self._reading() as catalogue:
+            return find_duplicates(catalogue, method=method, where=where, progress=progress)
 
     def cluster(
         self,
@@ -287,10 +574,29 @@ class Index:
         method: str | None = None,
         where: Where | None = None,
     ) -> Clustering:
-        """The images in `clusters` groups, by "kmeans" or "agglomerative"; by default in as many as fit best."""
+        """Divide the images into groups that look alike.
+
+        Parameters
+        ----------
+        clusters : int, optional
+            How many; by default as many as separate them best.
+        algorithm : "kmeans" or "agglomerative"
+        method, where : optional
+            As in `Query`.
+
+        Returns
+        -------
+        Clustering
+
+        Examples
+        --------
+        >>> [cluster.number for cluster in index.cluster(3)]
+        [1, 2, 3]
+        """
         from .clustering.clusters import find_clusters
 
-        return find_clusters(self._open(), clusters, algorithm=algorithm, method=method, where=where)
+        with self._reading() as catalogue:
+            return find_clusters(catalogue, clusters, algorithm=algorithm, method=method, where=where)
 
     def browse(
         self,
@@ -300,40 +606,155 @@ class Index:
         offset: int = 0,
         limit: int = 100,
     ) -> Page:
-        """A page of the images that meet `where`, in the order of their paths or of `ids`."""
+        """A page of the collection, in the order of the paths.
+
+        Parameters
+        ----------
+        where : optional
+            Conditions, as in `Query`.
+        ids : list of int, optional
+            Only these files, in this order.
+        offset, limit : int
+            The page is short by any files that have left the disk.
+
+        Returns
+        -------
+        Page
+
+        Examples
+        --------
+        >>> index.browse(where="species=trees").total
+        6
+        """
         from .search.browsing import browse
 
-        return browse(self._open(), where=where, ids=ids, offset=offset, limit=limit)
+        with self._reading() as catalogue:
+            return browse(catalogue, where=where, ids=ids, offset=offset, limit=limit)
 
-    def image(self, id: int) -> Entry:
-        """One indexed image, with the ids of the others in its series, case and study."""
+    def image(self, id: int, *, frame: int | None = None) -> Entry:
+        """One indexed file, with the ids of the others in its series, case and study.
+
+        Parameters
+        ----------
+        id : int
+        frame : int, optional
+            The frame whose width and height to give; by default the cover.
+
+        Returns
+        -------
+        Entry
+
+        Examples
+        --------
+        >>> index.image(index.search("query.jpg")[0].id).metadata["species"]
+        'birds'
+        """
         from .search.browsing import image
 
-        return image(self._open(), int(id))
+        with self._reading() as catalogue:
+            return image(catalogue, int(id), frame)
 
     def values(self, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
-        """The commonest values of a field, or of `folder`, and how many images have each."""
+        """The commonest values of a field.
+
+        Parameters
+        ----------
+        field : str
+            A field, or "folder".
+        containing : str
+            Only values that hold this text, in any letter case.
+        limit : int
+
+        Returns
+        -------
+        dict
+            How many files have each value, the commonest first.
+
+        Examples
+        --------
+        >>> index.values("format")
+        {'PNG': 18, 'TIFF': 1}
+        """
         from .search.browsing import values
 
-        return values(self._open(), field, containing=containing, limit=limit)
+        with self._reading() as catalogue:
+            return values(catalogue, field, containing=containing, limit=limit)
 
-    def thumbnail(self, id: int | bytes, *, large: bool = False) -> bytes:
-        """A JPEG of an indexed image, or of a picture's bytes: 400 pixels a side, or 2,000 if `large`."""
+    def thumbnail(self, id: int | bytes, *, large: bool = False, frame: int | None = None) -> bytes:
+        """A JPEG, with no metadata, of an indexed file or of a picture's bytes.
+
+        Parameters
+        ----------
+        id : int or bytes
+        large : bool
+            At most 2,000 pixels a side, and not 400.
+        frame : int, optional
+            By default the cover.
+
+        Returns
+        -------
+        bytes
+
+        Examples
+        --------
+        >>> lookalike.read_image(index.thumbnail(index.browse()[0].id)).shape
+        (64, 96, 3)
+        """
         from .search.browsing import thumbnail
 
-        return thumbnail(self._open(), id if isinstance(id, bytes) else int(id), large=large)
+        with self._reading() as catalogue:
+            return thumbnail(catalogue, id if isinstance(id, bytes) else int(id), large=large, frame=frame)
 
-    def export(self, file: PathLike, method: str | Sequence[str] | None = None) -> int:
-        """Write each image's path, metadata and vectors (by default of every method) to a Parquet file."""
+    def export(self, file: PathLike, method: Methods = None) -> int:
+        """Write each file's path, fields and vectors to Parquet.
+
+        Parameters
+        ----------
+        file : path
+        method : str or list of str, optional
+            Whose vectors; by default all that the index keeps.
+
+        Returns
+        -------
+        int
+            The number of rows.
+
+        Examples
+        --------
+        >>> index.export("vectors.parquet", "cedd")
+        19
+        """
         from .exchange.parquet import export
 
         self.check_output(file)
-        return export(self._open(), Path(file), listed(method))
+        with self._reading() as catalogue:
+            return export(catalogue, Path(file), listed(method))
 
     def import_vectors(
         self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"
     ) -> Imported:
-        """Make the vectors in a Parquet file, whose `path` column names indexed images, the descriptor `name`."""
+        """Make vectors that were computed elsewhere a descriptor.
+
+        Parameters
+        ----------
+        file : path
+            Parquet, with a `path` column that names indexed images, and a column of lists of numbers.
+        name : str
+            What methods will call them.
+        column : str, optional
+            The vectors' column, if there are several.
+        distance : str
+
+        Returns
+        -------
+        Imported
+
+        Examples
+        --------
+        >>> _ = index.export("vectors.parquet", "cedd")
+        >>> index.import_vectors("vectors.parquet", "mine").images
+        19
+        """
         from .exchange.parquet import import_vectors
 
         with self._writing() as catalogue:

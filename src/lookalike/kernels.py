@@ -1,36 +1,24 @@
 """How every pixel loop and scan is compiled."""
 
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
 
-_QUICK_CACHE_TESTED = [(0, 68)]
-"""It relies on Numba's internals, so other versions keep the usual cache."""
-
-
-class _QuickCache(caching.FunctionCache):
-    """Loads compiled code without first importing all that compiling needs, which is a third of a search."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
-
 
 def _compiled(function: Kernel, fastmath: set[str] | bool) -> Kernel:
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
-    if numba.version_info.short in _QUICK_CACHE_TESTED:
-        dispatcher._cache = _QuickCache(function)
-    else:
-        dispatcher.enable_caching()
-    return dispatcher
+    compile_with = functools.partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    try:
+        return compile_with(cache=True)(function)
+    except RuntimeError:  # Numba found no folder that it may write to.
+        return compile_with()(function)
 
 
 def kernel(function: Kernel) -> Kernel:

@@ -1,10 +1,11 @@
 """The SQLite connection: opening, migrating, transactions, and caches that last until the next write."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +20,9 @@ FILE_NAME = "catalogue.sqlite"
 EACH = "(SELECT value FROM json_each(?))"
 """For `x IN {EACH}`, with `listed(...)` as its parameter; unlike placeholders, it has no limit."""
 
-_MAX_REMEMBERED = 64
+_MAX_REMEMBERED = 256
+_OLDEST_SQLITE = (3, 35)
+"""For RETURNING, DROP COLUMN and AS MATERIALIZED."""
 
 
 def listed(numbers: Iterable[int] | np.ndarray) -> str:
@@ -30,14 +33,32 @@ class NoIndex(LookalikeError):
     """The folder holds no catalogue, or one whose making was cut short."""
 
 
+class Cache:
+    """What has been worked out from the latest revision that anyone read."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[str, dict[Hashable, Any]] = "", {}
+
+    def at(self, revision: str) -> dict[Hashable, Any]:
+        latest = self._latest
+        if latest[0] != revision or len(latest[1]) > _MAX_REMEMBERED:
+            latest = self._latest = revision, {}
+        return latest[1]
+
+
 class Database:
     """One connection, which threads take in turns."""
 
     def __init__(self, folder: Path, create: bool) -> None:
         self.folder = folder
         self._lock = threading.RLock()
-        self._remembered: dict[Hashable, Any] = {}
-        self._remembered_at = ""
+        self._cache = Cache()
+        self._snapshot: tuple[str, dict[Hashable, Any]] | None = None
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise LookalikeError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Lookalike needs "
+                f"{'.'.join(map(str, _OLDEST_SQLITE))} or later; use a newer build of Python."
+            )
         file = folder / FILE_NAME
         if not file.exists():
             if not create:
@@ -48,7 +69,13 @@ class Database:
                 file, timeout=60, isolation_level=None, check_same_thread=False
             )
         try:
-            self._migrate(create)
+            version = self._version()
+            if version == 0 and not create:
+                raise self._absent()
+            self.query("PRAGMA synchronous = NORMAL")
+            self.query("PRAGMA secure_delete = ON")  # What users remove may name patients.
+            if version < FORMAT_VERSION:
+                self._migrate()
         except BaseException:
             self.close()
             raise
@@ -56,7 +83,7 @@ class Database:
     def _absent(self) -> NoIndex:
         return NoIndex(f"There is no index at {self.folder}; make one with `lookalike index FOLDER`.")
 
-    def _migrate(self, create: bool) -> None:
+    def _version(self) -> int:
         # One statement, as another process may be making the catalogue right now.
         version, owner, tables = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version, pragma_application_id"
@@ -67,16 +94,20 @@ class Database:
             raise LookalikeError(
                 f"The index at {self.folder} has format {version}, from a newer Lookalike; upgrade to open it."
             )
-        if version == 0 and not create:
-            raise self._absent()
-        self.query("PRAGMA synchronous = NORMAL")
-        self.query("PRAGMA secure_delete = ON")  # What users remove may name patients.
-        for step in range(version, FORMAT_VERSION):
-            with self._explaining():
-                self._connection.executescript(
-                    f"""PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {MIGRATIONS[step]};
-                    PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {step + 1}; COMMIT"""
-                )
+        return version
+
+    def _migrate(self) -> None:
+        """All steps in one transaction, so that a kill leaves the old format whole."""
+        self.query("PRAGMA page_size = 16384")
+        self.query("PRAGMA journal_mode = WAL")
+        with self._transaction("BEGIN IMMEDIATE"):
+            steps = MIGRATIONS[self._version() :]  # Another process may have done it while this one waited.
+            for step in steps:
+                step(self._connection)
+            self.query(f"PRAGMA application_id = {APPLICATION_ID}")
+            self.query(f"PRAGMA user_version = {FORMAT_VERSION}")
+        for manifest in self.folder.glob("derived/*/manifest"):  # Where format 1 kept its matrices.
+            shutil.rmtree(manifest.parent, ignore_errors=True)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -111,37 +142,54 @@ class Database:
             self._connection.executemany(sql, rows)
 
     @contextmanager
-    def writing(self, vectors: bool = False) -> Iterator[None]:
-        """All of the block's writes or none. Pass `vectors` when it adds or drops vectors."""
+    def _transaction(self, begin: str) -> Iterator[None]:
         with self._explaining():
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.execute(begin)
             with self._connection:
-                changes = self._connection.total_changes
                 yield
-                if self._connection.total_changes != changes:
-                    self.query(
-                        "UPDATE generation SET files = random(), vectors = iif(?, random(), vectors)", vectors
-                    )
 
     @contextmanager
-    def writing_aside(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
+        """All of the block's writes or none."""
+        with self._transaction("BEGIN IMMEDIATE"):
+            changes = self._connection.total_changes
+            yield
+            if self._connection.total_changes != changes:
+                self.query("UPDATE revision SET token = random()")
+
+    def writing_aside(self) -> AbstractContextManager[None]:
         """A transaction on temporary tables, which other connections never see."""
-        with self._explaining():
-            self._connection.execute("BEGIN")
-            with self._connection:
-                yield
+        return self._transaction("BEGIN")
+
+    @contextmanager
+    def snapshot(self, cache: Cache) -> Iterator[None]:
+        """Within the block, every query sees the catalogue as it is now, and none waits for a writer."""
+        self.query("BEGIN")
+        try:
+            revision = self.revision()
+            self._snapshot = revision, cache.at(revision)
+            yield
+        finally:
+            self._snapshot = None
+            with self._explaining():
+                self._connection.rollback()
 
     def revision(self) -> str:
         """A token that differs after any process has written to the catalogue."""
-        return self.value("SELECT printf('%016x', files) FROM generation")
+        if self._snapshot:
+            return self._snapshot[0]
+        return self.value("SELECT printf('%016x', token) FROM revision")
+
+    def remembered(self) -> dict[Hashable, Any]:
+        """A place for what holds as long as the revision does.
+
+        Snapshots of one revision share it, so nothing in it may refer to a connection.
+        """
+        return self._snapshot[1] if self._snapshot else self._cache.at(self.revision())
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """`compute()`, kept until any process writes to the catalogue."""
-        with self._lock:
-            revision = self.revision()
-            if revision != self._remembered_at or len(self._remembered) > _MAX_REMEMBERED:
-                self._remembered, self._remembered_at = {}, revision
-            remembered = self._remembered
+        """`compute()`, kept in `remembered`."""
+        remembered = self.remembered()
         if key not in remembered:
             remembered[key] = compute()
         return remembered[key]

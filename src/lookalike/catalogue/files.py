@@ -13,6 +13,10 @@ import numpy as np
 import xxhash
 
 from .database import EACH, Database, listed
+from .frames import LAST_FRAME_ID, Frames
+
+READER_VERSION = 2
+"""Raise it when the decoders give other pixels, frames or fields; the next run then reads each file again."""
 
 LAST_FILE_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'files'"
 _BENEATH = "path >= ? AND path < ?"
@@ -123,20 +127,16 @@ class Files:
         return self._db.remember("shown files", lambda: self._db.integers(sql))
 
     def shown_contents(self) -> np.ndarray:
-        """For each content id, whether any file shows it."""
+        """By frame id, whether it is the id of a content that some file shows."""
 
         def compute() -> np.ndarray:
-            shown = np.ones(self.last_content() + 1, bool)
-            hidden = self._db.integers("SELECT id FROM contents WHERE shown = 0 AND id < ?", len(shown))
-            shown[0] = shown[hidden] = False
+            frames = Frames(self._db)
+            shown, numbered = np.ones(frames.length(), bool), frames.numbered()
+            shown[0] = shown[self._db.integers("SELECT id FROM contents WHERE shown = 0")] = False
+            shown[numbered.ids[numbered.ids != numbered.contents]] = False
             return shown
 
         return self._db.remember("shown contents", compute)
-
-    def marks(self) -> np.ndarray:
-        """For each content id, its tie-break."""
-        sql = "SELECT 0 UNION ALL SELECT * FROM (SELECT mark FROM contents ORDER BY id)"
-        return self._db.remember("marks", lambda: self._db.integers(sql).ravel())
 
     def ids_within(self, path: str, *states: State) -> np.ndarray:
         """The file at `path`, or all beneath it; with `states`, only those in one of them."""
@@ -167,15 +167,33 @@ class Files:
         sql = f"SELECT value FROM json_each(?) WHERE {exists}"
         return {size for (size,) in self._db.query(sql, listed(sizes), last_content)}
 
-    def add_contents(self, rows: Sequence[tuple[bytes, int, dict[str, Any]]]) -> None:
-        """Record (digest, size, metadata), unless it is known. The mark is a tie-break that no name reaches."""
+    def add_contents(self, rows: Sequence[tuple[bytes, int, dict[str, Any]]]) -> dict[bytes, int]:
+        """Record each (digest, size, metadata) that is new, with its cover frame. Returns the ids of all."""
+        ids, last = self.contents_of([digest for digest, _, _ in rows]), self._db.value(LAST_FRAME_ID)
+        new: list[tuple[Any, ...]] = []
+        for digest, size, metadata in rows:
+            if digest not in ids:
+                ids[digest] = last + 1 + len(new)
+                new.append((ids[digest], digest, size, json.dumps(metadata), READER_VERSION))
+        self._db.many("INSERT INTO contents (id, digest, size, metadata, reader) VALUES (?, ?, ?, ?, ?)", new)
+        Frames(self._db).add_covers(row[:2] for row in new)
+        return ids
+
+    def outdated_contents(self) -> np.ndarray:
+        """The shown contents that older decoders read, in rising order."""
+        sql = "SELECT id FROM contents INDEXED BY contents_by_reader WHERE reader < ? AND shown > 0"
+        return np.sort(self._db.integers(sql, READER_VERSION).ravel())
+
+    def update_contents(self, rows: Iterable[tuple[int, dict[str, Any]]]) -> None:
+        """Record the (content, metadata) that today's decoders give."""
         self._db.many(
-            "INSERT OR IGNORE INTO contents (digest, mark, size, metadata) VALUES (?, ?, ?, ?)",
-            [
-                (digest, int.from_bytes(digest[:4]) | 1, size, json.dumps(facts))
-                for digest, size, facts in rows
-            ],
+            "UPDATE contents SET metadata = ?, reader = ? WHERE id = ?",
+            [(json.dumps(metadata), READER_VERSION, content) for content, metadata in rows],
         )
+
+    def own_metadata(self, content: int) -> dict[str, Any]:
+        """The fields as the file itself gives them, whatever tables say."""
+        return json.loads(self._db.value("SELECT metadata FROM contents WHERE id = ?", content))
 
     def contents_of(self, digests: Sequence[bytes]) -> dict[bytes, int]:
         sql = f"SELECT digest, id FROM contents WHERE digest IN ({','.join('?' * len(digests))})"

@@ -1,9 +1,11 @@
-"""The catalogue's tables. A released step never changes; a new format appends one."""
+"""The catalogue's tables, as steps from each format to the next. A released step never changes."""
+
+import sqlite3
+from collections.abc import Callable
 
 APPLICATION_ID = 0x4C4B4C4B
 
-MIGRATIONS = [
-    """
+_FORMAT_1 = """
     -- Random tokens that change with each write, so that caches can tell when they are stale.
     CREATE TABLE generation (files INTEGER NOT NULL, vectors INTEGER NOT NULL);
     INSERT INTO generation VALUES (random(), random());
@@ -78,7 +80,51 @@ MIGRATIONS = [
         DELETE FROM cells WHERE file = old.id;
         DELETE FROM words WHERE rowid = old.id;
     END;
-    """,
-]
+    """
 
+_FORMAT_2 = """
+    -- A random token that changes with each write, so that caches can tell when they are stale.
+    CREATE TABLE revision (token INTEGER NOT NULL);
+    INSERT INTO revision VALUES (random());
+    DROP TABLE generation;
+
+    -- The pictures of each content. Vectors belong to frames, and a frame's id is its row in every derived
+    -- matrix. One frame, the cover, stands for the whole file and has the content's own id.
+    CREATE TABLE frames (
+        id INTEGER PRIMARY KEY,
+        content INTEGER NOT NULL REFERENCES contents,
+        number INTEGER,  -- from 0 in the file's order; NULL unless the file is known to have several
+        tiebreak INTEGER NOT NULL
+    );
+    INSERT INTO frames SELECT id, id, NULL, mark FROM contents;
+    CREATE UNIQUE INDEX frames_by_number ON frames (content, number) WHERE number NOT NULL;
+    ALTER TABLE contents DROP COLUMN mark;
+
+    -- The version of the decoders that gave its metadata and frames. An older one's file is read again.
+    ALTER TABLE contents ADD COLUMN reader INTEGER NOT NULL DEFAULT 1;
+    CREATE INDEX contents_by_reader ON contents (reader);
+    """
+
+
+def _run(connection: sqlite3.Connection, script: str) -> None:
+    """Unlike `executescript`, this stays inside the caller's transaction."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            connection.execute(statement)
+            statement = ""
+
+
+def _to_format_1(connection: sqlite3.Connection) -> None:
+    _run(connection, _FORMAT_1)
+
+
+def _to_format_2(connection: sqlite3.Connection) -> None:
+    _run(connection, _FORMAT_2)
+    for (table,) in connection.execute("SELECT id FROM descriptors").fetchall():
+        connection.execute(f"ALTER TABLE vectors_{table} RENAME COLUMN content TO frame")
+
+
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]
 FORMAT_VERSION = len(MIGRATIONS)

@@ -1,6 +1,7 @@
 """Thumbnails on disk, under the digest of the file's content. Any of them can be made again."""
 
 import contextlib
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,8 +12,13 @@ from ..disk import replacing
 _SEAL_BYTES = 8
 
 
-def _place(index: Path, digest: bytes) -> Path:
-    return index / "derived" / "thumbnails" / digest[:1].hex() / digest.hex()
+def _place(index: Path, digest: bytes, frame: int | None = None) -> Path:
+    cover = index / "derived" / "thumbnails" / digest[:1].hex() / digest.hex()
+    return cover if frame is None else _frames_folder(cover) / str(frame)
+
+
+def _frames_folder(cover: Path) -> Path:
+    return cover.with_suffix(".frames")
 
 
 def _seal(digest: bytes, picture: bytes) -> bytes:
@@ -20,21 +26,21 @@ def _seal(digest: bytes, picture: bytes) -> bytes:
     return xxhash.xxh3_64_digest(digest + picture)
 
 
-def load(index: Path, digest: bytes) -> bytes | None:
+def load(index: Path, digest: bytes, frame: int | None = None) -> bytes | None:
     """None if it is missing or damaged."""
     try:
-        stored = _place(index, digest).read_bytes()
+        stored = _place(index, digest, frame).read_bytes()
     except OSError:
         return None
     picture = stored[:-_SEAL_BYTES]
     return picture if stored[-_SEAL_BYTES:] == _seal(digest, picture) else None
 
 
-def save(index: Path, digest: bytes, picture: bytes) -> None:
+def save(index: Path, digest: bytes, frame: int | None, picture: bytes) -> None:
     """Keep it if the disk allows; a full or read-only one only costs time."""
-    place = _place(index, digest)
+    place = _place(index, digest, frame)
     with contextlib.suppress(OSError):
-        for folder in reversed(place.parents[:3]):
+        for folder in reversed(place.parents[: len(place.relative_to(index).parts) - 1]):
             folder.mkdir(mode=0o700, exist_ok=True)
         with replacing(place) as file:
             file.write(picture + _seal(digest, picture))
@@ -43,4 +49,6 @@ def save(index: Path, digest: bytes, picture: bytes) -> None:
 def forget(index: Path, digests: Iterable[bytes]) -> None:
     """Delete the thumbnails of these contents from the index folder."""
     for digest in digests:
-        _place(index, digest).unlink(missing_ok=True)
+        cover = _place(index, digest)
+        cover.unlink(missing_ok=True)
+        shutil.rmtree(_frames_folder(cover), ignore_errors=True)

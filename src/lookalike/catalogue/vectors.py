@@ -28,7 +28,7 @@ class VectorTable(NamedTuple):
 
 
 def _has(table: VectorTable) -> str:
-    return f"EXISTS (SELECT 1 FROM {table.name} WHERE content = contents.id)"
+    return f"EXISTS (SELECT 1 FROM {table.name} WHERE frame = frames.id)"
 
 
 def _not_computable(pixels: np.ndarray) -> NoReturn:
@@ -74,7 +74,13 @@ class Vectors:
     def imported(self) -> dict[str, Descriptor]:
         return {
             table.key: Descriptor(
-                table.key, _not_computable, None, table.dtype, table.distance, family="imported"
+                table.key,
+                _not_computable,
+                None,
+                table.dtype,
+                table.distance,
+                family="imported",
+                computable=False,
             )
             for table in self.tables().values()
             if table.distance
@@ -87,7 +93,7 @@ class Vectors:
             return table
         if descriptor.key in self.tables():
             logging.getLogger("lookalike").warning(f"{descriptor} has changed; computing it again.")
-        with self._db.writing(vectors=True):
+        with self._db.writing():
             return self.replace(descriptor.key, descriptor.version, weights, descriptor.dtype)
 
     def replace(
@@ -97,7 +103,7 @@ class Vectors:
         self._drop_table(key)
         sql = "INSERT INTO descriptors (key, version, weights, dtype, distance) VALUES (?, ?, ?, ?, ?) RETURNING *"
         table = VectorTable(*self._db.query(sql, key, version, weights, dtype, distance)[0])
-        self._db.query(f"CREATE TABLE {table.name} (content INTEGER PRIMARY KEY, data BLOB NOT NULL)")
+        self._db.query(f"CREATE TABLE {table.name} (frame INTEGER PRIMARY KEY, data BLOB NOT NULL)")
         return table
 
     def put(self, table: VectorTable, rows: Sequence[tuple[int, bytes]]) -> None:
@@ -109,38 +115,41 @@ class Vectors:
             )
         self._db.many(f"INSERT OR IGNORE INTO {table.name} VALUES (?, ?)", rows)
 
-    def get(self, table: VectorTable, contents: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of `contents` that have a vector, in rising order, and their vectors."""
-        rows = self._db.query(
-            f"SELECT content, data FROM {table.name} WHERE content IN {EACH} ORDER BY content",
-            listed(np.array(contents)),
-        )
+    def get(self, table: VectorTable, frames: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of `frames` that have a vector, in rising order, and their vectors."""
+        sql = f"SELECT frame, data FROM {table.name} WHERE frame IN {EACH} ORDER BY frame"
+        rows = self._db.query(sql, listed(np.array(frames)))
         values = np.frombuffer(b"".join([data for _, data in rows]), table.dtype)
-        return np.array([content for content, _ in rows], np.int64), values.reshape(
-            len(rows), -1 if rows else 0
-        )
+        return np.array([frame for frame, _ in rows], np.int64), values.reshape(len(rows), -1 if rows else 0)
 
-    def drop(self, contents: Sequence[int]) -> None:
+    def width(self, table: VectorTable) -> int:
+        """How many values each of its vectors has; 0 if there are none."""
+        size = self._db.value(f"SELECT length(data) FROM {table.name} LIMIT 1") or 0
+        return size // np.dtype(table.dtype).itemsize
+
+    def drop(self, frames: Sequence[int]) -> None:
         for (table,) in self._db.query("SELECT id FROM descriptors"):
-            self._db.query(f"DELETE FROM vectors_{table} WHERE content IN {EACH}", listed(contents))
+            self._db.query(f"DELETE FROM vectors_{table} WHERE frame IN {EACH}", listed(frames))
+
+    def retract(self, frames: Sequence[int]) -> None:
+        """Drop the computed vectors of frames that stay. New tokens make the matrices forget them too."""
+        sql = "UPDATE descriptors SET token = random() WHERE distance IS NULL RETURNING id"
+        for (table,) in self._db.query(sql):
+            self._db.query(f"DELETE FROM vectors_{table} WHERE frame IN {EACH}", listed(frames))
 
     def covered(self, tables: Sequence[VectorTable], after: int, also: np.ndarray) -> np.ndarray:
-        """(content, mark) for contents past `after`, or among `also`, that are in every table."""
-        select = f"SELECT id, mark FROM contents WHERE {' AND '.join(map(_has, tables))}"
+        """(frame, tie-break) for the frames past `after`, or among `also`, that are in every table."""
+        select = f"SELECT id, tiebreak FROM frames WHERE {' AND '.join(map(_has, tables))}"
         return self._db.integers(
             f"{select} AND id IN {EACH} UNION ALL {select} AND id > ? ORDER BY id", listed(also), after
         )
 
     def lacking(self, table: VectorTable) -> np.ndarray:
-        """The shown contents that have no vector in `table`, in rising order."""
-        sql = f"SELECT id FROM contents WHERE shown > 0 AND NOT {_has(table)} ORDER BY id"
+        """The shown frames that have no vector in `table`, in rising order. Only covers are imported."""
+        shown = "(SELECT shown FROM contents WHERE contents.id = content) > 0"
+        wanted = "id = content" if table.distance else "1"
+        sql = f"SELECT id FROM frames WHERE NOT {_has(table)} AND {wanted} AND {shown} ORDER BY id"
         return self._db.integers(sql).ravel()
-
-    def mark(self, content: int) -> int | None:
-        return self._db.value("SELECT mark FROM contents WHERE id = ?", content)
-
-    def generation(self) -> int:
-        return self._db.value("SELECT vectors FROM generation")
 
     def uneven(self) -> list[str]:
         """The descriptors whose vectors are not all of one size."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..version import __version__
+from lookalike import __version__
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,6 +34,13 @@ WhereOption = Annotated[
         metavar="COLUMN=VALUE", help="Filter by a field or by folder; also !=, <, <=, >, >= and =A..B."
     ),
 ]
+SynonymsOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", envvar="LOOKALIKE_SYNONYMS", help="Terms that mean the same, a group a line."
+    ),
+]
+NulOption = Annotated[bool, typer.Option("-0", "--null", help="End each path with NUL, for xargs -0.")]
 
 
 def _show_version(asked: bool) -> None:

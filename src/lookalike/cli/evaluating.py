@@ -5,19 +5,17 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import lookalike
+from lookalike import LookalikeError, UsageError
 
-from ..errors import LookalikeError, UsageError
-from .app import JsonOption, WhereOption, app
+from .app import JsonOption, SynonymsOption, WhereOption, app
 from .output import print_json, print_table, progress_bars, say
-
-if TYPE_CHECKING:
-    from ..evaluation import Evaluation
 
 KeptIndexOption = Annotated[
     Path | None,
@@ -65,9 +63,7 @@ def evaluate(
     text_column: Annotated[
         str | None, _column("Search with each query's text as well as its picture.")
     ] = None,
-    synonyms: Annotated[
-        Path | None, typer.Option(metavar="FILE", envvar="LOOKALIKE_SYNONYMS", help="As for search.")
-    ] = None,
+    synonyms: SynonymsOption = None,
     qrels: Annotated[Path | None, _file("TREC judgements, in place of labels.")] = None,
     run: Annotated[list[Path] | None, _file("A TREC run to score beside the methods.")] = None,
     sample: Annotated[
@@ -85,10 +81,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure how well methods find images of the query's own class."""
-    from ..evaluation import Options
-    from ..plots.figures import check_format
-
-    options = Options(  # A wrong call should fail before the indexing, not after it.
+    options = lookalike.EvaluationOptions(  # A wrong call should fail before the indexing, not after it.
         distance=distance,
         k=k,
         labels=labels,
@@ -110,7 +103,7 @@ def evaluate(
     if folders and not index:
         options.check_methods(method or [])
     for picture in filter(None, (plot, plot_pr)):
-        check_format(picture)
+        lookalike.Evaluation.check_plot_name(picture)
     outputs = list(filter(None, (csv, plot, plot_pr)))
     for output in outputs:
         if not output.parent.is_dir():
@@ -121,10 +114,12 @@ def evaluate(
             # Runs need only the list of images, which the cheapest descriptor will give.
             needed = method or (["moments"] if run and not index else None)
             texts = [text_column] if text_column else None
-            _add(opened, described, needed, metadata=metadata, text_columns=texts, progress=progress)
+            report = opened.add(described, needed, metadata=metadata, text_columns=texts, progress=progress)
+            for skip in report.skipped:
+                say(f"Skipped {skip.path}: {skip.reason}")
         for output in outputs:
             opened.check_output(output, list(filter(None, (metadata, qrels, synonyms, *(run or [])))))
-        results = opened.evaluate(method, **vars(options) | {"progress": progress})
+        results = opened.evaluate(method, **vars(replace(options, progress=progress)))
     writers = results.save_csv, results.plot_precision, results.plot_precision_recall
     try:  # Files first, as a closed pipe ends the command; and the figures even if a file cannot be written.
         for path, write in zip((csv, plot, plot_pr), writers, strict=True):
@@ -147,11 +142,8 @@ def papers(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the papers' methods on Corel-1K, beside their published figures."""
-    from ..evaluation.papers import METHODS, reproduce
-
     with _opened(index, indexing=True) as opened, progress_bars() as progress:
-        _add(opened, [folder], METHODS, progress=progress)
-        tables = reproduce(opened.evaluate, folder, progress)
+        tables = opened.papers(folder, progress=progress)
     if as_json:
         print_json(tables)
         return
@@ -183,16 +175,11 @@ def _opened(index: Path | None, indexing: bool) -> Iterator[lookalike.Index]:
             yield opened
 
 
-def _add(opened: lookalike.Index, folders: list[Path], methods: list[str] | None, **options: Any) -> None:
-    for skip in opened.add(folders, methods, **options).skipped:
-        say(f"Skipped {skip.path}: {skip.reason}")
-
-
 def _percent(value: float) -> str:
     return f"{100 * value:.2f}"
 
 
-def _print_results(results: Evaluation, per_class: bool, count_query: bool) -> None:
+def _print_results(results: lookalike.Evaluation, per_class: bool, count_query: bool) -> None:
     baseline, first = next(iter(results.items()))
     k = results.ranks[0]
     print(

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import lookalike
+from lookalike import UsageError
 
-from ..errors import UsageError
 from .app import IndexOption, JsonOption, MethodOption, WhereOption, app
 from .output import counted, print_json, print_table, progress_bars, say
 

@@ -3,12 +3,15 @@
 import json
 import logging
 import math
+import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from lookalike import LookalikeError, Progress
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?%?|")
@@ -37,7 +40,28 @@ def show_messages() -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_finite(value), indent=2 if sys.stdout.isatty() else None))
+    print(as_json(value))
+
+
+def as_json(value: Any) -> str:
+    indent = 2 if sys.stdout.isatty() else None
+    try:
+        return json.dumps(value, indent=indent, allow_nan=False)
+    except ValueError:
+        return json.dumps(_finite(value), indent=indent)
+
+
+def print_paths(paths: Iterable[str], nul: bool) -> None:
+    """Each as the bytes that name the file, so that other programs can open it."""
+    for path in paths:
+        if sys.stdout.isatty() and not nul:
+            print(printable(path))
+        elif not nul and ("\n" in path or "\r" in path):
+            # Read as two lines, it could name other files to whatever comes next.
+            raise LookalikeError(f"The name {path} holds a line break; use -0.")
+        else:
+            sys.stdout.buffer.write(os.fsencode(path) + (b"\0" if nul else b"\n"))
+    sys.stdout.flush()
 
 
 def _finite(value: Any) -> Any:
@@ -72,7 +96,7 @@ def counted(number: int, noun: str) -> str:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
+def progress_bars(bars: bool = True) -> Iterator[Progress]:
     """A bar for each step, with its rate and the time left; in a log, a line now and then."""
     began: dict[str, float] = {}
 
@@ -85,7 +109,7 @@ def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
         left = f", {minutes // 60}:{minutes % 60:02}:{seconds:02} left" if total and done < total else ""
         return f"{count}, {done / elapsed:,.{1 if done < 10 * elapsed else 0}f}/s{left}"
 
-    if not sys.stderr.isatty():
+    if not (bars and sys.stderr.isatty()):
         logged = time.monotonic()
 
         def log(step: str, done: int, total: int | None) -> None:
@@ -99,17 +123,16 @@ def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskID, TextColumn
+    from rich.progress import BarColumn, TaskID, TextColumn
+    from rich.progress import Progress as Bars
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[pace]}")
     tasks: dict[str, TaskID] = {}
-    with Progress(
-        *columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False
-    ) as bars:
+    with Bars(*columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False) as shown:
 
         def draw(step: str, done: int, total: int | None) -> None:
             if step not in tasks:
-                tasks[step] = bars.add_task(printable(step), total=total, pace="")
-            bars.update(tasks[step], completed=done, total=total, pace=pace(step, done, total))
+                tasks[step] = shown.add_task(printable(step), total=total, pace="")
+            shown.update(tasks[step], completed=done, total=total, pace=pace(step, done, total))
 
         yield draw

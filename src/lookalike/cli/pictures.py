@@ -42,18 +42,15 @@ def quantize(
     as_json: JsonOption = False,
 ) -> None:
     """Reduce an image's colours, and print the thresholds or means."""
-    from ..plots.sheets import save_image
-
     reduced = lookalike.quantize(image, method)
-    numbered = [out.with_stem(f"{out.stem}-{number + 1}") for number in range(len(reduced.images))]
-    files = numbered if len(numbered) > 1 else [out]
+    files = reduced.files(out)
     with lookalike.Index(index) as opened:
         for file in [*files, *([plot] if plot else [])]:
             opened.check_output(file, inputs=[image])
     if plot:
         lookalike.plot_network(method, plot)
-    for pixels, file in zip(reduced.images, files, strict=True):
-        save_image(pixels, file)
+    reduced.save(out)
+    for file in files:
         say(f"Wrote {file}")
     if as_json:
         print_json(reduced.values | {"files": [str(file.absolute()) for file in files]})

@@ -2,43 +2,54 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 import lookalike
+from lookalike import LookalikeError, UsageError
 
-from ..errors import UsageError
-from .app import DistanceOption, IndexOption, JsonOption, MethodOption, WhereOption, app
-from .output import print_json, print_table, printable, say
+from .app import (
+    DistanceOption,
+    IndexOption,
+    JsonOption,
+    MethodOption,
+    NulOption,
+    SynonymsOption,
+    WhereOption,
+    app,
+)
+from .hits import HitPrinter
+from .output import counted, progress_bars, say
 
-if TYPE_CHECKING:
-    from ..search.examples import Region
-    from ..search.hits import Hit
+_MAX_PIPED_BYTES = 4 * 2**30
 
 
 @app.command()
 def search(
     images: Annotated[
-        list[Path] | None, typer.Argument(metavar="IMAGE...", help="Examples of what to find.")
+        list[str] | None,
+        typer.Argument(metavar="IMAGE...", help="Examples of what to find; - reads one from standard input."),
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many results.")] = 10,
+    each: Annotated[
+        bool, typer.Option("--each", help="One search for each file, and for each picture of a folder.")
+    ] = False,
     method: MethodOption = None,
     distance: DistanceOption = None,
     unlike: Annotated[
-        list[Path] | None, typer.Option(metavar="IMAGE", help="An example of what not to find.")
+        list[str] | None, typer.Option(metavar="IMAGE", help="An example of what not to find.")
     ] = None,
     text: Annotated[
         str | None, typer.Option(metavar="WORDS", help="Search captions, and pictures with siglip.")
     ] = None,
-    synonyms: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", envvar="LOOKALIKE_SYNONYMS", help="Terms that mean the same, a group a line."
-        ),
-    ] = None,
+    synonyms: SynonymsOption = None,
     where: WhereOption = None,
+    frame: Annotated[
+        int | None, typer.Option(metavar="N", help="Use this page or frame of the first image, from 0.")
+    ] = None,
     region: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="Use this part of the first image.")
     ] = None,
@@ -67,49 +78,122 @@ def search(
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the query and its results.")
     ] = None,
+    paths: Annotated[
+        bool, typer.Option("--paths", help="Print only the results' paths, one a line.")
+    ] = False,
+    nul: NulOption = False,
+    copy_to: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Copy the results there, overwriting nothing; with --each, a folder for each query.",
+        ),
+    ] = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find the images most like some pictures, some words, or both."""
-    box = _region(region)
+    names = [*(images or []), *(unlike or [])]
+    if each and (sheet or frame is not None):
+        raise UsageError("--sheet and --frame are for one search; leave out --each.")
+    if frame is not None and not images:
+        raise UsageError("--frame needs an image to search with.")
+    if names.count("-") > 1:
+        raise UsageError("Standard input holds one picture; give - once.")
+    liked, unliked = (
+        [_piped() if name == "-" else name for name in given or []] for given in (images, unlike)
+    )
+    if frame is not None:
+        liked[0] = lookalike.Frame(liked[0], frame)
+    query = lookalike.Query(
+        liked,
+        k,
+        method=method,
+        distance=distance,
+        unlike=unliked,
+        text=text,
+        synonyms=synonyms,
+        where=where,
+        region=_region(region),
+        any_orientation=any_orientation,
+        cutoff=cutoff,
+        group_by=group_by,
+        exclude_same=exclude_same,
+        explain=explain,
+        exact=exact,
+    )
     with lookalike.Index(index) as opened:
         if sheet:
-            opened.check_output(sheet, inputs=[*(images or []), *(unlike or [])])
-        shown = [opened.field(name) for name in dict.fromkeys([group_by, vote, *(show or [])]) if name]
-        hits = opened.search(
-            images,
-            k,
-            method=method,
-            distance=distance,
-            unlike=unlike,
-            text=text,
-            where=where,
-            region=box,
-            any_orientation=any_orientation,
-            cutoff=cutoff,
-            group_by=group_by,
-            exclude_same=exclude_same,
-            explain=explain,
-            exact=exact,
-            synonyms=synonyms,
-        )
-    if sheet:
-        from ..search.drawing import draw_search
-
-        draw_search(sheet, hits, images or [], unlike or [], text, box)
-    votes = hits.vote(vote) if vote else {}
-    if as_json:
-        print_json([hit.as_dict() | ({"vote": votes} if vote else {}) for hit in hits])
-    elif hits:
-        _print_hits(hits, [name for name in shown if name != "folder"])
-        if vote:
-            tally = ", ".join(f"{value} {share:.0%}" for value, share in votes.items())
-            print(printable(f"Vote on {vote}: {tally or 'no result has a value'}"))
-    if sheet:
+            opened.check_output(sheet, inputs=names)
+        fields = [opened.field(name) for name in dict.fromkeys([group_by, vote, *(show or [])]) if name]
+        printer = HitPrinter(fields, vote, as_json, paths or nul, nul)
+        if each:
+            _search_each(opened, query, printer, copy_to)
+            return
+        hits = opened.search(query)
+    if sheet:  # Files first, as a closed pipe ends the command.
+        hits.draw_sheet(sheet)
         say(f"Drew {sheet}")
+    if copy_to:
+        _say_copied(len(hits.copy_to(copy_to)), len(hits), copy_to)
+    printer.print_hits(hits)
 
 
-def _region(text: str | None) -> Region | None:
+def _search_each(
+    opened: lookalike.Index, query: lookalike.Query, printer: HitPrinter, copy_to: Path | None
+) -> None:
+    answered = copied = found = 0
+    taken: set[str] = set()
+    # On a terminal the answers themselves show the progress, and a bar would be drawn across them.
+    with (
+        progress_bars(bars=not sys.stdout.isatty()) as progress,
+        opened.search_each(query, progress=progress) as answers,
+        printer.stream() as print_answer,
+    ):
+        for answer in answers:
+            name = answer.query if isinstance(answer.query, str) else "-"
+            if copy_to:
+                copied += len(answer.hits.copy_to(copy_to / _folder_name(name, taken)))
+            answered, found = answered + 1, found + len(answer.hits)
+            print_answer(name, answer.hits)
+    if not answered:
+        raise LookalikeError(
+            "No picture could be searched with." if answers.skipped else "There is no picture there."
+        )
+    if copy_to:
+        _say_copied(copied, found, copy_to)
+    if answers.skipped:
+        say(f"Searched with {counted(answered, 'picture')}, and skipped {len(answers.skipped):,}.")
+
+
+def _folder_name(query: str, taken: set[str]) -> str:
+    """The query's own name, with a number if another query had it."""
+    stem = name = Path(query).stem.strip(". ") or "query"
+    number = 1
+    while name.casefold() in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    taken.add(name.casefold())
+    return name
+
+
+def _say_copied(copied: int, found: int, folder: Path) -> None:
+    offline = f"; {found - copied:,} offline could not be copied" if found > copied else ""
+    say(f"Copied {counted(copied, 'file')} to {folder}{offline}.")
+
+
+def _piped() -> Any:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError(
+            "- reads a picture from standard input; pipe one in, as in `cat a.jpg | lookalike search -`."
+        )
+    data = bytearray()
+    while len(data) <= _MAX_PIPED_BYTES and (chunk := sys.stdin.buffer.read(2**20)):
+        data += chunk
+    return bytes(data)
+
+
+def _region(text: str | None) -> tuple[int, int, int, int] | None:
     if text is None:
         return None
     try:
@@ -117,21 +201,3 @@ def _region(text: str | None) -> Region | None:
     except ValueError:
         raise UsageError(f"A region is four whole numbers, X,Y,W,H, unlike {text!r}.") from None
     return x, y, width, height
-
-
-def _print_hits(hits: list[Hit], fields: list[str]) -> None:
-    rows = []
-    for rank, hit in enumerate(hits, 1):
-        row = {"#": rank, "score": f"{hit.score:.3f}"}
-        if hit.distance is not None:
-            row["distance"] = f"{hit.distance:.4f}"
-        row |= {name: f"{share:+.3f}" for name, share in (hit.contributions or {}).items()}
-        notes = [
-            "offline" if hit.offline else "",
-            "with RAW" if hit.raw else "",
-            hit.orientation if hit.orientation != "upright" else "",
-            "at {},{},{},{}".format(*hit.region) if hit.region else "",
-        ]
-        row["path"] = hit.path + (f"  ({'; '.join(filter(None, notes))})" if any(notes) else "")
-        rows.append([*row.values(), *(hit.metadata.get(name, "") for name in fields)])
-    print_table([*row, *fields], rows)

@@ -1,17 +1,18 @@
 """Clusters of pictures that look alike, by k-means or by Ward's agglomerative method."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..disk import PathLike
 from ..errors import LookalikeError, require
 from ..metadata.filters import Where
-from ..plots.sheets import MAX_TILES, Tile, draw_sheet
+from ..plots.sheets import MAX_TILES, draw_sheet
+from ..plots.tiles import Tile, short_name
 from ..search.selection import select, unit
 from ..spreadsheet import csv_bytes
 from .tree import Tree, draw_dendrogram, ward
@@ -26,37 +27,89 @@ _SHEET_COLUMNS = 8
 
 @dataclass(frozen=True)
 class Member:
+    """A file in a cluster.
+
+    Attributes
+    ----------
+    id : int
+    path : str
+    score : float
+        Its cosine with the cluster's centre.
+
+    Examples
+    --------
+    >>> cluster, *_ = index.cluster(3)
+    >>> cluster.members[0].score >= cluster.members[-1].score
+    True
+    """
+
     id: int
     path: str
     score: float
-    """Its cosine with the cluster's centre."""
 
 
 @dataclass(frozen=True)
 class Cluster:
-    number: int
-    """From 1, the largest cluster first."""
+    """Files that look alike.
+
+    Attributes
+    ----------
+    cluster : int
+        Its number, from 1 for the largest; also `number`.
+    size : int
+    prototype : Member
+        The most central.
+    members : list of Member
+        The most central first.
+
+    Examples
+    --------
+    >>> sum(cluster.size for cluster in index.cluster(3))
+    19
+    """
+
+    cluster: int
+    size: int
+    prototype: Member
     members: list[Member]
-    """The most central first."""
 
     @property
-    def prototype(self) -> Member:
-        return self.members[0]
+    def number(self) -> int:
+        return self.cluster
 
     @property
     def paths(self) -> list[str]:
         return [member.path for member in self.members]
 
     def as_dict(self) -> dict[str, Any]:
-        members = [asdict(member) for member in self.members]
-        return {"cluster": self.number, "size": len(members), "prototype": members[0], "members": members}
+        """The cluster as it stands in JSON."""
+        return asdict(self)
 
 
 @dataclass(frozen=True)
 class Clustering:
+    """What `Index.cluster` found. Iterating gives the clusters, the largest first.
+
+    Attributes
+    ----------
+    clusters : list of Cluster
+    algorithm, method : str
+    notes : list of str
+        What the user should know, such as which images were left out.
+
+    Examples
+    --------
+    >>> clustering = index.cluster(3, algorithm="agglomerative")
+    >>> len(clustering), clustering.method
+    (3, 'classic')
+    """
+
+    MAX_CLUSTERS: ClassVar[int] = MAX_CLUSTERS
+
     clusters: list[Cluster]
     algorithm: str
     method: str
+    notes: list[str]
     _tree: Tree | None = field(default=None, repr=False, compare=False)
     _roots: list[int] = field(default_factory=list, repr=False)
     """Each cluster's node in the tree."""
@@ -68,7 +121,13 @@ class Clustering:
         return len(self.clusters)
 
     def as_csv(self) -> bytes:
-        """A row for each file: its cluster, path, score, and whether it is the prototype."""
+        """A row for each file: its cluster, path, score, and whether it is the prototype.
+
+        Examples
+        --------
+        >>> len(index.cluster(3).as_csv().splitlines())
+        20
+        """
         rows = [
             (cluster.number, member.path, round(member.score, 4), int(member is cluster.prototype))
             for cluster in self
@@ -76,14 +135,34 @@ class Clustering:
         ]
         return csv_bytes([("cluster", "path", "score", "prototype"), *rows])
 
-    def write_csv(self, path: str | os.PathLike[str]) -> None:
+    def write_csv(self, path: PathLike) -> None:
+        """Write `as_csv` to a file.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> index.cluster(3).write_csv("clusters.csv")
+        """
         try:
             Path(path).write_bytes(self.as_csv())
         except OSError as error:
             raise LookalikeError(f"Cannot write {path}: {error.strerror}.") from None
 
-    def draw_sheet(self, path: str | os.PathLike[str]) -> None:
-        """A row for each cluster: its prototype, then members spread from its centre to its edge."""
+    def draw_sheet(self, path: PathLike) -> None:
+        """Draw a row for each cluster: its prototype, then members spread from its centre to its edge.
+
+        Parameters
+        ----------
+        path : path
+            The picture to write, such as a PNG or JPEG.
+
+        Examples
+        --------
+        >>> index.cluster(3).draw_sheet("clusters.png")
+        """
         sections = []
         for cluster in self.clusters[: MAX_TILES // _SHEET_COLUMNS]:
             size = len(cluster.members)
@@ -92,7 +171,18 @@ class Clustering:
             sections.append((_caption(cluster), tiles))
         draw_sheet(sections, path, _SHEET_COLUMNS)
 
-    def draw_dendrogram(self, path: str | os.PathLike[str]) -> None:
+    def draw_dendrogram(self, path: PathLike) -> None:
+        """Draw the agglomerative algorithm's tree, with the prototypes.
+
+        Parameters
+        ----------
+        path : path
+            The picture to write, such as a PNG or JPEG.
+
+        Examples
+        --------
+        >>> index.cluster(3, algorithm="agglomerative").draw_dendrogram("tree.png")
+        """
         require(self._tree is not None, "Only the agglomerative algorithm has a dendrogram.")
         assert self._tree
         labels = {
@@ -103,13 +193,15 @@ class Clustering:
 
 
 def _caption(cluster: Cluster) -> str:
-    size = len(cluster.members)
-    return f"Cluster {cluster.number}: {size:,} image{'s' * (size != 1)}"
+    return f"Cluster {cluster.number}: {cluster.size:,} {'image' if cluster.size == 1 else 'images'}"
 
 
 def _tile(member: Member, first: bool) -> Tile:
-    title = f"{member.score:.3f}{'   prototype' * first}"
-    return Tile(member.path, title, "/".join(Path(member.path).parts[-2:]))
+    return Tile(
+        member.path,
+        f"{member.score:.3f}   prototype" if first else f"{member.score:.3f}",
+        short_name(member.path),
+    )
 
 
 def find_clusters(
@@ -149,8 +241,12 @@ def find_clusters(
         ]
         found.append((label, members))
     found.sort(key=lambda each: -len(each[1]))
-    listed = [Cluster(number, members) for number, (_, members) in enumerate(found, 1)]
-    return Clustering(listed, algorithm, selection.method, tree, [label for label, _ in found])
+    listed = [
+        Cluster(number, len(members), members[0], members) for number, (_, members) in enumerate(found, 1)
+    ]
+    return Clustering(
+        listed, algorithm, selection.method, selection.notes, tree, [label for label, _ in found]
+    )
 
 
 def _kmeans(points: np.ndarray, count: int, tries: int) -> np.ndarray:

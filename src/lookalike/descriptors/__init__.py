@@ -1,11 +1,36 @@
 """Pure functions from pixels to a vector. Importing a module of this package registers its descriptors."""
 
-import importlib
-import pkgutil
-
+from . import (
+    colour,
+    cooccurrence,
+    dominant,
+    fuzzy,
+    histograms,
+    local,
+    mpeg7_colours,
+    mpeg7_grids,
+    neural,
+    reduction,
+    shape,
+    structure,
+    texture,
+)
 from .registry import REGISTRY, Descriptor
 
-__all__ = ["REGISTRY", "Descriptor"]
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+__all__ = [
+    "REGISTRY",
+    "Descriptor",
+    "colour",
+    "cooccurrence",
+    "dominant",
+    "fuzzy",
+    "histograms",
+    "local",
+    "mpeg7_colours",
+    "mpeg7_grids",
+    "neural",
+    "reduction",
+    "shape",
+    "structure",
+    "texture",
+]

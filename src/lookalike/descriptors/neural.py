@@ -13,7 +13,9 @@ DINO_SIDE = 210
 DINO_PATCH = 14
 SIGLIP_SIDE = 224
 SIGLIP_TOKENS = 64
-NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16"}
+NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16", "batched": True}
+
+Pictures = tuple[np.ndarray, ...]
 
 
 def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
@@ -38,8 +40,8 @@ def dino_network(side: int, precision: str) -> Network:
 
 
 @shared
-def dino_tokens(pixels: np.ndarray, side: int, precision: str) -> np.ndarray:
-    return dino_network(side, precision).run(squashed(pixels, side))
+def dino_tokens(pictures: Pictures, side: int, precision: str) -> np.ndarray:
+    return dino_network(side, precision).encode([squashed(pixels, side) for pixels in pictures])
 
 
 DINO_FACTS = {
@@ -52,15 +54,15 @@ DINO_FACTS = {
 
 
 @descriptor("dino", **DINO_FACTS)
-def dino(pixels: np.ndarray, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
+def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """What the picture shows: the class token of DINOv2-small."""
-    return dino_tokens(pixels, side, precision)[0]
+    return dino_tokens(pictures, side, precision)[:, 0]
 
 
 @descriptor("dino-patches", **DINO_FACTS)
-def dino_patches(pixels: np.ndarray, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
+def dino_patches(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """What the picture is made of: the mean patch token of DINOv2-small."""
-    return dino_tokens(pixels, side, precision)[1]
+    return dino_tokens(pictures, side, precision)[:, 1]
 
 
 def siglip_network(precision: str) -> Network:
@@ -76,7 +78,7 @@ def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
     from ..networks.words import token_numbers
 
     reader = siglip_reader(precision)
-    return reader.run(token_numbers(reader, text))[0]
+    return reader.encode([token_numbers(reader, text)])[0, 0]
 
 
 @descriptor(
@@ -88,6 +90,6 @@ def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
     words=siglip_words,
     citation="Zhai et al., Sigmoid Loss for Language Image Pre-Training, 2023",
 )
-def siglip_image(pixels: np.ndarray, precision: str = "int8") -> np.ndarray:
+def siglip_image(pictures: Pictures, precision: str = "int8") -> np.ndarray:
     """SigLIP's picture vector, which can also be compared with words."""
-    return siglip_network(precision).run(squashed(pixels, SIGLIP_SIDE))[0]
+    return siglip_network(precision).encode([squashed(pixels, SIGLIP_SIDE) for pixels in pictures])[:, 0]

@@ -30,7 +30,7 @@ def shared(function: Plane) -> Plane:
     """Remember `function(array, *settings)` while one picture is described. Arrays come back read-only."""
 
     @functools.wraps(function)
-    def remembered(array: np.ndarray, *settings: Hashable) -> Any:
+    def remembered(array: Any, *settings: Hashable) -> Any:
         memo = _memo.get()
         if memo is None:
             memo = {}

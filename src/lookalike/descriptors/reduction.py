@@ -1,9 +1,9 @@
 """Descriptors that first reduce a picture to a few levels or colours."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy import float32
 
@@ -11,19 +11,17 @@ from ..errors import require
 from ..kernels import frozen
 from .histograms import assign_nearest, counts, joint_histogram, quantised, shares
 from .planes import grey
+from .quantized import Reduction, by_channel, by_cluster, by_codebook, recoloured
 from .registry import descriptor
 from .spiking import Network, check_network, staircase
 from .thresholds import (
     channel_histograms,
     class_means,
-    class_table,
     cog_thresholds,
     kapur_thresholds,
     otsu_thresholds,
 )
 
-THRESHOLDING = ("snn", "otsu", "kapur", "cog")
-_SOLVERS = {"otsu": otsu_thresholds, "kapur": kapur_thresholds, "cog": cog_thresholds}
 _CELLS = 32
 """LBG clusters the occupied cells of a cube with this many a side, not every pixel."""
 _MOST_ROUNDS = 30
@@ -38,25 +36,26 @@ _FROM_THE_SNN_PAPER = {
 }
 
 
-def channel_thresholds(pixels: np.ndarray, method: str, **parameters: Any) -> np.ndarray:
-    """A row of `levels − 1` thresholds for each of R, G and B, by a method of `THRESHOLDING`."""
-    levels = parameters["levels"]
-    if method == "snn":
-        return np.tile(np.searchsorted(staircase(Network(**parameters)), np.arange(1, levels)) - 1, (3, 1))
-    return np.array([_SOLVERS[method](histogram, levels) for histogram in channel_histograms(pixels)])
+Solver = Callable[[np.ndarray, int], np.ndarray]
 
 
-def recoloured(pixels: np.ndarray, thresholds: np.ndarray, shades: np.ndarray) -> np.ndarray:
-    """Each value replaced by `shades[channel, its class]`."""
-    tables = [row[class_table(cuts)] for cuts, row in zip(thresholds, shades, strict=True)]
-    return cv2.LUT(pixels, np.dstack(tables).astype(np.uint8))
+def _solved(solver: Solver, pixels: np.ndarray, levels: int) -> np.ndarray:
+    """A row of `levels − 1` thresholds for each of R, G and B."""
+    return np.array([solver(histogram, levels) for histogram in channel_histograms(pixels)])
 
 
-def _reduced_histogram(pixels: np.ndarray, method: str, **parameters: Any) -> np.ndarray:
-    levels = parameters["levels"]
+def _spike_thresholds(net: Network) -> np.ndarray:
+    return np.tile(np.searchsorted(staircase(net), np.arange(1, net.levels)) - 1, (3, 1))
+
+
+def _reduced_histogram(pixels: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    levels = thresholds.shape[1] + 1
     middles = np.tile((np.arange(levels) + 0.5) * 256 / levels, (3, 1))  # Of the histogram's equal bins.
-    image = recoloured(pixels, channel_thresholds(pixels, method, **parameters), middles)
-    return joint_histogram(image, levels, levels, levels)
+    return joint_histogram(recoloured(pixels, thresholds, middles), levels, levels, levels)
+
+
+def _quantizer(solver: Solver) -> Callable[..., Reduction]:
+    return lambda pixels, levels: by_channel(pixels, _solved(solver, pixels, levels))
 
 
 def _cube(levels: int, **_: float) -> int:
@@ -72,7 +71,13 @@ def _check_snn(**parameters: Any) -> None:
     check_network(Network(**parameters))
 
 
-@descriptor("snn", size=_cube, check=_check_snn, **_FROM_THE_SNN_PAPER)
+@descriptor(
+    "snn",
+    size=_cube,
+    check=_check_snn,
+    quantize=lambda pixels, **net: by_channel(pixels, _spike_thresholds(Network(**net))),
+    **_FROM_THE_SNN_PAPER,
+)
 def snn(
     pixels: np.ndarray,
     levels: int = 4,
@@ -91,30 +96,35 @@ def snn(
     """Histogram of colours whose channel levels are the spike counts of an integrate-and-fire network."""
     leak, synapse = (leak_conductance, leak_potential), (synapse_potential, tau, area, weight)
     net = Network(levels, threshold, reset, capacitance, *leak, *synapse, duration, dt)
-    return _reduced_histogram(pixels, "snn", **net._asdict())
+    return _reduced_histogram(pixels, _spike_thresholds(net))
 
 
-@descriptor("otsu", size=_cube, check=_check_levels, **_FROM_THE_SNN_PAPER)
+@descriptor(
+    "otsu", size=_cube, quantize=_quantizer(otsu_thresholds), check=_check_levels, **_FROM_THE_SNN_PAPER
+)
 def otsu(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
     """Histogram of colours, each channel cut where the variance between its classes is largest."""
-    return _reduced_histogram(pixels, "otsu", levels=levels)
+    return _reduced_histogram(pixels, _solved(otsu_thresholds, pixels, levels))
 
 
-@descriptor("kapur", size=_cube, check=_check_levels, **_FROM_THE_SNN_PAPER)
+@descriptor(
+    "kapur", size=_cube, quantize=_quantizer(kapur_thresholds), check=_check_levels, **_FROM_THE_SNN_PAPER
+)
 def kapur(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
     """Histogram of colours, each channel cut where the sum of its classes' entropies is largest."""
-    return _reduced_histogram(pixels, "kapur", levels=levels)
+    return _reduced_histogram(pixels, _solved(kapur_thresholds, pixels, levels))
 
 
 @descriptor(
     "cog",
     size=_cube,
+    quantize=_quantizer(cog_thresholds),
     check=lambda levels: require(levels in (2, 4, 8, 16), f"cog takes 2, 4, 8 or 16 levels, not {levels}."),
     **_FROM_THE_SNN_PAPER,
 )
 def cog(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
     """Histogram of colours, each channel cut at its mean and each half at its own."""
-    return _reduced_histogram(pixels, "cog", levels=levels)
+    return _reduced_histogram(pixels, _solved(cog_thresholds, pixels, levels))
 
 
 @functools.lru_cache(maxsize=8)
@@ -149,7 +159,13 @@ def _check_lbg(colours: int, seed: int) -> None:
     require(0 <= seed < 2**32, f"seed must be 0 to {2**32 - 1}, not {seed}.")
 
 
-@descriptor("lbg", size=lambda colours, seed: colours, check=_check_lbg, **_FROM_THE_SNN_PAPER)
+@descriptor(
+    "lbg",
+    size=lambda colours, seed: colours,
+    check=_check_lbg,
+    quantize=lambda pixels, colours, seed: by_codebook(pixels, codebook_labels(pixels, colours, seed)),
+    **_FROM_THE_SNN_PAPER,
+)
 def lbg(pixels: np.ndarray, colours: int = 64, seed: int = 0) -> np.ndarray:
     """Histogram over a colour codebook fitted to the picture (Linde, Buzo and Gray)."""
     return shares(counts(codebook_labels(pixels, colours, seed), colours))
@@ -177,6 +193,7 @@ def _check_pbc(clusters: int, cluster: int) -> None:
     expand=lambda means, clusters, cluster: means[:, cluster - 1 : cluster] if cluster else means,
     viewing=("cluster",),
     check=_check_pbc,
+    quantize=lambda pixels, clusters, cluster: by_cluster(pixels, *grey_clusters(pixels, clusters)),
 )
 def pbc(pixels: np.ndarray, clusters: int = 3, cluster: int = 0) -> np.ndarray:
     """Means of the k-means clusters of the grey levels; `cluster` picks one to compare."""

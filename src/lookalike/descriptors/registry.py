@@ -35,6 +35,9 @@ class Descriptor:
     """Raise it when the function's output changes; stored vectors are then computed again."""
     citation: str = ""
     family: str = "custom"
+    """Only for listing it."""
+    computable: bool = True
+    """False for imported vectors, which no picture gives."""
     histogram: bool = False
     """Whether the values are shares or counts; an embedding takes their square roots."""
     expand: Callable[..., np.ndarray] | None = None
@@ -47,12 +50,15 @@ class Descriptor:
     """For networks: `weights(**parameters)` makes the model ready and returns its identity."""
     words: Callable[..., np.ndarray] | None = None
     """For networks that read: `words(text, **parameters)` is a vector in the same space."""
+    batched: bool = False
+    """Whether `function` takes a tuple of pictures and gives a row for each, as an encoder does."""
+    quantize: Callable[..., Any] | None = None
+    """`quantize(pixels, **parameters)` gives the reduced picture that it counts, as a `Reduction`."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
 
     @cached_property
     def defaults(self) -> dict[str, Setting]:
-        signature = inspect.signature(self.function).parameters.values()
-        return {each.name: each.default for each in signature if isinstance(each.default, Setting)}
+        return defaults_of(self.function)
 
     @cached_property
     def parameters(self) -> dict[str, Setting]:
@@ -66,6 +72,10 @@ class Descriptor:
     @property
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @property
+    def built_in(self) -> bool:
+        return self.function.__module__.startswith("lookalike.")
 
     @property
     def length(self) -> int | None:
@@ -84,16 +94,30 @@ class Descriptor:
     def __call__(self, pixels: np.ndarray, memo: dict[Hashable, Any] | None = None) -> np.ndarray:
         """The vector of uint8 RGB `pixels`. Calls on one picture share their planes through `memo`."""
         memo = {} if memo is None else memo
+        pixels = memo.setdefault(id(pixels), frozen(pixels))
+        if self.batched:
+            return self.batch(memo.setdefault((id(pixels), "alone"), (pixels,)), memo)[0]
+        return self.stored(self._run(pixels, memo))
+
+    def batch(self, pictures: tuple[np.ndarray, ...], memo: dict[Hashable, Any]) -> list[np.ndarray]:
+        """For a `batched` one, a vector for each picture. Calls on one tuple share a pass through `memo`."""
+        return [self.stored(row) for row in self._run(pictures, memo)]
+
+    def _run(self, given: Any, memo: dict[Hashable, Any]) -> np.ndarray:
         try:
             with sharing(memo):
-                values = self.function(memo.setdefault(id(pixels), frozen(pixels)), **self.settings)
-            values = np.asarray(values).ravel()
-            with np.errstate(all="ignore"):
-                vector = values.astype(self.dtype, copy=False)
+                values = np.asarray(self.function(given, **self.settings))
+            return values if values.dtype.kind in "buif" else values.astype(np.float64)
         except LookalikeError:
             raise
         except Exception as error:
             raise LookalikeError(f"Descriptor {self} failed: {described(error)}") from error
+
+    def stored(self, values: np.ndarray) -> np.ndarray:
+        """`values` as a vector of the type that is stored."""
+        values = values.ravel()
+        with np.errstate(all="ignore"):
+            vector = values.astype(self.dtype, copy=False)
         if vector.dtype.kind == "f" and not np.isfinite(vector).all():
             raise LookalikeError(f"Descriptor {self} gave a value that is not a finite {self.dtype}.")
         if vector.dtype.kind == "u" and values.dtype != vector.dtype and (vector != values).any():
@@ -104,6 +128,12 @@ class Descriptor:
         """Stored vectors, one a row, as the uint8 or float32 rows that distances are measured between."""
         rows = self.expand(stored, **self.parameters) if self.expand else stored
         return rows if rows.dtype == np.uint8 else rows.astype(np.float32, copy=False)
+
+
+def defaults_of(function: Callable[..., Any]) -> dict[str, Setting]:
+    """Its keyword parameters that default to a number or a word."""
+    signature = inspect.signature(function).parameters.values()
+    return {each.name: each.default for each in signature if isinstance(each.default, Setting)}
 
 
 def spell(name: str, settings: Mapping[str, Setting]) -> str:

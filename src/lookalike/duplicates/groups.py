@@ -14,11 +14,11 @@ from typing import IO, Any
 import numpy as np
 
 from ..catalogue import Catalogue, File
+from ..cores import available_cores
 from ..errors import LookalikeError, UnreadableImage
-from ..indexing.pool import available_cores
 from ..metadata.filters import Where
 from ..progress import Progress, no_progress
-from ..search.hits import Hit
+from ..search.results import Hit
 from ..search.selection import select
 from .pairs import SKETCH_BYTES, Pictures
 from .pixels import Edit

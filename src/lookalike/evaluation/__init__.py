@@ -1,7 +1,7 @@
 """How well methods find images of the query's own class."""
 
-from .options import Options
+from .options import EvaluationOptions
 from .results import Evaluation
 from .scoring import evaluate
 
-__all__ = ["Evaluation", "Options", "evaluate"]
+__all__ = ["Evaluation", "EvaluationOptions", "evaluate"]

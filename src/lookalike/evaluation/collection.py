@@ -17,9 +17,8 @@ from ..errors import LookalikeError
 from ..indexing.batch import read_file
 from ..indexing.walk import Walk
 from ..metadata.filters import matching_files
-from ..search.spaces import fitted
 from . import trec
-from .options import Options, Paths
+from .options import EvaluationOptions, Paths
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,9 @@ class Trial:
 
 
 class Collection:
-    def __init__(self, catalogue: Catalogue, options: Options, usable: np.ndarray, notes: list[str]) -> None:
+    def __init__(
+        self, catalogue: Catalogue, options: EvaluationOptions, usable: np.ndarray, notes: list[str]
+    ) -> None:
         """`usable` says, by content id, what every method can rank."""
         self._catalogue, self._options, self._notes = catalogue, options, notes
         self._labels = field_name(options.labels or "folder")
@@ -49,7 +50,7 @@ class Collection:
         self.files = self._labelled(self._candidates(usable, query_folders), "images")
         self.queries = self._labelled(self._find(query_folders), "queries") if query_folders else self.files
         self._ids, self._contents = np.array([(file.id, file.content) for file in self.files]).T
-        self._copies = np.bincount(self._contents)
+        self._copies = np.bincount(self._contents, minlength=len(usable))
         self._starts = self._copies.cumsum() - self._copies
         self._by_content = np.argsort(self._contents, kind="stable")
         self._cases = np.array([self._case(file) for file in self.files])
@@ -79,11 +80,11 @@ class Collection:
                     raise LookalikeError(f"The index has no image in {folder}; give a folder of images.")
                 chosen[ids] = True
         if (matching := matching_files(catalogue, self._options.where)) is not None:
-            chosen &= fitted(matching, length)
+            chosen &= matching
         files = [
             file
             for file in catalogue.files.every()
-            if file.id < length and chosen[file.id] and file.content < len(usable) and usable[file.content]
+            if chosen[file.id] and usable[file.content]
             if not is_within(file.path, *query_folders)
         ]
         if not files:
@@ -134,7 +135,7 @@ class Collection:
 
     def _case(self, file: File) -> int:
         """The code of its `exclude_same` value, or -1."""
-        return int(self._same.codes[file.id]) if self._same and file.id < len(self._same.codes) else -1
+        return int(self._same.codes[file.id]) if self._same else -1
 
     def _draw(self) -> list[int]:
         """The places of the queries to ask. A sample is drawn by content, so that no name affects it."""

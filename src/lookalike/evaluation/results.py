@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..plots.figures import check_format
 from ..spreadsheet import csv_bytes
 from . import measures, uncertainty
 from .collection import Trial
@@ -16,13 +17,24 @@ _CURVE_DEPTH = 100
 
 
 class Evaluation(dict[str, dict[str, Any]]):
-    """For each method, its mean measures as fractions ("P@10", "mAP" and so on), and:
+    """For each method, a dictionary of its mean measures as fractions ("P@10", "mAP" and so on), and:
 
-    queries, images: how many were asked, and searched among.
-    intervals: each measure's 95% bootstrap interval.
-    classes: the number of queries and the mean measures of each class.
-    versus: for all but the first method, each measure's difference from that one, with its interval and p-value.
-    curves: precision at each rank, and interpolated precision at eleven recalls.
+    - `queries`, `images`: how many were asked, and searched among.
+    - `intervals`: each measure's 95% bootstrap interval.
+    - `classes`: the number of queries and the mean measures of each class.
+    - `versus`: for all but the first method, each measure's difference from that one, its interval and p-value.
+    - `curves`: precision at each rank, and interpolated precision at eleven recalls.
+
+    Attributes
+    ----------
+    ranks : list of int
+    measures, notes : list of str
+
+    Examples
+    --------
+    >>> results = index.evaluate(["classic", "cedd"], labels="species")
+    >>> list(results["cedd"]["versus"])
+    ['classic']
     """
 
     def __init__(self, ranks: Sequence[int], names: Sequence[str], notes: Sequence[str]) -> None:
@@ -30,7 +42,16 @@ class Evaluation(dict[str, dict[str, Any]]):
         self.ranks, self.measures, self.notes = list(ranks), list(names), list(notes)
 
     def save_csv(self, path: PathLike) -> None:
-        """A row for each method, class and measure; the rows without a class are over all queries."""
+        """Write a row for each method, class and measure; the rows without a class are over all queries.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> index.evaluate(labels="species").save_csv("results.csv")
+        """
         rows: list[list[object]] = [
             ["method", "class", "queries", "measure", "value", "low", "high", "versus", "difference", "p"]
         ]
@@ -48,14 +69,48 @@ class Evaluation(dict[str, dict[str, Any]]):
                 ]
         Path(path).write_bytes(csv_bytes(rows))
 
+    @staticmethod
+    def check_plot_name(path: PathLike) -> None:
+        """Raise `UsageError` unless a plot can have this name, which is best known before a long evaluation.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> lookalike.Evaluation.check_plot_name("precision.pdf")
+        """
+        check_format(path)
+
     def plot_precision(self, path: PathLike) -> None:
-        """Draw precision against the number of results, as PNG, SVG or PDF."""
+        """Draw precision against the number of results.
+
+        Parameters
+        ----------
+        path : path
+            A PNG, SVG or PDF file.
+
+        Examples
+        --------
+        >>> index.evaluate(labels="species").plot_precision("precision.svg")
+        """
         from .plots import plot_precision
 
         plot_precision(self, path)
 
     def plot_precision_recall(self, path: PathLike) -> None:
-        """Draw interpolated precision against recall, as PNG, SVG or PDF."""
+        """Draw interpolated precision against recall.
+
+        Parameters
+        ----------
+        path : path
+            A PNG, SVG or PDF file.
+
+        Examples
+        --------
+        >>> index.evaluate(labels="species").plot_precision_recall("recall.svg")
+        """
         from .plots import plot_precision_recall
 
         plot_precision_recall(self, path)

@@ -3,9 +3,7 @@
 import logging
 import os
 from contextlib import nullcontext
-from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,37 +13,33 @@ from ..errors import LookalikeError, UnreadableImage
 from ..progress import no_progress
 from ..search.examples import Example
 from ..search.question import Question
-from ..search.ranker import Ranker
-from ..search.request import WORDS_WEIGHT, choose_ranker
-from ..search.spaces import fitted
-from ..search.words import fit_words
+from ..search.ranker import Ranker, choose_ranker
+from ..search.words import WORDS_WEIGHT, fit_words
 from . import trec
 from .collection import Collection, Trial
 from .measures import Outcome
-from .options import Options
+from .options import EvaluationOptions
 from .results import Evaluation, Tally
 
 
-def evaluate(catalogue: Catalogue, methods: list[str], **options: Any) -> Evaluation:
-    """Each method's measures, under its name as typed. `Options` explains the keywords."""
-    evaluation = _Evaluator(catalogue, methods, Options(**options)).run()
+def evaluate(catalogue: Catalogue, methods: list[str], options: EvaluationOptions) -> Evaluation:
+    """Each method's measures, under its name as typed."""
+    evaluation = _Evaluator(catalogue, methods, options).run()
     for note in evaluation.notes:
         logging.getLogger("lookalike").warning(note)
     return evaluation
 
 
 class _Evaluator:
-    def __init__(self, catalogue: Catalogue, methods: list[str], options: Options) -> None:
+    def __init__(self, catalogue: Catalogue, methods: list[str], options: EvaluationOptions) -> None:
         self.catalogue, self.options, self.notes = catalogue, options, list[str]()
         self.rankers = self._choose(methods)
         self.texts = catalogue.fields.column(options.text_column) if options.text_column else None
         self.methods = [*(ranker.method for ranker in self.rankers.values()), *catalogue.kept_methods()]
         # Methods are compared on the images that all of them can rank.
-        usable = reduce(
-            lambda so_far, ranker: so_far & fitted(ranker.usable, len(so_far)),
-            self.rankers.values(),
-            catalogue.files.shown_contents(),
-        )
+        usable = catalogue.files.shown_contents()
+        for ranker in self.rankers.values():
+            usable = usable & ranker.usable
         self.collection = Collection(catalogue, options, usable, self.notes)
         if self.texts:
             self.collection.refuse_searched_labels(self.texts)
@@ -106,22 +100,22 @@ class _Evaluator:
         question = Question(
             [Example.indexed(self.catalogue, trial.query)],
             bonus=self._words(trial),
-            allowed=self.collection.contents(trial.searched),
+            allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
         )
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
+        rankings = {name: ranker.rank(question, depth, whole=True) for name, ranker in self.rankers.items()}
         return {
-            name: self.collection.files_of(ranker.rank(question, depth, whole=True).contents, trial.query)
-            for name, ranker in self.rankers.items()
+            name: self.collection.files_of(self.catalogue.frames.contents(ranking.frames), trial.query)
+            for name, ranking in rankings.items()
         }
 
     def _words(self, trial: Trial) -> np.ndarray | None:
         text = self.texts.of(trial.query.id) if self.texts else None
         if text is None or not str(text).strip():
             return None
-        synonyms = Path(self.options.synonyms) if self.options.synonyms else None
-        fit = fit_words(self.catalogue, str(text), self.methods, synonyms)
+        fit = fit_words(self.catalogue, str(text), self.methods, self.options.synonyms)
         self.notes += [note for note in fit.notes if note not in self.notes]
-        return fit.contents * np.float32(WORDS_WEIGHT)
+        return fit.frames * np.float32(WORDS_WEIGHT)
 
     def _writer(self) -> trec.Writer | None:
         options, collection = self.options, self.collection

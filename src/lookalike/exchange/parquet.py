@@ -19,18 +19,34 @@ from ..disk import replacing
 from ..errors import LookalikeError, require
 from ..methods import Embedding, Method, descriptors_of, with_implied
 from ..methods.plugins import is_free
-from ..search.request import choose_ranker
-from ..search.spaces import fitted, open_space
+from ..search.ranker import choose_ranker
+from ..search.spaces import open_space
 
 _PAGE = 4096
 
 
 @dataclass
 class Imported:
+    """What `Index.import_vectors` did.
+
+    Attributes
+    ----------
+    name : str
+    images : int
+        How many files got a vector.
+    unmatched : list of str
+        The paths that the index does not have.
+
+    Examples
+    --------
+    >>> _ = index.export("vectors.parquet", "cedd")
+    >>> index.import_vectors("vectors.parquet", "mine")
+    Imported(name='mine', images=19, unmatched=[])
+    """
+
     name: str
     images: int = 0
     unmatched: list[str] = field(default_factory=list)
-    """The paths that the index does not have."""
 
 
 def _arrow() -> tuple[Any, Any]:
@@ -107,7 +123,7 @@ def _vector_sources(catalogue: Catalogue, method: Method) -> Iterator[tuple[str,
         space = open_space(catalogue, method.first)
 
         def embedded(contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            has = fitted(space.marks, contents.max(initial=0) + 1)[contents] > 0
+            has = space.tiebreaks[contents] > 0
             return has, space.take(contents[has])
 
         yield method.text, embedded
@@ -136,7 +152,7 @@ def import_vectors(
     distances.find(distance)
     report, given = Imported(name), np.zeros(catalogue.files.last_content() + 1, np.int64)
     bases = [os.path.realpath(source.parent), *catalogue.files.roots()]
-    with catalogue.database.writing(vectors=True):
+    with catalogue.database.writing():
         table = catalogue.vectors.replace(name, 1, "", "float32", distance)
         for paths, rows in _read(source, column):
             files = _find(catalogue, paths, bases)

@@ -8,13 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ..catalogue import Catalogue
+from ..cores import available_cores
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, UsageError, require
 from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
 from ..methods.recipes import DEFAULT
 from ..progress import Progress, no_progress
-from .pool import LocalPool, available_cores
+from .pool import LocalPool
 from .report import Report
 from .run import Pool, Run
 from .upkeep import drop_methods

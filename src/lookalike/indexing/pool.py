@@ -12,7 +12,8 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -37,10 +38,6 @@ class _Lost(Exception):
     """A worker ended without answering."""
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def packed(descriptors: Sequence[Descriptor]) -> bytes:
     """Descriptors as another process can load them, even those defined in a script or notebook."""
     try:
@@ -51,13 +48,35 @@ def packed(descriptors: Sequence[Descriptor]) -> bytes:
         ) from None
 
 
+class _Watchdog:
+    """Calls `act` after so many seconds without a sign of life. A file of many frames may take longer in all."""
+
+    def __init__(self, patience: float, act: Callable[[], None]) -> None:
+        self._patience, self._act, self._cancelled, self.fired = patience, act, threading.Event(), False
+        self.postpone()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def postpone(self) -> None:
+        self._deadline = time.monotonic() + self._patience
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def _watch(self) -> None:
+        while not self._cancelled.wait(self._deadline - time.monotonic()):
+            if time.monotonic() >= self._deadline:
+                self.fired = True
+                return self._act()
+        return None
+
+
 class _Worker:
     def __init__(self, descriptors: bytes, told: set[str]) -> None:
         self._descriptors, self._told = descriptors, told
         self._process: subprocess.Popen[bytes] | None = None
         self._retired = False
 
-    def describe(self, tasks: Sequence[Task]) -> tuple[list[Outcome], float]:
+    def run(self, tasks: Sequence[Task]) -> tuple[list[Outcome], float]:
         if not self._process and not self._retired:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.worker"],
@@ -77,22 +96,20 @@ class _Worker:
     def _ask(self, request: bytes, patience: float) -> list[Any]:
         process = self._process
         assert process and process.stdin and process.stdout
-        watchdog = threading.Timer(patience, process.kill)
-        watchdog.start()
+        watchdog = _Watchdog(patience, process.kill)
         try:
             process.stdin.write(request)
             process.stdin.flush()
-            while (reply := pickle.load(process.stdout))[0] == "log":
-                _, level, message = reply
-                if message not in self._told:
-                    self._told.add(message)
-                    logging.getLogger("lookalike").log(level, message)
+            while (reply := pickle.load(process.stdout))[0] != "done":
+                watchdog.postpone()
+                if reply[0] == "log" and reply[2] not in self._told:
+                    self._told.add(reply[2])
+                    logging.getLogger("lookalike").log(*reply[1:])
             return reply[1:]
         except (OSError, EOFError, pickle.UnpicklingError):
-            hung = watchdog.finished.wait(0.05)
             self.stop()
             raise _Lost(
-                f"hung for {patience:g} s" if hung else f"crashed with status {process.returncode}"
+                f"hung for {patience:g} s" if watchdog.fired else f"crashed with status {process.returncode}"
             ) from None
         finally:
             watchdog.cancel()
@@ -128,7 +145,7 @@ class LocalPool:
             for _ in self._workers:
                 self._threads.submit(self._on_a_worker, [])
 
-    def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
+    def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
         """The outcomes of about `total` tasks, a fraction of a second's work at a time."""
         self._batch_size = 4
         ahead = 2 * len(self._workers)
@@ -160,7 +177,7 @@ class LocalPool:
     def _isolating(self, worker: _Worker, tasks: list[Task]) -> list[Outcome]:
         """When a worker is lost, try its files one at a time to find the one at fault."""
         try:
-            outcomes, seconds = worker.describe(tasks)
+            outcomes, seconds = worker.run(tasks)
         except _Lost as lost:
             if len(tasks) != 1:
                 return [outcome for task in tasks for outcome in self._isolating(worker, [task])]

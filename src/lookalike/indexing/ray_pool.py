@@ -45,7 +45,7 @@ def _describe_row(row: dict[str, bytes], pickled: bytes, folders: list[str]) -> 
             raise LookalikeError(
                 f"it has {', '.join(found)} and not {', '.join(expected)}; install the same there"
             )
-        answer: Any = [outcome for batch in pool.describe(iter(tasks), 2 * _BATCH) for outcome in batch]
+        answer: Any = [outcome for batch in pool.run(iter(tasks), 2 * _BATCH) for outcome in batch]
     except (LookalikeError, ImportError) as error:
         answer = str(error)
     return {"answer": pickle.dumps(answer)}
@@ -83,7 +83,7 @@ class RayPool:
     def warm_up(self) -> None:
         """Ray starts its own workers."""
 
-    def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
+    def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
         # Plug-ins lie on the shared file system, where the driver found them.
         folders = [
             os.path.abspath(path) for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))

@@ -8,18 +8,21 @@ from typing import Protocol
 
 import numpy as np
 
-from ..catalogue import Catalogue
+from ..catalogue import Catalogue, thumbnails
 from ..catalogue.files import State
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
-from ..methods import Method, with_implied
+from ..methods import Method
 from ..progress import Progress
+from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .report import Report, Skip
 from .survey import Survey, reader
 
 _PAGE = 256
+_SAME_PICTURE = 0.02
+"""The share by which a vector may differ when only a library has changed."""
 _ONE_PASS_UP_TO = 200
 """More new files than this get their quick descriptors first, and the networks in a second pass."""
 
@@ -27,7 +30,7 @@ _ONE_PASS_UP_TO = 200
 class Pool(Protocol):
     def warm_up(self) -> None: ...
 
-    def describe(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]: ...
+    def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]: ...
 
     def close(self) -> None: ...
 
@@ -42,7 +45,7 @@ class Run:
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
         needed = {each.key: each for method in methods for each in method.descriptors}
-        self._descriptors = [each for each in needed.values() if each.family != "imported"]
+        self._descriptors = [each for each in needed.values() if each.computable]
         self._pool = make_pool(self._descriptors)
         self._tables: dict[int, VectorTable] = {}
         self._reader = reader()
@@ -65,11 +68,12 @@ class Run:
             self._read_backlog(survey)
             survey.settle(prune)
             catalogue.drop_orphans()
+            self._read_again()
             self._fill("Adding descriptors")
-            self._derive()
+            derive(catalogue)
             if not one_pass and self._prepare(networks=True):
                 self._fill("Running the network")
-                self._derive()
+                derive(catalogue)
         self._report.skipped = sorted(set(self._report.skipped), key=lambda skip: skip.path)
         return self._report
 
@@ -133,7 +137,7 @@ class Run:
 
         if total:
             self._progress("Indexing", 0, total)
-            for outcomes in self._pool.describe(tasks(), total):
+            for outcomes in self._pool.run(tasks(), total):
                 record(outcomes)
 
     def _record(self, outcomes: list[Outcome]) -> None:
@@ -144,11 +148,14 @@ class Run:
         known = catalogue.files.by_paths([outcome.path for outcome in outcomes])
         pictures = [(each.digest, each) for each in outcomes if each.digest]
         refused = [each for each in outcomes if not each.digest]
-        with catalogue.database.writing(vectors=bool(pictures)):
-            catalogue.files.add_contents([(digest, each.size, each.metadata) for digest, each in pictures])
-            contents = catalogue.files.contents_of([digest for digest, _ in pictures])
+        with catalogue.database.writing():
+            contents = catalogue.files.add_contents(
+                [(digest, each.size, each.metadata) for digest, each in pictures]
+            )
             catalogue.files.put((each.path, each.stamp or "", contents[digest]) for digest, each in pictures)
-            self._put_vectors([(contents[digest], each) for digest, each in pictures])
+            described = [(contents[digest], each) for digest, each in pictures]
+            self._number_frames(described)
+            self._put_vectors(described)
             # What is now unreadable must not be found by the picture that it once held.
             catalogue.files.set_state(
                 [known[each.path].id for each in refused if each.path in known], State.MISSING
@@ -169,60 +176,111 @@ class Run:
             else:
                 report.updated += 1
 
-    def _put_vectors(self, described: list[tuple[int, Outcome]]) -> None:
-        for place, table in self._tables.items():
-            rows = [(content, each.vectors[place]) for content, each in described if place in each.vectors]
-            if rows:
-                self._catalogue.vectors.put(table, rows)
+    def _number_frames(self, described: list[tuple[int, Outcome]]) -> None:
         for content, each in described:
+            if each.digest and "frames" in each.metadata:
+                self._catalogue.frames.number(content, each.digest, list(each.frames))
+            if each.warning:
+                logging.getLogger("lookalike").warning(f"Part of {each.path} is left out: {each.warning}")
+
+    def _put_vectors(self, described: list[tuple[int, Outcome]]) -> None:
+        frames = []
+        for content, each in described:
+            ids = self._catalogue.frames.by_number(content) if "frames" in each.metadata else {}
+            frames += [
+                (ids.get(number) if ids else content, vectors) for number, vectors in each.frames.items()
+            ]
             for place, reason in each.failures.items():
                 self._failed.setdefault(place, set()).add(content)
                 self._first_failure.setdefault(place, f"On {each.path}: {reason}")
+        for place, table in self._tables.items():
+            if rows := [(frame, vectors[place]) for frame, vectors in frames if frame and place in vectors]:
+                self._catalogue.vectors.put(table, rows)
 
-    def _fill(self, step: str) -> None:
-        """Compute, for pictures already in the catalogue, the vectors that they lack."""
-        catalogue = self._catalogue
-        lacking = {
-            place: np.setdiff1d(catalogue.vectors.lacking(table), list(self._failed.get(place, [0])))
-            for place, table in self._tables.items()
-        }
-        contents = np.unique(np.concatenate([np.zeros(0, np.int64), *lacking.values()]))
+    def _revisit(
+        self, step: str, contents: np.ndarray, task_for: Callable[[int, str], Task]
+    ) -> Iterator[list[tuple[int, Outcome]]]:
+        """Batches of (content, outcome), for those of these known contents that a file still holds."""
         expected: dict[str, tuple[int, bytes]] = {}
 
         def tasks() -> Iterator[Task]:
             for start in range(0, len(contents), _PAGE):
-                page = contents[start : start + _PAGE]
-                lacks = {place: _among(page, ids) for place, ids in lacking.items()}
-                files = catalogue.files.of_contents(page)
-                for at, content in enumerate(page.tolist()):
-                    if file := next((file for file in files[content] if os.path.isfile(file.path)), None):
+                for content, files in self._catalogue.files.of_contents(
+                    contents[start : start + _PAGE]
+                ).items():
+                    if file := next((file for file in files if os.path.isfile(file.path)), None):
                         expected[file.path] = content, file.digest
-                        yield Task(file.path, tuple(place for place in lacks if lacks[place][at]))
+                        yield task_for(content, file.path)
 
         if not len(contents):
             return
         done = 0
         self._progress(step, 0, len(contents))
-        for outcomes in self._pool.describe(tasks(), len(contents)):
+        for outcomes in self._pool.run(tasks(), len(contents)):
             asked = [(*expected.pop(each.path), each) for each in outcomes]
-            with catalogue.database.writing(vectors=True):
-                # A file that has changed since it was catalogued waits for the run that notices.
-                self._put_vectors(
-                    [(content, each) for content, digest, each in asked if each.digest == digest]
-                )
+            # A file that has changed since it was catalogued waits for the run that notices.
+            yield [(content, each) for content, digest, each in asked if each.digest == digest]
             self._report.skipped += [Skip(each.path, each.reason) for each in outcomes if each.reason]
             done += len(outcomes)
             self._progress(step, done, len(contents))
         self._progress(step, done, done)
 
-    def _derive(self) -> None:
-        """Prepare the searches that the vectors so far allow, so that the first one need not."""
-        ready = {table.key for table in self._tables.values()}
-        for method in with_implied(self._methods):
-            if all(descriptor.key in ready for descriptor in method.descriptors):
-                for measure in method.measures:
-                    self._catalogue.derive(measure)
+    def _read_again(self) -> None:
+        """Give the files that older decoders read their frames and fields.
+
+        Their vectors stay, unless a quick descriptor shows that the picture itself now comes out differently.
+        """
+        catalogue = self._catalogue
+        built_in = [place for place in self._tables if self._descriptors[place].built_in]
+        probe = tuple(place for place in built_in if not self._descriptors[place].batched)
+        outdated = catalogue.files.outdated_contents()
+        for described in self._revisit("Updating older entries", outdated, lambda _, path: Task(path, probe)):
+            with catalogue.database.writing():
+                changed = [
+                    (content, each) for content, each in described if self._looks_different(content, each)
+                ]
+                if changed:
+                    catalogue.vectors.retract(catalogue.frames.of_contents(content for content, _ in changed))
+                    thumbnails.forget(catalogue.folder, [each.digest for _, each in changed if each.digest])
+                catalogue.files.update_contents((content, each.metadata) for content, each in described)
+                self._number_frames(described)
+                self._put_vectors(described)
+                files = catalogue.files.of_contents(content for content, _ in described)
+                catalogue.fields.index_words(file.id for each in files.values() for file in each)
+
+    def _looks_different(self, content: int, outcome: Outcome) -> bool:
+        for place, data in next(iter(outcome.frames.values())).items():
+            table = self._tables[place]
+            new = np.frombuffer(data, table.dtype).astype(np.float64)
+            for old in self._catalogue.vectors.get(table, [content])[1]:
+                if np.abs(new - old).sum() > _SAME_PICTURE * np.abs(new).sum():
+                    return True
+        return False
+
+    def _fill(self, step: str) -> None:
+        """Compute, for frames already in the catalogue, the vectors that they lack."""
+        frames, lacking = self._catalogue.frames, {}
+        numbers: dict[int, set[int]] = {}
+        for place, table in self._tables.items():
+            ids = self._catalogue.vectors.lacking(table)
+            ids = ids[~np.isin(frames.contents(ids), list(self._failed.get(place, ())))]
+            lacking[place] = np.unique(frames.contents(ids))
+            numbered = frames.numbered()
+            for content, number in np.c_[numbered.contents, numbered.numbers][
+                np.isin(numbered.ids, ids)
+            ].tolist():
+                numbers.setdefault(content, set()).add(number)
+
+        def task_for(content: int, path: str) -> Task:
+            wanted = tuple(place for place, contents in lacking.items() if _holds(contents, content))
+            return Task(path, wanted, tuple(sorted(numbers.get(content, ()))))
+
+        contents = np.unique(np.concatenate([np.zeros(0, np.int64), *lacking.values()]))
+        for described in self._revisit(step, contents, task_for):
+            with self._catalogue.database.writing():
+                self._put_vectors(described)
 
 
-def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    return np.searchsorted(ordered, values, "right") > np.searchsorted(ordered, values, "left")
+def _holds(ordered: np.ndarray, value: int) -> bool:
+    place = ordered.searchsorted(value)
+    return bool(place < len(ordered) and ordered[place] == value)

@@ -1,12 +1,11 @@
 """Removing entries, and checking an index."""
 
-import contextlib
 import os
 from collections.abc import Sequence
 
 from ..catalogue import Catalogue
-from ..errors import LookalikeError, NotIndexed, UsageError
-from ..methods import with_implied
+from ..errors import LookalikeError, UsageError
+from ..vectors import clear, derive
 
 
 def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
@@ -27,6 +26,7 @@ def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
             catalogue.files.drop_folder(path)
             removed += len(ids)
     catalogue.drop_orphans()
+    derive(catalogue)
     return removed
 
 
@@ -38,13 +38,14 @@ def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
         raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, kept))}.")
     others = [method for method in catalogue.kept_methods() if method.text not in texts]
     needed = {descriptor.key for method in others for descriptor in method.descriptors}
-    with catalogue.database.writing(vectors=True):
+    with catalogue.database.writing():
         # What a method needs is unknown while its plug-in is not loaded, so then every vector stays.
         known = len(others) == len(set(kept) - set(texts))
         spare = set(catalogue.vectors.tables()) - needed if known else set()
         catalogue.vectors.drop_methods(texts, spare)
     if spare:
-        catalogue.matrices.clear()
+        clear(catalogue)
+        derive(catalogue)
 
 
 def check(catalogue: Catalogue) -> None:
@@ -56,8 +57,5 @@ def check(catalogue: Catalogue) -> None:
             f"The catalogue in {catalogue.folder} is damaged ({problems[0].splitlines()[-1]}); "
             "restore it from a backup, or delete it and index again."
         )
-    catalogue.matrices.clear()
-    for method in with_implied(catalogue.kept_methods()):
-        for measure in method.measures:
-            with contextlib.suppress(NotIndexed):
-                catalogue.derive(measure)
+    clear(catalogue)
+    derive(catalogue)

@@ -31,11 +31,11 @@ def main() -> None:
 
     try:
         descriptors = pickle.load(requests)
-        reply(("ready",))
+        reply(("done",))
         while True:
             tasks = pickle.load(requests)
             start = time.perf_counter()
-            outcomes = describe_batch(descriptors, tasks)
+            outcomes = describe_batch(descriptors, tasks, lambda: reply(("working",)))
             reply(("done", outcomes, time.perf_counter() - start))
     except (EOFError, BrokenPipeError):
         os._exit(0)  # Nothing is left to save, and unloading the libraries takes a while.

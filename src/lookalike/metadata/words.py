@@ -3,13 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from ..catalogue import Catalogue
 from ..catalogue.fields import UNSPACED, searchable
-from ..errors import LookalikeError
 
 _APART = 0.7
 """What the words of a known phrase count for when they stand apart."""
@@ -50,15 +48,9 @@ def _tokens(text: str) -> Phrase:
     return tuple("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in searchable(text)).split())
 
 
-def read_synonyms(file: Path | None) -> list[set[Phrase]]:
-    """The built-in groups and a file's: one group a line, its terms divided by commas, semicolons or tabs."""
-    try:
-        text = _IMAGING_TERMS + (file.read_text(encoding="utf-8-sig") if file else "")
-    except UnicodeDecodeError:
-        raise LookalikeError(f"The encoding of {file} is not UTF-8; save it as UTF-8.") from None
-    except OSError as error:
-        raise LookalikeError(f"Cannot read the synonyms in {file}: {error.strerror}.") from None
-    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+def read_synonyms(given: Sequence[str]) -> list[set[Phrase]]:
+    """The built-in groups and these: one group a line, its terms divided by commas, semicolons or tabs."""
+    lines = [line for line in (*_IMAGING_TERMS.splitlines(), *given) if not line.lstrip().startswith("#")]
     return [set(filter(None, map(_tokens, re.split(r"[,;\t=|\uff0c\u3001\uff1b]", line)))) for line in lines]
 
 
@@ -89,7 +81,7 @@ def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phras
     } or found
 
 
-def text_scores(catalogue: Catalogue, text: str, synonyms: Path | None) -> np.ndarray:
+def text_scores(catalogue: Catalogue, text: str, synonyms: Sequence[str]) -> np.ndarray:
     """By file id, the BM25 score of its text. A word and its synonyms count as one term."""
     length, texts = catalogue.files.last_id() + 1, catalogue.fields.count_texts()
 

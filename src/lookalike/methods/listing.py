@@ -4,12 +4,25 @@ from typing import Any
 
 from ..descriptors import REGISTRY
 from ..distances import DISTANCES
+from ..rerankers import RERANKERS
 from .plugins import load_plugins
-from .recipes import RECIPES, RERANKERS
+from .recipes import RECIPES
 
 
 def list_methods() -> list[dict[str, Any]]:
-    """The recipes, descriptors, re-rankers and distances, each with its `name`, `kind` and `summary`."""
+    """Everything that a method can name.
+
+    Returns
+    -------
+    list of dict
+        The recipes, descriptors, re-rankers and distances, each with its `name`, `kind` and `summary`. A
+        descriptor also has its `parameters`, `size`, `distance` and `citation`.
+
+    Examples
+    --------
+    >>> [each["name"] for each in lookalike.list_methods() if each["kind"] == "re-ranker"]
+    ['diffusion', 'keypoints']
+    """
     load_plugins()
 
     def entry(name: str, kind: str, summary: str, **more: Any) -> dict[str, Any]:

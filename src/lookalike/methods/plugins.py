@@ -12,7 +12,8 @@ import numpy as np
 
 from ..descriptors.registry import REGISTRY, Function, descriptor
 from ..errors import LookalikeError, described, require
-from .recipes import RECIPES, RERANKERS
+from ..rerankers import RERANKERS
+from .recipes import RECIPES
 
 _CHUNK = 16_384
 
@@ -27,15 +28,37 @@ def register(
     size: int | None = None,
     citation: str = "",
 ) -> Callable[[Function], Function]:
-    """Make a function from RGB pixels to a vector usable, as `name`, in any method.
+    """Make a function from RGB pixels to a vector usable in any method.
 
-    Its keyword parameters that default to a number or a word become the descriptor's. `distance` is a name,
-    or a function from a float32 query and matrix to the distance of each row. Raise `version` when the
-    output changes. An embedding takes the square roots of a `histogram`.
+    The function's keyword parameters that default to a number or a word become the descriptor's.
 
-        @lookalike.register("brightness", distance="l2")
-        def brightness(pixels):
-            return pixels.mean(axis=(0, 1))
+    Parameters
+    ----------
+    name : str
+    distance : str or callable
+        A distance's name, or a function from a float32 query and matrix to the distance of each row.
+    version : int
+        Raise it when the output changes; the next run then computes the vectors again.
+    dtype : "uint8", "float16" or "float32"
+        How vectors are stored.
+    histogram : bool
+        Whether an embedding takes the square roots.
+    size : int, optional
+    citation : str
+        These two are only listed.
+
+    Returns
+    -------
+    callable
+        A decorator, which leaves the function as it is.
+
+    Examples
+    --------
+    >>> @lookalike.register("brightness", distance="l2")
+    ... def brightness(pixels):
+    ...     return pixels.mean(axis=(0, 1))
+    >>> lookalike.describe(np.full((4, 4, 3), 9, np.uint8), "brightness").tolist()
+    [9.0, 9.0, 9.0]
     """
     require(isinstance(name, str), 'Give the descriptor a name, as in @lookalike.register("mine").')
     require(is_free(name), f"The name {name!r} is built in; choose another.")
@@ -64,7 +87,7 @@ def _scan_with(
 
 
 def is_free(name: str) -> bool:
-    built_in = name in REGISTRY and REGISTRY[name].function.__module__.startswith("lookalike.")
+    built_in = name in REGISTRY and REGISTRY[name].built_in
     return not built_in and name not in {"embed", *RECIPES, *RERANKERS}
 
 

@@ -1,24 +1,11 @@
-"""Named methods, written in the same terms as users' own, and the re-rankers that they can end in."""
+"""Named methods, written in the same terms as users' own."""
 
 from typing import NamedTuple
-
-from ..descriptors.registry import Setting
 
 
 class Recipe(NamedTuple):
     text: str
     summary: str
-
-
-class RerankerKind(NamedTuple):
-    summary: str
-    parameters: dict[str, tuple[float, float, float]]
-    """Each one's default, lowest and highest value."""
-    descriptors: tuple[str, ...] = ()
-
-    @property
-    def defaults(self) -> dict[str, Setting]:
-        return {name: default for name, (default, _, _) in self.parameters.items()}
 
 
 RECIPES = {
@@ -41,15 +28,3 @@ RECIPES = {
 DEFAULT = "neural"
 BEST_FIRST = ("neural-best", "neural", "siglip", "classic")
 """What a search prefers when it is given no method."""
-
-RERANKERS = {
-    "diffusion": RerankerKind(
-        "Favours candidates that are linked to the query through other candidates.",
-        {"neighbours": (10, 1, 300), "alpha": (0.9, 0, 0.999), "fold": (0.95, 0, 2)},
-    ),
-    "keypoints": RerankerKind(
-        "Puts first the candidates that contain the query, or that it contains, and says where.",
-        {"depth": (300, 1, 10_000), "inliers": (7, 3, 1000)},
-        ("local-features",),
-    ),
-}

@@ -1,11 +1,12 @@
 """The parts that a method is made of."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from .. import distances
 from ..descriptors.registry import Descriptor, Setting, spell
 from ..errors import UsageError
+from ..rerankers import Ranking, RerankerKind, Shortlist
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +50,15 @@ class Reranker:
     """A stage that can only reorder a shortlist."""
 
     name: str
-    settings: Mapping[str, Setting] = field(default_factory=dict)
-    descriptors: tuple[Descriptor, ...] = ()
+    kind: RerankerKind
+    settings: Mapping[str, Setting]
+    descriptors: tuple[Descriptor, ...]
 
     def __str__(self) -> str:
         return spell(self.name, self.settings)
+
+    def __call__(self, shortlist: Shortlist) -> Ranking:
+        return self.kind.function(shortlist, **self.settings)
 
 
 Measure = Single | Sum | Embedding
@@ -78,6 +83,12 @@ class Method:
     @property
     def descriptors(self) -> list[Descriptor]:
         return descriptors_of(self.first, *self.later)
+
+    @property
+    def depth(self) -> int:
+        """The longest shortlist that a re-ranker asks for."""
+        rerankers = [stage for stage in self.later if isinstance(stage, Reranker)]
+        return max((int(stage.settings.get("depth", 0)) for stage in rerankers), default=0)
 
     def lone(self, purpose: str) -> Single:
         if not isinstance(self.first, Single) or self.later:

@@ -17,8 +17,9 @@ from .. import distances
 from ..descriptors import REGISTRY, Descriptor
 from ..descriptors.registry import NAME, Setting, checked
 from ..errors import UsageError, require
+from ..rerankers import RERANKERS
 from .plugins import load_plugins
-from .recipes import BEST_FIRST, RECIPES, RERANKERS
+from .recipes import BEST_FIRST, RECIPES
 from .stages import Embedding, Measure, Method, Reranker, Single, Stage, Sum
 
 MAX_LENGTH = 1000
@@ -154,9 +155,9 @@ class _Parser:
             kind = RERANKERS[name]
             needed = tuple(REGISTRY[each] for each in kind.descriptors)
             settings = kind.defaults | checked(name, kind.defaults, settings)
-            for key, (_, low, high) in kind.parameters.items():
+            for key, (low, high) in kind.limits.items():
                 require(low <= float(settings[key]) <= high, f"{name}: {key} lies between {low} and {high}.")
-            return [Reranker(name, settings, needed)]
+            return [Reranker(name, kind, settings, needed)]
         distance = str(settings.pop("distance")) if "distance" in settings else None
         if distance:
             distances.find(distance)

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -110,9 +111,14 @@ class Network:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
 
-    def run(self, values: np.ndarray) -> np.ndarray:
-        """The graph's outputs, one a row."""
-        return np.stack([output.ravel() for output in self.session.run(None, {"input": values})])
+    def encode(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        """The graph's outputs for each picture or text: (batch, outputs, width).
+
+        Each goes through alone. A dynamically quantised graph scales by the whole input, so a vector would
+        otherwise depend on its neighbours in the batch.
+        """
+        outputs = [self.session.run(None, {"input": each}) for each in batch]
+        return np.array(outputs).reshape(len(batch), len(outputs[0]), -1)
 
 
 _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}

@@ -3,28 +3,18 @@
 import os
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..errors import LookalikeError, UnreadableImage, UsageError
-from ..images import Source, decode
+from ..errors import LookalikeError, UsageError
+from .tiles import Tile
 
 MAX_TILES = 1000
 _SIDE, _GAP, _LINE = 220, 14, 18
 _PAPER, _WELL, _INK, _FAINT, _ACCENT = "#ffffff", "#f1f2f4", "#16181d", "#667085", "#e8590c"
-
-
-@dataclass(frozen=True)
-class Tile:
-    image: Source | None
-    """None draws an empty frame, for a file that is offline."""
-    title: str
-    note: str = ""
-    region: tuple[int, int, int, int] | None = None
 
 
 def check_target(path: str | os.PathLike[str]) -> None:
@@ -79,10 +69,7 @@ def _fitting(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
 
 def _framed(tile: Tile, font: ImageFont.FreeTypeFont) -> Image.Image:
     frame = Image.new("RGB", (_SIDE, _SIDE), _WELL)
-    try:
-        decoded = None if tile.image is None else decode(tile.image, 2 * _SIDE)
-    except UnreadableImage:
-        decoded = None
+    decoded = tile.decoded(2 * _SIDE)
     if decoded is None:
         ImageDraw.Draw(frame).text((_SIDE / 2, _SIDE / 2), "offline", _FAINT, font, anchor="mm")
         return frame

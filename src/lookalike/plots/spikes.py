@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..descriptors import Descriptor
+from ..descriptors.reduction import snn
 from ..descriptors.spiking import Network, output_weight, simulate, staircase
 from ..errors import LookalikeError, UsageError
 from .figures import check_format
@@ -19,7 +20,7 @@ def plot_spikes(descriptor: Descriptor, path: str | os.PathLike[str]) -> None:
     """Write both layers' membrane potentials and spike trains, and the staircase, as PNG, SVG or PDF."""
     from matplotlib.figure import Figure
 
-    if descriptor.name != "snn":
+    if descriptor.function is not snn:
         raise UsageError(f"{descriptor.name} has no neurons to plot; choose snn.")
     check_format(path)
     parameters: dict[str, Any] = descriptor.parameters

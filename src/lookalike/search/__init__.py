@@ -1,1 +1,1 @@
-"""Candidates, fusion and re-ranking, for every way of asking."""
+"""A query to hits."""

@@ -1,21 +1,20 @@
 """Looking through the collection without a query: pages, single images, fields' values and thumbnails."""
 
 import contextlib
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ..catalogue import Catalogue, File, thumbnails
 from ..errors import UnreadableImage, UsageError, require
 from ..images import decode
 from ..metadata.filters import Where, matching_files
+from ..plots.jpeg import to_jpeg
 from .examples import bytes_of
-from .hits import Hit, Presenter
-from .spaces import fitted
+from .presenter import Presenter
+from .results import Hit
 
 SMALL_SIDE = 400
 LARGE_SIDE = 2000
@@ -24,21 +23,45 @@ SEQUENCES = ("series", "case", "case_id", "study")
 
 
 class Page(list[Hit]):
-    """Some of the `total` files that match. Their scores are 0."""
+    """Some of the files that `Index.browse` was asked for. Their scores are 0.
+
+    Attributes
+    ----------
+    total : int
+        How many there are on all pages.
+    next : int or None
+        The offset of the next page, if there is one.
+    edition : str
+        A token that differs after any change to the index.
+
+    Examples
+    --------
+    >>> page = index.browse(where="folder=birds", limit=4)
+    >>> len(page), page.total, page.next
+    (4, 6, 4)
+    """
 
     def __init__(self, hits: Iterable[Hit], total: int, next: int | None, edition: str) -> None:
         super().__init__(hits)
-        self.total = total
-        self.next = next
-        """The offset of the next page, if there is one."""
-        self.edition = edition
-        """A token that differs after any change to the index."""
+        self.total, self.next, self.edition = total, next, edition
 
 
 @dataclass
 class Entry(Hit):
+    """One indexed file, as `Index.image` gives it.
+
+    Attributes
+    ----------
+    sequences : dict
+        For its series, case and study: the ids of all their images, in order.
+
+    Examples
+    --------
+    >>> len(index.image(index.browse()[0].id).sequences["case"])
+    2
+    """
+
     sequences: dict[str, list[int]] = field(default_factory=dict)
-    """For its series, case and study: the ids of all their images, in order."""
 
 
 def browse(
@@ -55,7 +78,8 @@ def browse(
     order = catalogue.files.shown()[:, 0] if ids is None else np.array(ids, np.int64)
     allowed = matching_files(catalogue, where)
     if allowed is not None:
-        order = order[fitted(allowed, order.max(initial=0) + 1)[order]]
+        order = order[(order >= 0) & (order < len(allowed))]
+        order = order[allowed[order]]
     chosen = order[offset : offset + limit].tolist()
     files = {file.id: file for file in catalogue.files.by_ids(chosen) if not file.missing}
     presenter, ordered = Presenter(catalogue, allowed), [files[id] for id in chosen if id in files]
@@ -66,10 +90,10 @@ def browse(
         states = [(file, presenter.is_offline(file)) for file in ordered]
         hits = [Hit(file.path, 0.0, {}, file.id, offline) for file, offline in states if offline is not None]
     following = offset + limit if offset + limit < len(order) else None
-    return Page(presenter.describe(hits), len(order), following, edition)
+    return Page(presenter.with_metadata(hits), len(order), following, edition)
 
 
-def image(catalogue: Catalogue, id: int) -> Entry:
+def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
     """One indexed file, with its metadata and the images that belong with it."""
     file = _file(catalogue, id)
     offline = Presenter(catalogue).is_offline(file)
@@ -77,13 +101,16 @@ def image(catalogue: Catalogue, id: int) -> Entry:
         raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
     metadata = catalogue.fields.metadata([id]).get(id, {})
     sequences = {name: _sequence(catalogue, id, name) for name in SEQUENCES if name in metadata}
-    return Entry(file.path, 0.0, metadata, id, offline, sequences=sequences)
+    if frame is not None and not offline:  # Pages may differ in size.
+        own = decode(bytes_of(file), SMALL_SIDE, frame).metadata
+        metadata |= {side: own[side] for side in ("width", "height")}
+    return Entry(file.path, 0.0, metadata, id, offline, frame=frame, sequences=sequences)
 
 
 def _sequence(catalogue: Catalogue, id: int, name: str) -> list[int]:
     """The files that share this one's value: each series in turn, by instance number and then by path."""
     codes, order = catalogue.fields.column(name).codes, catalogue.files.shown()[:, 0]
-    ids = order[fitted(codes == codes[id], order.max() + 1)[order]].tolist()
+    ids = order[codes[order] == codes[id]].tolist()
     metadata, series = catalogue.fields.metadata(ids), dict[Any, int]()
 
     def place(id: int) -> tuple[int, int]:
@@ -108,21 +135,20 @@ def values(catalogue: Catalogue, field: str, *, containing: str = "", limit: int
     return found
 
 
-def thumbnail(catalogue: Catalogue, id: int | bytes, *, large: bool = False) -> bytes:
-    """A JPEG of an indexed file, or of a picture's bytes, at most 400 pixels a side or, if `large`, 2,000.
-
-    Small ones of indexed files are kept, and stand in for large ones while the file is offline.
-    """
+def thumbnail(
+    catalogue: Catalogue, id: int | bytes, *, large: bool = False, frame: int | None = None
+) -> bytes:
+    """Small ones of indexed files are kept, and stand in for large ones while the file is offline."""
     if isinstance(id, bytes):
-        return _jpeg(id, LARGE_SIDE if large else SMALL_SIDE)
+        return _jpeg(id, LARGE_SIDE if large else SMALL_SIDE, frame)
     file = _file(catalogue, id)
     if large:
         with contextlib.suppress(UnreadableImage):
-            return _jpeg(bytes_of(file), LARGE_SIDE)
-    picture = thumbnails.load(catalogue.folder, file.digest)
+            return _jpeg(bytes_of(file), LARGE_SIDE, frame)
+    picture = thumbnails.load(catalogue.folder, file.digest, frame)
     if picture is None:
-        picture = _jpeg(bytes_of(file), SMALL_SIDE)
-        thumbnails.save(catalogue.folder, file.digest, picture)
+        picture = _jpeg(bytes_of(file), SMALL_SIDE, frame)
+        thumbnails.save(catalogue.folder, file.digest, frame, picture)
     return picture
 
 
@@ -133,7 +159,5 @@ def _file(catalogue: Catalogue, id: int) -> File:
     return found[0]
 
 
-def _jpeg(data: bytes, side: int) -> bytes:
-    encoded = io.BytesIO()
-    Image.fromarray(decode(data, side).pixels).save(encoded, "JPEG", quality=85 if side == SMALL_SIDE else 92)
-    return encoded.getvalue()
+def _jpeg(data: bytes, side: int, frame: int | None) -> bytes:
+    return to_jpeg(decode(data, side, frame).pixels, 85 if side == SMALL_SIDE else 92)

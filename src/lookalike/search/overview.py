@@ -9,7 +9,7 @@ from ..catalogue.files import State
 from ..catalogue.schema import FORMAT_VERSION
 from ..descriptors import Descriptor
 from ..indexing.walk import is_unplugged
-from ..methods import Method, with_implied
+from ..methods import Method, descriptors_of, with_implied
 
 
 def overview(catalogue: Catalogue) -> dict[str, Any]:
@@ -20,7 +20,12 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
     descriptors = {each.key: each for method in held for each in method.descriptors}
     lacking = {key: _lacking(catalogue, descriptor) for key, descriptor in descriptors.items()}
     methods: list[dict[str, Any]] = [
-        {"name": method.text, "lacking": _count_lacking(method, lacking)} for method in held
+        {
+            "name": method.text,
+            "lacking": _count_lacking(method, lacking),
+            "descriptors": list(map(str, descriptors_of(*method.measures))),
+        }
+        for method in held
     ]
     folders = []
     for path, root in catalogue.files.roots().items():
@@ -45,7 +50,9 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
 
 def _lacking(catalogue: Catalogue, descriptor: Descriptor) -> np.ndarray:
     table = catalogue.vectors.table(descriptor)
-    return catalogue.vectors.lacking(table) if table else np.flatnonzero(catalogue.files.shown_contents())
+    if not table:
+        return np.flatnonzero(catalogue.files.shown_contents())
+    return catalogue.frames.contents(catalogue.vectors.lacking(table))
 
 
 def _count_lacking(method: Method, lacking: dict[str, np.ndarray]) -> int:

@@ -2,38 +2,23 @@
 
 import numpy as np
 
+from ..rerankers.feedback import weigh
+from ..vectors import Rows
 from .question import Question
-from .spaces import Block, Rows, Space
+from .spaces import Block, Space
 
 _RIDGE = 0.5
 _UNLIKED = -0.05
 """An unliked image should be about as far as a typical one; pushing harder leads away from the liked."""
 
 
-def weigh(similarities: np.ndarray, liked: int, ridge: float, unliked_target: float) -> np.ndarray:
-    """Weights for the examples, of which the first `liked` are liked, from their similarities to each other.
-
-    The weighted sum of similarities to them predicts liking, and is scaled to be a similarity itself.
-    """
-    if len(similarities) == 1:
-        return np.ones(1, np.float32)
-    # Not every distance gives a valid kernel; dropping negative eigenvalues finds the nearest one.
-    energies, axes = np.linalg.eigh((similarities + similarities.T).astype(np.float64) / 2)
-    kernel = axes * energies.clip(0) @ axes.T
-    targets = np.where(np.arange(len(kernel)) < liked, 1, unliked_target)
-    weights = np.linalg.solve(kernel + ridge * np.eye(len(kernel)), targets)
-    weights[liked:] = weights[liked:].clip(max=0)  # One that is already far away must not attract.
-    return (weights / np.sqrt(max(weights @ kernel @ weights, 1e-12))).astype(np.float32)
-
-
 class Probe:
     def __init__(self, space: Space, question: Question) -> None:
-        self.space, self._question = space, question
-        self.liked = len(question.liked)
+        self.space, self.question = space, question
         self._points = [space.locate(examples) for examples in question.variants]
         self.among = [space.similarities(points, points) for points in self._points]
         """For each variant, the examples' similarities to each other."""
-        self._weights = [weigh(among, self.liked, _RIDGE, _UNLIKED) for among in self.among]
+        self._weights = [weigh(among, len(question.liked), _RIDGE, _UNLIKED) for among in self.among]
         self._blends = [space.blend(*each) for each in zip(self._points, self._weights, strict=True)]
 
     def each_to(self, rows: np.ndarray) -> np.ndarray:
@@ -60,16 +45,14 @@ class Probe:
         # In float64, or small distances that differ would round to the same score.
         return 1 - distances.astype(np.float64) / self.space.typical
 
-    def propose(self, count: int) -> np.ndarray | None:
-        proposals = [self.space.propose(points, count) for points, _ in self._blends]
-        found = [rows for rows in proposals if rows is not None]
-        return np.unique(np.concatenate(found)) if found else None
+    def candidates(self, count: int, allowed: np.ndarray) -> Rows:
+        return self.space.candidates([points for points, _ in self._blends], count, allowed)
 
     def shares(self, rows: np.ndarray, variants: np.ndarray) -> dict[str, np.ndarray]:
         """What each descriptor adds to each row's similarity."""
         totals: dict[str, np.ndarray] = {}
         for variant in np.unique(variants):
             chosen = variants == variant
-            for name, part in self.space.shares(self._question.variants[variant], rows[chosen]).items():
+            for name, part in self.space.shares(self.question.variants[variant], rows[chosen]).items():
                 totals.setdefault(name, np.zeros(len(rows)))[chosen] = self._weights[variant] @ part
         return totals

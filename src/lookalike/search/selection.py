@@ -7,9 +7,10 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..metadata.filters import Where, matching_files
-from .hits import Hit, Presenter
-from .request import choose_ranker
-from .spaces import EmbeddingSpace, Space, fitted
+from .presenter import Presenter
+from .ranker import choose_ranker
+from .results import Hit
+from .spaces import EmbeddingSpace, Space
 
 _PAGE = 4096
 _LANDMARKS, _AXES = 256, 64
@@ -23,6 +24,8 @@ class Selection:
     files: list[list[Hit]]
     """For each content, the files that still hold it. A RAW file and its JPEG count once."""
     points: np.ndarray
+    """Of each content's cover frame."""
+    notes: list[str]
 
 
 def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Selection:
@@ -31,7 +34,7 @@ def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Sel
         logging.getLogger("lookalike").warning(note)
     space, presenter = ranker.first, Presenter(catalogue, matching_files(catalogue, where))
     shown: dict[int, list[Hit]] = {}
-    usable = np.flatnonzero(space.usable)
+    usable = np.flatnonzero(space.usable & catalogue.files.shown_contents())
     for start in range(0, len(usable), _PAGE):
         pages = catalogue.files.of_contents(usable[start : start + _PAGE])
         for content, files in pages.items():
@@ -40,10 +43,10 @@ def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Sel
                 own = catalogue.files.by_ids([hit.id])[0].content if hit.raw else content
                 shown.setdefault(own, []).append(hit)
     contents = np.array(sorted(shown), np.int64)
-    contents = contents[fitted(space.usable, contents.max(initial=0) + 1)[contents]]
-    contents = contents[np.argsort(space.marks[contents], kind="stable")]
+    contents = contents[space.usable[contents]]
+    contents = contents[np.argsort(space.tiebreaks[contents], kind="stable")]
     return Selection(
-        str(ranker.method), contents, [shown[each] for each in contents], _points(space, contents)
+        str(ranker.method), contents, [shown[each] for each in contents], _points(space, contents), notes
     )
 
 

@@ -13,25 +13,22 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..distances import measure
-from ..methods import Embedding, Measure, Single, descriptors_of
-from ..vectors.matrices import Matrix
+from ..methods import Embedding, Measure, Single, Sum, descriptors_of
+from ..vectors import ExactScan, Matrix, Rows, matrix_of
 from .examples import Example
 
 Block = Any
-Rows = np.ndarray | slice
 
 
 class Space(ABC):
-    marks: np.ndarray
-    """By content id: 0 where the space has no point, or else its tie-break."""
+    width = 0
+    """Of its points, where they are an embedding's."""
 
-    def __init__(self, catalogue: Catalogue, marks: np.ndarray) -> None:
-        self._catalogue, self.marks = catalogue, marks
-
-    @cached_property
-    def usable(self) -> np.ndarray:
-        """By content id, whether it has a point here and a file to show."""
-        return (self.marks > 0) & fitted(self._catalogue.files.shown_contents(), len(self.marks))
+    def __init__(self, tiebreaks: np.ndarray, shown: np.ndarray) -> None:
+        self.tiebreaks = tiebreaks
+        """By frame id; 0 for a frame that has no point here."""
+        self.usable = shown & (tiebreaks > 0)
+        """By frame id, whether it has a point here and a file that shows it."""
 
     @cached_property
     def count(self) -> int:
@@ -43,17 +40,17 @@ class Space(ABC):
         rows = np.flatnonzero(self.usable)
         if len(rows) < 2:
             return 1.0
-        rows = rows[np.argpartition(self.marks[rows], min(255, len(rows) - 1))[:256]]
-        rows = rows[np.argsort(self.marks[rows], kind="stable")]
+        rows = rows[np.argpartition(self.tiebreaks[rows], min(255, len(rows) - 1))[:256]]
+        rows = rows[np.argsort(self.tiebreaks[rows], kind="stable")]
         table = self.distances(self.take(rows[:32]), self.take(rows))
         return float(table.sum(dtype=np.float64) / (table.size - len(table))) or 1.0
 
     def similarities(self, points: Block, block: Block) -> np.ndarray:
         return 1 - self.distances(points, block) / np.float32(self.typical)
 
-    def propose(self, points: Block, count: int) -> np.ndarray | None:
-        """Rows that very likely include the `count` nearest to each point, if that spares a scan."""
-        return None
+    def candidates(self, queries: list[Block], count: int, allowed: np.ndarray) -> Rows:
+        """Rows that very likely include the `count` nearest allowed ones to each query."""
+        return ExactScan.rows(allowed)
 
     def blend(self, points: Block, weights: np.ndarray) -> tuple[Block, np.ndarray]:
         """As few points and weights as give the same weighted sum of similarities."""
@@ -75,8 +72,8 @@ class Space(ABC):
 
 
 class SingleSpace(Space):
-    def __init__(self, catalogue: Catalogue, stage: Single, matrix: Matrix) -> None:
-        super().__init__(catalogue, matrix.marks)
+    def __init__(self, stage: Single, matrix: Matrix, shown: np.ndarray) -> None:
+        super().__init__(matrix.tiebreaks, shown)
         self.stage, self._rows = stage, matrix.rows
 
     def take(self, rows: Rows) -> np.ndarray:
@@ -97,9 +94,9 @@ class SingleSpace(Space):
 class EmbeddingSpace(Space):
     typical = 1.0
 
-    def __init__(self, catalogue: Catalogue, stage: Embedding, matrix: Matrix) -> None:
-        super().__init__(catalogue, matrix.marks)
-        self.stage, self._matrix = stage, matrix
+    def __init__(self, stage: Embedding, matrix: Matrix, shown: np.ndarray) -> None:
+        super().__init__(matrix.tiebreaks, shown)
+        self.stage, self._matrix, self.width = stage, matrix, matrix.rows.shape[1]
 
     def take(self, rows: Rows) -> np.ndarray:
         return self._matrix.rows[rows]
@@ -114,10 +111,14 @@ class EmbeddingSpace(Space):
         )
 
     def locate(self, examples: Sequence[Example]) -> np.ndarray:
-        rows = np.array([example.content or 0 for example in examples])
-        if rows.max() < len(self.marks) and self.marks[rows].all():
-            return self.take(rows)
-        return self._parts(examples).sum(axis=0)
+        return np.stack([self._point(example) for example in examples])
+
+    def _point(self, example: Example) -> np.ndarray:
+        if example.frame and self.tiebreaks[example.frame]:
+            return self._matrix.rows[example.frame]
+        if self.stage not in example.known:
+            example.known[self.stage] = self._parts([example]).sum(axis=0)[0]
+        return example.known[self.stage]
 
     def similarities(self, points: np.ndarray, block: np.ndarray) -> np.ndarray:
         return points @ block.T
@@ -128,8 +129,8 @@ class EmbeddingSpace(Space):
     def blend(self, points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (weights @ points)[None], np.ones(1, np.float32)
 
-    def propose(self, points: np.ndarray, count: int) -> np.ndarray | None:
-        return self._matrix.ivf.propose(points, count) if self._matrix.ivf else None
+    def candidates(self, queries: list[np.ndarray], count: int, allowed: np.ndarray) -> Rows:
+        return self._matrix.index.search(np.concatenate(queries), count, allowed)
 
     def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         parts = self._parts(examples) @ self.take(rows).T
@@ -137,9 +138,8 @@ class EmbeddingSpace(Space):
 
 
 class SumSpace(Space):
-    def __init__(self, catalogue: Catalogue, terms: list[tuple[float, Space]]) -> None:
-        length = min(len(space.marks) for _, space in terms)
-        super().__init__(catalogue, np.minimum.reduce([space.marks[:length] for _, space in terms]))
+    def __init__(self, terms: list[tuple[float, Space]], shown: np.ndarray) -> None:
+        super().__init__(np.minimum.reduce([space.tiebreaks for _, space in terms]), shown)
         self._terms = terms
         self.typical = sum(weight for weight, _ in terms)
 
@@ -167,20 +167,15 @@ class SumSpace(Space):
 
 
 def open_space(catalogue: Catalogue, stage: Measure) -> Space:
-    """The space of `stage`, up to date, and the same object until something changes."""
+    """The space of `stage` as of the catalogue's snapshot; the same object until something changes."""
+    remember, shown = catalogue.database.remember, catalogue.shown_frames()
+    if isinstance(stage, Sum):
+        terms = [(weight, open_space(catalogue, term)) for weight, term in stage.terms]
+        return remember(tuple(terms), lambda: SumSpace(terms, shown))
+    matrix = matrix_of(catalogue, stage)
     if isinstance(stage, Single):
-        matrix = catalogue.matrices.of(stage)
-        return catalogue.database.remember((stage, matrix), lambda: SingleSpace(catalogue, stage, matrix))
-    if isinstance(stage, Embedding):
-        matrix = catalogue.matrices.of(stage)
-        return catalogue.database.remember((stage, matrix), lambda: EmbeddingSpace(catalogue, stage, matrix))
-    terms = [(weight, open_space(catalogue, term)) for weight, term in stage.terms]
-    return catalogue.database.remember(tuple(terms), lambda: SumSpace(catalogue, terms))
-
-
-def fitted(values: np.ndarray, length: int | np.integer) -> np.ndarray:
-    """`values` cut, or padded with zeros, to `length`: the index may have grown between two readings."""
-    return values[:length] if len(values) >= length else np.pad(values, (0, length - len(values)))
+        return remember((stage, matrix), lambda: SingleSpace(stage, matrix, shown))
+    return remember((stage, matrix), lambda: EmbeddingSpace(stage, matrix, shown))
 
 
 def _summed(parts: list[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:

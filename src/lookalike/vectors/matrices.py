@@ -1,57 +1,85 @@
-"""Memory-mapped matrices derived from the catalogue, one per descriptor or embedding that is searched.
+"""Memory-mapped matrices derived from the catalogue, one for each descriptor or embedding that is searched.
 
-Row i belongs to content i, so all matrices line up and only ever grow. Each lives in a folder whose
-manifest records the size and time of every file; anything that disagrees with it is rebuilt.
+Row i belongs to frame i. Whoever finds a matrix out of date brings it up to date, for all if the lock is free.
+If it is not, a search does the same on a copy of its own rather than wait.
 """
 
-import json
-import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import xxhash
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from ..catalogue.vectors import Vectors, VectorTable
+from ..catalogue import Catalogue, is_being_written
+from ..catalogue.vectors import VectorTable
 from ..errors import NotIndexed
-from ..methods import Embedding, Single, descriptors_of
-from . import ivf
+from ..methods import Embedding, Measure, Single, Sum, descriptors_of, with_implied
+from .building import Update, matches, projection_of, unlisted
+from .indexes import ExactScan, VectorIndex
 from .ivf import IvfIndex
-from .projection import SAMPLE_SIZE, Projection, Raw
+from .projection import Projection
+from .storage import Manifest, Stored, stamp, sweep
 
-_LAYOUT = 1
-_CHUNK = 1024
-_MAX_OPEN = 64
-
-
-@dataclass
-class Manifest:
-    generation: int | None = None
-    width: int = 0
-    dtype: str = "float32"
-    written: int = 0
-    """Rows written since the start; the projection is fitted again when that has doubled."""
-    fitted: int = 0
-    stamps: dict[str, list[int]] = field(default_factory=dict)
+_searches: dict[Path, threading.Lock] = {}
+"""For each matrix, so that of several threads that find it out of date only one does the work."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
     rows: np.ndarray
-    marks: np.ndarray
-    """By row: 0 if it is empty, or else a number from the content's hash that breaks ties."""
+    tiebreaks: np.ndarray
+    """By frame id: 0 if its row is empty, or else a number from the content's hash that orders ties."""
     projection: Projection | None
-    ivf: IvfIndex | None
-    manifest: Manifest
+    index: VectorIndex
+    settled: bool
+    source: tuple[Path, list[int]] | None
+    """The shared file that `rows` maps, and its stamp."""
 
 
-def _stamps(folder: Path) -> dict[str, list[int]]:
-    found = {file.name: file.stat() for file in folder.glob("*.bin")}
-    return {name: [status.st_size, status.st_mtime_ns] for name, status in found.items()}
+def matrix_of(catalogue: Catalogue, stage: Single | Embedding) -> Matrix:
+    """The matrix of `stage` as of the catalogue's snapshot."""
+    source, remembered = _Source(catalogue, stage), catalogue.database.remembered()
+    if not source.still_holds(remembered.get(source.folder)):
+        with _searches.setdefault(source.folder, threading.Lock()):
+            if not source.still_holds(remembered.get(source.folder)):
+                remembered[source.folder] = source.for_a_search()
+    return remembered[source.folder]
+
+
+def derive(catalogue: Catalogue) -> None:
+    """For the writer: settle the matrices of every kept method, so that the next search need not."""
+    for method in with_implied(catalogue.kept_methods()):
+        for measure in method.measures:
+            for stage in _with_matrices(measure):
+                with suppress(NotIndexed):
+                    _Source(catalogue, stage).settle()
+
+
+def clear(catalogue: Catalogue) -> None:
+    """Delete every matrix."""
+    with _lock(catalogue.folder):
+        for folder in _home(catalogue.folder).glob("*/"):
+            sweep(folder, keeping=set())
+
+
+def _with_matrices(measure: Measure) -> list[Single | Embedding]:
+    if isinstance(measure, Sum):
+        return [stage for _, term in measure.terms for stage in _with_matrices(term)]
+    return [measure]
+
+
+def _home(index: Path) -> Path:
+    return index / "derived" / "matrices"
+
+
+def _lock(index: Path) -> FileLock:
+    for folder in (_home(index).parent, _home(index)):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return FileLock(index / "derived.lock", mode=0o600)
 
 
 def _spelled_out(stage: Single | Embedding) -> object:
@@ -60,171 +88,89 @@ def _spelled_out(stage: Single | Embedding) -> object:
     return [(weight, _spelled_out(term)) for weight, term in stage.terms], stage.size, stage.whiten
 
 
-class Matrices:
-    def __init__(self, folder: Path, vectors: Vectors) -> None:
-        self._folder, self._vectors = folder, vectors
-        self._open: dict[Path, Matrix] = {}
-        self._lock = threading.Lock()
+class _Source:
+    """Where one stage's matrix comes from."""
 
-    def of(self, stage: Single | Embedding) -> Matrix:
-        """The matrix of `stage`, brought up to date."""
-        tables = []
+    def __init__(self, catalogue: Catalogue, stage: Single | Embedding) -> None:
+        self._catalogue, self._stage = catalogue, stage
+        self._tables: list[VectorTable] = []
         for descriptor in descriptors_of(stage):
-            if not (table := self._vectors.table(descriptor)):
+            if not (table := catalogue.vectors.table(descriptor)):
                 raise NotIndexed(f"The index holds no {descriptor}.")
-            tables.append(table)
-        identity = repr((_LAYOUT, _spelled_out(stage), [table.token for table in tables]))
-        folder = self._folder / xxhash.xxh3_64_hexdigest(identity.encode())
-        matrix = self._open.get(folder)
-        if matrix and matrix.manifest.generation == self._vectors.generation():  # noqa: SIM102
-            if matrix.manifest.stamps == _stamps(folder):
-                return matrix
-        with self._locked():
-            if len(self._open) > _MAX_OPEN:
-                self._open.clear()
-            matrix = self._open[folder] = _Builder(folder, stage, tables, self._vectors).current()
-        return matrix
+            self._tables.append(table)
+        self._tokens = [table.token for table in self._tables]
+        self.folder = _home(catalogue.folder) / xxhash.xxh3_64_hexdigest(repr(_spelled_out(stage)).encode())
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        with self._lock, FileLock(self._folder.with_suffix(".lock"), mode=0o600):
-            yield
+    def still_holds(self, matrix: Matrix | None) -> bool:
+        if not matrix or (matrix.source and stamp(matrix.source[0]) != matrix.source[1]):
+            return False
+        return matrix.settled or is_being_written(self._catalogue.folder)
 
-    def clear(self) -> None:
-        with self._locked():
-            self._open.clear()
-            for folder in self._folder.iterdir():
-                if (
-                    folder.name != "thumbnails"
-                ):  # Each carries its own checksum, and may be of an offline file.
-                    shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
+    def _is_current(self, stored: Stored, settle: bool) -> bool:
+        manifest = stored.manifest
+        return manifest.revision == self._catalogue.database.revision() and (manifest.settled or not settle)
 
+    def _read(self) -> Stored:
+        stored = Stored.read(self.folder, self._tokens)
+        return stored if stored and matches(self._catalogue, stored) else self._empty()
 
-class _Builder:
-    def __init__(
-        self, folder: Path, stage: Single | Embedding, tables: list[VectorTable], vectors: Vectors
-    ) -> None:
-        self.folder, self.stage, self.tables, self.vectors = folder, stage, tables, vectors
-        self.manifest, self.marks = Manifest(), np.zeros(1, np.uint32)
-        self.projection: Projection | None = None
+    def _empty(self) -> Stored:
+        return Stored(self.folder, Manifest(self._tokens))
 
-    def current(self) -> Matrix:
-        generation = self.vectors.generation()
-        if not self._load():
-            self._start_again()
-        if self.manifest.generation != generation:
-            self._extend()
-            self.manifest.generation, self.manifest.stamps = generation, _stamps(self.folder)
-            text = json.dumps(asdict(self.manifest))
-            (self.folder / "manifest").write_text(f"{xxhash.xxh3_64_hexdigest(text.encode())} {text}")
-        lists = self.folder / "lists.bin"
-        found = IvfIndex(lists, self._unlisted()) if lists.exists() else None
-        return Matrix(self._rows(), self.marks, self.projection, found, self.manifest)
-
-    def _load(self) -> bool:
-        """Read what is on disk; false if it cannot be trusted."""
+    def for_a_search(self) -> Matrix:
+        stored, settle = self._read(), not is_being_written(self._catalogue.folder)
+        with suppress(FileNotFoundError):  # A writer has just replaced it.
+            if self._is_current(stored, settle) and stored.is_intact():
+                return self._shared(stored)
         try:
-            checksum, _, text = (self.folder / "manifest").read_bytes().partition(b" ")
-        except OSError:
-            return False
-        if checksum != xxhash.xxh3_64_hexdigest(text).encode():
-            return False
-        self.manifest = Manifest(**json.loads(text))
-        if self.manifest.stamps != _stamps(self.folder):
-            return False
-        if not self.manifest.written:
-            return True
-        self.marks = np.fromfile(self.folder / "marks.bin", np.uint32)
-        if isinstance(self.stage, Embedding):
-            with np.load(self.folder / "projection.bin") as arrays:
-                self.projection = Projection(self.stage, dict(arrays))
-        # A catalogue restored from a backup may have given these rows to other contents.
-        return self.vectors.mark(len(self.marks) - 1) == self.marks[-1]
+            with _lock(self._catalogue.folder).acquire(blocking=False):
+                return self._shared(self._updated(settle))
+        except Timeout:
+            pass
+        with suppress(FileNotFoundError):
+            return self._private(self._read(), settle)
+        return self._private(self._empty(), settle)
 
-    def _start_again(self) -> None:
-        # Unlinking leaves the old files whole for any process that still has them mapped.
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir(mode=0o700, parents=True)
-        self.manifest, self.marks, self.projection = Manifest(), np.zeros(1, np.uint32), None
+    def settle(self) -> None:
+        with _lock(self._catalogue.folder):
+            self._updated(settle=True)
 
-    def _absent(self) -> np.ndarray:
-        return self.vectors.covered(self.tables, len(self.marks) - 1, np.flatnonzero(self.marks == 0))
+    def _updated(self, settle: bool) -> Stored:
+        """The shared matrix, up to date. The caller holds the lock."""
+        stored = self._read()
+        if not stored.is_intact():
+            stored = self._empty()
+        if self._is_current(stored, settle):
+            return stored
+        update = Update(self._catalogue, self._stage, self._tables, stored, settle)
+        with update.stored.open_rows() as file:
+            update.write_rows(file)
+            update.extend_lists(file)
+        update.stored.publish()
+        return update.stored
 
-    def _raw(self, contents: np.ndarray) -> tuple[np.ndarray, Raw]:
-        """The vectors of those `contents` that have not been dropped meanwhile."""
-        found = {table.key: self.vectors.get(table, contents) for table in self.tables}
-        for kept, _ in found.values():
-            contents = contents if len(kept) == len(contents) else np.intersect1d(contents, kept)
-        return contents, {
-            key: rows if len(kept) == len(contents) else rows[np.isin(kept, contents)]
-            for key, (kept, rows) in found.items()
-        }
+    def _shared(self, stored: Stored) -> Matrix:
+        with stored.rows_file.open("rb") as file:
+            return self._matrix(stored, file, (stored.rows_file, stored.manifest.stamp))
 
-    def _extend(self) -> None:
-        absent = self._absent()
-        if not len(absent):
-            return
-        if (
-            isinstance(self.stage, Embedding)
-            and self.manifest.written + len(absent) >= 2 * self.manifest.fitted
-        ):
-            if self.manifest.written:
-                self._start_again()
-                absent = self._absent()
-            self._fit(self.stage, absent)
-        self.marks = np.pad(self.marks, (0, max(0, absent[-1, 0] + 1 - len(self.marks))))
-        (self.folder / "rows.bin").touch()
-        with (self.folder / "rows.bin").open("r+b") as file:
-            for start in range(0, len(absent), _CHUNK):
-                chunk = absent[start : start + _CHUNK]
-                contents, raw = self._raw(chunk[:, 0])
-                if not len(contents):
-                    continue
-                rows = self._comparable(raw)
-                self.manifest.width, self.manifest.dtype = rows.shape[1], rows.dtype.name
-                breaks = np.flatnonzero(np.diff(contents) > 1) + 1
-                for first, run in zip(contents[[0, *breaks]], np.split(rows, breaks), strict=True):
-                    file.seek(int(first) * rows[0].nbytes)
-                    file.write(run.tobytes())
-                self.marks[contents] = chunk[np.isin(chunk[:, 0], contents), 1]
-                self.manifest.written += len(contents)
-        self.marks = self.marks[: np.flatnonzero(self.marks).max(initial=0) + 1]
-        (self.folder / "marks.bin").write_bytes(self.marks.tobytes())
-        if self.projection and self.manifest.written >= ivf.FROM_ROWS:
-            self._list()
+    def _private(self, stored: Stored, settle: bool) -> Matrix:
+        update = Update(self._catalogue, self._stage, self._tables, stored, settle)
+        with update.stored.copy_rows() as file:
+            update.write_rows(file)
+            return self._matrix(update.stored, file, None)
 
-    def _comparable(self, raw: Raw) -> np.ndarray:
-        if isinstance(self.stage, Single):
-            return self.stage.descriptor.comparable(raw[self.stage.descriptor.key])
-        assert self.projection
-        return self.projection(raw)
-
-    def _fit(self, embedding: Embedding, covered: np.ndarray) -> None:
-        # Chosen and ordered by content hash, so that neither names nor indexing order reach the fit.
-        chosen = covered[np.argsort(covered[:, 1], kind="stable")[:SAMPLE_SIZE], 0]
-        contents, raw = self._raw(np.sort(chosen))
-        order = np.searchsorted(contents, chosen[np.isin(chosen, contents)])
-        self.projection = Projection.fit(embedding, {key: rows[order] for key, rows in raw.items()})
-        self.manifest.fitted = len(covered)
-        with (self.folder / "projection.bin").open("wb") as file:
-            np.savez(file, allow_pickle=False, **self.projection.arrays)
-
-    def _rows(self) -> np.ndarray:
-        if not self.manifest.written:
-            return np.zeros((1, 0), np.float32)
-        shape = len(self.marks), self.manifest.width
-        return np.asarray(np.memmap(self.folder / "rows.bin", self.manifest.dtype, "r", shape=shape))
-
-    def _unlisted(self) -> np.ndarray:
-        unlisted, file = self.marks > 0, self.folder / "listed.bin"
-        if file.exists():
-            listed = np.fromfile(file, bool)
-            unlisted[: len(listed)] &= ~listed
-        return np.flatnonzero(unlisted)
-
-    def _list(self) -> None:
-        unlisted = self._unlisted()
-        if len(unlisted) > ivf.MAX_UNLISTED:
-            ivf.write_lists(self.folder / "lists.bin", self._rows(), unlisted, self.marks)
-            (self.folder / "listed.bin").write_bytes((self.marks > 0).tobytes())
+    def _matrix(self, stored: Stored, file: IO[bytes], source: tuple[Path, list[int]] | None) -> Matrix:
+        length = self._catalogue.frames.length()
+        index = (
+            IvfIndex(stored.arrays.pop("lists"), unlisted(stored))
+            if "lists" in stored.arrays
+            else ExactScan()
+        )
+        return Matrix(
+            stored.mapped(file, length),
+            stored.arrays["tiebreaks"][:length],
+            projection_of(self._stage, stored),
+            index,
+            stored.manifest.settled,
+            source,
+        )

@@ -15,9 +15,8 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from ..errors import LookalikeError, ModelUnavailable
-from ..index import Index
-from ..version import __version__
+from lookalike import Index, LookalikeError, ModelUnavailable, __version__
+
 from . import browsing, grouping, searching
 from .guard import TOO_LARGE, Guard
 from .replies import refusal
@@ -30,8 +29,8 @@ class Refusal(BaseModel):
     detail: str
 
 
-def create_app(index: Index, token: str) -> FastAPI:
-    service = Service(index)
+def create_app(index: Index, token: str, synonyms: Path | None = None) -> FastAPI:
+    service = Service(index, synonyms)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

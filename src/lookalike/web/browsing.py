@@ -7,10 +7,8 @@ import xxhash
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from pydantic import Field
 
-from ..errors import UnreadableImage, UsageError
-from ..images import decode
-from ..search.browsing import Entry
-from ..search.hits import Hit
+from lookalike import Entry, Hit, UnreadableImage, UsageError
+
 from .options import MAX_ID, MAX_RESULTS, Id, Options, Text, Where
 from .replies import Json
 from .service import Overview, Served
@@ -19,6 +17,7 @@ from .uploads import PICTURE_BODY, picture_in
 router = APIRouter(tags=["browse"])
 
 ImageId = Annotated[int, Path(ge=1, le=MAX_ID)]
+FrameNumber = Annotated[int | None, Query(ge=0, le=MAX_ID, description="By default the cover.")]
 _JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
 
@@ -71,19 +70,21 @@ async def images(service: Served, options: Annotated[PageOptions, Query()]) -> R
 
 
 @router.get("/images/{id}", response_model=Entry)
-async def image(service: Served, id: ImageId) -> Response:
+async def image(service: Served, id: ImageId, frame: FrameNumber = None) -> Response:
     """One image, with the ids of all the images of its series, case and study."""
     try:
-        return Json(await service.ask(service.index.image, id))
+        return Json(await service.ask(service.index.image, id, frame=frame))
     except (UsageError, UnreadableImage) as error:
         raise HTTPException(404, str(error)) from None
 
 
 @router.get("/images/{id}/thumbnail", **_JPEG)
-async def thumbnail(service: Served, request: Request, id: ImageId, large: bool = False) -> Response:
+async def thumbnail(
+    service: Served, request: Request, id: ImageId, large: bool = False, frame: FrameNumber = None
+) -> Response:
     """A JPEG of at most 400 pixels a side or, if large, 2,000."""
     try:
-        picture = await service.draw(service.index.thumbnail, id, large=large)
+        picture = await service.draw(service.index.thumbnail, id, large=large, frame=frame)
     except (UsageError, UnreadableImage) as error:
         raise HTTPException(404, str(error)) from None
     # An id outlives a change to its file, so the browser must ask again each time.
@@ -104,15 +105,14 @@ async def values(service: Served, options: Annotated[ValueOptions, Query()]) -> 
 async def add_upload(service: Served, request: Request) -> Response:
     """Keep the picture in the body for a while, so that searches can name it by its id."""
     data = await picture_in(request)
-    decoded = await service.ask(decode, data)
-    return Json(Upload(service.uploads.add(data), decoded.metadata))
+    metadata = await service.ask(service.index.metadata, data)
+    return Json(Upload(service.uploads.add(data), metadata))
 
 
 @router.get("/uploads/{id}", response_model=Upload)
 async def upload(service: Served, id: str) -> Response:
     """A kept upload's size and other metadata."""
-    decoded = await service.ask(decode, service.uploads.get(id))
-    return Json(Upload(id, decoded.metadata))
+    return Json(Upload(id, await service.ask(service.index.metadata, service.uploads.get(id))))
 
 
 @router.get("/uploads/{id}/thumbnail", **_JPEG)

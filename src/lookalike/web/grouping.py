@@ -2,16 +2,16 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
-from ..clustering.clusters import MAX_CLUSTERS, Clustering, Member
-from ..duplicates.groups import Copy
-from ..progress import Progress
+from lookalike import Cluster, Clustering
+from lookalike import Copy
+from lookalike import Progress
 from ..spreadsheet import csv_bytes
 from .jobs import Job, Status
 from .options import MAX_ID, Format, Method, Options, Where
@@ -38,7 +38,7 @@ class DuplicateOptions(JobOptions):
 
 
 class ClusterOptions(JobOptions):
-    clusters: int | None = Field(None, ge=1, le=MAX_CLUSTERS)
+    clusters: int | None = Field(None, ge=1, le=Clustering.MAX_CLUSTERS)
     algorithm: Literal["kmeans", "agglomerative"] = "kmeans"
     cluster: int | None = Field(None, ge=1, description="List only the cluster of this number.")
     format: Literal["json", "csv", "dendrogram"] = "json"
@@ -58,14 +58,6 @@ class Duplicates:
     spare_files: int
     spare_bytes: int
     notes: list[str]
-
-
-@dataclass
-class Cluster:
-    cluster: int
-    size: int
-    members: list[Member]
-    """The prototype first."""
 
 
 @dataclass
@@ -124,13 +116,13 @@ async def clusters(service: Served, options: Annotated[ClusterOptions, Query()])
     if options.format == "dendrogram":
         return Response(await service.draw(_dendrogram, found), media_type="image/png")
     listed = [
-        Cluster(each.number, len(each.members), each.members[options.page])
+        replace(each, members=each.members[options.page])
         for each in found
         if options.cluster in (None, each.number)
     ]
     if not listed:
         raise HTTPException(404, f"There is no cluster {options.cluster}; the last is {len(found)}.")
-    return Json(Clusters(found.method, found.algorithm, listed, job.notes))
+    return Json(Clusters(found.method, found.algorithm, listed, found.notes))
 
 
 def _dendrogram(found: Clustering) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from ..progress import Progress
+from lookalike import Progress
 
 MAX_JOBS = 8
 _POLL_SECONDS = 0.02

@@ -2,16 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any, get_origin
+from typing import Annotated, get_origin
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, field_validator
 from starlette.datastructures import UploadFile
 
-from ..errors import UsageError
-from ..search.hits import Hit
-from ..search.request import MAX_EXAMPLES
-from ..spreadsheet import csv_bytes
+import lookalike
+from lookalike import Frame, Hit, UsageError
+
 from .options import MAX_RESULTS, Format, Method, Options, Text, Where
 from .replies import Json, spreadsheet
 from .service import Served, Service
@@ -19,6 +18,7 @@ from .uploads import FILE_SCHEMA, NAME, PICTURE_BODY, picture_in
 
 router = APIRouter(tags=["search"])
 
+MAX_EXAMPLES = lookalike.Query.MAX_EXAMPLES
 Examples = Annotated[list[Text], Field(max_length=MAX_EXAMPLES)]
 _FORM = {
     "type": "object",
@@ -27,9 +27,12 @@ _FORM = {
 
 
 class SearchOptions(Options):
-    image: Examples = Field([], description="Ids of indexed images or of uploads.")
+    image: Examples = Field([], description="Ids of indexed images or of uploads; ID:N is frame N.")
     unlike: Examples = Field([], description="Ids of examples of what is not wanted.")
     text: Text | None = None
+    synonyms: list[Text] = Field(
+        [], max_length=200, description="Terms that mean the same, such as heron,egret."
+    )
     k: int = Field(10, ge=1, le=MAX_RESULTS)
     method: Method = None
     distance: Text | None = None
@@ -93,40 +96,23 @@ async def search_by_upload(
 
 async def _answer(service: Service, options: SearchOptions, sent: dict[str, list[bytes]]) -> Response:
     await service.check_method(options.method)
-    results = await service.ask(
-        service.index.search,
+    query = lookalike.Query(
         [*sent.get("image", []), *(_example(service, name) for name in options.image)],
         unlike=[*sent.get("unlike", []), *(_example(service, name) for name in options.unlike)],
         region=tuple(map(int, options.region.split(","))) if options.region else None,
-        **options.model_dump(exclude={"image", "unlike", "region", "format"}),
+        synonyms=options.synonyms or service.synonyms,  # A list, never a `str`, which would name a file.
+        **options.model_dump(exclude={"image", "unlike", "region", "synonyms", "format"}),
     )
+    results = await service.ask(service.index.search, query)
     if options.format == "csv":
-        return spreadsheet("results", csv_bytes(_rows(results)))
+        return spreadsheet("results", results.as_csv())
     return Json(Found(results.method, results.notes, results))
 
 
-def _example(service: Service, name: str) -> int | bytes:
+def _example(service: Service, name: str) -> int | bytes | Frame:
     """Never a `str`, which `Index` would take for a path on the server."""
-    if re.fullmatch(NAME, name):
-        return service.uploads.get(name)
-    if not re.fullmatch("[0-9]{1,18}", name):
+    if not (match := re.fullmatch(f"(?:({NAME})|([0-9]{{1,18}}))(?::([0-9]{{1,9}}))?", name)):
         raise UsageError(f"{name!r} is not the id of an image or an upload; to use a file, send its bytes.")
-    return int(name)
-
-
-def _rows(hits: list[Hit]) -> list[list[Any]]:
-    fields = list(dict.fromkeys(name for hit in hits for name in hit.metadata))
-    found = [name for name in ("orientation", "region") if any(getattr(hit, name) for hit in hits)]
-    return [
-        ["rank", "score", "path", *found, *fields],
-        *(
-            [
-                rank,
-                round(hit.score, 6),
-                hit.path,
-                *(getattr(hit, name) for name in found),
-                *map(hit.metadata.get, fields),
-            ]
-            for rank, hit in enumerate(hits, 1)
-        ),
-    ]
+    upload, id, frame = match.groups()
+    image = service.uploads.get(upload) if upload else int(id)
+    return image if frame is None else Frame(image, int(frame))

@@ -5,11 +5,12 @@ import os
 import secrets
 import socket
 from collections.abc import Callable
+from pathlib import Path
 
 import uvicorn
 
-from ..errors import LookalikeError
-from ..index import Index
+from lookalike import Index, LookalikeError
+
 from .app import create_app
 
 HOST = "127.0.0.1"
@@ -18,11 +19,13 @@ HOST = "127.0.0.1"
 class Server(uvicorn.Server):
     """Calls `announce` with its address, token included, once it accepts connections."""
 
-    def __init__(self, index: Index, port: int, announce: Callable[[str], None]) -> None:
+    def __init__(
+        self, index: Index, port: int, announce: Callable[[str], None], synonyms: Path | None = None
+    ) -> None:
         token = secrets.token_urlsafe(24)
         super().__init__(
             uvicorn.Config(
-                create_app(index, token),
+                create_app(index, token, synonyms),
                 log_level="critical",
                 access_log=False,  # It would record the token.
                 ws="none",

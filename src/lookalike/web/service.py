@@ -1,19 +1,18 @@
 """What the routes share: the index, the uploads, the jobs, and the threads that work on them."""
 
-import contextlib
 import functools
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
-from ..errors import UsageError
-from ..index import Index
-from ..methods import descriptors_of, parse
+from lookalike import Index, UsageError
+
 from .guard import MAX_BODY_BYTES
 from .jobs import Jobs
 from .uploads import Uploads
@@ -36,7 +35,9 @@ class Overview:
 
 
 class Service:
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index, synonyms: Path | None) -> None:
+        self.synonyms = synonyms
+        """The file that serves a search that brings no synonyms of its own."""
         self.index, self.uploads, self.jobs = index, Uploads(), Jobs()
         self._overview: Overview | None = None
         # Two queues, so that a screenful of new thumbnails never holds up a search.
@@ -65,7 +66,11 @@ class Service:
             self._overview = Overview(
                 info["images"],
                 edition,
-                list(dict.fromkeys([*held, *checked, *(part for method in held for part in _parts(method))])),
+                list(
+                    dict.fromkeys(
+                        [*held, *checked, *(part for each in info["methods"] for part in each["descriptors"])]
+                    )
+                ),
                 info["default_method"],
                 [*info["fields"], "folder"],
                 info["text"],
@@ -78,12 +83,6 @@ class Service:
         embeds = method and re.search(r"embed\s*\(", method, re.IGNORECASE)
         if embeds and method not in (await self.ask(self.overview)).methods:
             raise UsageError("The server builds no new embedding; add it with `lookalike index --method`.")
-
-
-def _parts(method: str) -> list[str]:
-    with contextlib.suppress(UsageError):  # Imported vectors have a name but no recipe.
-        return [str(descriptor) for descriptor in descriptors_of(*parse(method).measures)]
-    return []
 
 
 async def _service(request: Request) -> Service:

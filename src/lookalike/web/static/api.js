@@ -21,10 +21,14 @@ export async function ask(path, values, options) {
   return body;
 }
 
+/** A hit's name in addresses: its id, and in a file of several frames the one that matched, as in `12:3`. */
+export const keyOf = ({ id, frame }) => (frame == null ? String(id) : `${id}:${frame}`);
+export const frameOf = (key) => String(key).split(":")[1];
+
 /** Where an indexed image or an upload lives. */
-export const pathOf = (id) =>
-  `${String(id).startsWith("u") ? "uploads" : "images"}/${encodeURIComponent(id)}`;
-export const thumbnail = (id, large) => address(`${pathOf(id)}/thumbnail`, { large });
+export const pathOf = (key) =>
+  `${String(key).startsWith("u") ? "uploads" : "images"}/${encodeURIComponent(String(key).split(":")[0])}`;
+export const thumbnail = (key, large) => address(`${pathOf(key)}/thumbnail`, { large, frame: frameOf(key) });
 
 /** What the index holds, as last heard. */
 export const info = {};

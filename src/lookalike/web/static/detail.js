@@ -1,6 +1,6 @@
 // One image, large: its metadata, why it matched, and the other images of its series or case.
 
-import { ask, pathOf, thumbnail } from "./api.js";
+import { ask, frameOf, keyOf, pathOf, thumbnail } from "./api.js";
 import { fill, find, h, isPlainKey, keepingFocus } from "./dom.js";
 import { baseName, fieldLabel, folderOf } from "./format.js";
 import { focusTile, hitOf, openDetails, openedTile, picture, tileOf, tilesIn } from "./grid.js";
@@ -21,7 +21,7 @@ export async function drawDetail(id) {
   const opened = openedTile();
   const own = opened?.isConnected && opened.dataset.id === id ? opened : tileOf(id);
   anchor = opened?.isConnected ? opened : own;
-  const content = await ask(pathOf(id)).then(
+  const content = await ask(pathOf(id), { frame: frameOf(id) }).then(
     (entry) => layout(entry, own && hitOf(own)),
     (error) => notice("alert", "This image cannot be shown", error.message),
   );
@@ -37,10 +37,15 @@ function layout(entry, hit) {
   const { width, height, ...fields } = entry.metadata;
   const frame = h(
     "div.frame",
-    { "--ratio": width / height, "--preview": `url("${thumbnail(entry.id)}")` },
-    picture(entry.id, baseName(entry.path), true),
+    { "--ratio": width / height, "--preview": `url("${thumbnail(keyOf(entry))}")` },
+    picture(keyOf(entry), baseName(entry.path), true),
     hit?.region && outline(h("div.region"), hit.region, entry.metadata),
   );
+  const remarks = [
+    `${width} × ${height} pixels`,
+    entry.frame != null && `frame ${entry.frame}`,
+    entry.offline && "offline",
+  ];
   const tiles = anchor ? tilesIn(anchor.closest("section")) : [];
   const arrow = (side, label, step) => {
     const target = tiles[tiles.indexOf(anchor) + step];
@@ -60,8 +65,8 @@ function layout(entry, hit) {
       "div.facts",
       {},
       h("h2", {}, baseName(entry.path)),
-      h("p.hint", {}, `${width} × ${height} pixels${entry.offline ? " · offline" : ""}`),
-      actions(entry.id),
+      h("p.hint", {}, remarks.filter(Boolean).join(" · ")),
+      actions(keyOf(entry)),
       hit?.rank && why(hit),
       h("h3", {}, "Metadata"),
       h(

@@ -1,6 +1,6 @@
 // Rows of thumbnails that grow as they are scrolled, and the keys that move through them.
 
-import { thumbnail } from "./api.js";
+import { keyOf, thumbnail } from "./api.js";
 import { find, h, isPlainKey } from "./dom.js";
 import { baseName } from "./format.js";
 import { icon, iconButton } from "./icons.js";
@@ -31,24 +31,25 @@ export function picture(id, alt = "", large) {
 export function tile(hit, { badge, caption } = {}) {
   const { width = 1, height = 1 } = hit.metadata;
   const { image, view } = read();
+  const key = keyOf(hit);
   const action = (name, label, act) => iconButton(name, label, act, { tabindex: -1 });
-  const isQuery = !view && image[0] === String(hit.id);
+  const isQuery = !view && [key, String(hit.id)].includes(image[0]);
   const markable = !view && !isQuery;
   const element = h(
     "div.tile",
     {
-      "data-id": hit.id,
-      "data-mark": markable && markOf(hit.id),
+      "data-id": key,
+      "data-mark": markable && markOf(key),
       "--ratio": Math.min(2.2, Math.max(0.62, width / height)),
     },
     h(
       "a.picture",
       {
-        href: link(searchWith([hit.id])),
+        href: link(searchWith([key])),
         tabindex: -1,
         "aria-label": `Find images like ${baseName(hit.path)}`,
       },
-      picture(hit.id),
+      picture(key),
       h("span.name", {}, baseName(hit.path)),
     ),
     h(
@@ -58,14 +59,15 @@ export function tile(hit, { badge, caption } = {}) {
       isQuery && h("span", {}, "query"),
       hit.offline && h("span", {}, "offline"),
       hit.raw && h("span", {}, "RAW"),
+      hit.frame != null && h("span", {}, `frame ${hit.frame}`),
     ),
     h(
       "div.actions",
       {},
-      markable && action("good", "Good: more like this (+)", () => toggleMark(hit.id, "good")),
+      markable && action("good", "Good: more like this (+)", () => toggleMark(key, "good")),
       markable &&
         image.length > 0 &&
-        action("bad", "Bad: less like this (−)", () => toggleMark(hit.id, "bad")),
+        action("bad", "Bad: less like this (−)", () => toggleMark(key, "bad")),
       action("info", "Details (I)", () => openDetails(element)),
     ),
     caption,

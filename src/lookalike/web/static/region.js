@@ -1,6 +1,6 @@
 // The query picture, on which a rectangle can be dragged, or steered by the arrow keys.
 
-import { ask, pathOf } from "./api.js";
+import { ask, frameOf, pathOf } from "./api.js";
 import { h } from "./dom.js";
 import { picture } from "./grid.js";
 import { go } from "./state.js";
@@ -35,7 +35,7 @@ export function regionPicker(id) {
     if (size) outline(box, region, size);
   }
 
-  ask(pathOf(id)).then(
+  ask(pathOf(id), { frame: frameOf(id) }).then(
     ({ metadata }) => {
       size = metadata;
       element.style.setProperty("--ratio", size.width / size.height);

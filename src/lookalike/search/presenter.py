@@ -1,65 +1,21 @@
 """From ranked contents to the files that a user is shown."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import field_name, folded
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.walk import is_unplugged
-from .examples import Region
+from .results import Hit
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
-
-
-@dataclass
-class Hit:
-    path: str
-    score: float
-    """Higher is more alike."""
-    metadata: dict[str, Any]
-    id: int
-    """The file's number in this index; it can be given in place of an image."""
-    offline: bool = False
-    distance: float | None = None
-    """The first stage's distance, which a cut-off applies to."""
-    orientation: str | None = None
-    """With `any_orientation`: what turns this picture into the query."""
-    region: Region | None = None
-    """Where in this picture the `keypoints` stage found the query."""
-    contributions: dict[str, float] | None = None
-    """With `explain`: what each descriptor, and the words, added to the similarity."""
-    raw: str | None = None
-    """The camera RAW file of the same shot."""
-
-    def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
-
-
-class Results(list[Hit]):
-    """Hits, best first, with the `method` that ranked them and any `notes` for the user."""
-
-    def __init__(self, hits: Iterable[Hit] = (), method: str = "", notes: Iterable[str] = ()) -> None:
-        super().__init__(hits)
-        self.method, self.notes = method, list(notes)
-
-    def vote(self, column: str) -> dict[str, float]:
-        """The share of the hits that has each value of `column`, largest first; ties go to the better hit."""
-        name = field_name(column)
-        values = [os.path.dirname(hit.path) if name == "folder" else hit.metadata.get(name) for hit in self]
-        spellings: dict[str, str] = {}
-        texts = [str(value) for value in values if value is not None]
-        counts = Counter(spellings.setdefault(folded(text), text) for text in texts)
-        return {value: count / counts.total() for value, count in counts.most_common()}
 
 
 @dataclass
@@ -88,7 +44,7 @@ class Presenter:
         return False if stamp == file.stamp or read_file(file.path)[0].digest == file.digest else None
 
     def _admits(self, file: File) -> bool:
-        return self.allowed is None or (file.id < len(self.allowed) and bool(self.allowed[file.id]))
+        return self.allowed is None or bool(self.allowed[file.id])
 
     def hits(self, files: Iterable[File]) -> Iterator[Hit]:
         """A hit, without score or metadata, for each file that is not shown already."""
@@ -122,7 +78,7 @@ class Presenter:
                 return other
         return None
 
-    def describe(self, hits: list[Hit]) -> list[Hit]:
+    def with_metadata(self, hits: list[Hit]) -> list[Hit]:
         metadata = self.catalogue.fields.metadata(hit.id for hit in hits)
         for hit in hits:
             hit.metadata = metadata.get(hit.id, {})

@@ -1,0 +1,77 @@
+"""Who may use a catalogue when: any number of snapshots, beside one writer."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from .catalogue import Catalogue
+from .database import Cache
+
+_MAX_IDLE = 8
+
+
+class Snapshots:
+    """Lends each reader a connection of its own, on which the catalogue stands still."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._cache = folder, Cache()
+        self._idle: list[Catalogue] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def take(self) -> Iterator[Catalogue]:
+        with self._lock:
+            idle = self._idle
+            catalogue = idle.pop() if idle else None
+        catalogue = catalogue or Catalogue(self._folder)
+        try:
+            with catalogue.database.snapshot(self._cache):
+                yield catalogue
+        finally:
+            with self._lock:
+                if idle is self._idle and len(idle) < _MAX_IDLE:
+                    idle.append(catalogue)
+                else:
+                    catalogue.close()
+
+    def close(self) -> None:
+        """A snapshot that is still in use closes when it ends."""
+        with self._lock:
+            idle, self._idle, self._cache = self._idle, [], Cache()
+        for catalogue in idle:
+            catalogue.close()
+
+
+def _writer_lock(folder: Path) -> FileLock:
+    return FileLock(folder / "writer.lock", mode=0o600)
+
+
+@contextmanager
+def sole_writer(folder: Path, create: bool = False) -> Iterator[Catalogue]:
+    """Wait until nothing else is changing the index. Searches go on meanwhile."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        folder.chmod(0o700)
+    lock = _writer_lock(folder)
+    try:
+        lock.acquire(timeout=0.2)  # `is_being_written` holds it for an instant.
+    except Timeout:
+        logging.getLogger("lookalike").warning("Another run is changing this index; waiting for it to end.")
+        lock.acquire()
+    try:
+        with closing(Catalogue(folder, create)) as catalogue:
+            yield catalogue
+    finally:
+        lock.release()
+
+
+def is_being_written(folder: Path) -> bool:
+    try:
+        with _writer_lock(folder).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,105 @@
+"""The pictures inside each content.
+
+Frames and contents share one range of ids, in which a content has the id of its cover frame. So an array by
+frame id can be read by content id too, and a collection of single pictures needs no table between the two.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from .database import EACH, Database, listed
+
+LAST_FRAME_ID = "SELECT coalesce(max(id), 0) FROM frames"
+
+
+class Numbered(NamedTuple):
+    """The frames of the files that have several, in the order of their contents and numbers."""
+
+    ids: np.ndarray
+    contents: np.ndarray
+    numbers: np.ndarray
+
+
+def tiebreak_of(digest: bytes) -> int:
+    """Orders equally good frames by something that no name or history reaches. It is never 0."""
+    return int.from_bytes(digest[:4]) | 1
+
+
+class Frames:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def length(self) -> int:
+        """The length of every array by frame id."""
+        return self._db.remember("frames", lambda: self._db.value(LAST_FRAME_ID) + 1)
+
+    def numbered(self) -> Numbered:
+        sql = "SELECT id, content, number FROM frames WHERE number NOT NULL ORDER BY content, number"
+        return self._db.remember("numbered frames", lambda: Numbered(*self._db.integers(sql).T))
+
+    def contents(self, frames: np.ndarray) -> np.ndarray:
+        """The content of each of these frames."""
+        numbered = self.numbered()
+        if not len(numbered.ids):
+            return frames
+        return self._db.remember("frames' contents", lambda: self.spread(np.arange(self.length())))[frames]
+
+    def spread(self, by_content: np.ndarray) -> np.ndarray:
+        """An array by frame id, in which each frame has its content's value."""
+        numbered = self.numbered()
+        if not len(numbered.ids):
+            return by_content
+        by_frame = by_content.copy()
+        by_frame[numbered.ids] = by_content[numbered.contents]
+        return by_frame
+
+    def numbers(self, frames: Iterable[int] | np.ndarray) -> dict[int, int]:
+        """The numbers of those frames whose files have several."""
+        if not len(self.numbered().ids):
+            return {}
+        sql = f"SELECT id, number FROM frames WHERE id IN {EACH} AND number NOT NULL"
+        return dict(self._db.query(sql, listed(frames)))
+
+    def find(self, content: int, number: int | None) -> int | None:
+        """The id of a content's frame, or of its cover; None if that frame is not kept."""
+        if number is None:
+            return content
+        return self._db.value("SELECT id FROM frames WHERE content = ? AND number = ?", content, number)
+
+    def by_number(self, content: int) -> dict[int, int]:
+        """The ids of a content's frames; none unless it is known to have several."""
+        return dict(
+            self._db.query("SELECT number, id FROM frames WHERE content = ? AND number NOT NULL", content)
+        )
+
+    def tiebreaks(self) -> np.ndarray:
+        """By frame id."""
+        return self._db.remember("tiebreaks", lambda: np.r_[0, self.tiebreaks_between(1, self.length())])
+
+    def tiebreaks_between(self, start: int, stop: int) -> np.ndarray:
+        sql = "SELECT tiebreak FROM frames WHERE id >= ? AND id < ? ORDER BY id"
+        return self._db.integers(sql, start, stop).ravel()
+
+    def add_covers(self, rows: Iterable[tuple[int, bytes]]) -> None:
+        """Record the cover frame of each new (content, digest)."""
+        self._db.many(
+            "INSERT INTO frames VALUES (?, ?, NULL, ?)",
+            [(content, content, tiebreak_of(digest)) for content, digest in rows],
+        )
+
+    def number(self, content: int, digest: bytes, numbers: Sequence[int]) -> None:
+        """Record which frames of a file with several are kept, the cover's number first."""
+        self._db.query("UPDATE frames SET number = ? WHERE id = ?", numbers[0], content)
+        self._db.many(
+            "INSERT OR IGNORE INTO frames (content, number, tiebreak) VALUES (?, ?, ?)",
+            [(content, each, tiebreak_of(xxhash.xxh3_64_digest(digest, each))) for each in numbers[1:]],
+        )
+
+    def of_contents(self, contents: Iterable[int]) -> list[int]:
+        """The ids of all frames of these contents."""
+        covers = list(contents)
+        sql = f"SELECT id FROM frames WHERE content IN {EACH} AND number NOT NULL AND id != content"
+        return [*covers, *self._db.integers(sql, listed(covers)).ravel().tolist()]

@@ -1,0 +1,76 @@
+"""A search's hits as a table, as JSON or as bare paths."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import lookalike
+from lookalike import UsageError
+
+from .output import as_json, print_json, print_paths, print_table, printable
+
+
+@dataclass(frozen=True)
+class HitPrinter:
+    fields: list[str]
+    vote: str | None
+    json: bool
+    paths: bool
+    nul: bool
+
+    def __post_init__(self) -> None:
+        if self.json and self.paths:
+            raise UsageError("Choose --json or --paths.")
+
+    def print_hits(self, hits: lookalike.Results) -> None:
+        if self.json:
+            print_json(self._records(hits))
+        elif self.paths:
+            print_paths((hit.path for hit in hits), self.nul)
+        elif hits:
+            self._print_table(hits)
+
+    @contextmanager
+    def stream(self) -> Iterator[Callable[[str, lookalike.Results], None]]:
+        """A function that prints one query's answer at once. In JSON they make one list, an answer a line."""
+        first = True
+
+        def print_answer(query: str, hits: lookalike.Results) -> None:
+            nonlocal first
+            if self.json:
+                print("[" if first else ",", as_json({"query": query, "hits": self._records(hits)}), sep="")
+            else:
+                if not self.paths:
+                    print(("" if first else "\n") + printable(query))
+                self.print_hits(hits)
+            first = False
+            sys.stdout.flush()
+
+        yield print_answer
+        if self.json:
+            print("[]" if first else "]")
+
+    def _records(self, hits: lookalike.Results) -> list[dict[str, Any]]:
+        vote = {"vote": hits.vote(self.vote)} if self.vote else {}
+        return [hit.as_dict() | vote for hit in hits]
+
+    def _print_table(self, hits: lookalike.Results) -> None:
+        fields, rows = [name for name in self.fields if name != "folder"], []
+        for rank, hit in enumerate(hits, 1):
+            row = {"#": rank, "score": f"{hit.score:.3f}"}
+            if hit.distance is not None:
+                row["distance"] = f"{hit.distance:.4f}"
+            row |= {name: f"{share:+.3f}" for name, share in (hit.contributions or {}).items()}
+            remarks = hit.remarks
+            if hit.region:
+                remarks.append("at {},{},{},{}".format(*hit.region))
+            row["path"] = f"{hit.path}  ({'; '.join(remarks)})" if remarks else hit.path
+            rows.append([*row.values(), *(hit.metadata.get(name, "") for name in fields)])
+        print_table([*row, *fields], rows)
+        if self.vote:
+            tally = ", ".join(f"{value} {share:.0%}" for value, share in hits.vote(self.vote).items())
+            print(printable(f"Vote on {self.vote}: {tally or 'no result has a value'}"))

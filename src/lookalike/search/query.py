@@ -1,0 +1,167 @@
+"""What a search asks. The command line, Python and HTTP all fill in this one record."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from ..arguments import fields_in, listed
+from ..disk import PathLike
+from ..errors import require
+from ..images import Source
+from ..metadata.filters import Where
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One page or frame of a file, as an example to search with.
+
+    Parameters
+    ----------
+    image : path, bytes or int
+        The file, or its id in the index.
+    number : int
+        From 0, in the file's order.
+
+    Examples
+    --------
+    >>> index.search(lookalike.Frame("photos/pages.tif", 2))[0].frame
+    2
+    """
+
+    image: Any
+    number: int
+
+
+Image: TypeAlias = Source | int | Frame | Any
+"""A path, bytes, an open file, an array of pixels, a PIL image, a hit, a hit's id, or a `Frame`."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """A whole search, for `Index.search`, whose keywords are these fields.
+
+    Parameters
+    ----------
+    images : image or list of images, optional
+        Examples of what to find. An image is a path, bytes, an array of pixels, a PIL image, a hit, a hit's id
+        or a `Frame`. A file of several frames stands for its cover frame, and a hit for the one that matched.
+    k : int
+        How many hits.
+    method : str, optional
+        By default the best that the index holds.
+    distance : str, optional
+        Replaces a lone descriptor's distance.
+    unlike : image or list of images, optional
+        Examples of what is not wanted.
+    vector : array of shape (width,) or (n, width), optional
+        Further examples, as `Index.vectors` or `Index.describe` give them for the same method.
+    text : str, optional
+        Words to find in captions, and in the pictures where `siglip` is indexed.
+    synonyms : path or list of str, optional
+        A file with a group of terms that mean the same on each line, or a list of such lines.
+    where : str, list of str or mapping, optional
+        Conditions such as "modality=CT" and "date>=2024-03", or a mapping of fields to values.
+    region : (x, y, width, height), optional
+        The part of the first image to search with.
+    any_orientation : bool
+        Also match mirrored and turned copies of the first image.
+    cutoff : float, optional
+        The largest first-stage distance to accept.
+    group_by : str, optional
+        Give only the best hit for each value of this field.
+    exclude_same : str, optional
+        Leave out the images that share the query's value of this field.
+    explain : bool
+        Fill in each hit's `contributions`.
+    exact : bool
+        Scan every image, even in a collection large enough for FAISS.
+
+    Examples
+    --------
+    >>> query = lookalike.Query("query.jpg", k=3, where="folder=birds")
+    >>> len(index.search(query))
+    3
+    """
+
+    MAX_EXAMPLES: ClassVar[int] = 200
+
+    images: Any = ()
+    k: int = 10
+    method: str | None = None
+    distance: str | None = None
+    unlike: Any = ()
+    vector: Any = None
+    text: str | None = None
+    synonyms: PathLike | Sequence[str] | None = None
+    where: Where | None = None
+    region: Sequence[float] | None = None
+    any_orientation: bool = False
+    cutoff: float | None = None
+    group_by: str | None = None
+    exclude_same: str | None = None
+    explain: bool = False
+    exact: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.images, np.ndarray) and self.images.ndim == 1 and self.images.dtype.kind == "f":
+            require(self.vector is None, "Give vectors as one array, with vector=.")
+            object.__setattr__(self, "vector", self.images)
+            object.__setattr__(self, "images", ())
+        for name in ("images", "unlike"):
+            object.__setattr__(self, name, tuple(listed(getattr(self, name))))
+        if self.vector is not None:
+            object.__setattr__(self, "vector", _as_matrix(self.vector))
+        require(isinstance(self.k, numbers.Integral) and self.k >= 1, f"k must be 1 or more, not {self.k!r}.")
+        require(isinstance(self.method, str | None), "A search takes one method; join several with + or >.")
+        require(self.cutoff is None or math.isfinite(self.cutoff), "The cut-off must be a number.")
+        require(self.region is None or len(self.region) == 4, "A region is four numbers: X,Y,W,H.")
+
+    @property
+    def liked(self) -> int:
+        """How many examples of what to find there are."""
+        return len(self.images) + (0 if self.vector is None else len(self.vector))
+
+    @property
+    def words(self) -> str:
+        return (self.text or "").strip()
+
+
+def query_from(arguments: Mapping[str, Any]) -> Query:
+    """From the arguments of `Index.search`, in which `images` may be a whole query already."""
+    given = fields_in(Query, arguments)
+    if not isinstance(query := given.pop("images"), Query):
+        return Query(query, **given)
+    defaults = {field.name: field.default for field in fields(Query)} | {"unlike": None}
+    return replace(query, **{name: value for name, value in given.items() if value is not defaults[name]})
+
+
+def check_complete(query: Query) -> None:
+    """Raise `UsageError` unless it can be answered as it stands."""
+    require(bool(query.liked or query.words), "Give an image to search with, or words (--text).")
+    examples = query.liked + len(query.unlike)
+    require(examples <= query.MAX_EXAMPLES, f"Give at most {query.MAX_EXAMPLES} images, or use --each.")
+    needing = (
+        query.unlike,
+        query.region,
+        query.any_orientation,
+        query.cutoff is not None,
+        query.exclude_same,
+    )
+    require(
+        bool(query.liked) or not any(needing),
+        "--unlike, --region, --any-orientation, --cutoff and --exclude-same need an image to search with.",
+    )
+
+
+def _as_matrix(vectors: Any) -> np.ndarray:
+    try:
+        matrix = np.atleast_2d(np.asarray(vectors, np.float32))
+    except (TypeError, ValueError):
+        matrix = np.zeros((0, 0), np.float32)
+    sound = matrix.ndim == 2 and matrix.size > 0 and bool(np.isfinite(matrix).all())
+    require(sound, "A vector is a row of finite numbers, and several are a matrix of such rows.")
+    return matrix

@@ -1,0 +1,220 @@
+"""What a search answers. The command line, Python and HTTP all give these."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..catalogue.fields import field_name, folded
+from ..disk import PathLike, copy_into
+from ..errors import LookalikeError
+from ..plots.tiles import Tile, short_name
+from ..rerankers import Region
+from ..spreadsheet import csv_bytes
+
+
+@dataclass
+class Hit:
+    """A file that a search found.
+
+    Attributes
+    ----------
+    path : str
+    score : float
+        Higher is more alike.
+    metadata : dict
+        The file's own fields, and those of tables.
+    id : int
+        The file's number in this index. The id, or the hit itself, can be given in place of an image.
+    offline : bool
+        Whether its folder is out of reach.
+    distance : float or None
+        The first stage's distance, which a cut-off applies to.
+    frame : int or None
+        In a file of several frames, the one that matched best, from 0 in the file's order.
+    orientation : str or None
+        With `any_orientation`: what turns this picture into the query.
+    region : (x, y, width, height) or None
+        Where in this picture the `keypoints` stage found the query.
+    contributions : dict or None
+        With `explain`: what each descriptor, and the words, added to the similarity.
+    raw : str or None
+        The camera RAW file of the same shot.
+
+    Examples
+    --------
+    >>> hit = index.search("photos/birds/0.png")[0]
+    >>> os.path.basename(hit.path), hit.score, hit.metadata["format"]
+    ('0.png', 1.0, 'PNG')
+    """
+
+    path: str
+    score: float
+    metadata: dict[str, Any]
+    id: int
+    offline: bool = False
+    distance: float | None = None
+    orientation: str | None = None
+    region: Region | None = None
+    contributions: dict[str, float] | None = None
+    raw: str | None = None
+    frame: int | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """The hit as it stands in JSON, without the attributes that are None."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    @property
+    def remarks(self) -> list[str]:
+        """In words, what a reader should know besides the path."""
+        remarks = {
+            "offline": self.offline,
+            "with RAW": self.raw,
+            f"frame {self.frame}": self.frame is not None,
+            str(self.orientation): self.orientation not in (None, "upright"),
+        }
+        return [text for text, applies in remarks.items() if applies]
+
+    def _tile(self, rank: str) -> Tile:
+        title = "   ".join([f"{rank}{self.score:.3f}", *self.remarks])
+        return Tile(
+            None if self.offline else self.path, title, short_name(self.path), self.region, self.frame
+        )
+
+    def _repr_html_(self) -> str:
+        from ..plots.notebook import thumbnails_html
+
+        return thumbnails_html(self.path, [self._tile("")], [])
+
+
+class Results(list[Hit]):
+    """Hits, best first. In a notebook they show as thumbnails.
+
+    Attributes
+    ----------
+    method : str
+        What ranked them.
+    notes : list of str
+        What the user should know, such as why there are none.
+
+    Examples
+    --------
+    >>> hits = index.search("query.jpg", k=3)
+    >>> len(hits), hits.method, hits.notes
+    (3, 'classic', [])
+    """
+
+    def __init__(
+        self,
+        hits: Iterable[Hit] = (),
+        method: str = "",
+        notes: Iterable[str] = (),
+        asked: tuple[str, Sequence[Tile]] = ("Query", ()),
+    ) -> None:
+        super().__init__(hits)
+        self.method, self.notes, self._asked = method, list(notes), asked
+
+    def vote(self, column: str) -> dict[str, float]:
+        """How the hits divide by a field.
+
+        Parameters
+        ----------
+        column : str
+            A field, or "folder".
+
+        Returns
+        -------
+        dict
+            The share of the hits that has each value, largest first; ties go to the better hit.
+
+        Examples
+        --------
+        >>> index.search("query.jpg", k=3).vote("species")
+        {'birds': 1.0}
+        """
+        name = field_name(column)
+        values = [os.path.dirname(hit.path) if name == "folder" else hit.metadata.get(name) for hit in self]
+        spellings: dict[str, str] = {}
+        texts = [str(value) for value in values if value is not None]
+        counts = Counter(spellings.setdefault(folded(text), text) for text in texts)
+        return {value: count / counts.total() for value, count in counts.most_common()}
+
+    def as_csv(self) -> bytes:
+        """The hits for a spreadsheet: rank, score, path, what else applies, and every field.
+
+        Examples
+        --------
+        >>> index.search("query.jpg").as_csv().decode("utf-8-sig")[:15]
+        'rank,score,path'
+        """
+        fields = list(dict.fromkeys(name for hit in self for name in hit.metadata))
+        found = [
+            name
+            for name in ("frame", "orientation", "region")
+            if any(getattr(hit, name) is not None for hit in self)
+        ]
+        rows = (
+            [
+                rank,
+                round(hit.score, 6),
+                hit.path,
+                *(getattr(hit, name) for name in found),
+                *map(hit.metadata.get, fields),
+            ]
+            for rank, hit in enumerate(self, 1)
+        )
+        return csv_bytes([["rank", "score", "path", *found, *fields], *rows])
+
+    def copy_to(self, folder: PathLike) -> list[Path]:
+        """Copy the hits' files into a folder, overwriting nothing. Offline ones are left out.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if need be. A name that another file has there gets a number, as in `a-2.jpg`.
+
+        Returns
+        -------
+        list of Path
+            Each file's copy. One that was there already, with the same bytes, is not made again.
+
+        Examples
+        --------
+        >>> [copy.name for copy in index.search("photos/birds/0.png", k=1).copy_to("found")]
+        ['0.png']
+        """
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            return [copy_into(Path(hit.path), Path(folder)) for hit in self if not hit.offline]
+        except OSError as error:
+            raise LookalikeError(f"Cannot copy into {folder}: {error.strerror} ({error.filename}).") from None
+
+    def draw_sheet(self, path: PathLike) -> None:
+        """Draw the query above its results.
+
+        Parameters
+        ----------
+        path : path
+            The picture to write, such as a PNG or JPEG.
+
+        Examples
+        --------
+        >>> index.search("query.jpg").draw_sheet("results.png")
+        """
+        from ..plots.sheets import draw_sheet
+
+        draw_sheet([self._asked, (self._heading, self._tiles())], path)
+
+    @property
+    def _heading(self) -> str:
+        return f"Results by {self.method}" if self else "Nothing found"
+
+    def _tiles(self) -> list[Tile]:
+        return [hit._tile(f"{rank}.  ") for rank, hit in enumerate(self, 1)]
+
+    def _repr_html_(self) -> str:
+        from ..plots.notebook import thumbnails_html
+
+        return thumbnails_html(self._heading, self._tiles(), self.notes)

@@ -1,0 +1,137 @@
+"""Bringing a stored matrix up to date with the catalogue: new rows, the projection's fit, and FAISS lists."""
+
+from typing import IO
+
+import numpy as np
+
+from ..catalogue import Catalogue
+from ..catalogue.vectors import VectorTable
+from ..methods import Embedding, Single
+from . import ivf
+from .indexes import lowest
+from .projection import SAMPLE_SIZE, Projection, Raw
+from .storage import Manifest, Stored
+
+EXACT_UP_TO = 50_000
+"""So many rows are fitted again whenever the sample changes at all, which takes a second or two."""
+DRIFT = 0.02
+"""More rows are fitted again once this share of the sample has changed."""
+_DRIFT_DURING_A_RUN = 0.5
+_SAMPLED_OF_A_FILE = 16
+"""Or one long animation would decide how a collection of photographs is seen."""
+_CHUNK = 1024
+
+
+def projection_of(stage: Single | Embedding, stored: Stored) -> Projection | None:
+    return (
+        Projection(stage, stored.arrays)
+        if isinstance(stage, Embedding) and "sample" in stored.arrays
+        else None
+    )
+
+
+def matches(catalogue: Catalogue, stored: Stored) -> bool:
+    """False if a catalogue restored from a backup has given the last rows to other frames."""
+    tiebreaks = stored.arrays["tiebreaks"]
+    stop = min(len(tiebreaks), catalogue.frames.length())
+    start = max(1, stop - _CHUNK)
+    last = tiebreaks[start:stop]
+    return bool(np.all((last == 0) | (last == catalogue.frames.tiebreaks_between(start, stop))))
+
+
+class Update:
+    """What `stored` lacks, worked out before any file is opened. With `settle`, the fit is a new index's."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        stage: Single | Embedding,
+        tables: list[VectorTable],
+        stored: Stored,
+        settle: bool,
+    ) -> None:
+        self._catalogue, self._stage, self._tables, self.stored = catalogue, stage, tables, stored
+        held = stored.arrays.get("tiebreaks", np.zeros(1, np.uint32))
+        self._absent, found = catalogue.vectors.covered(tables, len(held) - 1, np.flatnonzero(held == 0)).T
+        self._tiebreaks = np.zeros(max(len(held), catalogue.frames.length()), np.uint32)
+        self._tiebreaks[: len(held)], self._tiebreaks[self._absent] = held, found
+        settled = self._fit(stage, settle) if isinstance(stage, Embedding) else True
+        self.stored.manifest.revision, self.stored.manifest.settled = catalogue.database.revision(), settled
+
+    def _fit(self, embedding: Embedding, settle: bool) -> bool:
+        """Start afresh if the sample has drifted too far. Returns whether the fit is settled."""
+        shown = self._catalogue.shown_frames()
+        candidates = shown & (self._tiebreaks[: len(shown)] > 0)
+        sample = self._sample(candidates)
+        drift = _drift(self.stored.arrays.get("sample", sample[:0]), sample)
+        allowed = 0 if np.count_nonzero(candidates) <= EXACT_UP_TO else DRIFT
+        if drift <= allowed or (drift <= _DRIFT_DURING_A_RUN and not settle):
+            return drift <= allowed
+        arrays: dict[str, np.ndarray] = {}
+        if len(sample):
+            order = np.argsort(np.argsort(sample))
+            raw = {key: rows[order] for key, rows in self._raw(np.sort(sample)).items()}
+            arrays = {"sample": sample, **Projection.fit(embedding, raw).arrays}
+        self.stored = Stored(self.stored.folder, Manifest(self.stored.manifest.tokens), arrays)
+        self._absent = np.flatnonzero(candidates)
+        self._tiebreaks = np.where(candidates, self._tiebreaks[: len(shown)], 0)
+        return True
+
+    def _sample(self, candidates: np.ndarray) -> np.ndarray:
+        """Chosen and ordered by content hash, so that neither names nor the order of indexing reach the fit."""
+        ids, contents, _ = self._catalogue.frames.numbered()
+        order = np.lexsort((self._tiebreaks[ids], contents))
+        places_in_file = np.arange(len(ids)) - np.searchsorted(contents, contents)
+        candidates = candidates.copy()
+        candidates[ids[order][places_in_file >= _SAMPLED_OF_A_FILE]] = False
+        return lowest(
+            np.where(candidates, self._tiebreaks[: len(candidates)], np.inf), self._tiebreaks, SAMPLE_SIZE
+        )
+
+    def _raw(self, frames: np.ndarray) -> Raw:
+        return {table.key: self._catalogue.vectors.get(table, frames)[1] for table in self._tables}
+
+    def write_rows(self, file: IO[bytes]) -> None:
+        manifest, projection = self.stored.manifest, projection_of(self._stage, self.stored)
+        if isinstance(self._stage, Embedding) and not projection:  # Only missing files have vectors.
+            self._tiebreaks[self._absent], self._absent = 0, self._absent[:0]
+        for start in range(0, len(self._absent), _CHUNK):
+            frames = self._absent[start : start + _CHUNK]
+            rows = self._comparable(self._raw(frames), projection)
+            manifest.width, manifest.dtype = rows.shape[1], rows.dtype.name
+            breaks = np.flatnonzero(np.diff(frames) > 1) + 1
+            for first, run in zip(frames[[0, *breaks]], np.split(rows, breaks), strict=True):
+                file.seek(int(first) * rows[0].nbytes)
+                file.write(run.tobytes())
+        size = len(self._tiebreaks) * manifest.width * np.dtype(manifest.dtype).itemsize
+        if file.seek(0, 2) < size:
+            file.seek(size - 1)
+            file.write(b"\0")  # Windows cannot truncate a mapped file, even to grow it.
+        file.flush()
+        self.stored.arrays["tiebreaks"] = self._tiebreaks
+
+    def _comparable(self, raw: Raw, projection: Projection | None) -> np.ndarray:
+        if isinstance(self._stage, Single):
+            return self._stage.descriptor.comparable(raw[self._stage.descriptor.key])
+        assert projection
+        return projection(raw)
+
+    def extend_lists(self, file: IO[bytes]) -> None:
+        arrays, filled = self.stored.arrays, self._tiebreaks > 0
+        if "sample" not in arrays or np.count_nonzero(filled) < ivf.FROM_ROWS:
+            return
+        if len(new := unlisted(self.stored)) > ivf.MAX_UNLISTED:
+            rows = self.stored.mapped(file, len(filled))
+            arrays["lists"] = ivf.extended_lists(arrays.get("lists"), rows, new, self._tiebreaks)
+            arrays["listed"] = filled
+
+
+def unlisted(stored: Stored) -> np.ndarray:
+    """The rows that the FAISS lists do not hold yet."""
+    rows, listed = stored.arrays["tiebreaks"] > 0, stored.arrays.get("listed", np.zeros(0, bool))
+    rows[: len(listed)] &= ~listed
+    return np.flatnonzero(rows)
+
+
+def _drift(old: np.ndarray, new: np.ndarray) -> float:
+    return 1 - len(np.intersect1d(old, new)) / max(len(old), len(new)) if len(old) or len(new) else 0
