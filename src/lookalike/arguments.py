@@ -2,8 +2,11 @@
 
 import dataclasses
 import io
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+from .errors import require
 
 
 def listed(given: Any) -> list[Any]:
@@ -14,6 +17,12 @@ def listed(given: Any) -> list[Any]:
         given, str | bytes | bytearray | memoryview | io.IOBase
     )
     return list(given) if several and getattr(given, "ndim", 1) == 1 else [given]
+
+
+def listed_paths(given: Any) -> list[str]:
+    paths = [os.path.expanduser(path) for path in listed(given)]
+    require("" not in paths, 'An empty path names nothing; write "." for the current folder.')
+    return paths
 
 
 def fields_in(record: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .arguments import fields_in, listed
+from .arguments import fields_in, listed, listed_paths
 from .catalogue import Catalogue, NoIndex, Snapshots, sole_writer
 from .disk import PathLike
-from .errors import LookalikeError, require
+from .errors import LookalikeError
 from .progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
     from .images import Source
+    from .indexing.job import Job
     from .indexing.report import Report
     from .metadata.filters import Where
     from .search.browsing import Entry, Page
@@ -40,12 +42,6 @@ def default_folder() -> Path:
     import platformdirs
 
     return Path(os.environ.get("LOOKALIKE_INDEX") or platformdirs.user_data_path("lookalike") / "index")
-
-
-def _paths(given: Paths) -> list[str]:
-    paths = [os.path.expanduser(path) for path in listed(given)]
-    require("" not in paths, 'An empty path names nothing; write "." for the current folder.')
-    return paths
 
 
 class Index:
@@ -166,21 +162,54 @@ class Index:
         (0, 19)
         """
         from .indexing.job import Job
-        from .metadata.tables import TableOptions
 
-        job = Job(
-            [os.path.realpath(path) for path in _paths(folders)],
-            listed(method),
-            list(map(os.fspath, listed(exclude))),
-            prune,
-            workers,
-            ray,
-            TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
-        )
+        return self._run(Job.of(locals()), progress)
+
+    def _run(self, job: Job, progress: Progress | None) -> Report:
         with self._reading_if_any() if job.folders else self._reading() as catalogue:
             job.check(self.folder, catalogue)
         with self._writing(create=True) as catalogue:
             return job.run(catalogue, progress)
+
+    def watch(
+        self,
+        folders: Paths = None,
+        method: Methods = None,
+        *,
+        metadata: PathLike | None = None,
+        key: str | None = None,
+        columns: Sequence[str] | None = None,
+        text_columns: Sequence[str] | None = None,
+        workers: int | None = None,
+        exclude: str | Sequence[str] | None = None,
+        prune: bool = False,
+        ray: str | None = None,
+        progress: Progress | None = None,
+        stop: threading.Event | None = None,
+    ) -> Iterator[Report]:
+        """Like `add`, and again whenever files change. A file that is still being copied waits until it is whole.
+
+        Parameters
+        ----------
+        folders, method, metadata, key, columns, text_columns, workers, exclude, prune, ray, progress : optional
+            As for `add`.
+        stop : threading.Event, optional
+            Ends the iteration.
+
+        Returns
+        -------
+        iterator of Report
+            One for the first run, and one for each later run.
+
+        Examples
+        --------
+        >>> next(index.watch()).unchanged
+        19
+        """
+        from .indexing.job import Job
+        from .indexing.watch import watch
+
+        return watch(self.folder, Job.of(locals()), lambda job: self._run(job, progress), stop)
 
     def search(
         self,
@@ -338,7 +367,7 @@ class Index:
         with self._writing() as catalogue:
             if method:
                 drop_methods(catalogue, listed(method))
-            return remove(catalogue, _paths(paths))
+            return remove(catalogue, listed_paths(paths))
 
     def info(self) -> dict[str, Any]:
         """What the index holds.

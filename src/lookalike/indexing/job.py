@@ -2,11 +2,13 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from ..arguments import listed, listed_paths
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
@@ -33,6 +35,23 @@ class Job:
     workers: int | None
     ray: str | None
     table: TableOptions | None
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> "Job":
+        """From the arguments of `Index.add`."""
+        table = None
+        if arguments["metadata"]:
+            choices = (arguments[name] for name in ("key", "columns", "text_columns"))
+            table = TableOptions(Path(arguments["metadata"]).expanduser(), *choices)
+        return cls(
+            [os.path.realpath(path) for path in listed_paths(arguments["folders"])],
+            listed(arguments["method"]),
+            list(map(os.fspath, listed(arguments["exclude"]))),
+            arguments["prune"],
+            arguments["workers"],
+            arguments["ray"],
+            table,
+        )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
         require(self.workers is None or 1 <= self.workers <= MAX_WORKERS, f"Use 1 to {MAX_WORKERS} workers.")

@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
-from lookalike import Cluster, Clustering
-from lookalike import Copy
-from lookalike import Progress
+from lookalike import Cluster, Clustering, Copy, Progress
+
 from ..spreadsheet import csv_bytes
 from .jobs import Job, Status
 from .options import MAX_ID, Format, Method, Options, Where
