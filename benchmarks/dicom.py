@@ -2,7 +2,7 @@
 
 Both sides start from the path and run on one thread. Lookalike's side also windows the frame, reduces it to
 the working size and takes its metadata. Files that pydicom cannot decode with its installed plug-ins are
-left out of both.
+left out of both. Files of several frames are then timed again, with every frame read.
 """
 
 import argparse
@@ -16,12 +16,16 @@ from pathlib import Path
 import cv2
 import pydicom
 
-from lookalike.images import decode
+from lookalike.images import decode, decode_frames
 
 
 def with_pydicom(path):
     dataset = pydicom.dcmread(path, force=True)
     return dataset.pixel_array, dataset.file_meta.TransferSyntaxUID.name
+
+
+def every_frame(path):
+    return sum(1 for _ in decode_frames(path.read_bytes(), repeats=True))
 
 
 def best_time(read, path, repeats):
@@ -47,7 +51,7 @@ def main():
     warnings.simplefilter("ignore")
     logging.disable()
 
-    by_syntax, left_out = defaultdict(list), 0
+    by_syntax, whole_files, left_out = defaultdict(list), [], 0
     for path in sorted(path for path in options.folder.rglob("*") if path.is_file()):
         try:
             _, syntax = with_pydicom(path)
@@ -55,6 +59,10 @@ def main():
             left_out += 1
             continue
         by_syntax[syntax].append([best_time(read, path, options.repeats) for read in (decode, with_pydicom)])
+        if every_frame(path) > 1:
+            whole_files.append(
+                [best_time(read, path, options.repeats) for read in (every_frame, with_pydicom)]
+            )
     if not by_syntax:
         raise SystemExit(f"pydicom can decode no file in {options.folder}")
 
@@ -63,6 +71,8 @@ def main():
         print(row(syntax, pairs))
     pairs = [pair for pairs in by_syntax.values() for pair in pairs]
     print(row("all", pairs))
+    if whole_files:
+        print(row("every frame, of files that have several", whole_files))
     median = statistics.median(ours / theirs for ours, theirs in pairs)
     print(f"median ratio {median:.2f}; {left_out} files left out")
 

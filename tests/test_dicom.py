@@ -3,18 +3,29 @@
 import io
 import zlib
 
+import cv2
 import imagecodecs
 import numpy as np
 import pydicom
 import pytest
+from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.pixels import apply_modality_lut, apply_windowing, convert_color_space
-from test_images import GREY, PICTURE, gap
+from test_images import GREY, PICTURE, encoded, gap
 
 from lookalike.errors import UnreadableImage
-from lookalike.images import could_be_image, decode, dicom, hash_identifier, limits, read_image
+from lookalike.images import (
+    NotAPicture,
+    could_be_image,
+    decode,
+    dicom,
+    hash_identifier,
+    limits,
+    read_image,
+    shrink,
+)
 
 DEEP = GREY.astype(np.uint16) * 16
 FULL_WINDOW = {"WindowCenter": 2040.5, "WindowWidth": 4081}
@@ -198,6 +209,98 @@ def test_lookup_tables():
     assert shown([0, 11, 12, 900], "u2", ModalityLUTSequence=modality, VOILUTSequence=voi) == [200, 7, 80, 80]
 
 
+@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian])
+def test_the_sign_of_a_voi_tables_first_value_follows_the_rescale(syntax):
+    def through(row, dtype, first, **fields):
+        lut = item()
+        lut.add_new("LUTDescriptor", "US", [3, first % 65536, 8])
+        lut.add_new("LUTData", "OW", np.uint16([7, 80, 200]).tobytes())
+        return shown(row, dtype, syntax=syntax, VOILUTSequence=[lut], RescaleSlope=1, **fields)
+
+    assert through([24, 25, 26], "u2", -1000, RescaleIntercept=-1024) == [7, 80, 200]
+    assert through([-9, -8, -7], "i2", -9, RescaleIntercept=0) == [7, 80, 200]
+    assert through([40000, 40001, 40002], "u2", 40000, RescaleIntercept=0) == [7, 80, 200]
+    assert through([7232, 7233, 7234], "i2", 40000, RescaleIntercept=32768) == [7, 80, 200]
+
+
+def test_a_range_of_padding_values():
+    row = [-2000, -1800, -1500, 100, 120, 200]
+    for value, limit in (-2000, -1500), (-1500, -2000):
+        assert shown(row, PixelPaddingValue=value, PixelPaddingRangeLimit=limit) == [0, 0, 0, 0, 51, 255]
+    floats = {"FloatPixelPaddingValue": -2000.0, "FloatPixelPaddingRangeLimit": -1500.0}
+    assert shown(row, "f4", **floats) == [0, 0, 0, 0, 51, 255]
+
+
+@pytest.mark.parametrize(
+    ("fields", "size"),
+    [
+        ({"PixelSpacing": [2, 1]}, (96, 128)),
+        ({"PixelSpacing": [0.2, 0.6]}, (288, 64)),
+        ({"PixelAspectRatio": [3, 2]}, (96, 96)),
+        ({"ImagerPixelSpacing": [1, 2]}, (192, 64)),
+        (
+            {"SharedFunctionalGroupsSequence": [item(PixelMeasuresSequence=[item(PixelSpacing=[2, 1])])]},
+            (96, 128),
+        ),
+        ({"PixelSpacing": [1, 1], "PixelAspectRatio": [3, 2]}, (96, 64)),
+        ({"PixelSpacing": [1.001, 1]}, (96, 64)),
+        ({"PixelSpacing": [1, 0], "PixelAspectRatio": [5000, 1]}, (96, 64)),
+    ],
+)
+def test_pixels_that_are_not_square(fields, size):
+    data, right = file(GREY, **fields), cv2.resize(GREY, size)
+    assert gap(read_image(data), right) == 0
+    small = decode(data, 48)
+    assert (small.metadata["width"], small.metadata["height"]) == size
+    assert gap(small.pixels, shrink(right, 48)) < 2
+
+
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0"])
+def test_ycbcr_frames_that_are_labelled_rgb_and_have_no_marker(subsampling):
+    def bare(frame):
+        data = encoded(frame, "JPEG", subsampling=subsampling, quality=95)
+        assert data[6:10] == b"JFIF"
+        return data[:2] + data[20:]
+
+    scan = np.dstack([GREY] * 3)
+    scan[:20], scan[40:50, 40:50] = 0, (220, 40, 0)
+    for picture in scan, scan * 0:
+        assert gap(read_image(file(picture, syntax=uid.JPEGBaseline8Bit, encode=bare)), picture) < 3
+    if subsampling == "4:4:4":  # and where the label is right
+        unconverted = bare(Image.frombytes("YCbCr", (96, 64), scan.tobytes()))
+        assert (
+            gap(read_image(file(scan, syntax=uid.JPEGBaseline8Bit, encode=lambda _: unconverted)), scan) < 3
+        )
+
+
+def code(value, scheme="SCT", meaning="Test Name"):
+    return [item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
+
+
+@pytest.mark.parametrize(
+    ("anatomy", "view", "terms"),
+    [
+        (code("816094009"), code("272479007"), ("CHEST", "PA")),
+        (code("T-D3000", "SRT"), code("R-10206", "SRT"), ("CHEST", "AP")),
+        (code("T-04000", "SNM3"), code("R-10226", "SNM3"), ("BREAST", "MLO")),
+        (code("122496007"), code("399067008"), ("LSPINE", "LATERAL")),
+        (code("17", "99LOCAL", "Knee"), code("3", "99LOCAL", "antero-posterior"), ("KNEE", "AP")),
+        (code("17", "99LOCAL", "Knee of Test Name"), code("Test Name", "SCT"), (None, None)),
+        ([item()], [], (None, None)),
+    ],
+)
+def test_anatomy_and_view_from_codes_and_never_from_free_text(anatomy, view, terms):
+    found = decode(file(GREY, AnatomicRegionSequence=anatomy, ViewCodeSequence=view)).metadata
+    assert (found.get("body_part"), found.get("view")) == terms
+
+
+def test_anatomy_in_an_enhanced_file_and_beside_the_plain_field():
+    groups = [item(FrameAnatomySequence=[item(AnatomicRegionSequence=code("12738006"))])]
+    assert decode(file(GREY, SharedFunctionalGroupsSequence=groups)).metadata["body_part"] == "BRAIN"
+    both = file(GREY, BodyPartExamined="HEAD", AnatomicRegionSequence=code("12738006"))
+    assert decode(both).metadata["body_part"] == "HEAD"
+
+
 def test_enhanced_files_keep_their_transforms_in_groups():
     shared = item(PixelValueTransformationSequence=[item(RescaleSlope=2, RescaleIntercept=0)])
     each = [item(FrameVOILUTSequence=[item(WindowCenter=c, WindowWidth=256)]) for c in (0, 128, 0)]
@@ -273,13 +376,26 @@ def test_only_allowed_fields_are_taken():
         (uid.CTImageStorage, "no picture: it is cut off or its pixels were removed"),
     ],
 )
-def test_files_without_pixels(sop_class, reason):
+def test_files_without_pixels(sop_class, reason, tmp_path):
     data = item(SOPClassUID=sop_class, SOPInstanceUID="1.2.3", PatientName="Test^Name")
     data.file_meta = dataset(GREY).file_meta
-    with pytest.raises(UnreadableImage, match=reason):
-        decode(written(data))
-    with pytest.raises(UnreadableImage, match="is cut off before"):
+    (path := tmp_path / "file").write_bytes(written(data))
+    with pytest.raises(UnreadableImage, match=reason) as refusal:
+        read_image(path)
+    assert isinstance(refusal.value, NotAPicture) == ("removed" not in reason)
+    with pytest.raises(UnreadableImage, match="is cut off before") as refusal:
         decode(written(data)[:-3])
+    assert not isinstance(refusal.value, NotAPicture)
+
+
+def test_a_dicomdir_with_icons_is_no_picture():
+    icon = dataset(GREY)
+    del icon.file_meta
+    data = item(SOPClassUID=uid.MediaStorageDirectoryStorage, SOPInstanceUID="1.2.3")
+    data.DirectoryRecordSequence = [item(IconImageSequence=[icon])]
+    data.file_meta = dataset(GREY).file_meta
+    with pytest.raises(NotAPicture):
+        decode(written(data))
 
 
 def test_video_is_refused_by_name():

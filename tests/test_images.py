@@ -28,6 +28,8 @@ XMP = """<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="a
 def encoded(image, kind, **options):
     image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     stream = io.BytesIO()
+    if kind == "JXL":
+        return bytes(imagecodecs.jpegxl_encode(np.asarray(image), lossless=True, effort=1))
     if kind == "HEIF":
         pillow_heif.encode(image.mode, image.size, image.tobytes(), stream, **options)
     else:
@@ -48,7 +50,7 @@ def gap(a, b):
 
 
 @pytest.mark.parametrize(
-    "kind", ["PNG", "TIFF", "BMP", "DIB", "PPM", "QOI", "JPEG2000", "TGA", "PCX", "SGI", "DDS"]
+    "kind", ["PNG", "TIFF", "BMP", "DIB", "PPM", "QOI", "JPEG2000", "TGA", "PCX", "SGI", "DDS", "JXL"]
 )
 def test_lossless_formats_are_known_by_content(kind, tmp_path):
     (path := tmp_path / "misnamed.txt").write_bytes(encoded(PICTURE, kind))

@@ -20,7 +20,7 @@ from test_dicom import file as dicom
 from test_images import encoded, gap
 
 from lookalike.errors import UnreadableImage
-from lookalike.images import decode, decode_frames, dicom_frames, limits, read_image, reading
+from lookalike.images import decode, decode_frames, dicom_frames, limits, metadata, read_image, reading
 
 SCENES = [cv2.GaussianBlur(scene(seed), (0, 0), 2) for seed in range(5)]
 
@@ -118,6 +118,33 @@ def test_every_frame_is_read_and_the_cover_comes_first(kind):
         with pytest.raises(UnreadableImage, match="from 0 to 4"):
             read_image(data, frame=absent)
     assert "frames" not in decode(write(SCENES[:1]) if kind != "HEIF" else heif(SCENES[:1])).metadata
+
+
+def sequence(pictures, folder, still=None):
+    """A video's track under HEIF's brand, perhaps after a still image."""
+    writer = cv2.VideoWriter(str(path := folder / "a.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 5, (96, 64))
+    for picture in pictures:
+        writer.write(picture[..., ::-1].copy())
+    writer.release()
+    video = bytearray(path.read_bytes().replace(b"vide", b"pict"))
+    video = video.replace(b"mp4v", b"mjpg")  # libheif insists on a codec that it knows; FFmpeg is not misled
+    video[8:12] = b"msf1"
+    if still is None:
+        return bytes(video)
+    start, brands = heif([still]), int.from_bytes(video[:4])
+    offset = video.rindex(b"stco") + 12  # of the track's only chunk
+    struct.pack_into(">I", video, offset, int.from_bytes(video[offset : offset + 4]) + len(start) - brands)
+    return start + video[brands:]
+
+
+@pytest.mark.parametrize("with_still", [False, True])
+def test_a_heif_sequence(with_still, tmp_path, capfd):
+    data = sequence(SCENES[1:], tmp_path, SCENES[0]) if with_still else sequence(SCENES, tmp_path)
+    frames = list(decode_frames(data))
+    assert [gap(each.pixels, SCENES[each.frame]) < 6 for each in frames] == [True] * 5
+    assert np.array_equal(read_image(data, frame=3), frames[3].pixels)
+    assert frames[3].metadata == {"width": 96, "height": 64, "format": "HEIF", "frames": 5}
+    assert capfd.readouterr() == ("", "")
 
 
 def test_fli():
@@ -274,6 +301,7 @@ def test_the_host_keeps_its_warnings_between_frames():
             warnings.warn("the host's", stacklevel=1)
 
 
-def test_the_example_in_the_docstring():
-    failed, tried = doctest.testmod(reading)
+@pytest.mark.parametrize("module", [reading, metadata])
+def test_the_examples_in_the_docstrings(module):
+    failed, tried = doctest.testmod(module)
     assert tried and not failed

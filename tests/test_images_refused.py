@@ -14,7 +14,7 @@ from lookalike.errors import UnreadableImage
 from lookalike.images import MAX_FILE_BYTES, could_be_image, decode, is_raw_name, limits, read_image
 from lookalike.images.quiet import quietly
 
-KINDS = ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI"]
+KINDS = ["JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI", "JXL"]
 TEXTS = [
     b"BMW and Audi are cars.\n" * 40,
     b"P1 is the first priority\n",
@@ -69,6 +69,26 @@ def test_damage_gives_a_picture_or_a_reason(kind, capfd, caplog):
         except UnreadableImage as error:
             assert "\n" not in str(error)
     assert capfd.readouterr() == ("", "") and not caplog.records
+
+
+JPEG_OPTIONS = [{}, {"progressive": True}, {"restart_marker_blocks": 1}]
+
+
+@pytest.mark.parametrize("options", JPEG_OPTIONS)
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read(options):
+    for picture in PICTURE, PICTURE[..., 0], np.tile(PICTURE, (12, 12, 1)):
+        data = encoded(picture, "JPEG", **options)
+        for ending in b"", b"\xff", bytes(500), data[-2:] + bytes(500):
+            assert np.array_equal(decode(data[:-2] + ending).pixels, decode(data).pixels)
+
+
+@pytest.mark.parametrize("options", JPEG_OPTIONS)
+def test_a_jpeg_that_lacks_more_is_refused_wherever_it_was_cut(options):
+    data = encoded(PICTURE[:32, :48], "JPEG", **options)
+    for length in range(data.index(b"\xff\xda"), len(data) - 2):
+        for rest in b"", bytes(len(data) - length):
+            with pytest.raises(UnreadableImage, match="cut off"):
+                decode(data[:length] + rest)
 
 
 def test_paths_that_cannot_be_read(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from helpers import SHARED, needs_shared
 
 from lookalike.errors import UnreadableImage
-from lookalike.images import could_be_image, decode
+from lookalike.images import could_be_image, decode, xmp_fields
 
 pytestmark = needs_shared
 FORMATS = SHARED / "data" / "formats"
@@ -46,3 +46,21 @@ def test_each_group_reads_as_one_picture():
 def test_faint_16_bit_data_are_not_black():
     for name in "12in16bit.tif", "16bit.cropped.tif", "earthlab.tif":
         assert decode(FORMATS / "tiff" / name).pixels.max() > 128, name
+
+
+def test_the_cases_that_used_to_go_wrong():
+    cases = SHARED / "data" / "cases"
+    hdr, plain = (decode(cases / "hdr" / name).pixels for name in ("300-pq.heic", "300.jpg"))
+    assert np.abs(hdr.astype(int) - plain).mean() < 3
+    for name in "damaged-exif/bad-make.jpg", "no-end-marker/whole-picture.jpg":
+        assert decode(cases / name).pixels.shape == (256, 384, 3)
+    assert decode(cases / "jpeg-xl/8bit-sRGB.jxl").pixels.shape == (384, 512, 3)
+    assert decode(cases / "ultrasound/without-jfif").pixels[:5, :5].max() < 5
+    assert decode(cases / "keywords/a.jpg").metadata["keywords"] == "sunset; Animals; Birds; heron; lakeside"
+    assert xmp_fields((cases / "sidecars/short.xmp").read_bytes()) == {"keywords": "heron"}
+
+
+def test_an_avif_is_cropped_before_it_is_turned():
+    names = "kimono.crop.avif", "kimono.mirror-vertical.rotate270.crop.avif"
+    plain, turned = (decode(FORMATS / "avif" / name).pixels for name in names)
+    assert plain.shape == (330, 385, 3) and np.abs(plain.astype(int) - turned).mean() < 3

@@ -1,7 +1,7 @@
 """A file to pixels and metadata."""
 
 from .limits import MAX_FILE_BYTES, MAX_FRAMES, MAX_PIXELS, WORKING_SIDE, NotAPicture
-from .metadata import hash_identifier
+from .metadata import hash_identifier, xmp_fields
 from .picture import Decoded, shrink
 from .reading import Source, decode, decode_frames, read_image
 from .signatures import HEAD_BYTES, could_be_image, is_raw_name
@@ -22,4 +22,5 @@ __all__ = [
     "is_raw_name",
     "read_image",
     "shrink",
+    "xmp_fields",
 ]

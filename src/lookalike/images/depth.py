@@ -18,11 +18,20 @@ def flatten(samples: np.ndarray, white: int | None = None, premultiplied: bool =
     colour_range = _scale(colour, white)
     alpha_range = (0, 1 if alpha.dtype.kind == "f" and colour_range[1] != 255 else _scale(alpha, white)[1])
     result = np.empty(colour.shape, np.uint8)
-    for rows in _blocks(samples):
+    for rows in blocks(samples):
         result[rows] = _on_white(
             stretch(colour[rows], *colour_range), stretch(alpha[rows], *alpha_range), premultiplied
         )
     return result
+
+
+def flatten_deep(samples: np.ndarray, white: int, premultiplied: bool = False) -> np.ndarray:
+    """As `flatten`, but opaque deep samples become uint16: HDR and linear light need more than 8 bits."""
+    if samples.dtype == np.uint8 or (samples.ndim == 3 and samples.shape[2] != 3):
+        return flatten(samples, white, premultiplied)
+    if samples.dtype.kind == "f":
+        samples = samples.astype(np.float32, copy=False)
+    return cv2.addWeighted(samples, 65535 / white, samples, 0, 0, dtype=cv2.CV_16U)
 
 
 def _on_white(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool) -> np.ndarray:
@@ -45,7 +54,7 @@ def stretch(samples: np.ndarray, black: float, white: float) -> np.ndarray:
     if samples.dtype in ("u1", "u2", "i2") and abs(gain) <= 255:  # one pass, and it cannot overflow
         return cv2.addWeighted(samples, gain, samples, 0, -black * gain, dtype=cv2.CV_8U)
     result = np.empty(samples.shape, np.uint8)
-    for rows in _blocks(samples):
+    for rows in blocks(samples):
         block = np.subtract(samples[rows], black, dtype=np.result_type(samples.dtype, np.float32), order="C")
         block *= gain
         np.fmin(np.fmax(block, 0, out=block), 255, out=block)
@@ -53,7 +62,7 @@ def stretch(samples: np.ndarray, black: float, white: float) -> np.ndarray:
     return result
 
 
-def _blocks(samples: np.ndarray) -> list[slice]:
+def blocks(samples: np.ndarray) -> list[slice]:
     rows = max(1, _BLOCK // samples[0].size)
     return [slice(top, top + rows) for top in range(0, len(samples), rows)]
 

@@ -1,11 +1,12 @@
-"""DICOM through pydicom: the header, the frames, and the allowed fields."""
+"""DICOM through pydicom: a file's header and frames."""
 
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
@@ -13,17 +14,15 @@ from pydicom.filereader import read_dataset
 from ..errors import UnreadableImage
 from .dicom_display import Display
 from .dicom_frames import PixelData, read_frame
+from .dicom_header import fields, pixel_aspect
 from .frames import Frames
 from .limits import NotAPicture, check_bytes, check_pixels, cut_off
-from .metadata import Metadata, first_date, hash_identifier, with_values
-from .picture import Picture, halve, size_of
+from .picture import Picture, halve, reduced_size, size_of
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _MAX_DEFLATED_HEADER = 2**26
-_TEXTS = {"modality": "Modality", "body_part": "BodyPartExamined", "view": "ViewPosition"}
-_HASHED = {"study": "StudyInstanceUID", "series": "SeriesInstanceUID", "accession": "AccessionNumber"}
-_EVENTS = "Study", "Series", "Acquisition", "Content"
+_PICTURE_CLASSES = "Image Storage", "Volume Storage", "Map Storage"
 
 
 @contextmanager
@@ -40,10 +39,21 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
 
     def read(number: int) -> Picture:
         frame, photometric, size = stored(number)
-        return Picture(display.show(frame, photometric, number), size, fields, header.get("ICCProfile"))
+        samples = display.show(frame, photometric, number)
+        if (aspect := pixel_aspect(header, number)) != 1:
+            size = round(size[0] / min(aspect, 1)), round(size[1] * max(aspect, 1))
+            check_pixels(*size)
+            samples = _resample(samples, reduced_size(size, max_side))
+        return Picture(samples, size, metadata, header.get("ICCProfile"))
 
-    fields, display = _fields(header), Display(header, cover, lambda: stored(cover)[0])
+    metadata, display = fields(header), Display(header, cover, lambda: stored(cover)[0])
     yield Frames(read, pixels.frames, cover)
+
+
+def _resample(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """One side may shrink while the other grows."""
+    smaller = min(size[0], samples.shape[1]), min(size[1], samples.shape[0])
+    return cv2.resize(cv2.resize(samples, smaller, interpolation=cv2.INTER_AREA), size)
 
 
 def _parse(data: bytes) -> tuple[Dataset, PixelData]:
@@ -93,25 +103,9 @@ def _inflate(deflated: memoryview, at_most: int) -> bytes:
 
 def _no_picture(sop_class: Any, header: Dataset) -> UnreadableImage:
     name = sop_class.name if isinstance(sop_class, uid.UID) and sop_class.keyword else "other data"
-    if "Image Storage" in name or "PhotometricInterpretation" in header or not header:
+    is_picture = any(words in name for words in _PICTURE_CLASSES) or "PhotometricInterpretation" in header
+    if is_picture or not sop_class or not header:
         return UnreadableImage("the DICOM file holds no picture: it is cut off or its pixels were removed")
     return NotAPicture(
         f"the DICOM file holds no picture ({name.removesuffix(' Storage')}); give one of the study's images"
-    )
-
-
-def _fields(header: Dataset) -> Metadata:
-    def text(keyword: str) -> str:
-        with suppress(Exception):  # a malformed value costs no picture
-            value = header.get(keyword)
-            return "" if value is None else str(value).strip(" \0")
-        return ""
-
-    instance = text("InstanceNumber")
-    dates = (f"{day} {text(event + 'Time')}" for event in _EVENTS if (day := text(event + "Date")))
-    return with_values(
-        date=first_date(dates) or first_date([text("AcquisitionDateTime")]),
-        instance=int(instance) if instance.removeprefix("-").isdecimal() and len(instance) <= 12 else None,
-        **{name: text(keyword) for name, keyword in _TEXTS.items()},
-        **{name: hash_identifier(value) for name, keyword in _HASHED.items() if (value := text(keyword))},
     )

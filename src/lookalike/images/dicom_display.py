@@ -1,18 +1,17 @@
 """Stored DICOM values to what a viewer shows."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut
 
 from .depth import robust_range, sample, stretch, to_8_bits
+from .dicom_header import for_frame, number
 
 _AIR = -1024  # Hounsfield units; anything lower is padding outside the scanned circle
 _YBR_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]])
@@ -95,10 +94,10 @@ def _palette(header: Dataset) -> tuple[np.ndarray, int]:
 
 
 def _modality_values(frame: np.ndarray, header: Dataset, index: int) -> _Values:
-    modality = _for_frame(header, index, "PixelValueTransformationSequence")
+    modality = for_frame(header, index, "PixelValueTransformationSequence")
     if tables := modality.get("ModalityLUTSequence"):
-        return _Values(_look_up(frame, tables[0])[0], looked_up=True)
-    return _Values(frame, _number(modality, "RescaleSlope") or 1, _number(modality, "RescaleIntercept") or 0)
+        return _Values(_look_up(frame, tables[0], _input_range(_Values(frame), header))[0], looked_up=True)
+    return _Values(frame, number(modality, "RescaleSlope") or 1, number(modality, "RescaleIntercept") or 0)
 
 
 def _shows(grey: np.ndarray, values: _Values) -> bool:
@@ -109,8 +108,8 @@ def _automatic_range(values: _Values, header: Dataset) -> tuple[float, float]:
     """In stored values: for a frame with no window, or one that shows nothing."""
     frame, slope, intercept, looked_up = values
     sampled = sample(frame)
-    if (padding := _number(header, "PixelPaddingValue")) is not None and not looked_up:
-        sampled = sampled[sampled != padding]
+    if not looked_up and (padding := _padding(header, frame)):
+        sampled = sampled[(sampled < min(padding)) | (sampled > max(padding))]
     low, high = robust_range(sampled, 0.005)
     if frame.dtype == np.uint8 and header.get("BitsStored") == 8 and (high >= 64 or low == high > 1):
         return 0, 255  # made for display already
@@ -121,14 +120,37 @@ def _automatic_range(values: _Values, header: Dataset) -> tuple[float, float]:
     return low, high
 
 
+def _padding(header: Dataset, frame: np.ndarray) -> list[float]:
+    """The value that fills the space around the image, or the two ends of a range of them."""
+    prefix = {"float32": "Float", "float64": "DoubleFloat"}.get(frame.dtype.name, "")
+    value = number(header, prefix + "PixelPaddingValue")
+    if value is None:
+        return []
+    limit = number(header, prefix + "PixelPaddingRangeLimit")
+    ends = [value] if limit is None else [value, limit]
+    if frame.dtype == np.int16:  # they have the pixels' sign, whatever type they were written with
+        return [end - 65536 if end > 32767 else end for end in ends]
+    return ends
+
+
+def _input_range(values: _Values, header: Dataset) -> tuple[float, float]:
+    """The lowest and highest value that the modality transform could give."""
+    if values.looked_up:
+        return 0, 65535
+    count = 2 ** (header.get("BitsStored") or header.BitsAllocated)
+    stored = (-count // 2, count // 2 - 1) if header.get("PixelRepresentation") else (0, count - 1)
+    low, high = sorted(end * values.slope + values.intercept for end in stored)
+    return low, high
+
+
 def _window(values: _Values, header: Dataset, index: int) -> np.ndarray | None:
     frame, slope, intercept, _ = values
-    voi = _for_frame(header, index, "FrameVOILUTSequence")
+    voi = for_frame(header, index, "FrameVOILUTSequence")
     if tables := voi.get("VOILUTSequence"):
         rescaled = frame if (slope, intercept) == (1, 0) else np.rint(frame * np.float32(slope) + intercept)
-        shown, full_scale = _look_up(rescaled, tables[0])
+        shown, full_scale = _look_up(rescaled, tables[0], _input_range(values, header))
         return stretch(shown, 0, full_scale)
-    centre, width = _number(voi, "WindowCenter"), _number(voi, "WindowWidth")
+    centre, width = number(voi, "WindowCenter"), number(voi, "WindowWidth")
     if centre is None or width is None or width <= 0:
         return None
     function = voi.get("VOILUTFunction")
@@ -140,9 +162,14 @@ def _window(values: _Values, header: Dataset, index: int) -> np.ndarray | None:
     return stretch(frame, (black - intercept) / slope, (white - intercept) / slope)
 
 
-def _look_up(values: np.ndarray, lut: Dataset) -> tuple[np.ndarray, int]:
+def _look_up(values: np.ndarray, lut: Dataset, possible: tuple[float, float]) -> tuple[np.ndarray, int]:
     """The values through a modality or VOI table, and that table's full scale."""
     entries, first, bits = lut.LUTDescriptor
+    # The first value is signed if the table's input can be (PS3.3 C.11.2.1.1), whatever type it was read with.
+    if first > 32767 and possible[0] < 0:
+        first -= 65536
+    elif first < 0 <= possible[0] and first + 65536 <= possible[1]:
+        first += 65536
     if isinstance(lut.LUTData, bytes):
         order = "<" if lut.original_encoding[1] else ">"
         table = np.frombuffer(lut.LUTData, "u1" if len(lut.LUTData) == entries else order + "u2")
@@ -150,21 +177,3 @@ def _look_up(values: np.ndarray, lut: Dataset) -> tuple[np.ndarray, int]:
         table = np.atleast_1d(lut.LUTData)
     table = table.astype(np.uint16)
     return table.take(values.astype(np.int32) - first, mode="clip"), max(2**bits - 1, int(table.max()))
-
-
-def _for_frame(header: Dataset, index: int, sequence: str) -> Dataset:
-    """Enhanced multi-frame files keep their transforms in groups, for each frame or for all."""
-    for keyword, at in ("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0):
-        groups = header.get(keyword) or ()
-        if at < len(groups) and (items := groups[at].get(sequence)):
-            return items[0]
-    return header
-
-
-def _number(dataset: Dataset, keyword: str) -> float | None:
-    """The first value, if it is a finite number."""
-    with suppress(ValueError, TypeError, IndexError):
-        value: Any = dataset.get(keyword)
-        number = float(value[0] if isinstance(value, MultiValue) else value)
-        return number if math.isfinite(number) else None
-    return None

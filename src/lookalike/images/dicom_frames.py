@@ -5,6 +5,7 @@ import struct
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import imagecodecs
@@ -14,12 +15,12 @@ from pydicom.encaps import generate_fragments, parse_basic_offsets, parse_fragme
 from pydicom.pixels import get_decoder
 
 from ..errors import UnreadableImage
+from . import jpeg
 from .limits import check_pixels, cut_off
 
 _DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 _UNCOMPRESSED_FRAMES = "1.2.840.10008.1.2.1.98"
 _END_OF_FRAMES = b"\xfe\xff\xdd\xe0\0\0\0\0"
-_JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB, 0xF7}
 
 
 @dataclass
@@ -129,8 +130,8 @@ def _jpeg_2000(encoded: bytes) -> np.ndarray:
 
 def _jpeg(encoded: bytes, photometric: str) -> tuple[np.ndarray, str]:
     """JPEG or JPEG-LS. Where the stream says which colour space it is in, it outranks the header."""
-    segments = _jpeg_segments(encoded)
-    process = next(marker for marker in segments if marker in _JPEG_FRAME_MARKERS)
+    segments = dict(takewhile(lambda segment: segment[0] != jpeg.SCAN, jpeg.segments(encoded)))
+    process = next(marker for marker in segments if marker in jpeg.FRAME_MARKERS)
     height, width, samples = struct.unpack_from(">HHB", segments[process], 1)
     check_pixels(width, height)
     if process == 0xF7:
@@ -138,24 +139,25 @@ def _jpeg(encoded: bytes, photometric: str) -> tuple[np.ndarray, str]:
         return (frame if frame.shape[:2] == (height, width) else np.moveaxis(frame, 0, -1)), photometric
     if samples == 1:
         return imagecodecs.jpeg_decode(encoded), photometric
+    frame = imagecodecs.jpeg_decode(encoded, colorspace="RGB", outcolorspace="RGB")  # unconverted
     if segments[process][6::3].upper() == b"RGB":
-        photometric = "RGB"
-    elif (adobe := segments.get(0xEE, b"")).startswith(b"Adobe") and len(adobe) > 11 and process != 0xC3:
-        photometric = "YBR_FULL" if adobe[11] else "RGB"
-    elif segments.get(0xE0, b"").startswith(b"JFIF") and process != 0xC3:
-        photometric = "YBR_FULL"
-    return imagecodecs.jpeg_decode(encoded, colorspace="RGB", outcolorspace="RGB"), photometric  # unconverted
+        return frame, "RGB"
+    if process == 0xC3:  # lossless, so never converted
+        return frame, photometric
+    if (adobe := segments.get(0xEE, b"")).startswith(b"Adobe") and len(adobe) > 11:
+        return frame, "YBR_FULL" if adobe[11] else "RGB"
+    is_subsampled = len(set(segments[process][7::3])) > 1  # which only chroma ever is
+    if segments.get(0xE0, b"").startswith(b"JFIF") or is_subsampled:
+        return frame, "YBR_FULL"
+    return frame, "YBR_FULL" if photometric == "RGB" and _looks_like_ycbcr(frame) else photometric
 
 
-def _jpeg_segments(encoded: bytes) -> dict[int, bytes]:
-    segments, at = {}, 2
-    while (marker := encoded[at + 1]) != 0xDA:  # the scan starts
-        if marker == 0xFF:  # padding
-            at += 1
-            continue
-        end = at + 2 + int.from_bytes(encoded[at + 2 : at + 4])
-        segments[marker], at = encoded[at + 4 : end], end
-    return segments
+def _looks_like_ycbcr(frame: np.ndarray) -> bool:
+    """Red, green and blue share their detail. Of Y, Cb and Cr only the first has much, and the others are near 128."""
+    grid = frame[:: max(1, len(frame) // 64)].astype(np.int32)
+    detail = np.diff(grid, axis=1)
+    is_apart = np.abs(detail[..., 1:]).sum() <= np.abs(detail[..., 1:] - detail[..., :1]).sum()
+    return bool(is_apart and np.abs(np.median(grid[..., 1:], axis=(0, 1)) - 128).max() < 64)
 
 
 def _rle(encoded: bytes, header: Dataset) -> np.ndarray:

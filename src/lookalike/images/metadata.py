@@ -1,25 +1,22 @@
-"""The allowed fields of EXIF and XMP. Nothing that is not named here leaves the file."""
+"""The allowed fields of EXIF, XMP and IPTC. Nothing that is not named here leaves the file."""
 
 import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
-from PIL import ExifTags, Image
+from .annotations import Annotations, read_iptc, read_xmp
+from .exif import Exif
 
 Metadata = dict[str, str | int | float]
 
-_DATE = re.compile(r"\s*(\d{4})[-:./]?(\d\d)[-:./]?(\d\d)(?:[T ]?(\d\d):?(\d\d)(?::?(\d\d))?)?")
-_EXIF_DATES = ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized
-_XMP_DATES = (
-    "{http://ns.adobe.com/exif/1.0/}DateTimeOriginal",
-    "{http://ns.adobe.com/photoshop/1.0/}DateCreated",
-    "{http://ns.adobe.com/xap/1.0/}CreateDate",
-)
-_XMP_RATING = "{http://ns.adobe.com/xap/1.0/}Rating"
-_XMP_KEYWORDS = ".//{http://purl.org/dc/elements/1.1/}subject"
+_DATE = re.compile(r"\s*(\d{4})[-:./]?(\d\d)[-:./]?(\d\d)(?:[T ]?(\d\d):?(\d\d)(?::?(\d\d))?)?", re.ASCII)
+# XMP leaves out what is not known, and IPTC and EXIF write zeros.
+_YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:[-:./]?(0\d|1[0-2])(?:[-:./]?00)?)?(?:[T\s\0]|$)", re.ASCII)
+_SPACE = re.compile(r"[\s\0-\x1f\x7f-\x9f]+")
+_MAX_TEXT = 2000  # characters: IPTC's limit for a caption
+_MAX_KEYWORDS = 1000
 
 
 def hash_identifier(text: str) -> str:
@@ -29,13 +26,15 @@ def hash_identifier(text: str) -> str:
 
 
 def first_date(candidates: Iterable[object]) -> str | None:
-    """The first real date among EXIF, XMP or DICOM values, in ISO form, by the local clock."""
+    """The first real date among EXIF, XMP, IPTC or DICOM values, in ISO form, by the local clock."""
     for candidate in candidates:
         if match := _DATE.match(str(candidate)):
             year, month, day, hour, minute, second = (int(part or 0) for part in match.groups())
             with suppress(ValueError):  # a camera whose clock was never set writes zeros
                 moment = datetime(year, month, day, hour, minute, second)
                 return (moment if match[4] else moment.date()).isoformat()
+        if match := _YEAR_OR_MONTH.match(str(candidate).strip()):
+            return match[1] if match[2] in (None, "00") else f"{match[1]}-{match[2]}"
     return None
 
 
@@ -43,48 +42,64 @@ def with_values(**fields: str | int | float | None) -> Metadata:
     return {name: value for name, value in fields.items() if value is not None and value != ""}
 
 
-def photo_fields(exif_dates: Iterable[object], xmp: bytes | str | None) -> Metadata:
-    fields = _xmp_fields(xmp) if xmp else {}
-    return fields | with_values(date=first_date(exif_dates))
+def xmp_fields(data: bytes) -> Metadata:
+    """Read the content of an XMP sidecar.
+
+    Parameters
+    ----------
+    data : bytes
+        Any bytes. What is not XMP has no fields.
+
+    Returns
+    -------
+    fields : dict
+        Those of `date`, `keywords`, `caption` and `rating` that have a value.
+
+    Examples
+    --------
+    >>> xmp_fields(b'''<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+    ...     <rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"/></rdf:RDF>''')
+    {'rating': 4}
+    """
+    return photo_fields(Exif(), data)
 
 
-def read_exif(image: Image.Image) -> tuple[Any, list[object]]:
-    """The orientation, and the dates that may say when it was taken. Broken EXIF costs no picture."""
-    orientation, dates = 1, []
-    with suppress(Exception):
-        exif = image.getexif()
-        orientation = exif.get(ExifTags.Base.Orientation, 1)
-        tags = exif.get_ifd(ExifTags.IFD.Exif)
-        dates = [date for tag in _EXIF_DATES if (date := tags.get(tag) or exif.get(tag))]
-    return orientation, dates
-
-
-def exif_dates(exif: bytes | None) -> list[object]:
-    holder = Image.Image()
-    holder.info["exif"] = exif
-    return read_exif(holder)[1]
-
-
-def _xmp_fields(xmp: bytes | str) -> Metadata:
-    from xml.etree import ElementTree
-
-    text = xmp.decode(errors="replace") if isinstance(xmp, bytes) else str(xmp)
-    try:
-        # From the root on: packets are padded, and a DOCTYPE could declare entities.
-        start = re.search(r"<(\w+:(?:x[am]pmeta|RDF))\b", text)
-        if not start:
-            return {}
-        end = f"</{start[1]}>"
-        root = ElementTree.fromstring(text[start.start() : text.find(end, start.start()) + len(end)])
-    except ElementTree.ParseError:
+def photo_fields(exif: Exif, xmp: object = None, iptc: object = None) -> Metadata:
+    """`xmp` and `iptc` are whatever a library found under those names."""
+    if isinstance(xmp, str):
+        xmp = xmp.encode(errors="replace")
+    iptc = iptc or exif.iptc
+    if not (xmp or iptc or exif.original or exif.digitised):
         return {}
-    values: dict[str, str] = {}
-    for element in root.iter():  # a property is written as an attribute or as an element
-        values |= {element.tag: element.text or "", **element.attrib}
-    words = (word.strip() for subject in root.iterfind(_XMP_KEYWORDS) for word in subject.itertext())
-    rating = re.fullmatch(r"\s*(-1|[0-5])(?:\.\d*)?\s*", values.get(_XMP_RATING, ""))
+    new = read_xmp(xmp) if xmp and isinstance(xmp, bytes) else Annotations()
+    old = read_iptc(iptc) if iptc and isinstance(iptc, bytes) else Annotations()
     return with_values(
-        date=first_date(values.get(name) for name in _XMP_DATES),
-        keywords="; ".join(dict.fromkeys(filter(None, words))),
-        rating=int(rating[1]) if rating else None,
+        date=_date_created(exif.original, [*new.created, *old.created])
+        or first_date([exif.digitised, *new.digitised, *old.digitised]),
+        keywords=_joined([*new.keywords, *old.keywords]),
+        caption=_one_line(new.caption) or _one_line(old.caption),
+        rating=new.rating,
     )
+
+
+def _date_created(exif_original: str, stated: list[str]) -> str | None:
+    """EXIF's is the more exact. But scanners write the day of the scan there, so an earlier month beats it."""
+    original = first_date([exif_original])
+    if original is None:
+        return first_date(stated)
+    dates = (first_date([date]) for date in stated)
+    return next((date for date in dates if date and date[:7] < original[: min(7, len(date))]), original)
+
+
+def _joined(keywords: list[str]) -> str:
+    """Each once, in its first spelling."""
+    spellings: dict[str, str] = {}
+    for keyword in filter(None, map(_one_line, dict.fromkeys(keywords))):
+        spellings.setdefault(keyword.casefold(), keyword)
+        if len(spellings) == _MAX_KEYWORDS:
+            break
+    return "; ".join(spellings.values())
+
+
+def _one_line(text: str) -> str:
+    return _SPACE.sub(" ", text).strip()[:_MAX_TEXT].rstrip()

@@ -35,11 +35,12 @@ class Picture:
     """A picture as it is stored, perhaps already reduced."""
 
     samples: np.ndarray
-    """uint8: grey (two axes), RGB, or CMYK (four channels)."""
+    """uint8: grey (two axes), RGB, or CMYK (four channels). With a ColourSpace, perhaps uint16."""
     size: tuple[int, int]
     """Width and height before any reduction."""
     metadata: Metadata = field(default_factory=dict)
     profile: object = None
+    """ICC data or a ColourSpace."""
     orientation: Any = 1
 
     def show(self, max_side: int | None, frame: int = 0) -> Decoded:

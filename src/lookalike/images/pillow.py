@@ -2,31 +2,51 @@
 
 import io
 import threading
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
-from .depth import flatten
-from .limits import MAX_PIXELS, check_pixels, too_many_pixels
-from .metadata import photo_fields, read_exif
-from .picture import Picture, halvings
+from . import avif, jpeg
+from .colour_spaces import ADOBE_RGB, from_codes, from_values
+from .depth import flatten, flatten_deep
+from .exif import Exif, read_exif
+from .limits import MAX_PIXELS, check_pixels, cut_off, too_many_pixels
+from .metadata import photo_fields
+from .picture import Picture, halvings, size_of
 
 _Result = TypeVar("_Result")
 
 _STRIP_PIXELS = 2**18
+_IPTC_RESOURCE, _XMP_RESOURCE = 1028, 1060  # Photoshop's
 _past_pillows_limit = threading.Lock()
 
 
 def read(data: bytes, kind: str, max_side: int | None) -> Picture:
-    def attempt() -> Picture:
-        with open_image(data, kind) as image:
-            return from_file(image, data, max_side)
+    def attempt(content: bytes) -> Picture:
+        with open_image(content, kind) as image:
+            return from_file(image, content, max_side)
 
-    return within_our_limit(attempt)
+    if kind != "JPEG" or not jpeg.ends_in_zeros(data):  # which Pillow would take for the picture's data
+        try:
+            return within_our_limit(lambda: attempt(data))
+        except OSError as error:
+            if kind != "JPEG" or "truncated" not in str(error).lower():
+                raise
+    whole = jpeg.with_end_marker(data, _jpeg_digest)
+    if whole is None:
+        raise cut_off(kind)
+    return within_our_limit(lambda: attempt(whole))
+
+
+def _jpeg_digest(data: bytes) -> int:
+    with within_our_limit(lambda: open_image(data, "JPEG")) as image:
+        check_pixels(*image.size)
+        return zlib.crc32(image.tobytes())
 
 
 def open_image(data: bytes, kind: str) -> ImageFile:
@@ -64,10 +84,10 @@ def from_file(image: ImageFile, data: bytes, max_side: int | None) -> Picture:
         image.draft(None, (size[0] >> times, size[1] >> times))
         image.decodermaxblock = len(data)
         return _described(image, _samples(image, max_side), size)
-    if image.format == "PNG" and data[24] == 16 and image.mode != "I;16" and image.tell() == 0:
-        import imagecodecs  # Pillow keeps only the high byte, which is nearly 0 in 12-bit data
-
-        return _described(image, flatten(imagecodecs.png_decode(data)), size)
+    if image.format == "PNG":
+        return _png(image, data, max_side)
+    if image.format == "AVIF":
+        return _avif(image, data, max_side)
     return from_image(image, max_side)
 
 
@@ -77,11 +97,79 @@ def from_image(image: Image.Image, max_side: int | None) -> Picture:
     return _described(image, _samples(image, max_side), image.size)
 
 
+def _avif(image: ImageFile, data: bytes, max_side: int | None) -> Picture:
+    crop, colour, bits = avif.read_properties(data, image.size)
+    if colour and colour.is_hdr and bits > 8 and not getattr(image, "is_animated", False):
+        import imagecodecs  # Pillow gives 8 bits, which is too few for HDR
+
+        left, top, right, bottom = crop or (0, 0, *image.size)
+        samples = flatten_deep(imagecodecs.avif_decode(data, 0)[top:bottom, left:right], 2**bits - 1)
+        picture = _described(image, samples, size_of(samples))
+        picture.profile = colour
+        return picture
+    shown = image.crop(crop) if crop else image
+    picture = _described(image, _samples(shown, max_side), shown.size)
+    picture.profile = image.info.get("icc_profile") or colour
+    return picture
+
+
+def _png(image: ImageFile, data: bytes, max_side: int | None) -> Picture:
+    codes = _png_colour_codes(data)
+    colour = from_codes(codes[0], codes[1]) if codes else None
+    if data[24] == 16 and image.tell() == 0 and (colour or image.mode != "I;16"):
+        import imagecodecs  # Pillow keeps only the high byte, which is nearly 0 in 12-bit data
+
+        deep = imagecodecs.png_decode(data)
+        picture = _described(image, flatten_deep(deep, 65535) if colour else flatten(deep), image.size)
+    else:
+        picture = from_image(image, max_side)
+    if codes:  # they outrank a profile
+        picture.profile = colour
+    return picture
+
+
+def _png_colour_codes(data: bytes) -> bytes:
+    """The cICP chunk, which Pillow passes over."""
+    at = 8
+    while (name := data[at + 4 : at + 8]) not in (b"IDAT", b""):
+        if name == b"cICP":
+            return data[at + 8 : at + 12]
+        at += 12 + int.from_bytes(data[at : at + 4])
+    return b""
+
+
 def _described(image: Image.Image, samples: np.ndarray, size: tuple[int, int]) -> Picture:
-    orientation, dates = read_exif(image)
-    fields = photo_fields(dates, image.info.get("xmp"))
-    profile = None if image.mode == "LAB" else image.info.get("icc_profile")
-    return Picture(samples, size, fields, profile, orientation)
+    orientation = None
+    with suppress(Exception):  # Pillow also looks in XMP, but gives up at the first damaged entry
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    info = image.info
+    resources = info.get("photoshop") or {code: data for code, _, data in getattr(image, "resources", ())}
+    exif = read_exif(info.get("exif") or _raw_profile(image, "exif"))
+    xmp = info.get("xmp") or resources.get(_XMP_RESOURCE) or _raw_profile(image, "xmp")
+    iptc = resources.get(_IPTC_RESOURCE) or _raw_profile(image, "iptc")
+    if orientation is None and image.format != "AVIF":  # whose turn is not EXIF's to say
+        orientation = exif.orientation
+    return Picture(samples, size, photo_fields(exif, xmp, iptc), _profile(image, exif), orientation)
+
+
+def _raw_profile(image: Image.Image, name: str) -> bytes:
+    """ImageMagick and ExifTool put metadata in a PNG's text: a name, a length, then hexadecimal digits."""
+    if text := image.info.get("Raw profile type " + name):
+        with suppress(ValueError, IndexError):
+            return bytes.fromhex(text.split(maxsplit=2)[2])
+    return b""
+
+
+def _profile(image: Image.Image, exif: Exif) -> object:
+    info = image.info
+    if image.mode == "LAB" or ("srgb" in info and "icc_profile" not in info):
+        return None
+    if profile := info.get("icc_profile"):
+        return profile
+    if isinstance(gamma := info.get("gamma"), float) and gamma > 0:  # a PNG's
+        chromaticities = info.get("chromaticity")
+        return from_values(chromaticities if isinstance(chromaticities, tuple) else None, 1 / gamma)
+    return ADOBE_RGB if exif.adobe_rgb else None
 
 
 def _samples(image: Image.Image, max_side: int | None) -> np.ndarray:

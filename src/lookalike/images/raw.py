@@ -8,9 +8,10 @@ from typing import Any
 from ..errors import UnreadableImage
 from . import pillow
 from .depth import flatten
+from .exif import read_exif
 from .frames import Frames
 from .limits import check_pixels
-from .metadata import exif_dates, photo_fields
+from .metadata import photo_fields
 from .picture import Picture, size_of
 
 _ORIENTATIONS = 1, 2, 4, 3, 5, 8, 6, 7  # EXIF's code for each of LibRaw's flips
@@ -37,12 +38,12 @@ def read(data: bytes, max_side: int | None) -> Picture:
         size = round(sizes.width * max(aspect, 1)), round(sizes.height / min(aspect, 1))
         preview = _preview(file, max_side)
         head = data[:_HEADER_BYTES]
-        fields = (preview.metadata if preview else {}) | photo_fields(exif_dates(head), head)
+        fields = (preview.metadata if preview else {}) | photo_fields(read_exif(head), head)
         picture = _from_preview(preview, size, max_side) or _develop(file, size, max_side)
         with suppress(rawpy.LibRawError):
             # The last resort, as it unpacks the sensor data. No date reads as the start of 1970.
             if "date" not in fields and (taken := file.other.timestamp).year > 1970:
-                fields |= photo_fields([taken], None)
+                fields["date"] = taken.isoformat(timespec="seconds")
     picture.metadata = fields | {"format": "RAW"}
     picture.orientation = _ORIENTATIONS[sizes.flip % 8]
     return picture

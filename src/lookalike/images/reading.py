@@ -21,7 +21,7 @@ from .signatures import HEAD_BYTES, identify
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
 
 # Imported when first needed, as their libraries are slow to load. Pillow reads all the rest, as stills.
-_DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "RAW": ".raw", "TIFF": ".tiff"}
+_DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
 _DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
 
 
@@ -246,6 +246,4 @@ def _kind(data: bytes) -> str:
     kind = identify(data)
     if kind is None:
         raise UnreadableImage("not an image in a known format; use JPEG, PNG, TIFF, HEIC, DICOM or the like")
-    if kind == "JXL":
-        raise UnreadableImage("JPEG XL is not supported; convert it to JPEG or PNG")
     return kind

@@ -50,7 +50,7 @@ _SIGNATURES = {
     rb"[\x01\x08\x10\x18\x20][\0-\x3f]",
     # No preamble: an element of group 2 or 8, with its type or a short length, in either byte order.
     "BARE_DICOM": rb"[\x02\x08]\0[\0-\x20]\0(?:[A-Z]{2}.\0|.\0\0\0)|\0\x08\0[\0-\x20][A-Z]{2}\0",
-    "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n",
+    "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n|\xff\x0a",
 }
 _SIGNATURE = re.compile(
     b"|".join(b"(?P<%b>%b)" % (kind.encode(), pattern) for kind, pattern in _SIGNATURES.items()), re.DOTALL

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from . import pillow, raw
 from .depth import flatten, to_8_bits
+from .exif import Exif
 from .frames import Frames
 from .limits import check_bytes, check_pixels, cut_off
 from .metadata import Metadata, photo_fields
@@ -43,7 +45,7 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
             return
         cover = next((page for page in leading if not page.is_reduced), leading[0])
         later, cut_short = _later_pages(file, cover)
-        fields = _fields(leading[0])
+        fields = _fields(leading[0], data)
         relinked = io.BytesIO(data)
 
         def read(number: int) -> Picture:
@@ -52,7 +54,7 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
             check_pixels(page.tilewidth, page.tilelength)
             _check_complete(page, data, "TIFF")
             if not _is_plain(page):
-                return pillow.read(_starting_at(page, relinked), "TIFF", max_side)
+                return replace(pillow.read(_starting_at(page, relinked), "TIFF", max_side), metadata=fields)
             check_bytes(page.nbytes)
             samples = _to_colours(_channels_last(page, data), page)
             orientation = page.tags.valueof("Orientation", 1)
@@ -176,9 +178,14 @@ def _to_colours(samples: np.ndarray, page: Any) -> np.ndarray:
     return flatten(samples[..., : 3 if samples.shape[2] >= 3 else 1], white)  # many bands: the first three
 
 
-def _fields(page: Any) -> Metadata:
+def _fields(page: Any, data: bytes) -> Metadata:
     exif: Any = {}
     with suppress(Exception):  # broken EXIF costs no picture
         exif = dict(page.tags.valueof("ExifTag", {}))
-    dates = [exif.get(name) or page.tags.valueof(name) for name in ("DateTimeOriginal", "DateTimeDigitized")]
-    return photo_fields(dates, page.tags.valueof("XMP"))
+    original, digitised = (
+        str(exif.get(name) or page.tags.valueof(name, ""))
+        for name in ("DateTimeOriginal", "DateTimeDigitized")
+    )
+    tag = page.tags.get("IPTCNAA") or page.tags.get("ImageResources")  # as bytes, whatever type it claims
+    iptc = tag and data[tag.valueoffset : tag.valueoffset + tag.valuebytecount]
+    return photo_fields(Exif(original=original, digitised=digitised), page.tags.valueof("XMP"), iptc)

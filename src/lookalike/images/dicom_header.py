@@ -1,0 +1,72 @@
+"""What a DICOM header says: the allowed fields, the pixels' shape, and values for one frame."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+
+from .dicom_codes import term
+from .metadata import Metadata, first_date, hash_identifier, with_values
+
+_HASHED = {"study": "StudyInstanceUID", "series": "SeriesInstanceUID", "accession": "AccessionNumber"}
+_EVENTS = "Study", "Series", "Acquisition", "Content"
+_SPACINGS = "PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio"
+_MAX_ASPECT = 32  # more is a mistake
+
+
+def fields(header: Dataset) -> Metadata:
+    def text(keyword: str) -> str:
+        with suppress(Exception):  # a malformed value costs no picture
+            value = header.get(keyword)
+            return "" if value is None else str(value).strip(" \0")
+        return ""
+
+    def coded(field: str, keyword: str, group: str | None = None) -> str:
+        with suppress(Exception):
+            items = header.get(keyword) or (group and for_frame(header, 0, group).get(keyword))
+            return term(field, items[0]) if items else ""
+        return ""
+
+    instance = text("InstanceNumber")
+    dates = (f"{day} {text(event + 'Time')}" for event in _EVENTS if (day := text(event + "Date")))
+    return with_values(
+        date=first_date(dates) or first_date([text("AcquisitionDateTime")]),
+        instance=int(instance) if instance.removeprefix("-").isdecimal() and len(instance) <= 12 else None,
+        modality=text("Modality"),
+        body_part=text("BodyPartExamined")
+        or coded("body_part", "AnatomicRegionSequence", "FrameAnatomySequence"),
+        view=text("ViewPosition") or coded("view", "ViewCodeSequence"),
+        **{name: hash_identifier(value) for name, keyword in _HASHED.items() if (value := text(keyword))},
+    )
+
+
+def pixel_aspect(header: Dataset, index: int) -> float:
+    """A pixel's height over its width. Within 1% of square, it is square."""
+    measures = for_frame(header, index, "PixelMeasuresSequence")
+    for keyword in _SPACINGS:
+        with suppress(Exception):  # a malformed value costs no picture
+            if pair := measures.get(keyword):
+                aspect = float(pair[0]) / float(pair[1])
+                if 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT:
+                    return aspect if abs(aspect - 1) > 0.01 else 1
+    return 1
+
+
+def for_frame(header: Dataset, index: int, sequence: str) -> Dataset:
+    """Enhanced multi-frame files keep their transforms in groups, for each frame or for all."""
+    for keyword, at in ("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0):
+        groups = header.get(keyword) or ()
+        if at < len(groups) and (items := groups[at].get(sequence)):
+            return items[0]
+    return header
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    """The first value, if it is a finite number."""
+    with suppress(ValueError, TypeError, IndexError):
+        value: Any = dataset.get(keyword)
+        number = float(value[0] if isinstance(value, MultiValue) else value)
+        return number if math.isfinite(number) else None
+    return None
