@@ -36,6 +36,14 @@ def save(path, pixels, **options):
     return path
 
 
+def save_frames(path, frames):
+    """Pages or an animation, as the name's ending says."""
+    first, *others = map(Image.fromarray, frames)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    first.save(path, save_all=True, append_images=others, lossless=True)
+    return path
+
+
 def labelled_folder(folder, classes=3, each=6):
     """`folder/kind0/00.png` and so on; returns the paths."""
     return [

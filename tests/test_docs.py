@@ -19,7 +19,7 @@ from lookalike.methods.recipes import RECIPES
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ELSEWHERE = ("make ", "pip ", "git ", "python ", "pytest ", "curl ", "lookalike serve", "lookalike papers")
-"""Installing, benchmarks, the server and the papers' tables have tests of their own."""
+"""Installing, benchmarks, the server, watching and the papers' tables have tests of their own."""
 
 
 def examples(page):
@@ -28,7 +28,9 @@ def examples(page):
     ):
         if language == "sh":
             lines = text.replace("\\\n", "").splitlines()
-            text = "\n".join(line for line in lines if not line.startswith(ELSEWHERE))
+            text = "\n".join(
+                line for line in lines if not line.startswith(ELSEWHERE) and "--watch" not in line
+            )
         if text.strip():
             yield language, text
 

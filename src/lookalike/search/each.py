@@ -88,7 +88,15 @@ class Answers(Iterator[Answer]):
         return next(self._stream)
 
     def close(self) -> None:
-        """Give up the answers that have not been asked for."""
+        """Give up the answers that have not been asked for.
+
+        Examples
+        --------
+        >>> answers = index.search_each("photos")
+        >>> answers.close()
+        >>> list(answers)
+        []
+        """
         self._stream.close()
 
     def __enter__(self) -> Self:
