@@ -158,6 +158,7 @@ def test_the_column_settles_the_order_of_day_and_month():
 
 def test_numbers():
     assert meaning("1,5", "1.234,5", "12.000", "−0,25", delimiter=";") == ["1.5", "1234.5", "12000", "-0.25"]
+    assert meaning("1,5", "-0,25", delimiter="") == ["1.5", "-0.25"]
     assert meaning("1,5", "1.234,5") == ["1.5", "1234.5"]
     assert meaning("1,234.5", "12,000", "1 500", "n/a") == ["1234.5", "12000", "1500", "n/a"]
 
@@ -195,13 +196,18 @@ def test_a_point_among_decimal_commas_is_not_guessed(options):
         meaning("1.234", **options)
 
 
+def test_a_cell_unlike_its_column_is_named(caplog):
+    assert meaning("1.5", "(0.25)") == ["1.5", "(0.25)"]
+    assert "'(0.25)' in row 3" in caplog.text
+
+
 def test_quoted_cells_reach_the_index_as_typed(index, tmp_path):
     shelf = Shelf(index, tmp_path).fill("a.png", "b.png")
     shelf.load('file,point,labels,size\na.png,"(10,20)","1,2",3.125\nb.png,"(3,4)",3,1\n')
     stored = [shelf.field(name)["a.png"] for name in ("point", "labels", "size")]
     assert stored == ["(10,20)", "1,2", "3.125"]
     assert list(shelf.hits(where="labels=1,2")) == ["a.png"]
-    with pytest.raises(LookalikeError, match="'1,2', which could be one number or several"):
+    with pytest.raises(LookalikeError, match="'1,2', which may or may not be one number"):
         shelf.hits(where="labels>1")
 
 

@@ -3,9 +3,10 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 
 from ...errors import LookalikeError
 from .sheets import Sheet
@@ -23,7 +24,8 @@ _NUMBERS = {
     mark: re.compile(rf"[-+]?(\d+|[1-9]\d{{0,2}}([{grouping} '’]\d\d\d)+)([{mark}]\d+)?([eE][-+]?\d+)?")
     for mark, grouping in (".,", ",.")
 }
-_BOTH_MARKS = re.compile(r"[-+]?\d{1,3}(\.\d\d\d)+,\d+")
+_SURE_DECIMAL_COMMA = re.compile(r"([-+]?\d{1,3}([. ]\d\d\d)+|-0),\d+")
+_WORDS_FOR_NONE = 3
 _REMEDY = "or leave the column out with --columns"
 
 Where = Callable[[str], str]
@@ -38,47 +40,50 @@ def standardised(sheet: Sheet, name: str) -> list[str]:
         return f"{value!r} in row {sheet.numbers[cells.index(value)]} of {sheet.title} (column {name})"
 
     meanings = _dates(values, bool(_DATE_HEADER.search(name)), where) or _numbers(values, sheet, name, where)
+    odd = [value for value in values if value not in meanings and not re.fullmatch(r"\d{4}(-\d\d)?", value)]
+    if meanings and odd:
+        _log.warning(f"{where(odd[0])} is no date or number like the rest, so no range finds it.")
     return [meanings.get(cell, cell) for cell in cells]
 
 
 def _numbers(values: list[str], sheet: Sheet, name: str, where: Where) -> dict[str, str]:
     texts = {value: unicodedata.normalize("NFKC", value).replace("−", "-") for value in values}
     figures = {value: text for value, text in texts.items() if _FIGURES.fullmatch(text)}
-    if not figures or 2 * len(figures) < len(set(sheet.columns[name])) - 3:  # Some words stand for "none".
+    if 2 * len(figures) + _WORDS_FOR_NONE < len(set(sheet.columns[name])):
         return {}
     readings = {}
     for mark, pattern in _NUMBERS.items():
         if all(map(pattern.fullmatch, figures.values())):
-            grouping = str.maketrans(mark, ".", " '’.,".replace(mark, ""))
-            readings[mark] = {value: text.translate(grouping) for value, text in figures.items()}
-    if not readings:  # Lists such as 3,4,5, or version numbers.
-        return {}
-    marks = set(".,") & set("".join(figures.values()))
-    if marks == {"."} and len(readings) == 2 and _has_decimal_commas(sheet):
-        value = next(value for value, text in figures.items() if "." in text)
+            plain = str.maketrans(mark, ".", " '’.,".replace(mark, ""))
+            readings[mark] = {value: text.translate(plain) for value, text in figures.items()}
+    pointed = [value for value, text in figures.items() if "." in text]
+    with_comma = [value for value, text in figures.items() if "," in text]
+    if (
+        pointed
+        and not with_comma
+        and len(readings) == 2
+        and _decimal_commas(sheet, chain(*sheet.columns.values()))
+    ):
         raise LookalikeError(
-            f"{where(value)} could be {readings['.'][value]} or {readings[','][value]}; "
+            f"{where(pointed[0])} could be {readings['.'][pointed[0]]} or {readings[','][pointed[0]]}; "
             f"write numbers without thousands separators, {_REMEDY}."
         )
-    if not marks and not any(text.lstrip("+-").isdigit() for text in figures.values()):
-        return {}  # With no plain number beside it, 555 123 456 may be a telephone number.
-    if "," not in marks or (len(marks) == 2 and list(readings) == ["."]):
-        return readings.get(".") or readings[","]
-    if list(readings) == [","] and _has_decimal_commas(sheet):
+    if list(readings) == [","] and _decimal_commas(sheet, figures.values()):
         return readings[","]
-    value = next(value for value, text in figures.items() if "," in text)
-    _log.warning(
-        f"{where(value)} could be one number or several, so the column stays as typed; "
-        "for ranges, write numbers like 1234.5."
-    )
+    if list(readings) == ["."] and pointed:
+        return readings["."]
+    if readings and with_comma:
+        _log.warning(f"{where(with_comma[0])} could be one number or several, so its column stays as typed.")
+    elif pointed or any(
+        text.lstrip("+-").isdigit() for text in figures.values()
+    ):  # Unlike 555 123 456 alone.
+        return readings.get(".", {})
     return {}
 
 
-def _has_decimal_commas(sheet: Sheet) -> bool:
+def _decimal_commas(sheet: Sheet, cells: Iterable[str]) -> bool:
     """Spreadsheets save with semicolons where the comma is the decimal mark. Elsewhere 1,2 may be a list."""
-    return sheet.delimiter == ";" or any(
-        any(map(_BOTH_MARKS.fullmatch, cells)) for cells in sheet.columns.values()
-    )
+    return sheet.delimiter == ";" or any(map(_SURE_DECIMAL_COMMA.fullmatch, cells))
 
 
 def _dates(values: list[str], named_date: bool, where: Where) -> dict[str, str]:
@@ -96,10 +101,6 @@ def _dates(values: list[str], named_date: bool, where: Where) -> dict[str, str]:
                 f"{where(value)} could be {' or '.join(sorted(fitting))}; write dates like 2024-01-31, {_REMEDY}."
             )
         meanings[value] = fitting.pop()
-    if odd := [
-        value for value in values if value not in meanings and not re.fullmatch(r"\d{4}(-\d\d)?", value)
-    ]:
-        _log.warning(f"{where(odd[0])} is no date, so ranges leave it out.")
     return meanings
 
 
