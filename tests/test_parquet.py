@@ -72,3 +72,16 @@ def test_a_bad_import_changes_nothing(small, tmp_path):
         in run("import", tmp_path / "good", "--name", "cedd", "--index", index.folder, status=2).stderr
     )
     assert [hit.distance for hit in index.search(paths[0], method="mine")] == [0, 2]
+
+
+def test_imported_paths_are_matched_as_a_tables_are(small, tmp_path):
+    index, paths = small
+    (tmp_path / "link").symlink_to(tmp_path / "images")
+    names = ["D:\\gpu\\images\\KIND0\\00.PNG", "link/kind0/01.png", "images/kind0/02", "other/03.png"]
+    report = index.import_vectors(
+        write(tmp_path / "in", path=names, v=[[0.0], [1.0], [2.0], [3.0]]), "mine", distance="l1"
+    )
+    assert report.unmatched == ["other/03.png"]
+    assert [hit.path for hit in index.search(paths[0], method="mine")] == list(map(str, paths[:3]))
+    with pytest.raises(lookalike.LookalikeError, match=r"00\.png in .* could be .*kind0.* or .*kind1"):
+        index.import_vectors(write(tmp_path / "in", path=["00.png"], v=[[0.0]]), "mine")

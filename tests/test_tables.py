@@ -10,7 +10,6 @@ from helpers import run, run_json, save, scene
 from test_dicom import file as dicom_file
 
 from lookalike.errors import LookalikeError, UsageError
-from lookalike.images import hash_identifier
 
 ACCESSIONS = {"one": "ACC77120031", "two": "ACC77120032"}
 STUDIES = {"one": "1.2.840.99.5551", "two": "1.2.840.99.5552"}
@@ -147,15 +146,16 @@ def test_identifiers_match_by_hash_and_are_not_kept(pacs, name, identifiers):
     report = pacs.load(f"{name},finding\n {identifiers['two'].lower()} ,cyst\n")
     assert report.columns == ["finding"]
     assert pacs.field("finding") == {"two/IM0001": "cyst", "two/IM0002": "cyst"}
-    assert pacs.field("accession")["two/IM0001"] == hash_identifier(ACCESSIONS["two"])
+    assert set(pacs.hits(where={"accession": ACCESSIONS["two"]})) == {"two/IM0001", "two/IM0002"}
     assert set(pacs.hits(where=f"study={STUDIES['one']}")) == {"one/IM0001", "one/IM0002"}
     assert identifiers["two"].lower().encode() not in pacs.bytes_kept().lower()
 
 
 def test_other_columns_neither_leak_nor_override_identifiers(pacs):
+    study = pacs.field("study")["one/IM0001"]
     pacs.load(f"file,order,study,height\none/IM0001,{ACCESSIONS['one']},CT chest,180\n")
     metadata = pacs.hits()["one/IM0001"].metadata
-    assert (metadata["study"], metadata["table_study"]) == (hash_identifier(STUDIES["one"]), "CT chest")
+    assert (metadata["study"], metadata["table_study"]) == (study, "CT chest")
     assert (metadata["height"], metadata["table_height"]) == (64, "180")
     assert b"77120031" not in pacs.bytes_kept()
 

@@ -1,16 +1,21 @@
 """Searching by words, alone and with a picture."""
 
+import gzip
 import math
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from helpers import save, scene
+from test_format import FIXTURE
 from test_images import XMP
 from test_tables import Shelf
 from tiny_models import use_tiny_models
 
 import lookalike
+from lookalike.catalogue.text import searchable
 from lookalike.errors import LookalikeError, UsageError
 
 CAPTIONS = {
@@ -24,6 +29,15 @@ CAPTIONS = {
     "other": "肝脏节段",
     "japanese": "東京タワーの夜景",
     "hindi": "हिन्दी किताब",
+    "heart": "दिल",
+    "lentils": "दाल",
+    "greek": "Ελλάδα",
+    "polish": "Łódź, Øresund, Diyarbakır",  # noqa: RUF001
+    "fir": "ёлка",
+    "mine": "мой",
+    "rice": "กินข้าว",
+    "news": "อ่านข่าว",
+    "arabic": "كِتَاب",
     "operators": "NOT near, OR so",
 }
 
@@ -57,6 +71,17 @@ def found(shelf, text, **options):
         ("肝", ["other"]),
         ("タワー", ["japanese"]),
         ("किताब", ["hindi"]),
+        ("दिल", ["heart"]),
+        ("दाल", ["lentils"]),
+        ("ΕΛΛΑΔΑ", ["greek"]),
+        ("lodz", ["polish"]),
+        ("oresund", ["polish"]),
+        ("DİYARBAKIR", ["polish"]),
+        ("елка", ["fir"]),
+        ("МОЙ", ["mine"]),
+        ("мои", []),
+        ("ข้า", ["rice"]),
+        ("كتاب", ["arabic"]),
         ("NOT", ["operators"]),
         ("bare", []),
         ('"*', []),
@@ -64,6 +89,63 @@ def found(shelf, text, **options):
 )
 def test_words_alone(captioned, text, names):
     assert found(captioned, text) == names
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Non-contrast CT", "non ¬contrast ct"),
+        ("noncontrast CT, none", "non ¬contrast ct none"),
+        ("CT w/o IV contrast shows a mass", "ct without ¬iv ¬contrast shows a mass"),
+        ("No evidence of mass or edema in the liver", "no ¬evidence of ¬mass or ¬edema in the liver"),
+        ("No mass. Edema", "no ¬mass edema"),
+        ("with and without contrast", "with contrast"),
+        ("a dog without a leash", "a dog without a ¬leash"),
+        ("No. 5 bus, no 7 tram", "no 5 bus no 7 tram"),
+    ],
+)
+def test_the_reach_of_a_negation(text, words):
+    assert searchable(text) == words
+
+
+def test_negations_in_queries_and_captions(index, tmp_path):
+    denying = {
+        "a": "Axial non-contrast CT of the head in a patient who fell",
+        "b": "CT without IV contrast",
+        "c": "CT; no contrast was given",
+        "d": "Noncontrast CT",
+        "e": "Unenhanced CT",
+    }
+    texts = denying | {"f": "Contrast CT", "g": "CT with contrast and no tumour", "h": "CT of a neoplasm"}
+    shelf = Shelf(index, tmp_path).fill(*texts)
+    shelf.load("file\tcaption\n" + "".join(f"{name}\t{text}\n" for name, text in texts.items()))
+    for text in ("non-contrast", "noncontrast", "without contrast", "no contrast", "unenhanced"):
+        assert sorted(found(shelf, text)) == list(denying)
+        assert found(shelf, f"CT {text}")[5:] == ["h", "f", "g"]
+    assert found(shelf, "contrast")[:2] == ["f", "g"]
+    assert found(shelf, "CT with contrast")[:2] == ["f", "g"]
+    assert (found(shelf, "without neoplasm"), found(shelf, "tumour")) == (["g"], ["h", "g"])
+
+
+def test_a_querys_negation_need_not_reach_its_later_words(index, tmp_path):
+    shelf = Shelf(index, tmp_path).fill("a", "b", "c")
+    shelf.load("file,caption\na,Non-contrast MRI\nb,Non-contrast CT\nc,Contrast CT\n")
+    assert found(shelf, "no contrast CT") == ["b", "a"]
+
+
+def test_migration_rebuilds_the_words(tmp_path):
+    file = tmp_path / "catalogue.sqlite"
+    file.write_bytes(gzip.decompress((FIXTURE / "catalogue.sqlite.gz").read_bytes()))
+    with closing(sqlite3.connect(file)) as old, old:
+        (first, _), (second, content) = old.execute("SELECT id, content FROM files WHERE NOT missing LIMIT 2")
+        old.execute("INSERT INTO cells VALUES (?, 'place', 'Łódź दिल', 1, '')", [first])
+        old.execute("INSERT INTO cells VALUES (?, 'unsearched', 'Łódź', 0, '')", [second])
+        old.execute(
+            "UPDATE contents SET metadata = json_set(metadata, '$.keywords', 'दाल') WHERE id = ?", [content]
+        )
+    with lookalike.Index(tmp_path) as index:
+        ids = [[hit.id for hit in index.search(text=text)] for text in ("lodz", "दिल", "दाल")]
+    assert ids == [[first], [first], [second]]
 
 
 def test_scores_are_bm25(index, tmp_path):

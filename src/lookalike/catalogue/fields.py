@@ -1,23 +1,27 @@
-"""What is known about each file besides its pixels: its own metadata, users' tables, and their words."""
+"""What is known about each file besides its pixels: its own metadata, its sidecar's, users' tables, and their words."""
 
+import hashlib
 import json
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import UsageError
+from ..images.metadata import Metadata
 from .database import EACH, Database, listed
 from .files import LAST_FILE_ID
+from .text import searchable
 
 HASHED_FIELDS = ("study", "series", "accession")
-UNSPACED = re.compile("[\u0e01-\u0e30\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af]")
-"""Thai, Japanese, Chinese and Korean, where spaces do not divide the words; each character is a token."""
+WORDED_FIELDS = ("keywords", "caption")
+"""Those of a file or its sidecar that are searched by words."""
 
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
+_MISSING = "(SELECT id FROM files WHERE missing)"
 
 
 class Column(NamedTuple):
@@ -36,29 +40,34 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
 
 
-def searchable(text: str) -> str:
-    """What the full-text index is given, of captions and queries alike."""
-    return (
-        text.lower()
-        if text.isascii()
-        else UNSPACED.sub(r" \g<0> ", folded(unicodedata.normalize("NFKC", text)))
-    )
-
-
 def field_name(text: str) -> str:
     """The one spelling under which a column is stored and looked up."""
     return "_".join(folded(text).encode(errors="replace").decode().split())
 
 
 class Fields:
+    """A table's value overrides a sidecar's, and that the file's own. Identifiers come out `keyed`."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
+    @cached_property
+    def _secret(self) -> bytes:
+        return self._db.value("SELECT key FROM secret")
+
+    def keyed(self, hashed: str) -> str:
+        """How a stored hash is shown. Without this index's secret, no trial finds what was hashed."""
+        return hashlib.blake2b(hashed.encode(errors="replace"), key=self._secret, digest_size=16).hexdigest()
+
     def metadata(self, files: Iterable[int]) -> dict[int, dict[str, Any]]:
-        """Each file's fields; a table's value overrides the file's own."""
+        """Each file's fields."""
         ids = listed(files)
         rows = self._db.query(f"SELECT files.id, metadata {_SHOWN} WHERE files.id IN {EACH}", ids)
         found = {file: json.loads(text) for file, text in rows}
+        for own in found.values():
+            own.update({name: self.keyed(own[name]) for name in HASHED_FIELDS if name in own})
+        for file, text in self._db.query(f"SELECT file, metadata FROM sidecars WHERE file IN {EACH}", ids):
+            found.setdefault(file, {}).update(json.loads(text))
         for file, name, value in self._db.query(
             f"SELECT file, name, value FROM cells WHERE file IN {EACH}", ids
         ):
@@ -66,7 +75,9 @@ class Fields:
         return found
 
     def names(self) -> list[str]:
-        sql = "SELECT key FROM contents, json_each(metadata) WHERE shown > 0 UNION SELECT name FROM cells"
+        sql = f"""SELECT key FROM contents, json_each(metadata) WHERE shown > 0
+            UNION SELECT key FROM sidecars, json_each(metadata) WHERE file NOT IN {_MISSING}
+            UNION SELECT name FROM cells WHERE file NOT IN {_MISSING}"""
         return self._db.remember("field names", lambda: [name for (name,) in self._db.query(sql)])
 
     def table_names(self) -> set[str]:
@@ -77,7 +88,7 @@ class Fields:
     def column(self, name: str) -> Column:
         """The field of that name, or `folder`: the path of the folder that a file is in."""
         name = field_name(name)
-        found = self._db.remember(("column", name), lambda: self._column(name, cells=True))
+        found = self._db.remember(("column", name), lambda: self._column(name, own=False))
         if not found.values:
             raise UsageError(
                 f"No image has a field {name!r}; there are {', '.join([*self.names(), 'folder'])}."
@@ -85,38 +96,71 @@ class Fields:
         return found
 
     def own_column(self, name: str) -> Column:
-        """The field as the files themselves give it, whatever tables say."""
-        return self._column(name, cells=False)
+        """The field as the files themselves give it, whatever sidecars and tables say."""
+        return self._column(name, own=True)
 
-    def _column(self, name: str, cells: bool) -> Column:
-        if name == "folder":
-            paths = self._db.query("SELECT id, path FROM files WHERE NOT missing")
-            files = [file for file, _ in paths]
-            found = [path.rpartition(os.sep.encode())[0] for _, path in paths]
-        else:
-            # Two JSON arrays cross into Python several times faster than a tuple for each file.
-            [arrays] = self._db.query(
-                """SELECT json_group_array(id), json_group_array(coalesce(
-                    (SELECT value FROM cells WHERE ? AND file = files.id AND name = ?),
-                    (SELECT json_extract(metadata, ?) FROM contents WHERE id = content AND instr(metadata, ?))
-                )) FROM files WHERE NOT missing""",
-                cells,
-                name,
-                f"$.{name}" if name.isidentifier() else "$.-",
-                json.dumps(name),
-            )
-            files, found = map(json.loads, arrays)
+    def _column(self, name: str, own: bool) -> Column:
+        found = np.full((self._db.value(LAST_FILE_ID) or 0) + 1, None, object)
+        for files, given in self._layers(name, own):
+            found[np.fromiter(files, np.int64, len(files))] = np.fromiter(given, object, len(given))
+        found[self._db.integers("SELECT id FROM files WHERE missing").ravel()] = None
+        by_file = found.tolist()
         values, places, code_of = list[Any](), dict[str, int](), {None: -1}
-        for value in dict.fromkeys(found):
+        for value in dict.fromkeys(by_file):
             if value is not None:
-                shown = os.fsdecode(value) or os.sep if name == "folder" else value
-                code_of[value] = places.setdefault(
-                    shown if name == "folder" else folded(str(value)), len(places)
-                )
-                values += [shown] * (len(places) - len(values))
-        codes = np.full((self._db.value(LAST_FILE_ID) or 0) + 1, -1, np.int32)
-        codes[files] = list(map(code_of.__getitem__, found))
-        return Column(codes, values)
+                spelling = value if name == "folder" else folded(str(value))
+                if spelling not in places:
+                    places[spelling] = len(values)
+                    values.append(value)
+                code_of[value] = places[spelling]
+        if name == "folder":
+            values = [os.fsdecode(value) or os.sep for value in values]
+        return Column(np.fromiter(map(code_of.__getitem__, by_file), np.int32, len(by_file)), values)
+
+    def _layers(self, name: str, own: bool) -> Iterator[tuple[list[int], list[Any]]]:
+        """Files and their values from each source in turn, the weakest first."""
+        if name == "folder":
+            paths = self._db.query("SELECT id, path FROM files")
+            yield [file for file, _ in paths], [path.rpartition(os.sep.encode())[0] for _, path in paths]
+            return
+        if name.isidentifier():
+            # The quoted name rules most rows out before their JSON is parsed.
+            field = f"$.{name}", json.dumps(name) + ":"
+            files, values = self._arrays(
+                """SELECT files.id AS file, json_extract(metadata, ?) AS value
+                FROM contents CROSS JOIN files ON content = contents.id WHERE instr(metadata, ?)""",
+                *field,
+            )
+            if name in HASHED_FIELDS:
+                keyed = {value: self.keyed(value) for value in set(values)}
+                values = [keyed[value] for value in values]
+            yield files, values
+            if not own:
+                sql = "SELECT file, json_extract(metadata, ?) AS value FROM sidecars WHERE instr(metadata, ?)"
+                yield self._arrays(sql, *field)
+        if not own:
+            yield self._arrays("SELECT file, value FROM cells WHERE name = ?", name)
+
+    def _arrays(self, sql: str, *parameters: Any) -> tuple[list[int], list[Any]]:
+        """Two JSON arrays cross into Python several times faster than a tuple for each file."""
+        outer = f"SELECT json_group_array(file), json_group_array(value) FROM ({sql})"
+        [(files, values)] = self._db.query(outer, *parameters)
+        return json.loads(files), json.loads(values)
+
+    def sidecar_stamps(self, files: Iterable[int] | np.ndarray) -> dict[int, str]:
+        """Of those files that have a sidecar on record, its stamp."""
+        return dict(self._db.query(f"SELECT file, stamp FROM sidecars WHERE file IN {EACH}", listed(files)))
+
+    def set_sidecars(self, rows: Iterable[tuple[int, str | None, Metadata]]) -> None:
+        """Replace what is on record with (file, stamp, fields), while `writing`. No stamp means no sidecar."""
+        rows = list(rows)
+        files = [file for file, _, _ in rows]
+        self._db.query(f"DELETE FROM sidecars WHERE file IN {EACH}", listed(files))
+        self._db.many(
+            "REPLACE INTO sidecars SELECT id, ?, ? FROM files WHERE id = ?",
+            ((stamp, json.dumps(fields), file) for file, stamp, fields in rows if stamp is not None),
+        )
+        self.index_words(files)
 
     def has_tables(self) -> bool:
         return bool(self._db.query("SELECT 1 FROM cells LIMIT 1"))
@@ -180,9 +224,13 @@ class Fields:
         texts = self._db.query(
             f"""SELECT file, group_concat(value, char(10)) FROM (
                 SELECT file, value FROM cells WHERE file IN {EACH} AND searched UNION ALL
-                SELECT files.id, json_extract(metadata, '$.keywords') {_SHOWN} WHERE files.id IN {EACH}
+                SELECT files.id, coalesce(
+                    json_extract(sidecars.metadata, field.value), json_extract(contents.metadata, field.value)
+                ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?) AS field
+                WHERE files.id IN {EACH}
             ) WHERE value IS NOT NULL GROUP BY file""",
             ids,
+            json.dumps([f"$.{name}" for name in WORDED_FIELDS]),
             ids,
         )
         sql = "INSERT INTO words (rowid, text) VALUES (?, ?)"

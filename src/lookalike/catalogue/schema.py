@@ -1,7 +1,10 @@
 """The catalogue's tables, as steps from each format to the next. A released step never changes."""
 
+import secrets
 import sqlite3
 from collections.abc import Callable
+
+from .text import searchable
 
 APPLICATION_ID = 0x4C4B4C4B
 
@@ -103,6 +106,23 @@ _FORMAT_2 = """
     -- The version of the decoders that gave its metadata and frames. An older one's file is read again.
     ALTER TABLE contents ADD COLUMN reader INTEGER NOT NULL DEFAULT 1;
     CREATE INDEX contents_by_reader ON contents (reader);
+
+    -- One row. Identifiers are hashed with it before they are shown, so that nobody can find them by trial.
+    CREATE TABLE secret (key BLOB NOT NULL);
+
+    -- What a file's sidecar says. Unlike a content's metadata, it does not hold for the file's copies.
+    CREATE TABLE sidecars (file INTEGER PRIMARY KEY, stamp TEXT NOT NULL, metadata TEXT NOT NULL);
+    CREATE TRIGGER sidecar_dropped AFTER DELETE ON files BEGIN
+        DELETE FROM sidecars WHERE file = old.id;
+    END;
+
+    -- The text comes divided and folded. `unicode61` would divide it again at every vowel mark.
+    DROP TABLE words;
+    CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'porter ascii');
+    INSERT INTO words (rowid, text) SELECT file, searchable(group_concat(value, char(10))) FROM (
+        SELECT file, value FROM cells WHERE searched UNION ALL
+        SELECT files.id, json_extract(metadata, '$.keywords') FROM files JOIN contents ON contents.id = content
+    ) WHERE value IS NOT NULL GROUP BY file;
     """
 
 
@@ -121,7 +141,9 @@ def _to_format_1(connection: sqlite3.Connection) -> None:
 
 
 def _to_format_2(connection: sqlite3.Connection) -> None:
+    connection.create_function("searchable", 1, searchable)
     _run(connection, _FORMAT_2)
+    connection.execute("INSERT INTO secret VALUES (?)", [secrets.token_bytes(32)])
     for (table,) in connection.execute("SELECT id FROM descriptors").fetchall():
         connection.execute(f"ALTER TABLE vectors_{table} RENAME COLUMN content TO frame")
 

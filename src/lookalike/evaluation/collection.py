@@ -10,14 +10,16 @@ import numpy as np
 
 from ..arguments import listed
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import Column, field_name, searchable
+from ..catalogue.fields import Column, field_name
 from ..catalogue.files import State
+from ..catalogue.text import searchable
 from ..disk import is_within
 from ..errors import LookalikeError
 from ..indexing.batch import read_file
 from ..indexing.walk import Walk
 from ..metadata.filters import matching_files
 from . import trec
+from .folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 from .options import EvaluationOptions, Paths
 
 
@@ -44,10 +46,13 @@ class Collection:
         """`usable` says, by content id, what every method can rank."""
         self._catalogue, self._options, self._notes = catalogue, options, notes
         self._labels = field_name(options.labels or "folder")
-        self._column = None if self._labels == "folder" else catalogue.fields.column(self._labels)
+        self._level = folder_level(self._labels)
+        self._column = None if self._level else catalogue.fields.column(self._labels)
         self._same = catalogue.fields.column(options.exclude_same) if options.exclude_same else None
         query_folders = _real(options.queries)
         self.files = self._labelled(self._candidates(usable, query_folders), "images")
+        if not options.labels and not options.qrels:
+            refuse_ambiguous_folders(file.path for file in self.files)
         self.queries = self._labelled(self._find(query_folders), "queries") if query_folders else self.files
         self._ids, self._contents = np.array([(file.id, file.content) for file in self.files]).T
         self._copies = np.bincount(self._contents, minlength=len(usable))
@@ -114,7 +119,7 @@ class Collection:
 
     def _label(self, file: File) -> str:
         if self._column is None:
-            return os.path.basename(os.path.dirname(file.path)) or os.sep
+            return folder_label(file.path, self._level)
         value = self._column.of(file.id)
         return "" if value is None else str(value).strip()
 

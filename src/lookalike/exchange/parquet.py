@@ -1,10 +1,9 @@
 """Paths, metadata and vectors to and from Parquet files, for use with other tools."""
 
-import functools
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,12 @@ import numpy as np
 
 from .. import distances
 from ..catalogue import Catalogue, File
+from ..catalogue.fields import HASHED_FIELDS
 from ..descriptors import REGISTRY
 from ..descriptors.registry import NAME
 from ..disk import replacing
 from ..errors import LookalikeError, require
+from ..metadata.paths import PathFinder
 from ..methods import Embedding, Method, descriptors_of, with_implied
 from ..methods.plugins import is_free
 from ..search.ranker import choose_ranker
@@ -78,21 +79,28 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str]) -> int:
     ]
     sources = {name: source for method in methods for name, source in _vector_sources(catalogue, method)}
     kinds = {name: _kind(arrow, catalogue.fields.column(name).values) for name in catalogue.fields.names()}
+    identifiable = np.any([catalogue.fields.own_column(name).codes >= 0 for name in HASHED_FIELDS], axis=0)
     taken = {"path", "digest", *sources}
     titles = {name: f"metadata_{name}" if name in taken else name for name in kinds}
+
+    def digest(file: File) -> str:
+        """With an anonymised copy of a file, its plain digest would confirm a guess at what was removed."""
+        plain = file.digest.hex()
+        return catalogue.fields.keyed(plain) if identifiable[file.id] else plain
 
     def table(files: list[File]) -> Any:
         metadata = catalogue.fields.metadata(file.id for file in files)
         columns = {
             "path": arrow.array([_spelled(file.path) for file in files], arrow.string()),
-            "digest": arrow.array([file.digest.hex() for file in files], arrow.string()),
+            "digest": arrow.array([digest(file) for file in files], arrow.string()),
         }
         for name, kind in kinds.items():
-            values = [metadata[file.id].get(name) for file in files]
-            as_text = kind == arrow.string()
-            columns[titles[name]] = arrow.array(
-                [str(v) if as_text and v is not None else v for v in values], kind
-            )
+            if kind == arrow.string():
+                values = [metadata[file.id].get(name) for file in files]
+                values = [None if value is None else str(value) for value in values]
+            else:  # The column has the number where a table's text equals one.
+                values = list(map(catalogue.fields.column(name).of, (file.id for file in files)))
+            columns[titles[name]] = arrow.array(values, kind)
         for name, source in sources.items():
             has, rows = source(np.array([file.content for file in files], np.int64))
             ends = np.concatenate([[0], np.cumsum(has) * rows.shape[1]]).astype(np.int32)
@@ -151,12 +159,22 @@ def import_vectors(
     require(free, f"The name {name!r} is in use; choose another.")
     distances.find(distance)
     report, given = Imported(name), np.zeros(catalogue.files.last_content() + 1, np.int64)
-    bases = [os.path.realpath(source.parent), *catalogue.files.roots()]
+    indexed = list(catalogue.files.every())
+    finder = PathFinder(
+        (_spelled(file.path) for file in indexed), os.path.realpath(source.parent), catalogue.files.roots()
+    )
     with catalogue.database.writing():
         table = catalogue.vectors.replace(name, 1, "", "float32", distance)
         for paths, rows in _read(source, column):
-            files = _find(catalogue, paths, bases)
-            report.unmatched += [path for path, file in zip(paths, files, strict=True) if not file]
+            found = finder.find(paths)
+            for path, places in found.items():
+                if len(places) > 1:
+                    first, second = (indexed[place].path for place in places[:2])
+                    raise LookalikeError(
+                        f"{path} in {source} could be {first} or {second}; use absolute paths."
+                    )
+            files = [indexed[found[path][0]] if path in found else None for path in paths]
+            report.unmatched += [path for path in paths if path not in found]
             pairs = [(file, row.tobytes()) for file, row in zip(files, rows, strict=True) if file]
             for file, _ in pairs:
                 if given[file.content] == file.id:
@@ -203,22 +221,3 @@ def _holds_vectors(arrow: Any, kind: Any) -> bool:
     types = arrow.types
     listed = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
     return listed and (types.is_floating(kind.value_type) or types.is_integer(kind.value_type))
-
-
-def _find(catalogue: Catalogue, paths: list[str], bases: list[str]) -> list[File | None]:
-    """Each path's file; a relative path starts at the Parquet file's folder or at an indexed one."""
-    found: list[dict[int, File]] = [{} for _ in paths]
-    spellings: list[Callable[[str], str]] = [os.path.normpath, functools.cache(os.path.realpath)]
-    for base in bases:
-        parts = [os.path.split(os.path.join(base, path.replace("\0", ""))) for path in paths]
-        # Beneath an indexed folder a link keeps its own name, so try each path both ways.
-        for spell in spellings:
-            whole = [os.path.join(spell(folder), name) for folder, name in parts]
-            known = catalogue.files.by_paths(whole)
-            for files, path in zip(found, whole, strict=True):
-                if path in known:
-                    files[known[path].id] = known[path]
-    for path, files in zip(paths, found, strict=True):
-        if len(files) > 1:
-            raise LookalikeError(f"{path} names a file in several indexed folders; use absolute paths.")
-    return [next(iter(files.values()), None) for files in found]

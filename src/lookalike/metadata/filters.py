@@ -22,7 +22,7 @@ _OPERATOR = re.compile(r"(?=(<=|>=|!=|!~|==?|<|>|~))")  # It looks ahead, as can
 _MOMENT = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?)?)?")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _MISTYPED = re.compile(r"[<>].*|[-+]?\d+,\d+")
-_WITH_COMMA = re.compile(r"[-+−]?\d[\d.]*(,\d+)+")
+_DOUBTFUL = re.compile(r"[-+−]?\d[\d. ]*(,\d+)+|\(\d+[.,]\d+\)|\d+[.,]\d+-")
 _EXACT_DIGITS = 15
 _MAX_OPERATORS = 100
 
@@ -71,6 +71,8 @@ def matching_files(catalogue: Catalogue, where: Where | None) -> np.ndarray | No
             passing = values.ordered(operator, text)
         elif name == "folder":
             passing = _in_folder(catalogue, column.values, text)
+        elif name in HASHED_FIELDS and (carrying := _identified(catalogue, values, text)).any():
+            passing = carrying
         else:
             passing = values.equal(text)
         # The last entry serves the code −1, for files without the field, which `name=` asks for.
@@ -78,6 +80,12 @@ def matching_files(catalogue: Catalogue, where: Where | None) -> np.ndarray | No
         key = name if relation == "=" else place
         clauses[key] = clauses.get(key, False) | (~met if negated else met)
     return np.logical_and.reduce(list(clauses.values())) if clauses else None
+
+
+def _identified(catalogue: Catalogue, values: "_Values", text: str) -> np.ndarray:
+    """Besides the value that is shown, an identifier may be given plain or as its stored hash."""
+    keyed = catalogue.fields.keyed
+    return values.spelt(keyed(hash_identifier(text))) | values.spelt(keyed(text.lower()))
 
 
 def _in_folder(catalogue: Catalogue, folders: list[str], text: str) -> np.ndarray:
@@ -134,19 +142,22 @@ class _Values:
         return moments if dated.any() else None
 
     @cached_property
-    def _with_comma(self) -> str | None:
-        return next(filter(_WITH_COMMA.fullmatch, self._texts), None)
+    def _doubtful(self) -> str | None:
+        return next(filter(_DOUBTFUL.fullmatch, self._texts), None)
 
     def containing(self, text: str) -> np.ndarray:
         part = folded(text)
         return np.array([part in each for each in self._folded], bool)
 
+    def spelt(self, text: str) -> np.ndarray:
+        same = np.zeros(len(self._texts), bool)
+        same[self._places.get(folded(text), [])] = True
+        return same
+
     def equal(self, text: str) -> np.ndarray:
         if not np.isnat(_moment(text)) and self._moments is not None:
             return self.ordered(">=", text) & self.ordered("<=", text)
-        same = np.zeros(len(self._texts), bool)
-        for spelling in (text, hash_identifier(text)) if self._name in HASHED_FIELDS else (text,):
-            same[self._places.get(folded(spelling), [])] = True
+        same = self.spelt(text)
         low, dots, high = (part.strip() for part in text.partition(".."))
         if not same.any() and dots and re.search(r"\d", text):
             ends = [self.ordered(relation, end) for relation, end in ((">=", low), ("<=", high)) if end]
@@ -170,10 +181,10 @@ class _Values:
             step = np.ones((), start.dtype.str.replace("M8", "m8"))
             edge = start if relation in (">=", "<") else start + step
             return self._moments >= edge if ">" in relation else self._moments < edge
-        if self._with_comma:
+        if self._doubtful:
             raise UsageError(
-                f"{self._name} holds {self._with_comma[:40]!r}, which could be one number or several; "
-                "for a range, load the table with numbers like 1234.5."
+                f"{self._name} holds {self._doubtful[:40]!r}, which may or may not be one number; "
+                "for a range, load the table with numbers like -1234.5."
             )
         if np.isnan(self._numbers).all():
             raise UsageError(

@@ -52,6 +52,7 @@ class PathFinder:
                 self._beneath([self._base], path)
                 or self._beneath(self._roots, path)
                 or self._ending_in(path)
+                or self._through_links(path)
                 or self._from_elsewhere(path, mentioned)
             )
             if places:
@@ -83,6 +84,13 @@ class PathFinder:
     def _beneath(self, folders: Sequence[str], path: str) -> list[int]:
         wholes = {folded(_joined(folder, path)) for folder in folders}
         return sorted(place for whole in wholes for place in self._by_path.get(whole, []))
+
+    def _through_links(self, path: str) -> list[int]:
+        """Only the folder is resolved, since a linked file is indexed under its own name."""
+        folder, name = posixpath.split(_joined(self._base, path))
+        if not os.path.isdir(folder):
+            return []
+        return self._beneath([slashed(os.path.realpath(folder))], name)
 
     def _from_elsewhere(self, path: str, mentioned: set[str]) -> list[int]:
         parts, local = path.split("/"), _joined(self._base, path)

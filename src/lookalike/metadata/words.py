@@ -1,16 +1,20 @@
 """Ranked full-text search of captions and keywords, with synonyms."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..catalogue.fields import UNSPACED, searchable
+from ..catalogue.text import NEGATED, NEGATIONS, UNSPACED, tokens
 
 _APART = 0.7
 """What the words of a known phrase count for when they stand apart."""
+_DENIED = 0.1
+"""What a word counts for where the text denies it. Not nothing, as a negation's reach is only estimated."""
+_CONTRADICTED = 0.5
+"""What is left of a text's score when it says the opposite of one of the words."""
 
 _IMAGING_TERMS = """
 CT, computed tomography, computerized tomography, CAT scan
@@ -37,21 +41,29 @@ spine, spinal
 tumor, tumour, neoplasm
 hemorrhage, haemorrhage, bleed
 edema, oedema
+non-contrast, unenhanced, precontrast, pre-contrast
 """
-_FILLERS = re.compile("an?|and|are|as|at|by|for|in|is|of|on|or|the|to|with")
+_FILLERS = re.compile("|".join(["an?|and|are|as|at|by|for|in|is|of|on|or|the|to|with", *NEGATIONS]))
 
 Phrase = tuple[str, ...]
 
 
-def _tokens(text: str) -> Phrase:
-    # Marks belong to their word, as the vowels of Indian scripts do; `\w` would divide it there.
-    return tuple("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in searchable(text)).split())
+def _term(text: str) -> Phrase:
+    """Less a leading negation, which the next word bears already: non-contrast is `without contrast` too."""
+    words = tokens(text)
+    return tuple(words[1:] if len(words) > 1 and words[1].startswith(NEGATED) else words)
+
+
+def _opposite(phrase: Phrase) -> Phrase:
+    if phrase[0].startswith(NEGATED):
+        return tuple(word.removeprefix(NEGATED) for word in phrase)
+    return tuple(NEGATED + word for word in phrase)
 
 
 def read_synonyms(given: Sequence[str]) -> list[set[Phrase]]:
     """The built-in groups and these: one group a line, its terms divided by commas, semicolons or tabs."""
     lines = [line for line in (*_IMAGING_TERMS.splitlines(), *given) if not line.lstrip().startswith("#")]
-    return [set(filter(None, map(_tokens, re.split(r"[,;\t=|\uff0c\u3001\uff1b]", line)))) for line in lines]
+    return [set(filter(None, map(_term, re.split(r"[,;\t=|\uff0c\u3001\uff1b]", line)))) for line in lines]
 
 
 def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phrase]]:
@@ -60,15 +72,20 @@ def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phras
     for group in groups:
         for phrase in group:
             alike.setdefault(phrase, set()).update(group)
-    tokens, longest = _tokens(text), max(map(len, alike), default=1)
+    words, longest = tuple(tokens(text)), max(map(len, alike), default=1)
+
+    def listed(phrase: Phrase) -> set[Phrase]:
+        return alike.get(phrase) or alike.get((*phrase[:-1], phrase[-1].removesuffix("s")), set())
 
     def synonyms(phrase: Phrase) -> set[Phrase]:
-        return alike.get(phrase) or alike.get((*phrase[:-1], phrase[-1].removesuffix("s")), set())
+        if all(word.startswith(NEGATED) for word in phrase):
+            return listed(phrase) | set(map(_opposite, listed(_opposite(phrase))))
+        return listed(phrase)
 
     found: dict[Phrase, set[Phrase]] = {}
     start = covered = 0
-    while start < len(tokens):
-        ahead = tokens[start : start + max(longest, 2)]
+    while start < len(words):
+        ahead = words[start : start + max(longest, 2)]
         phrase = next((ahead[:n] for n in range(len(ahead), 0, -1) if synonyms(ahead[:n])), ahead[:1])
         step = len(phrase)
         if step == 1 and len(ahead) > 1 and all(map(UNSPACED.match, ahead[:2])):
@@ -89,12 +106,20 @@ def text_scores(catalogue: Catalogue, text: str, synonyms: Sequence[str]) -> np.
         files, scores = catalogue.fields.match(" ".join(phrase))
         return np.bincount(files, scores, length)
 
-    total = np.zeros(length)
+    total, contradicted, previous = np.zeros(length), np.zeros(length, bool), np.zeros(length, bool)
+    trailing = {word for before, word in pairwise(tokens(text)) if before[0] == word[0] == NEGATED}
     for typed, phrases in concepts(text, read_synonyms(synonyms)).items():
         best = np.max([prominence(phrase) for phrase in phrases], axis=0)
+        opposite = np.max([prominence(_opposite(phrase)) for phrase in phrases], axis=0)
         if len(typed) > 1 and not UNSPACED.match(typed[0]):
             # Knowing "chest x-ray" as a phrase must not lose "x-ray of the chest".
             best = np.maximum(best, _APART * np.min([prominence((word,)) for word in typed], axis=0))
+        if typed[0] in trailing:  # "no contrast CT" asks for a CT, in texts that deny the contrast.
+            best = np.where(previous, np.maximum(best, opposite), best)
+        previous = best > 0
+        contradicted |= (opposite > 0) & ~previous
         count = int(np.count_nonzero(best))
+        if not any(phrase[0].startswith(NEGATED) for phrase in phrases):
+            best = np.where(previous, best, _DENIED * opposite)
         total += best * np.log1p((max(texts - count, 0) + 0.5) / (count + 0.5))
-    return total
+    return np.where(contradicted, _CONTRADICTED * total, total)

@@ -33,6 +33,7 @@ class Matcher:
         self._folders = list(map(frozenset, beneath.values()))
         self._folder_finder = PathFinder(beneath, table_folder, roots, stems=False)
         self._file_finder = PathFinder((path for _, path in self._files), table_folder, roots)
+        self._keyed = catalogue.fields.keyed
         columns = {name: catalogue.fields.own_column(name) for name in HASHED_FIELDS}
         self.identifying = [name for name, column in columns.items() if column.values]
         carriers = defaultdict(list)
@@ -72,6 +73,6 @@ class Matcher:
         return found
 
     def _carrying(self, spellings: Iterable[str]) -> list[Target]:
-        return [
-            self._identifiers[each] for each in map(hash_identifier, spellings) if each in self._identifiers
-        ]
+        """Each may be the number itself, or the value that results show for it."""
+        shown = [each for text in spellings for each in (text.lower(), self._keyed(hash_identifier(text)))]
+        return [self._identifiers[each] for each in shown if each in self._identifiers]
