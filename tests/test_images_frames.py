@@ -256,6 +256,20 @@ def test_a_damaged_frame_does_not_spoil_the_next():
     assert until_it_fails(data, "frame 1 ") == [2, 0, 3, 4]
 
 
+@pytest.mark.parametrize("kind", WRITERS)
+def test_random_damage_gives_frames_or_a_reason(kind, caplog):
+    rng, data = np.random.default_rng(0), WRITERS[kind][0](SCENES)
+    for _ in range(8):
+        damaged = np.frombuffer(data, np.uint8).copy()
+        damaged[rng.integers(len(data) // 5, len(data), 20)] = rng.integers(0, 256, 20)
+        try:
+            for each in decode_frames(damaged.tobytes()):
+                assert np.array_equal(each.pixels, decode(damaged.tobytes(), frame=each.frame).pixels)
+        except UnreadableImage as error:
+            assert "\n" not in str(error)
+    assert not caplog.records
+
+
 def test_a_chain_of_pages_that_loops_or_breaks_off():
     data = bytearray(pages(*SCENES[:3]))
     with tifffile.TiffFile(io.BytesIO(data)) as file:

@@ -11,11 +11,16 @@ if TYPE_CHECKING:
 MAX_BYTES = 2**24
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
-_DC = "{http://purl.org/dc/elements/1.1/}"
-_XMP = "{http://ns.adobe.com/xap/1.0/}"
-_EXIF = "{http://ns.adobe.com/exif/1.0/}"
-_HIERARCHY = "{http://ns.adobe.com/lightroom/1.0/}hierarchicalSubject"
-_DATE_CREATED = "{http://ns.adobe.com/photoshop/1.0/}DateCreated"
+_PROPERTIES = {
+    "{http://purl.org/dc/elements/1.1/}subject": "keywords",
+    "{http://purl.org/dc/elements/1.1/}description": "caption",
+    "{http://ns.adobe.com/lightroom/1.0/}hierarchicalSubject": "hierarchy",
+    "{http://ns.adobe.com/xap/1.0/}Rating": "rating",
+    "{http://ns.adobe.com/exif/1.0/}DateTimeOriginal": "original",
+    "{http://ns.adobe.com/photoshop/1.0/}DateCreated": "created",
+    "{http://ns.adobe.com/xap/1.0/}CreateDate": "digitised",
+    "{http://ns.adobe.com/exif/1.0/}DateTimeDigitized": "digitised",
+}
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _XMP_ROOT = re.compile(rb"<((?:[\w.-]{1,64}:)?(?:x[am]pmeta|RDF))[\s>]")
 _NOT_IN_XML = bytes(set(range(32)) - set(b"\t\n\r"))
@@ -36,14 +41,14 @@ class Annotations(NamedTuple):
 
 def read_xmp(data: bytes) -> Annotations:
     values = _xmp_properties(data)
-    rating = re.fullmatch(r"(-1|[0-5])(?:\.\d*)?", "".join(values[_XMP + "Rating"][:1]).strip())
-    levels = [level for path in values[_HIERARCHY] for level in path.split("|")]
+    rating = re.fullmatch(r"(-1|[0-5])(?:\.\d*)?", "".join(values["rating"][:1]).strip())
+    levels = [level for path in values["hierarchy"] for level in path.split("|")]
     return Annotations(
-        keywords=values[_DC + "subject"] + levels,
-        caption=next(filter(str.strip, values[_DC + "description"]), ""),
+        keywords=values["keywords"] + levels,
+        caption=next(filter(str.strip, values["caption"]), ""),
         rating=int(rating[1]) if rating else None,
-        created=values[_EXIF + "DateTimeOriginal"] + values[_DATE_CREATED],
-        digitised=values[_XMP + "CreateDate"] + values[_EXIF + "DateTimeDigitized"],
+        created=values["original"] + values["created"],
+        digitised=values["digitised"],
     )
 
 
@@ -64,11 +69,13 @@ def _xmp_properties(data: bytes) -> defaultdict[str, list[str]]:
         return values
     for description in next(root.iter(_RDF + "RDF"), root):
         for name, value in description.attrib.items():  # a property is an attribute or an element
-            values[name].append(value)
+            if name in _PROPERTIES:
+                values[_PROPERTIES[name]].append(value)
         for element in description:
-            items = element.findall(f"*/{_RDF}li") or [element]
-            items.sort(key=lambda item: item.get(_LANGUAGE) != "x-default")
-            values[element.tag] += map(_xmp_text, items)
+            if element.tag in _PROPERTIES:
+                items = element.findall(f"*/{_RDF}li") or [element]
+                items.sort(key=lambda item: item.get(_LANGUAGE) != "x-default")
+                values[_PROPERTIES[element.tag]] += map(_xmp_text, items)
     return values
 
 

@@ -14,7 +14,7 @@ from pydicom.filereader import read_dataset
 from ..errors import UnreadableImage
 from .dicom_display import Display
 from .dicom_frames import PixelData, read_frame
-from .dicom_header import fields, pixel_aspect
+from .dicom_header import fields, get, pixel_aspect
 from .frames import Frames
 from .limits import NotAPicture, check_bytes, check_pixels, cut_off
 from .picture import Picture, halve, reduced_size, size_of
@@ -44,7 +44,7 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
             size = round(size[0] / min(aspect, 1)), round(size[1] * max(aspect, 1))
             check_pixels(*size)
             samples = _resample(samples, reduced_size(size, max_side))
-        return Picture(samples, size, metadata, header.get("ICCProfile"))
+        return Picture(samples, size, metadata, get(header, "ICCProfile"))
 
     metadata, display = fields(header), Display(header, cover, lambda: stored(cover)[0])
     yield Frames(read, pixels.frames, cover)
@@ -84,10 +84,10 @@ def _parse(data: bytes) -> tuple[Dataset, PixelData]:
         last: Any = header.get_item(max(header.keys()), keep_deferred=True) if header else None
         if last is not None and last.is_raw and len(last.value or b"") < last.length < _UNDEFINED_LENGTH:
             raise cut_off("DICOM")
-        raise _no_picture(header.get("SOPClassUID") or meta.get("MediaStorageSOPClassUID"), header)
+        raise _no_picture(get(header, "SOPClassUID") or meta.get("MediaStorageSOPClassUID"), header)
     check_pixels(header.Columns, header.Rows)
     keyword, vr, start = found
-    frames = max(1, int(header.get("NumberOfFrames") or 1))
+    frames = max(1, int(get(header, "NumberOfFrames") or 1))
     if deflated and len(data) == _MAX_DEFLATED_HEADER:
         end = (
             start + frames * header.Rows * header.Columns * header.SamplesPerPixel * header.BitsAllocated // 8

@@ -11,7 +11,7 @@ from pydicom import Dataset
 from pydicom.pixels import apply_color_lut
 
 from .depth import robust_range, sample, stretch, to_8_bits
-from .dicom_header import for_frame, number
+from .dicom_header import for_frame, get, number
 
 _AIR = -1024  # Hounsfield units; anything lower is padding outside the scanned circle
 _YBR_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]])
@@ -28,7 +28,7 @@ class Display:
         """uint8 grey or RGB."""
         header = self._header
         if frame.ndim == 3:
-            bits = min(header.get("BitsStored") or 8, 8 * frame.itemsize)
+            bits = min(get(header, "BitsStored") or 8, 8 * frame.itemsize)
             colours = to_8_bits(frame[..., :3], None if bits == 16 else 2**bits - 1)
             return cv2.transform(colours, _YBR_TO_RGB) if photometric.startswith("YBR") else colours
         if photometric == "PALETTE COLOR":
@@ -36,7 +36,7 @@ class Display:
             return table.take(frame.astype(np.int32) - first if first else frame, axis=0, mode="clip")
         grey = self._grey(frame, index)
         # Both say the same thing, so a file that has both is still inverted once.
-        inverted = photometric == "MONOCHROME1" or header.get("PresentationLUTShape") == "INVERSE"
+        inverted = photometric == "MONOCHROME1" or get(header, "PresentationLUTShape") == "INVERSE"
         return ~grey if inverted else grey
 
     def _grey(self, frame: np.ndarray, index: int) -> np.ndarray:
@@ -95,7 +95,7 @@ def _palette(header: Dataset) -> tuple[np.ndarray, int]:
 
 def _modality_values(frame: np.ndarray, header: Dataset, index: int) -> _Values:
     modality = for_frame(header, index, "PixelValueTransformationSequence")
-    if tables := modality.get("ModalityLUTSequence"):
+    if tables := get(modality, "ModalityLUTSequence"):
         return _Values(_look_up(frame, tables[0], _input_range(_Values(frame), header))[0], looked_up=True)
     return _Values(frame, number(modality, "RescaleSlope") or 1, number(modality, "RescaleIntercept") or 0)
 
@@ -111,11 +111,11 @@ def _automatic_range(values: _Values, header: Dataset) -> tuple[float, float]:
     if not looked_up and (padding := _padding(header, frame)):
         sampled = sampled[(sampled < min(padding)) | (sampled > max(padding))]
     low, high = robust_range(sampled, 0.005)
-    if frame.dtype == np.uint8 and header.get("BitsStored") == 8 and (high >= 64 or low == high > 1):
+    if frame.dtype == np.uint8 and get(header, "BitsStored") == 8 and (high >= 64 or low == high > 1):
         return 0, 255  # made for display already
     if low == high:  # a few marks on a plain ground
         return robust_range(frame[np.isfinite(frame)], 0)
-    if header.get("Modality") == "CT" and slope > 0 and (air := (_AIR - intercept) / slope) < high:
+    if get(header, "Modality") == "CT" and slope > 0 and (air := (_AIR - intercept) / slope) < high:
         return max(low, air), high
     return low, high
 
@@ -137,8 +137,8 @@ def _input_range(values: _Values, header: Dataset) -> tuple[float, float]:
     """The lowest and highest value that the modality transform could give."""
     if values.looked_up:
         return 0, 65535
-    count = 2 ** (header.get("BitsStored") or header.BitsAllocated)
-    stored = (-count // 2, count // 2 - 1) if header.get("PixelRepresentation") else (0, count - 1)
+    count = 2 ** (get(header, "BitsStored") or header.BitsAllocated)
+    stored = (-count // 2, count // 2 - 1) if get(header, "PixelRepresentation") else (0, count - 1)
     low, high = sorted(end * values.slope + values.intercept for end in stored)
     return low, high
 
@@ -146,14 +146,14 @@ def _input_range(values: _Values, header: Dataset) -> tuple[float, float]:
 def _window(values: _Values, header: Dataset, index: int) -> np.ndarray | None:
     frame, slope, intercept, _ = values
     voi = for_frame(header, index, "FrameVOILUTSequence")
-    if tables := voi.get("VOILUTSequence"):
+    if tables := get(voi, "VOILUTSequence"):
         rescaled = frame if (slope, intercept) == (1, 0) else np.rint(frame * np.float32(slope) + intercept)
         shown, full_scale = _look_up(rescaled, tables[0], _input_range(values, header))
         return stretch(shown, 0, full_scale)
     centre, width = number(voi, "WindowCenter"), number(voi, "WindowWidth")
     if centre is None or width is None or width <= 0:
         return None
-    function = voi.get("VOILUTFunction")
+    function = get(voi, "VOILUTFunction")
     if function == "SIGMOID":
         return stretch(np.tanh((frame * np.float32(slope) + (intercept - centre)) * (2 / width)), -1, 1)
     black, white = centre - width / 2, centre + width / 2

@@ -16,6 +16,7 @@ from pydicom.pixels import get_decoder
 
 from ..errors import UnreadableImage
 from . import jpeg
+from .dicom_header import get
 from .limits import check_pixels, cut_off
 
 _DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
@@ -60,15 +61,15 @@ class PixelData:
 
 def read_frame(header: Dataset, pixels: PixelData, index: int) -> tuple[np.ndarray, str]:
     """The frame, and its photometric interpretation once decoded."""
-    usual = "RGB" if header.get("SamplesPerPixel") == 3 else "MONOCHROME2"
-    photometric = str(header.get("PhotometricInterpretation") or usual)
+    usual = "RGB" if get(header, "SamplesPerPixel") == 3 else "MONOCHROME2"
+    photometric = str(get(header, "PhotometricInterpretation") or usual)
     syntax = pixels.syntax
     if syntax in uid.UncompressedTransferSyntaxes:
         return _stored_bits(_native(header, pixels, index, photometric), header), photometric
     if syntax in uid.JPEG2000TransferSyntaxes:
         frame = _jpeg_2000(pixels.encoded(index))
         photometric = "RGB" if photometric in ("YBR_RCT", "YBR_ICT") else photometric
-        if (frame.dtype.kind == "i") == bool(header.get("PixelRepresentation")):
+        if (frame.dtype.kind == "i") == bool(get(header, "PixelRepresentation")):
             return frame, photometric  # its own precision holds, and lossy values may overshoot BitsStored
     elif syntax in uid.JPEGTransferSyntaxes or syntax in uid.JPEGLSTransferSyntaxes:
         frame, photometric = _jpeg(pixels.encoded(index), photometric)
@@ -87,7 +88,7 @@ def read_frame(header: Dataset, pixels: PixelData, index: int) -> tuple[np.ndarr
 
 
 def _native(header: Dataset, pixels: PixelData, index: int, photometric: str) -> np.ndarray:
-    rows, columns, samples = header.Rows, header.Columns, header.get("SamplesPerPixel") or 1
+    rows, columns, samples = header.Rows, header.Columns, get(header, "SamplesPerPixel") or 1
     bits = header.BitsAllocated
     stored = memoryview(pixels.data)[pixels.start :]
     if len(stored) * 8 < pixels.frames * rows * columns * bits * (2 if "422" in photometric else samples):
@@ -101,7 +102,7 @@ def _native(header: Dataset, pixels: PixelData, index: int, photometric: str) ->
         "bits_allocated": bits,
         "bits_stored": bits,
         "pixel_representation": 0,
-        "planar_configuration": header.get("PlanarConfiguration") or 0,
+        "planar_configuration": get(header, "PlanarConfiguration") or 0,
         "photometric_interpretation": photometric,
         "number_of_frames": pixels.frames,
         "pixel_keyword": pixels.keyword,
@@ -115,8 +116,8 @@ def _stored_bits(frame: np.ndarray, header: Dataset) -> np.ndarray:
     """Give the values their sign, and drop the unused high bits, where old files keep overlays."""
     if frame.dtype.kind == "f":
         return frame
-    frame = frame.view(f"{'i' if header.get('PixelRepresentation') else 'u'}{frame.itemsize}")
-    unused = 8 * frame.itemsize - (header.get("BitsStored") or header.BitsAllocated)
+    frame = frame.view(f"{'i' if get(header, 'PixelRepresentation') else 'u'}{frame.itemsize}")
+    unused = 8 * frame.itemsize - (get(header, "BitsStored") or header.BitsAllocated)
     if unused <= 0 or frame.max() <= np.iinfo(frame.dtype).max >> unused:
         return frame
     return (frame << unused) >> unused

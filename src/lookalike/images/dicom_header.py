@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.datadict import tag_for_keyword
 from pydicom.multival import MultiValue
 
 from .dicom_codes import term
@@ -16,16 +17,22 @@ _SPACINGS = "PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", 
 _MAX_ASPECT = 32  # more is a mistake
 
 
+def get(dataset: Dataset, keyword: str) -> Any:
+    """As `dataset.get`, which is several times slower for the many attributes that are absent."""
+    tag, present = tag_for_keyword(keyword), dataset.keys()
+    return dataset[tag].value if tag is not None and tag in present else None
+
+
 def fields(header: Dataset) -> Metadata:
     def text(keyword: str) -> str:
         with suppress(Exception):  # a malformed value costs no picture
-            value = header.get(keyword)
+            value = get(header, keyword)
             return "" if value is None else str(value).strip(" \0")
         return ""
 
     def coded(field: str, keyword: str, group: str | None = None) -> str:
         with suppress(Exception):
-            items = header.get(keyword) or (group and for_frame(header, 0, group).get(keyword))
+            items = get(header, keyword) or (group and get(for_frame(header, 0, group), keyword))
             return term(field, items[0]) if items else ""
         return ""
 
@@ -47,7 +54,7 @@ def pixel_aspect(header: Dataset, index: int) -> float:
     measures = for_frame(header, index, "PixelMeasuresSequence")
     for keyword in _SPACINGS:
         with suppress(Exception):  # a malformed value costs no picture
-            if pair := measures.get(keyword):
+            if pair := get(measures, keyword):
                 aspect = float(pair[0]) / float(pair[1])
                 if 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT:
                     return aspect if abs(aspect - 1) > 0.01 else 1
@@ -57,8 +64,8 @@ def pixel_aspect(header: Dataset, index: int) -> float:
 def for_frame(header: Dataset, index: int, sequence: str) -> Dataset:
     """Enhanced multi-frame files keep their transforms in groups, for each frame or for all."""
     for keyword, at in ("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0):
-        groups = header.get(keyword) or ()
-        if at < len(groups) and (items := groups[at].get(sequence)):
+        groups = get(header, keyword) or ()
+        if at < len(groups) and (items := get(groups[at], sequence)):
             return items[0]
     return header
 
@@ -66,7 +73,7 @@ def for_frame(header: Dataset, index: int, sequence: str) -> Dataset:
 def number(dataset: Dataset, keyword: str) -> float | None:
     """The first value, if it is a finite number."""
     with suppress(ValueError, TypeError, IndexError):
-        value: Any = dataset.get(keyword)
+        value: Any = get(dataset, keyword)
         number = float(value[0] if isinstance(value, MultiValue) else value)
         return number if math.isfinite(number) else None
     return None

@@ -80,8 +80,8 @@ def from_file(image: ImageFile, data: bytes, max_side: int | None) -> Picture:
     size = image.size
     check_pixels(*size)
     if image.format in ("JPEG", "MPO"):
-        times = halvings(size, max_side)
-        image.draft(None, (size[0] >> times, size[1] >> times))
+        if times := halvings(size, max_side):
+            image.draft(None, (size[0] >> times, size[1] >> times))
         image.decodermaxblock = len(data)
         return _described(image, _samples(image, max_side), size)
     if image.format == "PNG":
@@ -139,10 +139,9 @@ def _png_colour_codes(data: bytes) -> bytes:
 
 
 def _described(image: Image.Image, samples: np.ndarray, size: tuple[int, int]) -> Picture:
-    orientation = None
+    info, orientation = image.info, None
     with suppress(Exception):  # Pillow also looks in XMP, but gives up at the first damaged entry
         orientation = image.getexif().get(ExifTags.Base.Orientation)
-    info = image.info
     resources = info.get("photoshop") or {code: data for code, _, data in getattr(image, "resources", ())}
     exif = read_exif(info.get("exif") or _raw_profile(image, "exif"))
     xmp = info.get("xmp") or resources.get(_XMP_RESOURCE) or _raw_profile(image, "xmp")

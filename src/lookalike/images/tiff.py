@@ -36,7 +36,8 @@ _PLAIN_COLOURS = {
 
 @contextmanager
 def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames]:
-    with io.BytesIO(data) as stream, tifffile.TiffFile(stream) as file:
+    # tifffile would guess where a ScanImage file's pages are, and not follow their chain.
+    with io.BytesIO(data) as stream, tifffile.TiffFile(stream, is_scanimage=False) as file:
         leading = _leading_pages(file)
         if _is_raw(leading):
             for page in leading:
