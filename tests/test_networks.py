@@ -79,7 +79,9 @@ def test_both_towers_of_siglip_match_transformers(kind, precision, least):
 def test_words_are_tokenised_as_transformers_does(published):
     ready("siglip-image")
     for text, expected in zip(TEXTS, EXPECTED["tokens"], strict=True):
-        assert words.token_numbers(neural.siglip_reader("int8"), text)[0].tolist() == expected.tolist(), text
+        assert (
+            words.token_numbers(neural.siglip_text_network("int8"), text)[0].tolist() == expected.tolist()
+        ), text
 
 
 def test_words_find_the_picture_that_they_describe(published):
@@ -141,10 +143,10 @@ def test_quantised_weights_cannot_saturate_16_bits():
 
 
 def test_rotation_keeps_lengths_and_means_and_flattens_spikes():
-    turn = graph.rotation(384)
-    assert np.allclose(turn @ turn.T, np.eye(384))
-    assert np.allclose(np.ones(384) @ turn, 1)
-    assert np.abs(turn).max() < 0.25
+    rotation = graph.rotation_matrix(384)
+    assert np.allclose(rotation @ rotation.T, np.eye(384))
+    assert np.allclose(np.ones(384) @ rotation, 1)
+    assert np.abs(rotation).max() < 0.25
 
 
 def test_a_cached_network_needs_no_builder_and_leaves_no_trace(tiny, tmp_path):

@@ -42,7 +42,7 @@ def _sum_blocks(
     width = len(band) - 1
     for p in range(len(planes)):
         for i in range(len(rows) - 1):
-            # Adding whole rows uses vector instructions; only their total is walked along.
+            # Adding whole rows uses vector instructions; only the total row is scanned serially.
             for x in range(width):
                 band[x] = 0
             for y in range(rows[i], rows[i + 1]):
@@ -66,11 +66,12 @@ def block_sums(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.
 
 
 def cuts(blocks: int, length: int, parts: int = 1) -> np.ndarray:
-    """The borders of so many blocks of one `length`, each split into `parts`."""
+    """The borders of `blocks` blocks of `length` pixels, each split into `parts`."""
     return np.arange(0, (blocks * parts + 1) * length, length, dtype=uint32) // parts
 
 
 def even(value: float) -> int:
+    """Rounded down to an even number."""
     return int(value // 2) * 2
 
 

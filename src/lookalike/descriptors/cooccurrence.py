@@ -1,4 +1,4 @@
-"""Which values lie next to which: grey-level and colour co-occurrence, and the mixture over tiles."""
+"""Grey-level and colour co-occurrence matrices, and a Gaussian mixture of tiles' correlations."""
 
 import numpy as np
 
@@ -17,21 +17,21 @@ _DIRECTIONS = 4
 _DENSITY_FLOOR = 1e-6
 
 
-def _framed(planes: np.ndarray, levels: int, gap: int) -> np.ndarray:
-    """Framed left, right and below in the spare value `levels`, so that counting needs no tests."""
+def _padded(planes: np.ndarray, levels: int, gap: int) -> np.ndarray:
+    """Padded left, right and below with the unused value `levels`, so counting needs no bounds checks."""
     *stack, height, width = planes.shape
-    framed = np.full((*stack, height + gap, width + 2 * gap), levels, np.uint16)
-    framed[..., :height, gap:-gap] = planes
-    return frozen(framed)
+    padded = np.full((*stack, height + gap, width + 2 * gap), levels, np.uint16)
+    padded[..., :height, gap:-gap] = planes
+    return frozen(padded)
 
 
 @kernel
-def _pair_counts(framed: np.ndarray, levels: int, gap: int) -> np.ndarray:
+def _pair_counts(padded: np.ndarray, levels: int, gap: int) -> np.ndarray:
     """`[direction, a, b]`: how often b lies right of, below right of, below and below left of a."""
     counts = np.zeros((_DIRECTIONS, levels + 1, levels + 1), np.int32)
-    for y in range(len(framed) - gap):
-        here, right = framed[y, gap:], framed[y, 2 * gap :]
-        below_left, below, below_right = framed[y + gap], framed[y + gap, gap:], framed[y + gap, 2 * gap :]
+    for y in range(len(padded) - gap):
+        here, right = padded[y, gap:], padded[y, 2 * gap :]
+        below_left, below, below_right = padded[y + gap], padded[y + gap, gap:], padded[y + gap, 2 * gap :]
         # One pass over four matrices: an increment need not wait for the one before.
         for x in range(len(right)):
             value = here[x]
@@ -79,12 +79,12 @@ def _summarise_tiles(tiles: np.ndarray, levels: int, gap: int, out: np.ndarray) 
 def _statistics(tiles: np.ndarray, levels: int, gap: int) -> np.ndarray:
     """For a stack of grey tiles: tile × direction × `STATISTICS`."""
     out = np.empty((len(tiles), _DIRECTIONS, len(STATISTICS)))
-    _summarise_tiles(_framed(tiles * np.uint16(levels) >> 8, levels, gap), levels, gap, out)
+    _summarise_tiles(_padded(tiles * np.uint16(levels) >> 8, levels, gap), levels, gap, out)
     return out
 
 
-def _check_pairs(levels: int, gap: int, most_levels: int) -> None:
-    require(2 <= levels <= most_levels, f"levels must be 2 to {most_levels}, not {levels}.")
+def _check_pairs(levels: int, gap: int, max_levels: int) -> None:
+    require(2 <= levels <= max_levels, f"levels must be 2 to {max_levels}, not {levels}.")
     require(1 <= gap <= 64, f"gap must be 1 to 64 pixels, not {gap}.")
 
 
@@ -97,7 +97,27 @@ def _check_pairs(levels: int, gap: int, most_levels: int) -> None:
     check=lambda levels, gap: _check_pairs(levels, gap, 256),
 )
 def glcm(pixels: np.ndarray, levels: int = 32, gap: int = 1) -> np.ndarray:
-    """Six statistics of the grey-level co-occurrence matrix, each at 0°, 45°, 90° and 135°."""
+    """Six statistics of the grey-level co-occurrence matrix, each at 0°, 45°, 90° and 135°.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : int, 2 to 256
+        Equal grey levels.
+    gap : int, 1 to 64
+        Pixels from one member of a pair to the other.
+
+    Returns
+    -------
+    float32 array of shape (24,)
+        Contrast, dissimilarity, homogeneity, energy, entropy and correlation, each in the four directions.
+
+    Examples
+    --------
+    >>> vertical_stripes = np.tile(np.uint8([0, 255]), (4, 2))
+    >>> lookalike.describe(vertical_stripes, "glcm(levels=2)")[:4].tolist()  # No contrast at 90°.
+    [1.0, 1.0, 0.0, 1.0]
+    """
     return _statistics(grey(pixels)[None], levels, gap)[0].T
 
 
@@ -129,7 +149,31 @@ def _check_mixture(tile: int, levels: int, gap: int, components: int) -> None:
 def glcm_gmm(
     pixels: np.ndarray, tile: int = 32, levels: int = 16, gap: int = 1, components: int = 3
 ) -> np.ndarray:
-    """Density over [−1, 1] of a Gaussian mixture fitted to the GLCM correlations of tiles."""
+    """Density over [−1, 1] of a Gaussian mixture fitted to the GLCM correlations of tiles.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    tile : int, 4 to 512
+        Side of a tile in pixels; more than `gap`.
+    levels : int, 2 to 64
+        Equal grey levels.
+    gap : int
+        Pixels from one member of a pair to the other: 1 to 64.
+    components : int, 1 to 16
+        Gaussians in the mixture.
+
+    Returns
+    -------
+    float32 array of shape (128,)
+        The density at evenly spaced correlations from −1 to 1, scaled to a sum of 1.
+
+    Examples
+    --------
+    >>> flat = np.zeros((32, 32), np.uint8)  # Its correlation counts as 1.
+    >>> int(lookalike.describe(flat, "glcm-gmm").argmax())
+    127
+    """
     mixture = fit_mixture(tile_correlations(grey(pixels), tile, levels, gap), components, ADDED_VARIANCE)
     return shares(np.maximum(shares(mixture.density(np.linspace(-1, 1, DENSITY_POINTS))), _DENSITY_FLOOR))
 
@@ -149,8 +193,30 @@ def _check_cooccurrence(levels: int, gap: int, side: int) -> None:
     check=_check_cooccurrence,
 )
 def cooccurrence(pixels: np.ndarray, levels: int = 3, gap: int = 1, side: int = 256) -> np.ndarray:
-    """The root of the share of each unordered pair of RGB colours among neighbouring pixels."""
+    """The root of the share of each unordered pair of RGB colours among neighbouring pixels.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : int, 2 to 4
+        Equal levels of each channel, which make n = levels**3 colours.
+    gap : int, 1 to 64
+        Pixels from one member of a pair to the other.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float16 array of shape (n * (n + 1) / 2,)
+        The upper triangle of the colours' co-occurrence matrix, row by row.
+
+    Examples
+    --------
+    >>> vector = lookalike.describe(np.uint8([[0, 255]]), "cooccurrence(levels=2, side=0)")
+    >>> vector[:8].tolist()  # Black, beside each colour from black to white.
+    [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]
+    """
     colours = quantised(scaled_to(pixels, side), levels, levels, levels)
-    matrix = _pair_counts(_framed(colours, levels**3, gap), levels**3, gap).sum(axis=0)
-    # Roots keep the pairs of equal colours, by far the commonest, from drowning the rest.
+    matrix = _pair_counts(_padded(colours, levels**3, gap), levels**3, gap).sum(axis=0)
+    # Square roots stop pairs of equal colours, by far the commonest, from dominating the distance.
     return np.sqrt(shares((matrix + np.triu(matrix.T, 1))[np.triu_indices(levels**3)]))

@@ -11,7 +11,7 @@ from .histograms import assign_nearest
 from .registry import descriptor
 from .structure import RGB_TO_XYZ
 
-_MOST = 8
+_MAX_COLOURS = 8
 _SAMPLES = 4096
 _ALIKE = 255
 """The squared distance in LUV within which two colours count as alike."""
@@ -49,7 +49,7 @@ def _gather(points: np.ndarray, centres: np.ndarray, owners: np.ndarray, totals:
 
 
 class _Clusters:
-    """The points gathered round the nearest of some centres. A centre that attracts none is dropped."""
+    """The points, each assigned to its nearest centre. Empty clusters are dropped."""
 
     def __init__(self, points: np.ndarray, centres: np.ndarray) -> None:
         totals = np.zeros((len(centres), 7))
@@ -63,7 +63,7 @@ class _Clusters:
         self.error = self.squares.sum()
 
     def split_centres(self) -> np.ndarray:
-        """The centres, with that of the worst cluster replaced by two."""
+        """The centres, with that of the cluster with the largest squared error replaced by two."""
         worst = self.squares.sum(axis=1).argmax()
         nudge = 0.1 * np.sqrt(self.squares[worst] / self.sizes[worst])
         centres = np.vstack([self.centres, self.centres[worst] + nudge])
@@ -75,13 +75,13 @@ def _lloyd(points: np.ndarray) -> _Clusters:
     """Lloyd's algorithm from one cluster, which splits another whenever progress slows."""
     clusters = _Clusters(points, points[:, :1].T.copy())
     previous = 0.0
-    for _ in range(1000):  # Real pictures take some 40 rounds; clusters that keep emptying could cycle.
+    for _ in range(1000):  # Real pictures take some 40 iterations; clusters that keep emptying could cycle.
         clusters = _Clusters(points, clusters.means)
         gain = 1 - clusters.error / previous if previous else 0.0
         previous, count = clusters.error, len(clusters.sizes)
-        if clusters.error == 0 or (count == _MOST and gain <= 0.01):
+        if clusters.error == 0 or (count == _MAX_COLOURS and gain <= 0.01):
             break
-        if count < _MOST and gain < 0.02:
+        if count < _MAX_COLOURS and gain < 0.02:
             clusters = _Clusters(points, clusters.split_centres())
             if len(clusters.sizes) <= count:
                 break
@@ -107,9 +107,11 @@ def dominant_distance(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) ->
     """Quadratic distance between two palettes, in which alike colours partly cancel."""
     for i in range(len(matrix)):
         row, total = matrix[i], 0.0
-        for a in range(0, 4 * _MOST, 4):
+        for a in range(0, 4 * _MAX_COLOURS, 4):
             total += float64(query[a + 3]) ** 2 + float64(row[a + 3]) ** 2
-            for b in range(0, 4 * _MOST if query[a + 3] else 0, 4):
+            if query[a + 3] == 0:
+                continue
+            for b in range(0, 4 * _MAX_COLOURS, 4):
                 gap = float32(0)
                 for axis in range(3):
                     gap += (query[a + axis] - row[b + axis]) ** 2
@@ -120,19 +122,35 @@ def dominant_distance(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) ->
 
 @descriptor(
     "dcd",
-    size=4 * _MOST,
+    size=4 * _MAX_COLOURS,
     dtype="float32",
     distance=dominant_distance,
     citation="MPEG-7 (ISO/IEC 15938-3), dominant colour",
     family="colour",
 )
 def dcd(pixels: np.ndarray) -> np.ndarray:
-    """Dominant colours: up to 8 rows of L, u, v and share, largest first."""
+    """Dominant colours: up to 8 rows of L, u, v and share, largest first.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    float32 array of shape (32,)
+        L, u, v and share of each colour; zeros after the last.
+
+    Examples
+    --------
+    >>> palette = lookalike.describe(np.uint8([[0, 0, 0, 255]]), "dcd").reshape(8, 4)
+    >>> palette[:3, 0].round().tolist(), palette[:3, 3].tolist()  # Lightness, share.
+    ([0.0, 100.0, 0.0], [0.75, 0.25, 0.0])
+    """
     step = max(1, math.isqrt(pixels.size // 3 // _SAMPLES))
     points = _luv(pixels[::step, ::step])
     clusters = _lloyd(points)
     clusters = _Clusters(points, _merged(clusters.centres, clusters.sizes))
     order = np.argsort(-clusters.sizes, kind="stable")
-    palette = np.zeros((_MOST, 4))
+    palette = np.zeros((_MAX_COLOURS, 4))
     palette[: len(order)] = np.column_stack([clusters.means, clusters.sizes / points.shape[1]])[order]
     return palette

@@ -128,7 +128,24 @@ def _edge_classes(quadrants: np.ndarray, area: int, sums: np.ndarray, classes: n
 )
 @shared
 def cedd(pixels: np.ndarray) -> np.ndarray:
-    """Colour and edge directivity: 24 fuzzy colours for each of 6 kinds of edge."""
+    """Colour and edge directivity: 24 fuzzy colours for each of 6 kinds of edge.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    uint8 array of shape (144,)
+        Shares quantised to 0 to 7. Six rows: no edge, non-directional, horizontal, vertical, 45° and 135°.
+        In a row: white, grey and black, then light, normal and dark for each of seven hues from red.
+
+    Examples
+    --------
+    >>> red = np.full((80, 80, 3), (255, 0, 0), np.uint8)
+    >>> lookalike.describe(red, "cedd")[:6].tolist()
+    [0, 0, 0, 0, 7, 0]
+    """
     height, width = pixels.shape[:2]
     if min(height, width) < 40:
         down, across, tall, wide = height // 2, width // 2, 2, 2
@@ -142,7 +159,7 @@ def cedd(pixels: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _folded_square(detail: float) -> float:
+def _wrapped_square(detail: float) -> float:
     """LIRE keeps a detail in a signed byte, so a very strong edge reads as a weak one."""
     size = np.floor(abs(detail))
     return (size - 256 * np.floor((size + 128) / 256)) ** 2
@@ -158,9 +175,9 @@ def _haar_energies(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray, e
             left, right = widths[2 * x], widths[2 * x + 1]
             a, b = upper[2 * x] / (top * left), upper[2 * x + 1] / (top * right)
             c, d = lower[2 * x] / (bottom * left), lower[2 * x + 1] / (bottom * right)
-            out[0, x] += float32(_folded_square(-a - b + c + d))
-            out[1, x] += float32(_folded_square(a - b + c - d))
-            out[2, x] += float32(_folded_square(-a + b + c - d))
+            out[0, x] += float32(_wrapped_square(-a - b + c + d))
+            out[1, x] += float32(_wrapped_square(a - b + c - d))
+            out[2, x] += float32(_wrapped_square(-a + b + c - d))
 
 
 @kernel
@@ -189,7 +206,24 @@ def _haar_classes(energies: np.ndarray, classes: np.ndarray) -> None:
 )
 @shared
 def fcth(pixels: np.ndarray) -> np.ndarray:
-    """Fuzzy colour and texture: 24 fuzzy colours for each of 8 kinds of Haar wavelet energy."""
+    """Fuzzy colour and texture: 24 fuzzy colours for each of 8 kinds of Haar wavelet energy.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    uint8 array of shape (192,)
+        Shares quantised to 0 to 7, in eight rows of `cedd`'s colours. Bits 0, 1 and 2 of a row's number
+        stand for high horizontal, vertical and diagonal energy.
+
+    Examples
+    --------
+    >>> red = np.full((80, 80, 3), (255, 0, 0), np.uint8)
+    >>> lookalike.describe(red, "fcth")[:6].tolist()
+    [0, 0, 0, 0, 7, 0]
+    """
     height, width = pixels.shape[:2]
     tall, wide = max(4, even(height / 40)), max(4, even(width / 40))
     down, across = (height - 1) // tall, (width - 1) // wide
@@ -213,7 +247,26 @@ def fcth(pixels: np.ndarray) -> np.ndarray:
     expand=lambda halves: (halves * 2).astype(np.uint8),
 )
 def jcd(pixels: np.ndarray) -> np.ndarray:
-    """Joint composite descriptor: CEDD and FCTH merged into 7 kinds of texture."""
-    c, f = cedd(pixels), fcth(pixels)
-    plain, horizontal, vertical = (f[0] + f[4] + c[0]) / 2, (f[1] + f[5] + c[2]) / 2, (f[2] + f[6] + c[3]) / 2
-    return np.concatenate([plain, horizontal, c[4], vertical, c[5], f[3] + f[7], c[1]])
+    """Joint composite descriptor: CEDD and FCTH merged into 7 kinds of texture.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    float16 array of shape (168,)
+        Multiples of a half, in seven rows of `cedd`'s colours: no edge, horizontal, 45°, vertical, 135°,
+        both horizontal and vertical, and non-directional.
+
+    Examples
+    --------
+    >>> red = np.full((80, 80, 3), (255, 0, 0), np.uint8)
+    >>> lookalike.describe(red, "jcd")[:6].tolist()
+    [0.0, 0.0, 0.0, 0.0, 7.0, 0.0]
+    """
+    edges, haar = cedd(pixels), fcth(pixels)
+    plain = (haar[0] + haar[4] + edges[0]) / 2
+    horizontal = (haar[1] + haar[5] + edges[2]) / 2
+    vertical = (haar[2] + haar[6] + edges[3]) / 2
+    return np.concatenate([plain, horizontal, edges[4], vertical, edges[5], haar[3] + haar[7], edges[1]])

@@ -12,7 +12,7 @@ from ..kernels import frozen, kernel
 from .planes import scaled_to, shared
 from .registry import descriptor
 
-MOST_BINS = 4096
+MAX_BINS = 4096
 _GAPS = (1, 3, 5, 7)
 _PATTERNS = 3 ** len(_GAPS)
 
@@ -28,7 +28,7 @@ def _bin_pixels(values: np.ndarray, first: int, second: int, third: int, out: np
 
 @shared
 def quantised(image: np.ndarray, first: int, second: int, third: int) -> np.ndarray:
-    """Each pixel's bin (uint16) when three uint8 channels are cut into so many equal levels, in C order."""
+    """Each pixel's bin (uint16) when three uint8 channels are cut into these numbers of equal levels, in C order."""
     bins = np.empty(image.shape[:2], uint16)
     _bin_pixels(frozen(image).ravel(), first, second, third, bins.ravel())
     return bins
@@ -67,8 +67,8 @@ def check_side(side: int, **_: int) -> None:
 
 def check_levels(*levels: int) -> None:
     require(
-        all(1 <= each <= 256 for each in levels) and math.prod(levels) <= MOST_BINS,
-        f"Each channel takes 1 to 256 levels, and their product is at most {MOST_BINS}; got {levels}.",
+        all(1 <= each <= 256 for each in levels) and math.prod(levels) <= MAX_BINS,
+        f"Each channel takes 1 to 256 levels, and their product is at most {MAX_BINS}; got {levels}.",
     )
 
 
@@ -90,7 +90,27 @@ def _check_hsv(hues: int, saturations: int, values: int, side: int) -> None:
 def hsv(
     pixels: np.ndarray, hues: int = 16, saturations: int = 4, values: int = 4, side: int = 256
 ) -> np.ndarray:
-    """Joint histogram of hue, saturation and value."""
+    """Joint histogram of hue, saturation and value.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    hues, saturations, values : int
+        Equal levels of each: 1 to 256, with at most 4096 bins in all.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float16 array of shape (hues * saturations * values,)
+        The share of the pixels in each bin, by hue, then saturation, then value.
+
+    Examples
+    --------
+    >>> red_and_blue = np.uint8([[[255, 0, 0], [0, 0, 255]]])  # Hues 0° and 240°.
+    >>> lookalike.describe(red_and_blue, "hsv(hues=4, saturations=1, values=1, side=0)").tolist()
+    [0.5, 0.0, 0.5, 0.0]
+    """
     image = cv2.cvtColor(scaled_to(pixels, side), cv2.COLOR_RGB2HSV_FULL)
     return joint_histogram(image, hues, saturations, values)
 
@@ -113,6 +133,7 @@ def _append_matches(colours: np.ndarray, gap: int, codes: np.ndarray) -> None:
 
 @functools.cache
 def _digits() -> np.ndarray:
+    """`[gap, pattern]`: the base-3 digit that `_append_matches` wrote for that gap."""
     return np.indices((3,) * len(_GAPS), np.float32).reshape(len(_GAPS), -1)
 
 
@@ -132,7 +153,28 @@ def _check_correlogram(levels: int, side: int) -> None:
     check=_check_correlogram,
 )
 def correlogram(pixels: np.ndarray, levels: int = 4, side: int = 256) -> np.ndarray:
-    """For each RGB colour, the chance that it recurs 1, 3, 5 and 7 pixels away."""
+    """For each RGB colour, the chance that it recurs 1, 3, 5 and 7 pixels away.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : int, 2 to 8
+        Equal levels of each channel.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float16 array of shape (4 * levels**3,)
+        For each distance, and each colour in the order of `rgb`: its matches to the right and below,
+        over 2 * (its pixels + 1).
+
+    Examples
+    --------
+    >>> black_row = np.zeros((1, 15), np.uint8)
+    >>> (32 * lookalike.describe(black_row, "correlogram(levels=2, side=0)")[::8]).tolist()
+    [14.0, 12.0, 10.0, 8.0]
+    """
     colours = quantised(scaled_to(pixels, side), levels, levels, levels)
     codes = colours.copy()
     for gap in _GAPS:
@@ -149,6 +191,7 @@ def assign_nearest(points: np.ndarray, centres: np.ndarray, nearest: np.ndarray,
         a, b, c = centres[k, 0], centres[k, 1], centres[k, 2]
         for i in range(len(errors)):
             error = (first[i] - a) ** 2 + (second[i] - b) ** 2 + (third[i] - c) ** 2
+            # Choosing a value, unlike an `if` around the store, keeps the loop vectorised.
             nearer = k == 0 or error < errors[i]
             nearest[i] = k if nearer else nearest[i]
             errors[i] = error if nearer else errors[i]

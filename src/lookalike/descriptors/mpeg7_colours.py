@@ -20,7 +20,7 @@ _SUBSPACES = {
     32: ((24, 1, 8), (8, 4, 4), (8, 4, 4), (4, 4, 1), (0, 4, 1)),
 }
 _FINEST = _SUBSPACES[256]
-_LEAST_SPREAD = (0, 6, 20, 60, 110)
+_MIN_SPREAD = (0, 6, 20, 60, 110)
 _WINDOW = 8
 _EIGHT_HIGHEST = uint64(0xFF << 56)
 
@@ -32,9 +32,9 @@ def _hmmd_bins(values: np.ndarray, out: np.ndarray) -> None:
         top, bottom = max(red, green, blue), min(red, green, blue)
         first = hues = sums = least = float32(0)
         for k in range(5):
-            if top - bottom >= float32(_LEAST_SPREAD[k]):
+            if top - bottom >= float32(_MIN_SPREAD[k]):
                 first, hues, sums = float32(_FINEST[k][0]), float32(_FINEST[k][1]), float32(_FINEST[k][2])
-                least = float32(_LEAST_SPREAD[k])
+                least = float32(_MIN_SPREAD[k])
         degrees = np.floor(hue(red, green, blue) + float32(0.5))
         hue_level = np.floor(degrees * hues / float32(360)) if degrees < float32(360) else float32(0)
         above = np.ceil((top + bottom) / float32(2)) - least / float32(2)
@@ -90,7 +90,25 @@ def _coarser_bins(bins: int) -> np.ndarray:
     check=lambda bins: require(bins in _SUBSPACES, f"csd takes 32, 64, 128 or 256 bins, not {bins}."),
 )
 def csd(pixels: np.ndarray, bins: int = 256) -> np.ndarray:
-    """Colour structure: for each HMMD colour, the share of the 8 × 8 windows that hold it."""
+    """Colour structure: for each HMMD colour, the share of the 8 × 8 windows that hold it.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    bins : 32, 64, 128 or 256
+        HMMD colours.
+
+    Returns
+    -------
+    uint8 array of shape (bins,)
+        The shares on MPEG-7's non-linear scale of 0 to 255. Vivid colours come first, and greys last.
+
+    Examples
+    --------
+    >>> black = np.zeros((8, 8), np.uint8)
+    >>> lookalike.describe(black, "csd(bins=32)")[-8:].tolist()  # The greys, from black to white.
+    [255, 0, 0, 0, 0, 0, 0, 0]
+    """
     height, width = pixels.shape[:2]
     step = 2 ** max(0, (width * height).bit_length() // 2 - 8)
     samples = frozen(pixels[::step, ::step][: max(1, height // step), : max(1, width // step)])
@@ -101,7 +119,7 @@ def csd(pixels: np.ndarray, bins: int = 256) -> np.ndarray:
     _count_windows(colours, across, np.zeros((_WINDOW, 256), uint64), found)
     share = np.bincount(_coarser_bins(bins), found) / (down * across)
     amplitude = np.interp(share, (0, 0.037, 0.08, 0.195, 0.32, 1), (1, 26, 46, 81, 116, 256))
-    return np.floor(amplitude).clip(max=255) * (share > 0)
+    return np.where(share > 0, np.floor(amplitude).clip(max=255), 0)
 
 
 @kernel
@@ -110,20 +128,21 @@ def _hsv_bins(values: np.ndarray, out: np.ndarray) -> None:
         red, green, blue = float32(values[3 * i]), float32(values[3 * i + 1]), float32(values[3 * i + 2])
         top = max(red, green, blue)
         saturation = float32(255) * (top - min(red, green, blue)) / max(top, float32(1))
-        # The nudge is above the rounding error and below the gap between any hue and a border.
-        turn = hue(red, green, blue) * float32(255 / 360) + float32(5e-4)
-        out[i] = int32(turn) >> 4 | (int32(saturation) >> 6) << 4 | (int32(top) >> 6) << 6
+        # The offset is above the rounding error and below the gap between any hue and a border.
+        hue_byte = hue(red, green, blue) * float32(255 / 360) + float32(5e-4)
+        out[i] = int32(hue_byte) >> 4 | (int32(saturation) >> 6) << 4 | (int32(top) >> 6) << 6
 
 
 @functools.cache
 def _haar_matrix() -> np.ndarray:
     """The matrix from the value × saturation × hue histogram to its coefficients, coarsest first."""
     matrix = np.eye(256, dtype=float32).reshape(4, 4, 16, 256)
-    still_sums, bands = matrix, []
+    low_pass, bands = matrix, []
     for step, axis in enumerate((2, 1, 0, 2, 1, 0, 2, 2)):
-        lower, upper = (still_sums[(slice(None),) * axis + (slice(first, None, 2),)] for first in (0, 1))
+        leading = (slice(None),) * axis
+        lower, upper = low_pass[*leading, 0::2], low_pass[*leading, 1::2]
         lower[:], upper[:] = lower + upper, upper - lower
-        still_sums = lower
+        low_pass = lower
         if step < 4:
             bands.append(upper)
         if step == 3:
@@ -143,7 +162,25 @@ def _haar_matrix() -> np.ndarray:
     ),
 )
 def scd(pixels: np.ndarray, size: int = 256) -> np.ndarray:
-    """Scalable colour: the Haar transform of a companded HSV histogram, coarsest coefficients first."""
+    """Scalable colour: the Haar transform of a companded HSV histogram, coarsest coefficients first.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    size : 16, 32, 64, 128 or 256
+        Coefficients to keep.
+
+    Returns
+    -------
+    float16 array of shape (size,)
+        Whole numbers. The first is the sum of the histogram, whose bins run from 0 to 15.
+
+    Examples
+    --------
+    >>> black_and_white = np.uint8([[0, 255]])  # Two full bins.
+    >>> float(lookalike.describe(black_and_white, "scd(size=16)")[0])
+    30.0
+    """
     bins = np.empty(pixels.size // 3, uint16)
     _hsv_bins(frozen(pixels).ravel(), bins)
     eleven_bits = np.floor(2047 * shares(counts(bins, 256)) + 0.5)

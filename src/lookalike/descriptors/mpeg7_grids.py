@@ -29,6 +29,7 @@ _EDGE_LEVELS: Levels = (
     (6778, 51667, 108650, 166257, 224226, 285691, 356375, 450972),
 )
 _EDGELESS = 5
+_EDGE_THRESHOLD = 11
 
 
 @kernel
@@ -43,13 +44,21 @@ def _count_edges(quadrants: np.ndarray, side: int, width: int, height: int, foun
                 upper[2 * x] * scale, upper[2 * x + 1] * scale, lower[2 * x] * scale, lower[2 * x + 1] * scale
             )
             strongest = max(vertical, horizontal, rising, falling, undirected)
-            # The first type that reaches the maximum, without a branch to mispredict.
-            kind = (vertical < strongest) * (
-                1 + (horizontal < strongest) * (1 + (rising < strongest) * (1 + (falling < strongest)))
-            )
+            # The first type that reaches the maximum. Separate tests compile without branches.
+            kind = 4
+            if falling == strongest:
+                kind = 3
+            if rising == strongest:
+                kind = 2
+            if horizontal == strongest:
+                kind = 1
+            if vertical == strongest:
+                kind = 0
+            if strongest < _EDGE_THRESHOLD:
+                kind = _EDGELESS
             while 4 * x * side >= (column + 1) * width:
                 column += 1
-            regions[column, max(kind, _EDGELESS * (strongest < 11))] += 1
+            regions[column, kind] += 1
 
 
 @functools.cache
@@ -84,7 +93,24 @@ def _with_region_groups(indices: np.ndarray) -> np.ndarray:
     expand=_with_region_groups,
 )
 def ehd(pixels: np.ndarray) -> np.ndarray:
-    """Edge histogram: the shares of 5 kinds of edge in each of 4 × 4 regions."""
+    """Edge histogram: the shares of 5 kinds of edge in each of 4 × 4 regions.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    uint8 array of shape (80,)
+        Shares quantised to 0 to 7. For each region in reading order: vertical, horizontal, 45°, 135° and
+        non-directional edges.
+
+    Examples
+    --------
+    >>> vertical_stripes = np.tile(np.uint8([0, 255]), (16, 8))
+    >>> lookalike.describe(vertical_stripes, "ehd")[:5].tolist()
+    [7, 0, 0, 0, 0]
+    """
     height, width = pixels.shape[:2]
     side = max(2, even(math.sqrt(width * height / 1100)))
     rows, columns = cuts(height // side, side, 2), cuts(width // side, side, 2)
@@ -95,7 +121,7 @@ def ehd(pixels: np.ndarray) -> np.ndarray:
 
 _KEPT = (21, 6, 6)
 _CB, _CR, _END = 21, 27, 33
-_REACH = 2048
+_COEFFICIENT_LIMIT = 2048
 """No DCT coefficient of 8 × 8 bytes is as large."""
 
 
@@ -116,23 +142,23 @@ def _zigzag_cosines() -> np.ndarray:
 
 @functools.cache
 def _layout_quantisers() -> tuple[np.ndarray, np.ndarray]:
-    """Four quantisers' tables end to end, and where each kept coefficient finds its entry for zero."""
+    """Four quantisers' lookup tables, concatenated, and for each kept coefficient the index of its zero."""
 
-    def alternating(values: np.ndarray) -> np.ndarray:
+    def quantise_ac(values: np.ndarray) -> np.ndarray:
         values = values.clip(-256, 255)
         size = np.floor(np.interp(abs(values), (0, 64, 128, 256), (0, 64, 96, 128)))
         return (128 + np.sign(values) * size) // 8
 
-    values = np.arange(-_REACH, _REACH)
-    luma_mean = np.interp(values // 8, (0, 64, 96, 160, 192, 256), (0, 16, 32, 96, 112, 128)) // 2
-    chroma_mean = np.interp(values // 8, (64, 96, 112, 144, 160, 188), (0, 8, 16, 48, 56, 63))
-    tables = np.concatenate([luma_mean, alternating(values // 2), chroma_mean, alternating(values)])
+    values = np.arange(-_COEFFICIENT_LIMIT, _COEFFICIENT_LIMIT)
+    luma_dc = np.interp(values // 8, (0, 64, 96, 160, 192, 256), (0, 16, 32, 96, 112, 128)) // 2
+    chroma_dc = np.interp(values // 8, (64, 96, 112, 144, 160, 188), (0, 8, 16, 48, 56, 63))
+    tables = np.concatenate([luma_dc, quantise_ac(values // 2), chroma_dc, quantise_ac(values)])
     which = np.repeat([0, 1, 2, 3, 2, 3], [1, 20, 1, 5, 1, 5])
-    return tables.astype(np.uint8), (2 * which + 1) * _REACH
+    return tables.astype(np.uint8), (2 * which + 1) * _COEFFICIENT_LIMIT
 
 
 @summing_kernel
-def _squared_gap(query: np.ndarray, row: np.ndarray, j: int) -> float32:
+def _squared_difference(query: np.ndarray, row: np.ndarray, j: int) -> float32:
     return (float32(row[j]) - float32(query[j])) ** 2
 
 
@@ -141,16 +167,15 @@ def layout_distance(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> N
     """Sum over Y, Cb and Cr of a Euclidean distance that stresses the lowest frequencies."""
     for i in range(len(matrix)):
         row = matrix[i]
-        luma, blue, red = (
-            float32(0),
-            _squared_gap(query, row, _CB),
-            float32(3) * _squared_gap(query, row, _CR),
-        )
+        # The DC terms of Cb and Cr weigh 2 and 4; the loop below adds one of each.
+        luma = float32(0)
+        blue = _squared_difference(query, row, _CB)
+        red = float32(3) * _squared_difference(query, row, _CR)
         for j in range(_CB):
-            luma += float32(2 if j < 3 else 1) * _squared_gap(query, row, j)
+            luma += float32(2 if j < 3 else 1) * _squared_difference(query, row, j)
         for j in range(_CR - _CB):
-            blue += _squared_gap(query, row, _CB + j)
-            red += float32(2 if 0 < j < 3 else 1) * _squared_gap(query, row, _CR + j)
+            blue += _squared_difference(query, row, _CB + j)
+            red += float32(2 if 0 < j < 3 else 1) * _squared_difference(query, row, _CR + j)
         out[i] = np.sqrt(luma) + np.sqrt(blue) + np.sqrt(red)
 
 
@@ -163,7 +188,24 @@ def layout_distance(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> N
     family="colour",
 )
 def cld(pixels: np.ndarray) -> np.ndarray:
-    """Colour layout: the lowest frequencies of an 8 × 8 thumbnail in YCbCr."""
+    """Colour layout: the lowest frequencies of an 8 × 8 thumbnail in YCbCr.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    uint8 array of shape (33,)
+        21 DCT coefficients of Y, 6 of Cb and 6 of Cr, in zigzag order. Each channel's first is its mean,
+        from 0 to 63; the others run from 0 to 31, with 16 for zero.
+
+    Examples
+    --------
+    >>> grey = np.full((8, 8), 128, np.uint8)
+    >>> lookalike.describe(grey, "cld")[21:27].tolist()  # Cb is neutral and flat.
+    [32, 16, 16, 16, 16, 16]
+    """
     for axis in (0, 1):
         if pixels.shape[axis] < 8:
             pixels = pixels.repeat(8, axis)

@@ -55,13 +55,51 @@ DINO_FACTS = {
 
 @descriptor("dino", **DINO_FACTS)
 def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
-    """What the picture shows: the class token of DINOv2-small."""
+    """What the picture shows: the class token of DINOv2-small.
+
+    Parameters
+    ----------
+    pictures : tuple of uint8 arrays of shape (height, width, 3)
+    side : int, 28 to 518
+        The picture is squashed to a square of this side, a multiple of 14.
+    precision : int8 or float32
+        Of the matrix products.
+
+    Returns
+    -------
+    float16 array of shape (384,) for each picture
+        The class token after the last layer normalisation.
+
+    Examples
+    --------
+    >>> lookalike.describe(np.zeros((20, 30, 3), np.uint8), "dino").shape
+    (384,)
+    """
     return dino_tokens(pictures, side, precision)[:, 0]
 
 
 @descriptor("dino-patches", **DINO_FACTS)
 def dino_patches(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
-    """What the picture is made of: the mean patch token of DINOv2-small."""
+    """What the picture is made of: the mean patch token of DINOv2-small.
+
+    Parameters
+    ----------
+    pictures : tuple of uint8 arrays of shape (height, width, 3)
+    side : int, 28 to 518
+        The picture is squashed to a square of this side, a multiple of 14.
+    precision : int8 or float32
+        Of the matrix products.
+
+    Returns
+    -------
+    float16 array of shape (384,) for each picture
+        The mean of the patch tokens, from the same forward pass as `dino`.
+
+    Examples
+    --------
+    >>> lookalike.describe(np.zeros((20, 30, 3), np.uint8), "dino-patches").shape
+    (384,)
+    """
     return dino_tokens(pictures, side, precision)[:, 1]
 
 
@@ -69,7 +107,7 @@ def siglip_network(precision: str) -> Network:
     return network(Tower(SIGLIP, "siglip_image", SIGLIP_SIDE, precision))
 
 
-def siglip_reader(precision: str) -> Network:
+def siglip_text_network(precision: str) -> Network:
     return network(Tower(SIGLIP, "siglip_text", SIGLIP_TOKENS, precision))
 
 
@@ -77,8 +115,8 @@ def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
     """The vector of `text`, in the space of `siglip_image`."""
     from ..networks.words import token_numbers
 
-    reader = siglip_reader(precision)
-    return reader.encode([token_numbers(reader, text)])[0, 0]
+    encoder = siglip_text_network(precision)
+    return encoder.encode([token_numbers(encoder, text)])[0, 0]
 
 
 @descriptor(
@@ -91,5 +129,22 @@ def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
     citation="Zhai et al., Sigmoid Loss for Language Image Pre-Training, 2023",
 )
 def siglip_image(pictures: Pictures, precision: str = "int8") -> np.ndarray:
-    """SigLIP's picture vector, which can also be compared with words."""
+    """SigLIP's picture vector, which can also be compared with words.
+
+    Parameters
+    ----------
+    pictures : tuple of uint8 arrays of shape (height, width, 3)
+    precision : int8 or float32
+        Of the matrix products.
+
+    Returns
+    -------
+    float16 array of shape (768,) for each picture
+        The pooled output, not scaled to unit length.
+
+    Examples
+    --------
+    >>> lookalike.describe(np.zeros((20, 30, 3), np.uint8), "siglip-image").shape
+    (768,)
+    """
     return siglip_network(precision).encode([squashed(pixels, SIGLIP_SIDE) for pixels in pictures])[:, 0]

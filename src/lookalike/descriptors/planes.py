@@ -52,7 +52,7 @@ def grey(pixels: np.ndarray) -> np.ndarray:
 
 @kernel
 def _average_rows(rows: np.ndarray, total: np.ndarray, out: np.ndarray) -> None:
-    """In units that make both heights whole, a row of `rows` is `new` tall and one of `out` is `old`."""
+    """Area averaging down the rows. An input row is `new` units tall and an output row `old` units."""
     old, new = len(rows), len(out)
     for i in range(new):
         for x in range(len(total)):
@@ -83,7 +83,7 @@ def scaled_to(image: np.ndarray, side: int) -> np.ndarray:
     """Scaled up or down to a longer side of `side`, so that copies compare alike; 0 keeps the size."""
     height, width = image.shape[:2]
     scale = side / max(height, width)
-    if scale in (0, 1):
+    if side == 0 or scale == 1:
         return image
     size = max(1, round(width * scale)), max(1, round(height * scale))
     return resized(image, *size) if scale < 1 else cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)

@@ -1,33 +1,23 @@
-"""Descriptors that first reduce a picture to a few levels or colours."""
+"""Descriptors that first reduce each channel to a few levels, by thresholds."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import float32
 
 from ..errors import require
-from ..kernels import frozen
-from .histograms import assign_nearest, counts, joint_histogram, quantised, shares
-from .planes import grey
-from .quantized import Reduction, by_channel, by_cluster, by_codebook, recoloured
+from .histograms import joint_histogram
+from .quantized import Reduction, by_channel, recoloured
 from .registry import descriptor
 from .spiking import Network, check_network, staircase
 from .thresholds import (
     channel_histograms,
-    class_means,
     cog_thresholds,
     kapur_thresholds,
     otsu_thresholds,
 )
 
-_CELLS = 32
-"""LBG clusters the occupied cells of a cube with this many a side, not every pixel."""
-_MOST_ROUNDS = 30
-_LEAST_GAIN = 0.01
-
-_FROM_THE_SNN_PAPER = {
+FROM_THE_SNN_PAPER = {
     "dtype": "float16",
     "distance": "canberra",
     "citation": "İncetaş et al., Image retrieval with SNN-based multi-level thresholding, 2022",
@@ -39,7 +29,7 @@ _FROM_THE_SNN_PAPER = {
 Solver = Callable[[np.ndarray, int], np.ndarray]
 
 
-def _solved(solver: Solver, pixels: np.ndarray, levels: int) -> np.ndarray:
+def _channel_thresholds(solver: Solver, pixels: np.ndarray, levels: int) -> np.ndarray:
     """A row of `levels − 1` thresholds for each of R, G and B."""
     return np.array([solver(histogram, levels) for histogram in channel_histograms(pixels)])
 
@@ -55,10 +45,10 @@ def _reduced_histogram(pixels: np.ndarray, thresholds: np.ndarray) -> np.ndarray
 
 
 def _quantizer(solver: Solver) -> Callable[..., Reduction]:
-    return lambda pixels, levels: by_channel(pixels, _solved(solver, pixels, levels))
+    return lambda pixels, levels: by_channel(pixels, _channel_thresholds(solver, pixels, levels))
 
 
-def _cube(levels: int, **_: float) -> int:
+def _bin_count(levels: int, **_: float) -> int:
     return levels**3
 
 
@@ -73,10 +63,10 @@ def _check_snn(**parameters: Any) -> None:
 
 @descriptor(
     "snn",
-    size=_cube,
+    size=_bin_count,
     check=_check_snn,
     quantize=lambda pixels, **net: by_channel(pixels, _spike_thresholds(Network(**net))),
-    **_FROM_THE_SNN_PAPER,
+    **FROM_THE_SNN_PAPER,
 )
 def snn(
     pixels: np.ndarray,
@@ -93,108 +83,120 @@ def snn(
     duration: float = 100.0,
     dt: float = 0.1,
 ) -> np.ndarray:
-    """Histogram of colours whose channel levels are the spike counts of an integrate-and-fire network."""
+    """Histogram of colours whose channel levels are the spike counts of an integrate-and-fire network.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : int, 2 to 16
+        Levels of each channel; white fires `levels − 1` times.
+    threshold, reset : float
+        The potential at which a neuron fires, and the lower one to which it returns, in mV.
+    capacitance : float, above 0
+        Of the membrane, in µF/mm².
+    leak_conductance, leak_potential : float
+        Of the membrane's leak, in µS/mm² (at least 0) and mV.
+    synapse_potential : float, above `threshold`
+        The synapses' reversal potential, in mV.
+    tau : float, at least `dt`
+        The synapses' time constant, in ms.
+    area, weight : float, above 0
+        A synapse's membrane area in mm², and the weight from receptor to intermediate neuron.
+    duration, dt : float, above 0
+        The length of the simulation and of a step, in ms; at most 20,000 steps.
+
+    Returns
+    -------
+    float16 array of shape (levels**3,)
+        The share of the pixels in each bin, by red, then green, then blue level.
+
+    Examples
+    --------
+    >>> lookalike.describe(np.uint8([[0, 0, 0, 255]]), "snn(levels=2)").tolist()
+    [0.75, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.25]
+    """
     leak, synapse = (leak_conductance, leak_potential), (synapse_potential, tau, area, weight)
     net = Network(levels, threshold, reset, capacitance, *leak, *synapse, duration, dt)
     return _reduced_histogram(pixels, _spike_thresholds(net))
 
 
 @descriptor(
-    "otsu", size=_cube, quantize=_quantizer(otsu_thresholds), check=_check_levels, **_FROM_THE_SNN_PAPER
+    "otsu", size=_bin_count, quantize=_quantizer(otsu_thresholds), check=_check_levels, **FROM_THE_SNN_PAPER
 )
 def otsu(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
-    """Histogram of colours, each channel cut where the variance between its classes is largest."""
-    return _reduced_histogram(pixels, _solved(otsu_thresholds, pixels, levels))
+    """Histogram of colours, each channel cut where the variance between its classes is largest.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : int, 2 to 16
+        Levels of each channel.
+
+    Returns
+    -------
+    float16 array of shape (levels**3,)
+        The share of the pixels in each bin, by red, then green, then blue level.
+
+    Examples
+    --------
+    >>> greys = np.uint8([[10, 12, 14, 60]])
+    >>> lookalike.describe(greys, "otsu(levels=2)").tolist()  # Cut above 14.
+    [0.75, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.25]
+    """
+    return _reduced_histogram(pixels, _channel_thresholds(otsu_thresholds, pixels, levels))
 
 
 @descriptor(
-    "kapur", size=_cube, quantize=_quantizer(kapur_thresholds), check=_check_levels, **_FROM_THE_SNN_PAPER
+    "kapur", size=_bin_count, quantize=_quantizer(kapur_thresholds), check=_check_levels, **FROM_THE_SNN_PAPER
 )
 def kapur(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
-    """Histogram of colours, each channel cut where the sum of its classes' entropies is largest."""
-    return _reduced_histogram(pixels, _solved(kapur_thresholds, pixels, levels))
+    """Histogram of colours, each channel cut where the sum of its classes' entropies is largest.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : int, 2 to 16
+        Levels of each channel.
+
+    Returns
+    -------
+    float16 array of shape (levels**3,)
+        The share of the pixels in each bin, by red, then green, then blue level.
+
+    Examples
+    --------
+    >>> greys = np.uint8([[10, 12, 14, 60]])
+    >>> lookalike.describe(greys, "kapur(levels=2)").tolist()  # Two values in each class.
+    [0.5, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.5]
+    """
+    return _reduced_histogram(pixels, _channel_thresholds(kapur_thresholds, pixels, levels))
 
 
 @descriptor(
     "cog",
-    size=_cube,
+    size=_bin_count,
     quantize=_quantizer(cog_thresholds),
     check=lambda levels: require(levels in (2, 4, 8, 16), f"cog takes 2, 4, 8 or 16 levels, not {levels}."),
-    **_FROM_THE_SNN_PAPER,
+    **FROM_THE_SNN_PAPER,
 )
 def cog(pixels: np.ndarray, levels: int = 4) -> np.ndarray:
-    """Histogram of colours, each channel cut at its mean and each half at its own."""
-    return _reduced_histogram(pixels, _solved(cog_thresholds, pixels, levels))
+    """Histogram of colours, each channel cut at its mean and each half at its own.
 
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    levels : 2, 4, 8 or 16
+        Levels of each channel.
 
-@functools.lru_cache(maxsize=8)
-def _first_codebook(colours: int, seed: int) -> np.ndarray:
-    # RandomState's stream is frozen, so stored vectors keep their meaning under any NumPy.
-    return frozen(np.random.RandomState(seed).uniform(0, 255, (colours, 3)), float32)
+    Returns
+    -------
+    float16 array of shape (levels**3,)
+        The share of the pixels in each bin, by red, then green, then blue level.
 
-
-def codebook_labels(pixels: np.ndarray, colours: int, seed: int) -> np.ndarray:
-    """Each pixel's colour in a codebook that Lloyd's algorithm fits from a start common to all pictures."""
-    cells = quantised(pixels, _CELLS, _CELLS, _CELLS)
-    tally = counts(cells, _CELLS**3)
-    occupied = np.flatnonzero(tally)
-    masses = tally[occupied]
-    points = frozen((np.array(np.unravel_index(occupied, (_CELLS,) * 3)) + 0.5) * 256 / _CELLS, float32)
-    centres, loads = _first_codebook(colours, seed).copy(), points * masses
-    nearest, errors, before = np.empty(len(masses), np.int32), np.empty(len(masses), float32), np.inf
-    for _ in range(_MOST_ROUNDS):
-        assign_nearest(points, centres, nearest, errors)
-        if (error := (errors * masses).sum()) >= before * (1 - _LEAST_GAIN):
-            break
-        before, sizes = error, np.bincount(nearest, masses, colours)
-        for axis, load in enumerate(loads):  # A colour that nothing chose stays where it is.
-            np.divide(np.bincount(nearest, load, colours), sizes, out=centres[:, axis], where=sizes > 0)
-    labels = np.zeros(_CELLS**3, np.uint16)
-    labels[occupied] = nearest
-    return labels.take(cells)
-
-
-def _check_lbg(colours: int, seed: int) -> None:
-    require(2 <= colours <= 1024, f"lbg takes 2 to 1024 colours, not {colours}.")
-    require(0 <= seed < 2**32, f"seed must be 0 to {2**32 - 1}, not {seed}.")
-
-
-@descriptor(
-    "lbg",
-    size=lambda colours, seed: colours,
-    check=_check_lbg,
-    quantize=lambda pixels, colours, seed: by_codebook(pixels, codebook_labels(pixels, colours, seed)),
-    **_FROM_THE_SNN_PAPER,
-)
-def lbg(pixels: np.ndarray, colours: int = 64, seed: int = 0) -> np.ndarray:
-    """Histogram over a colour codebook fitted to the picture (Linde, Buzo and Gray)."""
-    return shares(counts(codebook_labels(pixels, colours, seed), colours))
-
-
-def grey_clusters(pixels: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:
-    """The thresholds and means of the best k-means clustering of the grey levels, darkest first."""
-    (histogram,) = channel_histograms(grey(pixels))
-    thresholds = otsu_thresholds(histogram, clusters)
-    return thresholds, class_means(histogram, thresholds)
-
-
-def _check_pbc(clusters: int, cluster: int) -> None:
-    require(1 <= clusters <= 64, f"pbc takes 1 to 64 clusters, not {clusters}.")
-    require(0 <= cluster <= clusters, f"cluster is 1 (darkest) to {clusters}, or 0 for all, not {cluster}.")
-
-
-@descriptor(
-    "pbc",
-    size=lambda clusters, cluster: clusters,
-    distance="l1",
-    citation="Tamilkodi, Kumari and Maruthuperumal, A novel method for query based image retrieval "
-    "using prototype based clustering, 2018",
-    family="colour",
-    expand=lambda means, clusters, cluster: means[:, cluster - 1 : cluster] if cluster else means,
-    viewing=("cluster",),
-    check=_check_pbc,
-    quantize=lambda pixels, clusters, cluster: by_cluster(pixels, *grey_clusters(pixels, clusters)),
-)
-def pbc(pixels: np.ndarray, clusters: int = 3, cluster: int = 0) -> np.ndarray:
-    """Means of the k-means clusters of the grey levels; `cluster` picks one to compare."""
-    return grey_clusters(pixels, clusters)[1]
+    Examples
+    --------
+    >>> greys = np.uint8([[10, 12, 14, 60]])
+    >>> lookalike.describe(greys, "cog(levels=2)").tolist()  # Cut at the mean, 24.
+    [0.75, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.25]
+    """
+    return _reduced_histogram(pixels, _channel_thresholds(cog_thresholds, pixels, levels))

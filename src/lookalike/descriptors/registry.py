@@ -49,7 +49,7 @@ class Descriptor:
     weights: Callable[..., str] | None = None
     """For networks: `weights(**parameters)` makes the model ready and returns its identity."""
     words: Callable[..., np.ndarray] | None = None
-    """For networks that read: `words(text, **parameters)` is a vector in the same space."""
+    """For networks with a text encoder: `words(text, **parameters)` is a vector in the same space."""
     batched: bool = False
     """Whether `function` takes a tuple of pictures and gives a row for each, as an encoder does."""
     quantize: Callable[..., Any] | None = None

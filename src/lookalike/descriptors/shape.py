@@ -1,4 +1,4 @@
-"""The shape of a picture's main region, unchanged by moving, scaling or turning it."""
+"""The shape of a picture's main region, unchanged by moving, scaling or rotating it."""
 
 import functools
 from math import comb
@@ -19,7 +19,7 @@ _HU_DEGREES = np.array([1, 2, 2, 2, 4, 3, 4], np.float32)
 
 @shared
 def main_region(pixels: np.ndarray) -> np.ndarray:
-    """A cropped 0/1 mask: the largest piece on the side of Otsu's threshold that has less of the border."""
+    """A cropped 0/1 mask: the largest component of whichever Otsu class touches less of the border."""
     _, mask = cv2.threshold(grey(pixels), 0, 1, cv2.THRESH_OTSU)
     if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.5:
         mask = 1 - mask
@@ -51,7 +51,23 @@ def _hu_roots(invariants: np.ndarray) -> np.ndarray:
     expand=_hu_roots,
 )
 def hu(pixels: np.ndarray) -> np.ndarray:
-    """Hu's seven moment invariants of the main region."""
+    """Hu's seven moment invariants of the main region.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    float32 array of shape (7,)
+        The invariants in Hu's order. They are compared after taking roots, which gives them one scale.
+
+    Examples
+    --------
+    >>> square = np.pad(np.full((10, 10), 255, np.uint8), 5)  # The first is (10² − 1) / (6 × 10²).
+    >>> [round(value, 3) for value in lookalike.describe(square, "hu")[:3].tolist()]
+    [0.165, 0.0, 0.0]
+    """
     return cv2.HuMoments(cv2.moments(main_region(pixels)))
 
 
@@ -85,7 +101,27 @@ def _zernike_basis(degree: int) -> np.ndarray:
     check=lambda degree: require(2 <= degree <= 20, f"zernike takes a degree of 2 to 20, not {degree}."),
 )
 def zernike(pixels: np.ndarray, degree: int = 12) -> np.ndarray:
-    """Magnitudes of the main region's Zernike moments."""
+    """Magnitudes of the main region's Zernike moments.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    degree : int, 2 to 20
+        The highest order n.
+
+    Returns
+    -------
+    float32 array of shape ((degree + 2)**2 // 4,)
+        By order n, then repetition m: (0, 0), (1, 1), (2, 0), (2, 2) and so on. The unit circle is centred
+        on the region, with twice its radius of gyration.
+
+    Examples
+    --------
+    >>> y, x = np.indices((101, 101)) - 50
+    >>> disc = np.uint8(255 * (np.hypot(x, y) < 40))
+    >>> lookalike.describe(disc, "zernike(degree=2)").round(2).tolist()  # It fills half the circle.
+    [0.5, 0.0, 0.75, 0.0]
+    """
     region = main_region(pixels)
     moments = cv2.moments(region)
     area = moments["m00"]
@@ -109,7 +145,24 @@ def zernike(pixels: np.ndarray, degree: int = 12) -> np.ndarray:
     family="shape",
 )
 def geometry(pixels: np.ndarray) -> np.ndarray:
-    """Circularity, aspect ratio, solidity and rectangularity of the main region."""
+    """Circularity, aspect ratio, solidity and rectangularity of the main region.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+
+    Returns
+    -------
+    float32 array of shape (4,)
+        Each from 0 to 1: 4π × area / perimeter², the short side over the long side of the smallest enclosing
+        rectangle, and the area over that of the convex hull and of that rectangle.
+
+    Examples
+    --------
+    >>> oblong = np.pad(np.full((40, 80), 255, np.uint8), 5)
+    >>> [round(value, 1) for value in lookalike.describe(oblong, "geometry").tolist()]
+    [0.7, 0.5, 1.0, 1.0]
+    """
     outline = _outline(main_region(pixels))
 
     # An outline runs through pixel centres. Growing it by half a pixel gives even a dot or a line an area.
@@ -136,11 +189,31 @@ def geometry(pixels: np.ndarray) -> np.ndarray:
     ),
 )
 def fourier(pixels: np.ndarray, harmonics: int = 16) -> np.ndarray:
-    """Fourier magnitudes of the main region's outline, at frequencies 1, −1, 2, −2 and so on."""
+    """Fourier magnitudes of the main region's outline, at frequencies 1, −1, 2, −2 and so on.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    harmonics : int, 1 to 127
+        The highest frequency.
+
+    Returns
+    -------
+    float32 array of shape (2 * harmonics,)
+        The magnitudes, over the length of the whole spectrum.
+
+    Examples
+    --------
+    >>> y, x = np.indices((101, 101)) - 50
+    >>> disc = np.uint8(255 * (np.hypot(x, y) < 40))
+    >>> lookalike.describe(disc, "fourier(harmonics=2)").round(1).tolist()
+    [1.0, 0.0, 0.0, 0.0]
+    """
     points = _outline(main_region(pixels)) @ np.array([1, -1j])
     closed = np.append(points, points[0])
-    along = np.abs(np.diff(closed, prepend=closed[0])).cumsum()
-    even = np.interp(np.linspace(0, along[-1], _OUTLINE_POINTS, endpoint=False), along, closed)
-    spectrum = np.abs(np.fft.fft(even - even.mean()))
+    arc_lengths = np.abs(np.diff(closed, prepend=closed[0])).cumsum()
+    steps = np.linspace(0, arc_lengths[-1], _OUTLINE_POINTS, endpoint=False)
+    resampled = np.interp(steps, arc_lengths, closed)
+    spectrum = np.abs(np.fft.fft(resampled - resampled.mean()))
     frequencies = np.outer(np.arange(1, harmonics + 1), [1, -1])
     return spectrum[frequencies] / max(np.linalg.norm(spectrum), 1e-9)

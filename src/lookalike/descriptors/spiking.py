@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import require
 from ..kernels import frozen, kernel
 
-_MOST_STEPS = 20_000
+_MAX_STEPS = 20_000
 _WEIGHT_RANGE = (1e-15, 1e3)
 _BISECTIONS = 36
 
@@ -83,7 +83,10 @@ def output_weight(net: Network) -> float:
         low, high = _WEIGHT_RANGE
         for _ in range(_BISECTIONS):
             middle = (low * high) ** 0.5
-            low, high = (low, middle) if fired(middle) >= spikes else (middle, high)
+            if fired(middle) >= spikes:
+                high = middle
+            else:
+                low = middle
         return high
 
     weight = (least_weight(net.levels - 1) + least_weight(net.levels)) / 2
@@ -120,5 +123,5 @@ def check_network(net: Network) -> None:
         "snn: threshold must lie between reset and synapse_potential.",
     )
     require(0 < net.dt <= net.tau, "snn: dt must be above 0 and at most tau.")
-    require(1 <= net.duration / net.dt <= _MOST_STEPS, f"snn: duration / dt must be 1 to {_MOST_STEPS}.")
+    require(1 <= net.duration / net.dt <= _MAX_STEPS, f"snn: duration / dt must be 1 to {_MAX_STEPS}.")
     output_weight(net)

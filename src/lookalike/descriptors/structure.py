@@ -1,4 +1,4 @@
-"""What lies where: local binary patterns, gradient orientations and a coarse map of colour."""
+"""Spatial structure: local binary patterns, gradient orientations and a coarse map of colour."""
 
 import functools
 import math
@@ -24,16 +24,16 @@ def _binary_patterns(plane: np.ndarray, margin: int, out: np.ndarray) -> None:
     for y in range(len(out)):
         above, row, below, codes = plane[y], plane[y + 1], plane[y + 2], out[y]
         for x in range(len(codes)):
-            bar = int16(row[x + 1] + margin)
+            threshold = int16(row[x + 1] + margin)
             codes[x] = (
-                (row[x + 2] >= bar)
-                | (above[x + 2] >= bar) << 1
-                | (above[x + 1] >= bar) << 2
-                | (above[x] >= bar) << 3
-                | (row[x] >= bar) << 4
-                | (below[x] >= bar) << 5
-                | (below[x + 1] >= bar) << 6
-                | (below[x + 2] >= bar) << 7
+                (row[x + 2] >= threshold)
+                | (above[x + 2] >= threshold) << 1
+                | (above[x + 1] >= threshold) << 2
+                | (above[x] >= threshold) << 3
+                | (row[x] >= threshold) << 4
+                | (below[x] >= threshold) << 5
+                | (below[x + 1] >= threshold) << 6
+                | (below[x + 2] >= threshold) << 7
             )
 
 
@@ -61,7 +61,29 @@ def _check_lbp(scales: int, margin: int, side: int) -> None:
     check=_check_lbp,
 )
 def lbp(pixels: np.ndarray, scales: int = 3, margin: int = 2, side: int = 256) -> np.ndarray:
-    """Local binary patterns: which of a pixel's 8 neighbours are brighter, at each level of a pyramid."""
+    """Local binary patterns: which of a pixel's 8 neighbours are brighter, at each level of a pyramid.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    scales : int, 1 to 6
+        Levels of the pyramid, each half the size of the one before.
+    margin : int, 0 to 255
+        A neighbour counts if it is brighter by at least this many grey levels.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float16 array of shape (256 * scales,)
+        For each level, the share of the inner pixels with each code. Bits run anticlockwise from the right.
+
+    Examples
+    --------
+    >>> bright_above = np.uint8([[0, 9, 0], [0, 0, 0], [0, 0, 0]])  # Sets bit 2.
+    >>> lookalike.describe(bright_above, "lbp(scales=1, side=0)")[:6].tolist()
+    [0.0, 0.0, 0.0, 0.0, 1.0, 0.0]
+    """
     pyramid = [grey(scaled_to(pixels, side))]
     while len(pyramid) < scales:
         pyramid.append(cv2.pyrDown(pyramid[-1]))
@@ -74,12 +96,14 @@ def _orient(across: np.ndarray, down: np.ndarray, bins: np.ndarray, weights: np.
     for i in range(len(bins)):
         x, y = float32(across[i]), float32(down[i])
         weights[i] = np.sqrt(np.sqrt(x * x + y * y))
-        # Turn by a quarter into the first quadrant, where four comparisons settle the angle.
-        turned = x * y < 0
-        run, rise = (abs(y), abs(x)) if turned else (abs(x), abs(y))
-        nearest = 4 * turned
+        # Rotate by 90° into the first quadrant, where four comparisons settle the angle.
+        if x * y < 0:
+            run, rise, nearest = abs(y), abs(x), 4
+        else:
+            run, rise, nearest = abs(x), abs(y), 0
         for k in range(4):
-            nearest += rise > run * _BORDER_SLOPES[k]
+            if rise > run * _BORDER_SLOPES[k]:
+                nearest += 1
         bins[i] = nearest % _ORIENTATIONS
 
 
@@ -111,7 +135,26 @@ def _pooled(cells: np.ndarray) -> np.ndarray:
     check=check_side,
 )
 def gradients(pixels: np.ndarray, side: int = 256) -> np.ndarray:
-    """Histograms of edge orientation on grids of 2 × 2, 4 × 4 and 8 × 8 cells."""
+    """Histograms of edge orientation on grids of 2 × 2, 4 × 4 and 8 × 8 cells.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float16 array of shape (672,)
+        For each grid, and each cell in reading order, 8 directions of the gradient, 22.5° apart from the
+        horizontal. Each grid sums to 1, unless the picture is flat.
+
+    Examples
+    --------
+    >>> vertical_edge = np.uint8([[0, 255]])
+    >>> lookalike.describe(vertical_edge, "gradients(side=0)")[:8].tolist()  # The top left quarter.
+    [0.25, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+    """
     across, down = cv2.spatialGradient(resized(grey(scaled_to(pixels, side)), _SQUARE, _SQUARE))
     bins, weights = np.empty(_SQUARE**2, np.uint8), np.empty(_SQUARE**2, float32)
     _orient(across.ravel(), down.ravel(), bins, weights)
@@ -135,8 +178,10 @@ def _lab(pixels: np.ndarray) -> np.ndarray:
     """CIE Lab of sRGB under D65. OpenCV's conversion spends a tenth of a second on tables at first use."""
     to_xyz = np.array(RGB_TO_XYZ, float32)
     xyz = _linear_light().take(pixels.reshape(-1, 3)) @ (to_xyz.T / to_xyz.sum(axis=1))
-    curved = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116) - 16 / 116
-    return (curved @ np.array([[0, 500, 0], [116, -500, 200], [0, 0, -200]], float32)).reshape(pixels.shape)
+    compressed = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116) - 16 / 116
+    return (compressed @ np.array([[0, 500, 0], [116, -500, 200], [0, 0, -200]], float32)).reshape(
+        pixels.shape
+    )
 
 
 def _check_layout(grid: int, side: int) -> None:
@@ -154,6 +199,26 @@ def _check_layout(grid: int, side: int) -> None:
     check=_check_layout,
 )
 def layout(pixels: np.ndarray, grid: int = 6, side: int = 256) -> np.ndarray:
-    """Mean Lab colour of each cell of a grid."""
+    """Mean Lab colour of each cell of a grid.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    grid : int, 1 to 32
+        Cells along each side.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float16 array of shape (3 * grid**2,)
+        L*, a* and b* of each cell in reading order.
+
+    Examples
+    --------
+    >>> black_above_white = np.uint8([[0], [255]])
+    >>> lookalike.describe(black_above_white, "layout(grid=2, side=0)")[::3].tolist()  # L*.
+    [0.0, 0.0, 100.0, 100.0]
+    """
     patches = _lab(resized(scaled_to(pixels, side), 4 * grid, 4 * grid))
     return cv2.resize(patches, (grid, grid), interpolation=cv2.INTER_AREA)

@@ -11,17 +11,17 @@ from .planes import grey, scaled_to
 from .registry import descriptor
 
 _DIRECTION_BINS = 16
-_LEAST_EDGE = 12
+_EDGE_THRESHOLD = 12
 _COARSEST = 5
 
 
 @functools.lru_cache(maxsize=64)
 def _gabor_factors(frequency: float, angle: float) -> tuple[np.ndarray, ...]:
-    """The real and imaginary parts, along x and along y, of a round Gabor filter one octave wide."""
+    """The real and imaginary parts, along x and along y, of an isotropic Gabor filter one octave wide."""
     sigma = 3 * np.sqrt(np.log(2) / 2) / (np.pi * frequency)
     offsets = np.arange(-np.ceil(3 * sigma), np.ceil(3 * sigma) + 1)
-    bell = np.exp(-0.5 * (offsets / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma)
-    waves = [bell * np.exp(2j * np.pi * frequency * f(angle) * offsets) for f in (np.cos, np.sin)]
+    envelope = np.exp(-0.5 * (offsets / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma)
+    waves = [envelope * np.exp(2j * np.pi * frequency * f(angle) * offsets) for f in (np.cos, np.sin)]
     return tuple(part.astype(np.float32) for wave in waves for part in (wave.real, wave.imag))
 
 
@@ -68,7 +68,32 @@ def _check_gabor(scales: int, orientations: int, frequency: float, side: int) ->
 def gabor(
     pixels: np.ndarray, scales: int = 4, orientations: int = 6, frequency: float = 0.3, side: int = 256
 ) -> np.ndarray:
-    """Mean and standard deviation of Gabor magnitudes, by scale and orientation."""
+    """Mean and standard deviation of Gabor magnitudes, by scale and orientation.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    scales : int, 1 to 8
+        Levels of a pyramid, each half the size of the one before.
+    orientations : int, 1 to 16
+        Directions of the wave, evenly spaced over 180° from the horizontal.
+    frequency : float, 0.05 to 0.5
+        Of the wave, in cycles a pixel at each level.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float32 array of shape (2 * scales * orientations,)
+        A mean and a standard deviation for each scale and, within it, each orientation.
+
+    Examples
+    --------
+    >>> wave = np.tile(np.uint8([200, 200, 0, 0]), (8, 100))  # Its amplitude is 100 √2.
+    >>> vector = lookalike.describe(wave, "gabor(scales=1, orientations=2, frequency=0.25, side=0)")
+    >>> vector[::2].round(-1).tolist()  # Half of that along the wave, and nothing across it.
+    [70.0, 0.0]
+    """
     small = grey(scaled_to(pixels, side))
     plane = small - np.float32(cv2.mean(small)[0])  # The filters pass a little of the mean brightness.
     statistics = []
@@ -87,7 +112,28 @@ def gabor(
     check=_check_scales,
 )
 def wavelet(pixels: np.ndarray, scales: int = 4, side: int = 256) -> np.ndarray:
-    """Mean and standard deviation of the magnitudes in each band of a Haar wavelet transform."""
+    """Mean and standard deviation of the magnitudes in each band of a Haar wavelet transform.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    scales : int, 1 to 8
+        Levels of the transform.
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float32 array of shape (6 * scales + 2,)
+        A mean and a standard deviation for the horizontal, vertical and diagonal details of each level, finest
+        first, and then for the approximation.
+
+    Examples
+    --------
+    >>> vertical_edge = np.uint8([[20, 80], [20, 80]])
+    >>> lookalike.describe(vertical_edge, "wavelet(scales=1, side=0)")[::2].tolist()  # The means.
+    [0.0, 60.0, 0.0, 100.0]
+    """
     plane: np.ndarray = grey(scaled_to(pixels, side)).astype(np.float32)
     bands = []
     for _ in range(scales):
@@ -130,7 +176,7 @@ def _directions(plane: np.ndarray) -> np.ndarray:
     across = cv2.sepFilter2D(plane, cv2.CV_32F, slope, flat)
     down = cv2.sepFilter2D(plane, cv2.CV_32F, flat, slope)
     bins = np.rint(cv2.phase(across, down) * (_DIRECTION_BINS / np.pi)).astype(np.uint8) % _DIRECTION_BINS
-    edges = np.abs(across) + np.abs(down) >= 2 * _LEAST_EDGE
+    edges = np.abs(across) + np.abs(down) >= 2 * _EDGE_THRESHOLD
     return shares(np.bincount(bins[edges], minlength=_DIRECTION_BINS))
 
 
@@ -143,6 +189,25 @@ def _directions(plane: np.ndarray) -> np.ndarray:
     check=check_side,
 )
 def tamura(pixels: np.ndarray, side: int = 256) -> np.ndarray:
-    """Coarseness, contrast and a histogram of edge directions."""
+    """Coarseness, contrast and a histogram of edge directions.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    side : int, 0 to 4096
+        The longer side is first scaled to this many pixels; 0 keeps the size.
+
+    Returns
+    -------
+    float32 array of shape (18,)
+        Coarseness in pixels, contrast in grey levels, and the share of the edge pixels in each of 16
+        directions of the gradient, from the horizontal.
+
+    Examples
+    --------
+    >>> vertical_edge = np.uint8([[0, 0, 200, 200]])
+    >>> lookalike.describe(vertical_edge, "tamura(side=0)")[1:4].tolist()
+    [100.0, 1.0, 0.0]
+    """
     plane = grey(scaled_to(pixels, side))
     return np.array([_coarseness(plane), _contrast(plane), *_directions(plane)])

@@ -18,7 +18,8 @@ def channel_histograms(image: np.ndarray) -> np.ndarray:
 def _best_split(masses: np.ndarray, sums: np.ndarray, entropy: bool, ends: np.ndarray) -> None:
     """Fill `ends` with the ends of the classes whose scores have the largest sum, by dynamic programming.
 
-    `masses` and `sums` are running totals from 0, of counts and of what the score needs besides.
+    `masses` and `sums` are running totals from 0, of the counts and of count × value (Otsu) or
+    count × log count (entropy).
     """
     bins, classes = len(masses) - 1, len(ends)
     best = np.full((classes + 1, bins + 1), -np.inf)
@@ -26,7 +27,7 @@ def _best_split(masses: np.ndarray, sums: np.ndarray, entropy: bool, ends: np.nd
     scores = np.empty(bins)
     best[0, 0] = 0.0
     for end in range(1, bins + 1):
-        # The first class starts at 0 and the last ends at `bins`, which spares two classes the square.
+        # The first class starts at 0 and the last ends at `bins`, so two classes take linear time.
         deepest = classes if end == bins else classes - 1
         starts = end if deepest > 1 else 1
         for start in range(starts):

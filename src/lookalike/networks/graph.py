@@ -37,10 +37,10 @@ class Layer:
     query: Affine
     key: Affine
     value: Affine
-    merge: Affine
+    output: Affine
     mlp_norm: Affine
-    widen: Affine
-    narrow: Affine
+    mlp_in: Affine
+    mlp_out: Affine
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Graph:
         )
         self.ones = self.constant(np.ones(shape.width))
         # A few channels of a transformer dwarf the others and would set the 8-bit scale for all. Tokens are
-        # kept in a turned basis where none does; the turn is folded into the weights and costs no time.
-        self.turn = rotation(shape.width)
+        # kept in a rotated basis where none does; the rotation is folded into the weights and costs no time.
+        self.rotation = rotation_matrix(shape.width)
 
     def input(self, dtype: type, *shape: int) -> str:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -97,22 +97,22 @@ class Graph:
     def rows(self, tokens: str, start: int, stop: int = 2**31) -> str:
         return self.node("Slice", tokens, np.array([start]), np.array([stop]), np.array([1]))
 
-    def exact(self, tokens: str, step: Affine) -> str:
+    def float_linear(self, tokens: str, step: Affine) -> str:
         return self.node("Add", self.node("MatMul", tokens, step.weight), step.bias)
 
     def linear(self, tokens: str, step: Affine) -> str:
         if not self.quantised:
-            return self.exact(tokens, step)
+            return self.float_linear(tokens, step)
         return self.node("DynamicQuantizeMatMul", tokens, *quantise(step.weight), "", step.bias, domain=FUSED)
 
     def activated_linear(self, tokens: str, step: Affine) -> str:
         """GELU, then `step`. Each token gets its own scale, or one token's spike would coarsen the rest."""
         tokens = self.activate(tokens)
         if not self.quantised:
-            return self.exact(tokens, step)
+            return self.float_linear(tokens, step)
         peaks = self.node("Max", self.node("ReduceMax", tokens, axes=[2]), np.array(GELU_DIP))
-        level = self.node("Div", tokens, peaks)
-        product = self.node("DynamicQuantizeMatMul", level, *quantise(step.weight), domain=FUSED)
+        scaled = self.node("Div", tokens, peaks)
+        product = self.node("DynamicQuantizeMatMul", scaled, *quantise(step.weight), domain=FUSED)
         return self.node("Add", self.node("Mul", product, peaks), step.bias)
 
     def normalise(self, tokens: str) -> str:
@@ -125,20 +125,22 @@ class Graph:
         return self.node(self.shape.activation, tokens, domain=FUSED)
 
     def encode(self, tokens: str, layers: Iterable[Layer]) -> str:
-        """`tokens` after all `layers`, normalised. Both are in the turned basis; see `turned_back`."""
+        """`tokens` after all `layers`, normalised. Both are in the rotated basis; see `unrotated`."""
         for layer in layers:
-            normal, norm = self.normalise(tokens), self.turned_back(layer.attention_norm)
-            heard = self.attend(
+            normal, norm = self.normalise(tokens), self.unrotated(layer.attention_norm)
+            attended = self.attend(
                 *(self.linear(normal, step.after(norm)) for step in (layer.query, layer.key, layer.value))
             )
-            tokens = self.node("Add", tokens, self.linear(heard, layer.merge.then(self.turn)))
-            wide = self.linear(self.normalise(tokens), layer.widen.after(self.turned_back(layer.mlp_norm)))
-            tokens = self.node("Add", tokens, self.activated_linear(wide, layer.narrow.then(self.turn)))
+            tokens = self.node("Add", tokens, self.linear(attended, layer.output.then(self.rotation)))
+            hidden = self.linear(self.normalise(tokens), layer.mlp_in.after(self.unrotated(layer.mlp_norm)))
+            tokens = self.node(
+                "Add", tokens, self.activated_linear(hidden, layer.mlp_out.then(self.rotation))
+            )
         return self.normalise(tokens)
 
-    def turned_back(self, step: Affine) -> Affine:
-        """`step`, for tokens in the turned basis."""
-        return Affine(self.turn.T @ step.weight, step.bias)
+    def unrotated(self, step: Affine) -> Affine:
+        """`step`, for tokens in the rotated basis."""
+        return Affine(self.rotation.T @ step.weight, step.bias)
 
 
 def quantise(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -152,7 +154,7 @@ def quantise(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(weight / scale).astype(np.int8), scale
 
 
-def rotation(width: int) -> np.ndarray:
+def rotation_matrix(width: int) -> np.ndarray:
     """An orthogonal matrix that spreads each channel over all, and commutes with layer normalisation."""
     index = np.arange(width)
     cosines = np.cos(np.pi * np.outer(index, index + 0.5) / width)

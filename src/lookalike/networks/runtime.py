@@ -45,13 +45,13 @@ class Network:
         self.record = self.path.with_suffix(".json")
         self.identity = self._cached() or self._build_once()
         self._session = None
-        self._starting = threading.Lock()
+        self._session_lock = threading.Lock()
 
     def _cached(self) -> str | None:
         try:
             record = json.loads(self.record.read_bytes())
-            sound = record["source"] == self.stamp and record["graph"] == sources.checksum(self.path)
-            return record["weights"] if sound else None
+            intact = record["source"] == self.stamp and record["graph"] == sources.checksum(self.path)
+            return record["weights"] if intact else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
@@ -91,8 +91,9 @@ class Network:
 
     @property
     def session(self) -> Any:
-        with self._starting:
-            self._session = self._session or self._start()
+        with self._session_lock:
+            if self._session is None:
+                self._session = self._start()
         return self._session
 
     def _start(self) -> Any:

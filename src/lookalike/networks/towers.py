@@ -14,8 +14,8 @@ from .graph import Affine, Graph, Layer, Shape
 from .sources import DINO, SIGLIP, WEIGHTS, Model
 
 ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu"}
-IMAGENET = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-HALVES = np.full(3, 0.5), np.full(3, 0.5)
+IMAGENET_MEAN_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+SIGLIP_MEAN_STD = np.full(3, 0.5), np.full(3, 0.5)
 # What transformers assumes where SigLIP's config.json is silent.
 SIGLIP_DEFAULTS = {
     "hidden_size": 768,
@@ -56,19 +56,19 @@ def new_graph(config: dict[str, Any], model: Model, quantised: bool) -> Graph:
 
 
 def embed_patches(
-    graph: Graph, tensors: Tensors, name: str, side: int, colours: tuple[np.ndarray, np.ndarray]
+    graph: Graph, tensors: Tensors, name: str, side: int, mean_std: tuple[np.ndarray, np.ndarray]
 ) -> str:
     """A token for each patch of the input, which is `side` × `side` uint8 RGB."""
     kernel = tensors[f"{name}.weight"].transpose(2, 3, 1, 0)
     patch, width = len(kernel), kernel.shape[-1]
     across = side // patch
-    mean, deviation = (np.tile(each, patch * patch) for each in colours)
+    mean, deviation = (np.tile(each, patch * patch) for each in mean_std)
     standardise = Affine(np.diag(1 / (255 * deviation)), -mean / deviation)
     cut = graph.node("Reshape", graph.input(np.uint8, side, side, 3), np.array([across, patch, across, -1]))
     patches = graph.node("Transpose", cut, perm=[0, 2, 1, 3])
     patches = graph.node("Reshape", patches, np.array([1, across * across, -1]))
     project = Affine(kernel.reshape(-1, width), tensors[f"{name}.bias"])
-    return graph.exact(graph.floats(patches), project.after(standardise).then(graph.turn))
+    return graph.float_linear(graph.floats(patches), project.after(standardise).then(graph.rotation))
 
 
 def dino_layer(tensors: Tensors, name: str) -> Layer:
@@ -98,16 +98,18 @@ def dino(folder: Path, side: int, quantised: bool) -> ModelProto:
     """Gives the class token and the mean patch token."""
     config, tensors = read_config(folder), Tensors(folder)
     graph = new_graph(config, DINO, quantised)
-    positions = tensors["embeddings.position_embeddings"][0] @ graph.turn
-    patches = embed_patches(graph, tensors, "embeddings.patch_embeddings.projection", side, IMAGENET)
+    positions = tensors["embeddings.position_embeddings"][0] @ graph.rotation
+    patches = embed_patches(graph, tensors, "embeddings.patch_embeddings.projection", side, IMAGENET_MEAN_STD)
     patches = graph.node("Add", patches, resized_positions(positions[1:], side // config["patch_size"]))
     tokens = graph.node(
-        "Concat", tensors["embeddings.cls_token"] @ graph.turn + positions[0], patches, axis=1
+        "Concat", tensors["embeddings.cls_token"] @ graph.rotation + positions[0], patches, axis=1
     )
     layers = (dino_layer(tensors, f"encoder.layer.{n}") for n in range(config["num_hidden_layers"]))
     tokens = graph.encode(tokens, layers)
     pooled = graph.rows(tokens, 0, 1), graph.node("ReduceMean", graph.rows(tokens, 1), axes=[1])
-    return graph.finish(*(graph.exact(each, graph.turned_back(tensors.norm("layernorm"))) for each in pooled))
+    return graph.finish(
+        *(graph.float_linear(each, graph.unrotated(tensors.norm("layernorm"))) for each in pooled)
+    )
 
 
 def siglip_layer(tensors: Tensors, name: str) -> Layer:
@@ -133,20 +135,20 @@ def siglip_tower(folder: Path, tower: str, quantised: bool) -> tuple[Graph, Tens
 def siglip_image(folder: Path, side: int, quantised: bool) -> ModelProto:
     """Gives the tokens pooled by a learnt probe's attention."""
     graph, tensors, layers = siglip_tower(folder, "vision", quantised)
-    patches = embed_patches(graph, tensors, "embeddings.patch_embedding", side, HALVES)
-    positions = tensors["embeddings.position_embedding.weight"] @ graph.turn
+    patches = embed_patches(graph, tensors, "embeddings.patch_embedding", side, SIGLIP_MEAN_STD)
+    positions = tensors["embeddings.position_embedding.weight"] @ graph.rotation
     tokens = graph.encode(graph.node("Add", patches, positions), layers)
-    norm = graph.turned_back(tensors.norm("post_layernorm"))
+    norm = graph.unrotated(tensors.norm("post_layernorm"))
     weights, biases = (np.split(tensors[f"head.attention.in_proj_{part}"], 3) for part in ("weight", "bias"))
     query, key, value = (Affine(weight.T, bias) for weight, bias in zip(weights, biases, strict=True))
-    heard = graph.attend(
+    attended = graph.attend(
         graph.constant(tensors["head.probe"] @ query.weight + query.bias),
         *(graph.linear(tokens, step.after(norm)) for step in (key, value)),
     )
-    pooled = graph.exact(heard, tensors.linear("head.attention.out_proj"))
-    widen = tensors.linear("head.mlp.fc1").after(tensors.norm("head.layernorm"))
-    wide = graph.activate(graph.exact(graph.normalise(pooled), widen))
-    return graph.finish(graph.node("Add", pooled, graph.exact(wide, tensors.linear("head.mlp.fc2"))))
+    pooled = graph.float_linear(attended, tensors.linear("head.attention.out_proj"))
+    mlp_in = tensors.linear("head.mlp.fc1").after(tensors.norm("head.layernorm"))
+    hidden = graph.activate(graph.float_linear(graph.normalise(pooled), mlp_in))
+    return graph.finish(graph.node("Add", pooled, graph.float_linear(hidden, tensors.linear("head.mlp.fc2"))))
 
 
 def siglip_text(folder: Path, length: int, quantised: bool) -> ModelProto:
@@ -155,8 +157,8 @@ def siglip_text(folder: Path, length: int, quantised: bool) -> ModelProto:
     table = tensors["embeddings.token_embedding.weight"].astype(np.float16 if quantised else np.float32)
     words = graph.floats(graph.node("Gather", table, graph.input(np.int64, 1, length)))
     tokens = graph.node("Add", words, tensors["embeddings.position_embedding.weight"])
-    tokens = graph.encode(graph.node("MatMul", tokens, graph.turn), layers)
-    head = tensors.linear("head").after(graph.turned_back(tensors.norm("final_layer_norm")))
-    model = graph.finish(graph.exact(graph.rows(tokens, -1), head))
+    tokens = graph.encode(graph.node("MatMul", tokens, graph.rotation), layers)
+    head = tensors.linear("head").after(graph.unrotated(tensors.norm("final_layer_norm")))
+    model = graph.finish(graph.float_linear(graph.rows(tokens, -1), head))
     helper.set_model_props(model, {"tokenizer": (folder / "tokenizer.json").read_text("utf-8-sig")})
     return model

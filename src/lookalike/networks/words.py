@@ -9,21 +9,21 @@ from tokenizers import Tokenizer
 
 from .runtime import Network
 
-END_MARK = 1
+END_TOKEN = 1
 NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 @functools.cache
-def tokenizer(reader: Network) -> Any:
-    loaded: Any = Tokenizer.from_str(reader.session.get_modelmeta().custom_metadata_map["tokenizer"])
+def tokenizer(encoder: Network) -> Any:
+    loaded: Any = Tokenizer.from_str(encoder.session.get_modelmeta().custom_metadata_map["tokenizer"])
     # tokenizers 1.0 added this step; the 0.x line is still what transformers installs.
     return loaded.compile() if hasattr(loaded, "compile") else loaded
 
 
-def token_numbers(reader: Network, text: str) -> np.ndarray:
-    """One row of the tower's length: the first tokens of `text`, then end marks."""
-    length = reader.tower.size
+def token_numbers(encoder: Network, text: str) -> np.ndarray:
+    """One row of the tower's length: the first tokens of `text`, padded with the end token."""
+    length = encoder.tower.size
     # Lone surrogates stand for undecodable bytes of a command line.
     words = text.encode(errors="ignore").decode().replace("▁", " ").translate(NO_PUNCTUATION).split()
-    pieces = tokenizer(reader).encode(" ".join(words), add_special_tokens=False).ids[: length - 1]
-    return np.array([[*pieces, *[END_MARK] * (length - len(pieces))]], np.int64)
+    pieces = tokenizer(encoder).encode(" ".join(words), add_special_tokens=False).ids[: length - 1]
+    return np.array([[*pieces, *[END_TOKEN] * (length - len(pieces))]], np.int64)
