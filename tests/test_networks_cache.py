@@ -1,5 +1,6 @@
 """Getting a model, and keeping its graph."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub.constants
+import huggingface_hub.file_download
 import numpy as np
 import pytest
 from helpers import scene
@@ -123,6 +125,29 @@ def test_an_unwritable_cache_names_the_remedy(folder, monkeypatch):
     assert "LOOKALIKE_CACHE" in refusal()
 
 
+def failing_with(number):
+    def fail(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    return fail
+
+
+def test_a_full_cache_names_the_remedy_and_keeps_no_half_file(folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", failing_with(errno.ENOSPC))
+        assert "No space left" in refusal() and "LOOKALIKE_CACHE" in refusal()
+    assert {path.suffix for path in (folder.parents[1] / "cache é/networks").iterdir()} <= {".lock"}
+    assert DINO(scene(1)).any()
+
+
+def test_a_read_only_cache_serves_the_graphs_that_it_has(folder, monkeypatch):
+    first = identity()
+    monkeypatch.setattr(os, "open", failing_with(errno.EROFS))
+    assert identity() == first
+    with pytest.raises(ModelUnavailable, match=r"Read-only.*LOOKALIKE_CACHE"):
+        DINO.using(side=28)(scene(1))
+
+
 class Hub(BaseHTTPRequestHandler):
     """Serves `server.folder` as the hub serves a repository."""
 
@@ -158,13 +183,19 @@ def hub(folder, tmp_path, monkeypatch):
         "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
     }.items():
         monkeypatch.setattr(huggingface_hub.constants, name, value)
+    # Older versions of the client copy the template when they are imported.
+    template = huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE
+    monkeypatch.setattr(huggingface_hub.file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+    assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address)
     for name in sources.DINO.files:
         monkeypatch.setitem(sources.DINO.checksums, name, sources.checksum(folder / name))
     monkeypatch.delenv("LOOKALIKE_MODELS")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    huggingface_hub.close_session()
+    # From 1.0 the client keeps one session, with the proxy settings that it found first.
+    close_session = getattr(huggingface_hub, "close_session", lambda: None)
+    close_session()
     yield server
-    huggingface_hub.close_session()
+    close_session()
     server.shutdown()
     server.server_close()
 
@@ -195,6 +226,18 @@ def test_a_download_damaged_on_disk_is_fetched_again(hub, tmp_path):
     assert identity() == first
 
 
+def test_an_unwritable_hub_cache_names_the_remedy(hub, tmp_path):
+    (tmp_path / "hub").touch()
+    assert f"{tmp_path / 'hub'} (" in refusal() and "Set HF_HUB_CACHE" in refusal()
+
+
+def test_an_unreadable_download_blames_the_hub_cache(hub, monkeypatch):
+    identity()
+    shutil.rmtree(os.environ["LOOKALIKE_CACHE"])
+    monkeypatch.setattr(sources, "checksum", failing_with(errno.EACCES))
+    assert "Set HF_HUB_CACHE" in refusal()
+
+
 def test_other_bytes_than_the_published_ones_are_refused(hub, folder):
     write_dino(folder.parent, seed=1)
     assert "damaged" in refusal()
@@ -209,6 +252,6 @@ def test_a_failing_hub_is_asked_once_and_a_later_call_recovers(hub):
 
 
 def test_a_silent_hub_is_given_up_on(hub, monkeypatch):
-    monkeypatch.setattr(sources, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(sources, "TIMEOUT_SECONDS", 0.05)
     hub.shutdown()
     assert "Cannot download facebook/dinov2-small" in refusal()

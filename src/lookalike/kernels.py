@@ -2,33 +2,72 @@
 
 import functools
 import logging
+import pickle
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import intrinsic
-
-Kernel = Callable[..., Any]
+from numba.extending import intrinsic, typeof_impl
 
 
-def _compiled(function: Kernel, fastmath: set[str] | bool) -> Kernel:
-    compile_with = functools.partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
-    try:
-        return compile_with(cache=True)(function)
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return compile_with()(function)
+class Kernel:
+    """A function that Numba compiles on first use. A cache that fails costs time, and nothing else."""
+
+    __name__: str
+    __qualname__: str
+
+    def __init__(self, function: Callable[..., Any], fastmath: set[str] | bool) -> None:
+        functools.update_wrapper(self, function)
+        self._jit: Callable[..., Any] = functools.partial(
+            numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath
+        )
+        self._run: Callable[..., Any] = self._first_run
+
+    def __call__(self, *arguments: Any) -> Any:
+        # Kernels touch no files, so these errors are the cache's, and come before the kernel has started.
+        try:
+            try:
+                return self._run(*arguments)
+            except (EOFError, pickle.UnpicklingError):
+                self._jit(cache=True).recompile()  # Empties the damaged cache.
+                return self._run(*arguments)
+        except OSError:
+            self._run = self.uncached
+            return self._run(*arguments)
+
+    def _first_run(self, *arguments: Any) -> Any:
+        try:
+            self._run = self._jit(cache=True)
+        except RuntimeError:  # Numba found no folder that it may write to.
+            _notice.text = "Compiling for this run only; set NUMBA_CACHE_DIR to a writable folder to keep it."
+            self._run = self.uncached
+        return self._run(*arguments)
+
+    @functools.cached_property
+    def uncached(self) -> Callable[..., Any]:
+        return self._jit()
+
+    def __reduce__(self) -> str:
+        """Pickled by name, as a function is."""
+        return self.__qualname__
 
 
-def kernel(function: Kernel) -> Kernel:
+@typeof_impl.register(Kernel)
+def _type_inside_a_kernel(called: Kernel, _context: Any) -> Any:
+    """The caller's cache holds the code of the kernels that it calls."""
+    return numba.typeof(called.uncached)
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
     """Compile on first use, with IEEE arithmetic. Serial and without the GIL, so safe on any thread."""
-    return _compiled(function, fastmath=False)
+    return Kernel(function, fastmath=False)
 
 
-def summing_kernel(function: Kernel) -> Kernel:
+def summing_kernel(function: Callable[..., Any]) -> Kernel:
     """Like `kernel`, but float sums may be reordered, which lets them use vector instructions."""
-    return _compiled(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return Kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
 def _count_ones(_context: Any, word: Any) -> Any:
@@ -47,15 +86,17 @@ def frozen(array: np.ndarray, dtype: np.typing.DTypeLike | None = None) -> np.nd
 
 
 class _CompileNotice(event.Listener):
+    text = "Compiling for this processor; later runs reuse the result."
     told = False
 
     def on_start(self, _: event.Event) -> None:
         if not self.told:
             self.told = True
-            logging.getLogger("lookalike").info("Compiling for this processor; later runs reuse the result.")
+            logging.getLogger("lookalike").info(self.text)
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)

@@ -1,5 +1,6 @@
 """Where a model's files come from: a local folder, or the Hugging Face hub."""
 
+import errno
 import hashlib
 import logging
 import os
@@ -15,7 +16,16 @@ from ..errors import ModelUnavailable
 log = logging.getLogger("lookalike")
 
 WEIGHTS = "model.safetensors"
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
+_UNWRITABLE = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.ENOTDIR,
+    errno.EEXIST,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +70,7 @@ def local_folder(model: Model) -> Path | None:
 
 
 def stamp(model: Model, folder: Path | None) -> str:
-    """Changes when the model's files do, and costs no reading."""
+    """A string that changes when the model's files do, found without reading them."""
     if folder is None:
         return model.revision
     try:
@@ -79,13 +89,16 @@ def download(model: Model) -> Path:
 
     paths = {}
     for name in model.files:
-        held = try_to_load_from_cache(model.repository, name, revision=model.revision)
-        sound = isinstance(held, str) and _is_sound(model, Path(held))
-        paths[name] = Path(str(held)) if sound else _fetch(model, name)
+        try:
+            cached = try_to_load_from_cache(model.repository, name, revision=model.revision)
+            intact = isinstance(cached, str) and _is_intact(model, Path(cached))
+        except OSError as error:
+            raise _unusable_cache(error) from error
+        paths[name] = Path(str(cached)) if intact else _fetch(model, name)
     return paths[WEIGHTS].parent
 
 
-def _is_sound(model: Model, path: Path) -> bool:
+def _is_intact(model: Model, path: Path) -> bool:
     return checksum(path) == model.checksums[path.name]
 
 
@@ -99,17 +112,28 @@ def _fetch(model: Model, name: str) -> Path:
     try:
         # The download itself would retry for minutes before admitting that there is no connection.
         address = hub.hf_hub_url(model.repository, name, revision=model.revision)
-        size = hub.get_hf_file_metadata(address, timeout=PATIENCE_SECONDS).size or 0
+        size = hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS).size or 0
         if name == WEIGHTS:
             log.info("Downloading %s (%.0f MB); this happens once.", model.repository, size / 1e6)
         path = Path(hub.hf_hub_download(model.repository, name, revision=model.revision, force_download=True))
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _UNWRITABLE:
+            raise _unusable_cache(error) from error
         raise ModelUnavailable(f"Cannot download {model.repository} ({cause(error)}). {remedy}") from error
-    if not _is_sound(model, path):
+    if not _is_intact(model, path):
         raise ModelUnavailable(f"{name} of {model.repository} was damaged on the way. {remedy}")
     return path
 
 
+def _unusable_cache(error: OSError) -> ModelUnavailable:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return ModelUnavailable(
+        f"Cannot keep downloads in {HF_HUB_CACHE} ({error.strerror}). "
+        "Set HF_HUB_CACHE to a writable folder with free space."
+    )
+
+
 def cause(error: Exception) -> str:
-    """A library's complaint, cut down to fit in a one-line message."""
+    """A library's error message, cut down to fit in a one-line message."""
     return textwrap.shorten(str(error).partition("\n")[0], 160).rstrip(".") or type(error).__name__
