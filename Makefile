@@ -1,22 +1,41 @@
+# Each recipe is a plain command, so that it runs in cmd.exe as in a POSIX shell.
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := bin
+endif
+VENV_PYTHON := ".venv/$(SCRIPTS)/python"
+LOWEST := .venv/lowest
 DEMO := demo-output
 
-.PHONY: demo test wheel-test
+.PHONY: demo test test-lowest wheel-test
 
+demo: export DEMO_IMAGES := $(value IMAGES)
 demo: .venv/demo
-	$(BIN)/python scripts/demo.py $(DEMO) "$$IMAGES"
+	$(VENV_PYTHON) scripts/demo.py $(DEMO)
 
 test: .venv/dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest
+	$(VENV_PYTHON) -m ruff check .
+	$(VENV_PYTHON) -m ruff format --check .
+	$(VENV_PYTHON) -m mypy
+	$(VENV_PYTHON) -m pytest
+
+# With the oldest version that pyproject.toml allows of each direct dependency. What those depend on is the
+# newest, and warns them of deprecations.
+test-lowest: .venv/pyvenv.cfg
+	$(VENV_PYTHON) -m pip install --quiet "uv>=0.8"
+	$(VENV_PYTHON) -m uv venv --quiet --clear --python $(VENV_PYTHON) $(LOWEST)
+	$(VENV_PYTHON) -m uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
+	"$(LOWEST)/$(SCRIPTS)/python" -m pytest -W ignore::DeprecationWarning $(TESTS)
 
 wheel-test: .venv/dev
-	$(BIN)/python scripts/try_install.py
+	$(VENV_PYTHON) scripts/try_install.py
 
-.venv/demo .venv/dev: .venv/%: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
-	touch $@
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/demo .venv/dev: .venv/%: pyproject.toml | .venv/pyvenv.cfg
+	$(VENV_PYTHON) -m pip install --quiet --editable ".[$*]"
+	echo installed > "$@"

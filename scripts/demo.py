@@ -1,27 +1,43 @@
 """What `make demo` runs: python scripts/demo.py OUT [IMAGES]
 
-Indexes IMAGES, or else a sample collection, into OUT, then searches it and draws the result.
+Indexes IMAGES, or else a sample collection, into OUT, then searches it and draws the result. The Makefile
+gives IMAGES as the variable DEMO_IMAGES, which no shell can split or expand.
 """
 
 import hashlib
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import lookalike
 
-COMMAND = os.path.relpath(Path(sys.executable).with_name("lookalike"))
+
+def installed_command():
+    """In `bin` or `Scripts`, with `.exe` on Windows. Relative if it is below the working folder."""
+    found = shutil.which("lookalike", path=sysconfig.get_path("scripts"))
+    if not found:
+        sys.exit("Lookalike is not installed for this Python; run `make demo`.")
+    return os.path.relpath(found) if Path(found).is_relative_to(Path.cwd()) else found
+
+
+def command_line(*arguments):
+    """As it would be typed in this system's shell."""
+    words = [installed_command(), *map(str, arguments)]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def show_and_run(*arguments):
-    print(f"\n$ {shlex.join([COMMAND, *map(str, arguments)])}", flush=True)
-    if status := subprocess.run([COMMAND, *arguments]).returncode:
+    print(f"\n$ {command_line(*arguments)}", flush=True)
+    if status := subprocess.run([installed_command(), *arguments]).returncode:
         sys.exit(status)
 
 
 def main(out, images=""):
+    images = images or os.environ.get("DEMO_IMAGES", "")
     out = Path(out)
     out.mkdir(exist_ok=True)
     if images:
@@ -42,9 +58,7 @@ def main(out, images=""):
             )
         show_and_run("index", sample / "images", "--metadata", sample / "captions.csv", "--index", index)
     show_and_run("search", query, "--sheet", out / "results.png", "--index", index)
-    print(
-        f"\nOpen {out / 'results.png'} to see them, or explore: {COMMAND} serve --index {shlex.quote(str(index))}"
-    )
+    print(f"\nOpen {out / 'results.png'} to see them, or explore: {command_line('serve', '--index', index)}")
 
 
 if __name__ == "__main__":

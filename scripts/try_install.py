@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import urllib.request
 import venv
@@ -20,6 +21,11 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def folder_of(environment, name):
+    """Where a virtual environment keeps its "scripts" or its "purelib", on this system."""
+    return Path(sysconfig.get_path(name, "venv", {"base": environment, "platbase": environment}))
+
+
 def install(work, requirement):
     if not requirement:
         subprocess.run(
@@ -27,15 +33,16 @@ def install(work, requirement):
         )
         (requirement,) = work.glob("lookalike-*.whl")
     venv.create(work / "env", with_pip=True)
-    subprocess.run([work / "env/bin/pip", "install", "-q", "--no-compile", requirement], check=True)
-    (package,) = work.glob("env/lib/*/site-packages/lookalike")
+    scripts = folder_of(work / "env", "scripts")
+    subprocess.run([scripts / "pip", "install", "-q", "--no-compile", requirement], check=True)
+    package = folder_of(work / "env", "purelib") / "lookalike"
     megabytes = [sum(f.stat().st_size for f in each.rglob("*")) / 1e6 for each in (package, package.parent)]
     print("Installed: {:.1f} MB, and {:.0f} MB with its dependencies".format(*megabytes))
     # Permissions don't stop root, but a file in the place of each cache folder does.
     for folder in {file.parent for file in package.rglob("*.py")}:
         (folder / "__pycache__").touch()
         folder.chmod(0o555)
-    return work / "env/bin/lookalike"
+    return scripts / "lookalike"
 
 
 def use(command, work):
@@ -52,7 +59,8 @@ def use(command, work):
     assert answer("index", "images", "--method", "classic")["added"] == 5
     assert answer("search", "images/3.jpg", "--sheet", "sheet.png")[0]["path"].endswith("3.jpg")
     assert answer("duplicates") == []
-    assert list((work / "cache").rglob("*.nbi")), "compiled code was not cached"
+    again = subprocess.run([command, "search", "images/3.jpg"], stderr=subprocess.PIPE, check=True, **options)
+    assert "Compiling" not in again.stderr, "compiled code was not cached"
     with subprocess.Popen([command, "serve", "--port", "0"], **options) as server:
         try:
             origin, token = re.search(r"(http://[^/]+)/\?token=(\S+)", server.stdout.readline()).groups()
