@@ -58,3 +58,7 @@ def test_trec_names_on_several_drives(monkeypatch):
     assert [names.find(name) for name in ("Scans/bus/1", "2", "other/bus/1.jpg")] == [2, 3, None]
     with pytest.raises(LookalikeError, match="could be"):
         names.find("bus/1.jpg")
+
+
+def test_a_name_of_endless_folders_fits_nothing():
+    assert PathFinder(["/p/a.png"], "/p", ["/p"]).find(["/x" * 1000 + "/a.png"]) == {}

@@ -254,7 +254,9 @@ def test_formulas_however_they_are_spelt(tmp_path, cell, shown):
     book_of(tmp_path / "plain.xlsx", cases=[["file", "size"], ["a.png", "=1+1"], ["b.png", 1]])
     with ZipFile(tmp_path / "plain.xlsx") as plain, ZipFile(tmp_path / "t.xlsx", "w") as edited:
         for name in plain.namelist():
-            edited.writestr(name, re.sub('<c r="B2".*?</c>', cell, plain.read(name).decode()))
+            text = re.sub('<c r="B2".*?</c>', cell, plain.read(name).decode())
+            # Some programs give the parts other names.
+            edited.writestr(*(each.replace("workbook.xml", "workbook2.xml") for each in (name, text)))
     if shown is None:
         with pytest.raises(LookalikeError, match=r"formula in B2 .* no saved result"):
             read_sheets(tmp_path / "t.xlsx")
@@ -286,3 +288,18 @@ def test_every_visible_sheet_that_names_images_is_loaded(index, tmp_path, caplog
     assert shelf.field("note") == {"a.png": "x", "b.png": "y"}
     assert report.unmatched == [{"row": 3, "value": "gone.png", "sheet": "second"}]
     assert "(sheet about) names no image" in caplog.text
+
+
+def test_mangled_tables_load_or_get_a_message_of_one_line(index, tmp_path):
+    shelf, rng = Shelf(index, tmp_path).fill("a.png", "b.png"), random.Random(0)
+    pieces = [*',;\t"\n\r/.-²٣ ', "1,5", "1.234", "Mar", "9" * 5000, "sep=;\n", "a.png", "\ufeff"]
+    loaded = 0
+    for _ in range(150):
+        text = 'file,date,size\na.png,25/03/2024,"1,234.5"\nb.png,1 Mar 2024,7\n'
+        for place in rng.sample(range(len(text)), 2):
+            text = text[:place] + rng.choice(pieces) + text[place + rng.randint(0, 3) :]
+        try:
+            loaded += shelf.load(text).images > 0
+        except LookalikeError as error:
+            assert "\n" not in str(error)
+    assert 20 < loaded < 150

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from ..catalogue.fields import folded
 
+_MAX_PARTS = 200  # Work grows with their square, and no real path has so many.
 _ABSOLUTE = re.compile(r"/|~|\.\./|\w+:/")
 
 
@@ -44,7 +45,11 @@ class PathFinder:
     def find(self, names: Iterable[str]) -> dict[str, list[int]]:
         """For each name that fits, the places of its paths. A name with several is ambiguous."""
         paths = {name: slashed(name) for name in names}
-        paths = {name: path for name, path in paths.items() if self._ending_in(posixpath.basename(path))}
+        paths = {
+            name: path
+            for name, path in paths.items()
+            if self._ending_in(posixpath.basename(path)) and path.count("/") < _MAX_PARTS
+        }
         mentioned = {folded(folder) for path in paths.values() for folder in folders_above(path)}
         found = {}
         for name, path in paths.items():

@@ -67,9 +67,8 @@ def find_key(sheet: Sheet, matcher: Matcher, given: str | None) -> Key:
 
 
 def _given_column(sheet: Sheet, given: str) -> dict[str, list[str]]:
-    names = (
-        [field_name(given)] if field_name(given) in sheet.columns else list(map(field_name, given.split(",")))
-    )
+    parts = [given] if field_name(given) in sheet.columns else given.split(",")
+    names = list(map(field_name, parts))
     if unknown := [name for name in names if name not in sheet.columns]:
         error = NoKey if sheet.name else UsageError
         raise error(f"{sheet.title} has no column {unknown[0]!r}; it has {', '.join(sheet.columns)}.")
@@ -93,13 +92,10 @@ def _as_keys(columns: dict[str, list[str]], matcher: Matcher) -> list[Key]:
         matches = dict(best.matches)
         for other in others:
             for value, meanings in other.matches.items():
-                if value not in matches and not value.isdigit():  # An absent case 7 does not mean 7.jpg.
-                    matches[value] = meanings
-                elif (
-                    value in matches
-                    and other.reach == best.reach
-                    and meanings[0].isdisjoint(matches[value][0])
-                ):
+                if value not in matches:
+                    if not value.isdigit():  # An absent case 7 does not mean 7.jpg.
+                        matches[value] = meanings
+                elif other.reach == best.reach and meanings[0].isdisjoint(matches[value][0]):
                     matches[value] = matches[value] + meanings
         keys.append(Key(name, best.kind, cells, matches))
     return keys
@@ -120,18 +116,15 @@ def _choose(sheet: Sheet, keys: list[Key]) -> Key:
         return likely[0]
     likely = [key for key in likely if 2 * key.reach >= most]
     firm = [key for key in likely if not key.may_be_chance]
-    chosen = (
-        _narrowest(likely) or _narrowest(firm) or _narrowest([k for k in firm if sounds_like_key(k.name)])
-    )
+    familiar = [key for key in firm if sounds_like_key(key.name)]
+    chosen = _narrowest(likely) or _narrowest(firm) or _narrowest(familiar)
     if not chosen:
         raise unsure(f"{' and '.join(key.name for key in likely)} match different images")
     if chosen.kind != "file" or chosen.may_be_chance:
         # A column of file names that fails is a fault to report, not a reason to fall back on a label.
         for name, cells in sheet.columns.items():
             if name != chosen.name and 2 * sum(bool(_IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
-                raise unsure(
-                    f"{chosen.name} matches, but the files in {name} are absent or share their names"
-                )
+                raise unsure(f"{chosen.name} matches, but the files in {name} are absent or ambiguous")
     return chosen
 
 
@@ -150,7 +143,7 @@ def _check_layout(sheet: Sheet, key: Key, matcher: Matcher) -> None:
         for number, cell in zip(sheet.numbers[:TITLE_ROWS], key.cells, strict=False):
             if sounds_like_key(cell) and cell not in key.matches:
                 raise LookalikeError(
-                    f"Row {number} of {sheet.title} looks like its header; delete the rows above it."
+                    f"Row {number} of {sheet.title} looks like a header; delete those above."
                 )
     swallowed = {}
     for cells in sheet.columns.values() if sheet.delimiter else []:

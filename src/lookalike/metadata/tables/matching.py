@@ -1,5 +1,6 @@
 """Which indexed files a cell names: by their path, their folder's, or a DICOM identifier."""
 
+import functools
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -33,7 +34,7 @@ class Matcher:
         self._folders = list(map(frozenset, beneath.values()))
         self._folder_finder = PathFinder(beneath, table_folder, roots, stems=False)
         self._file_finder = PathFinder((path for _, path in self._files), table_folder, roots)
-        self._keyed = catalogue.fields.keyed
+        self._keyed, self._identify = catalogue.fields.keyed, functools.cache(self._carriers)
         columns = {name: catalogue.fields.own_column(name) for name in HASHED_FIELDS}
         self.identifying = [name for name, column in columns.items() if column.values]
         carriers = defaultdict(list)
@@ -60,19 +61,15 @@ class Matcher:
         return [frozenset([file]) for file in files[:2]]  # Two are enough to be ambiguous.
 
     def identified(self, values: Iterable[str]) -> Matches:
-        if not self._identifiers:
-            return {}
-        found = {}
-        for value in values:
-            targets = self._carrying([value]) if len(value) <= _LONGEST_UID else []
-            if not targets and value.isdigit():
-                # A spreadsheet takes an accession number for a number, and drops its leading zeros.
-                targets = self._carrying(map(value.zfill, range(len(value) + 1, _LONGEST_ACCESSION + 1)))
-            if targets:
-                found[value] = targets
-        return found
+        """A value may be the number itself, or what results show for it."""
+        plausible = [value for value in values if self._identifiers and len(value) <= _LONGEST_UID]
+        return {value: targets for value in plausible if (targets := self._identify(value))}
 
-    def _carrying(self, spellings: Iterable[str]) -> list[Target]:
-        """Each may be the number itself, or the value that results show for it."""
-        shown = [each for text in spellings for each in (text.lower(), self._keyed(hash_identifier(text)))]
-        return [self._identifiers[each] for each in shown if each in self._identifiers]
+    def _carriers(self, value: str) -> list[Target]:
+        known = self._identifiers
+        if exact := known.get(value.lower()) or known.get(self._keyed(hash_identifier(value))):
+            return [exact]
+        # A spreadsheet takes an accession number for a number, and drops its leading zeros.
+        lengths = range(len(value) + 1, _LONGEST_ACCESSION + 1) if value.isdigit() else []
+        padded = (self._keyed(hash_identifier(value.zfill(length))) for length in lengths)
+        return [known[each] for each in padded if each in known]

@@ -58,27 +58,22 @@ def _numbers(values: list[str], sheet: Sheet, name: str, where: Where) -> dict[s
             readings[mark] = {value: text.translate(plain) for value, text in figures.items()}
     pointed = [value for value, text in figures.items() if "." in text]
     with_comma = [value for value, text in figures.items() if "," in text]
-    if (
-        pointed
-        and not with_comma
-        and len(readings) == 2
-        and _decimal_commas(sheet, chain(*sheet.columns.values()))
-    ):
-        raise LookalikeError(
-            f"{where(pointed[0])} could be {readings['.'][pointed[0]]} or {readings[','][pointed[0]]}; "
-            f"write numbers without thousands separators, {_REMEDY}."
-        )
+    if pointed and not with_comma and len(readings) == 2:
+        if _decimal_commas(sheet, chain(*sheet.columns.values())):
+            either = " or ".join(each[pointed[0]] for each in readings.values())
+            raise LookalikeError(
+                f"{where(pointed[0])} could be {either}; drop thousands separators, {_REMEDY}."
+            )
+        return readings["."]
     if list(readings) == [","] and _decimal_commas(sheet, figures.values()):
         return readings[","]
     if list(readings) == ["."] and pointed:
         return readings["."]
     if readings and with_comma:
         _log.warning(f"{where(with_comma[0])} could be one number or several, so its column stays as typed.")
-    elif pointed or any(
-        text.lstrip("+-").isdigit() for text in figures.values()
-    ):  # Unlike 555 123 456 alone.
-        return readings.get(".", {})
-    return {}
+        return {}
+    # With no plain number beside it, 555 123 456 may be a telephone number.
+    return readings.get(".", {}) if any(text.lstrip("+-").isdigit() for text in figures.values()) else {}
 
 
 def _decimal_commas(sheet: Sheet, cells: Iterable[str]) -> bool:
@@ -122,10 +117,8 @@ def _date_readings(value: str, named_date: bool) -> dict[str, str]:
         orders = {"day first": (third, second, first), "month first": (third, first, second)}
     elif len(third) == 2 and (named_date or worded):
         for year in ("19" + third, "20" + third):  # Nothing in the column can tell the century.
-            orders |= {
-                f"{year}, day first": (year, second, first),
-                f"{year}, month first": (year, first, second),
-            }
+            orders[f"{year}, day first"] = year, second, first
+            orders[f"{year}, month first"] = year, first, second
     return {order: iso for order, parts in orders.items() if (iso := _iso(*parts, *clock))}
 
 

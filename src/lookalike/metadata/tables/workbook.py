@@ -37,17 +37,25 @@ def read_workbook(data: bytes, path: Path) -> dict[str, Rows]:
             with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
                 sheets = {each.title: _rows(each, path) for each in book if each.sheet_state == "visible"}
             # openpyxl tells of merges only by making an object of every cell, with no limit.
-            targets = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-            parts = {each.get("Id"): posixpath.join("/xl", each.attrib["Target"])[1:] for each in targets}
-            for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+            [main] = _related(archive, "", "officeDocument").values()
+            parts = _related(archive, main, "worksheet")
+            for sheet in ElementTree.fromstring(archive.read(main)).iterfind(".//{*}sheet"):
                 if rows := sheets.get(sheet.attrib["name"]):
-                    with archive.open(parts[sheet.get(f"{{{REL_NS}}}id")]) as markup:
+                    with archive.open(parts[sheet.attrib[f"{{{REL_NS}}}id"]]) as markup:
                         _fill_down(rows, _merged_areas(markup, path))
             return sheets
     except LookalikeError:
         raise
     except Exception as error:  # A damaged workbook fails in the zip, XML or number parser alike.
         raise LookalikeError(f"{path} is damaged or is no xlsx workbook; save it as xlsx or CSV.") from error
+
+
+def _related(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
+    """The parts of one kind that `part` refers to, by their ids."""
+    folder, name = posixpath.split(part)
+    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
+    wanted = [link.attrib for link in links if link.get("Type") == f"{REL_NS}/{kind}"]
+    return {link["Id"]: posixpath.join(folder, link["Target"]).lstrip("/") for link in wanted}
 
 
 def _rows(sheet: Any, path: Path) -> Rows:
