@@ -36,7 +36,7 @@ def numbered_names(path: Path) -> Iterator[Path]:
         yield path.with_name(f"{path.stem}-{number}{path.suffix}")
 
 
-def copy_new(source: Path, target: Path) -> None:
+def copy_new(source: Path, target: Path, durable: bool = False) -> None:
     """Copy with the file's times and mode. It raises `FileExistsError` rather than overwrite, and leaves no half."""
     with (
         source.open("rb") as original,
@@ -45,6 +45,8 @@ def copy_new(source: Path, target: Path) -> None:
         try:
             shutil.copyfileobj(original, copy)
             copy.flush()
+            if durable:
+                os.fsync(copy.fileno())
         except BaseException:
             with suppress(OSError):
                 copy.close()

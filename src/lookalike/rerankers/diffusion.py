@@ -17,10 +17,10 @@ _RIDGE, _UNLIKED = 0.1, -0.2
 def leaders(similarities: np.ndarray, fold: float) -> np.ndarray:
     """For each candidate, itself or the best earlier leader of which it is nearly a copy."""
     leader = np.arange(len(similarities))
-    close = np.tril(similarities >= fold, -1)
-    leading = np.ones(len(close), bool)
-    for candidate in np.flatnonzero(close.any(axis=1)):
-        options = close[candidate] & leading
+    close, leading = similarities >= fold, np.ones(len(leader), bool)
+    np.fill_diagonal(close, False)
+    for candidate in np.flatnonzero(close[1:].any(axis=1)) + 1:
+        options = close[candidate, :candidate] & leading[:candidate]
         if options[first := options.argmax()]:
             leader[candidate], leading[candidate] = first, False
     return leader
@@ -28,18 +28,19 @@ def leaders(similarities: np.ndarray, fold: float) -> np.ndarray:
 
 def diffuse(similarities: np.ndarray, sources: int, neighbours: int, alpha: float) -> np.ndarray:
     """The cosines between the first `sources` rows of (I − αS)⁻¹ and all its rows."""
-    size, similarities = len(similarities), similarities.astype(np.float32)
-    np.fill_diagonal(similarities, 0)
+    size, links = len(similarities), similarities.astype(np.float32)
+    np.fill_diagonal(links, 0)
     last = max(0, size - neighbours)
-    weakest = np.partition(similarities, last, axis=1)[:, last, None].clip(0)
-    links = np.where(similarities >= weakest, similarities, 0)
-    links = links * links * links
-    links = links + links.T
-    scale = 1 / np.sqrt(np.maximum(links.sum(axis=1), 1e-12))
-    system = np.eye(size, dtype=np.float32) - np.float32(alpha) * links * scale * scale[:, None]
+    links *= links >= np.partition(links, last, axis=1)[:, last, None].clip(0)
+    links *= links * links
+    system = cv2.add(links, cv2.transpose(links))
+    scale = 1 / np.sqrt(np.maximum(system.sum(axis=1), 1e-12))
+    system *= np.float32(-alpha) * scale
+    system *= scale[:, None]
+    np.fill_diagonal(system, 1)
     _, spread = cv2.invert(system, flags=cv2.DECOMP_CHOLESKY)  # Five times as fast as NumPy's inverse.
-    spread /= np.linalg.norm(spread, axis=1, keepdims=True)
-    return spread[:sources] @ spread.T
+    lengths = np.sqrt(np.einsum("ij,ij->i", spread, spread))
+    return spread[:sources] @ spread.T / lengths / lengths[:sources, None]
 
 
 class _Folded:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..errors import LookalikeError, ModelUnavailable, UnreadableImage, require
-from ..images import HEAD_BYTES, could_be_image
+from ..images import HEAD_BYTES, NotAPicture, could_be_image
 from ..indexing.report import Skip
 from ..indexing.walk import Walk
 from ..progress import Progress
@@ -179,7 +179,12 @@ def _answer(searcher: Searcher, item: _Item) -> Results | None:
     """None for a folder's file that is no picture at all."""
     if item.in_folder and not _could_be_image(item.image):
         return None
-    return searcher.answer([Example.of(searcher.catalogue, item.image)])
+    try:
+        return searcher.answer([Example.of(searcher.catalogue, item.image)])
+    except NotAPicture:
+        if item.in_folder:
+            return None
+        raise
 
 
 def _could_be_image(path: str) -> bool:

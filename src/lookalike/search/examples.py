@@ -195,7 +195,7 @@ def _decode(source: Source, side: int | None, number: int | None, name: str) -> 
     try:
         return decode(source, side, number)
     except UnreadableImage as error:
-        raise UnreadableImage(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
 
 
 def _no_pixels(_: int | None) -> NoReturn:
