@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from helpers import save, scene
+from helpers import save, save_frames, scene
 from serving import MARKUP, serving, serving_a_catalogue
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -236,3 +236,32 @@ def test_new_images_appear_scroll_in_and_show_as_duplicates(page, index, tmp_pat
         expect(page.locator(".copies")).to_contain_text(
             re.compile("131 identical files.*images/<b>first.png")
         )
+
+
+def test_a_hit_shows_the_frame_that_matched_and_searches_with_it(page, index, tmp_path):
+    pages = [scene(seed, 96 + 32 * seed, 64) for seed in range(3)]
+    save_frames(tmp_path / "images/book.tif", pages)
+    save(tmp_path / "images/page.png", pages[2])
+    index.add(tmp_path / "images", "classic")
+    book, single = (hit.id for hit in index.browse())
+    with serving(index) as client:
+        page.goto(client.address)
+        tile(page, single).get_by_role("link").click()
+        found = tile(page, f"{book}:2")
+        expect(found).to_contain_text("frame 2")
+        expect(found.locator("img")).to_have_js_property("naturalWidth", 160)
+        press(page, f"{book}:2", "Details")
+        expect(page.locator("#detail")).to_contain_text("160 × 64 pixels · frame 2")
+        page.keyboard.press("Escape")
+        found.get_by_role("link").click()
+        expect(found).to_contain_text("query")
+        expect(page.get_by_alt_text("The query")).to_have_js_property("naturalWidth", 160)
+
+
+def test_a_filter_by_contained_text(page, site):
+    page.get_by_label("Field").select_option("caption")
+    page.get_by_label("Relation").select_option("~")
+    page.get_by_label("Value").fill("JADE")
+    page.keyboard.press("Enter")
+    shows(page, site.ids[6:12])
+    expect(page.locator(".chip")).to_have_text("caption contains JADE")

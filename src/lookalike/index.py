@@ -468,9 +468,10 @@ class Index:
         >>> index.metadata("query.jpg")
         {'width': 96, 'height': 64, 'format': 'JPEG'}
         """
-        from .images import decode
+        from .search.browsing import metadata_of
 
-        return dict(decode(image).metadata)
+        with self._reading() as catalogue:
+            return metadata_of(catalogue, image)
 
     def field(self, name: str) -> str:
         """The spelling of a field in hits' metadata; raises `UsageError` if no image has it.

@@ -30,7 +30,7 @@ class EvaluationOptions:
     k : int or list of int, optional
         The ranks to report at; by default 10, 20, 50 and 100. Results always hold 10 and 20 too.
     labels : str, optional
-        The field that gives each image's class; by default the name of its folder.
+        The field that gives each image's class; by default the name of its folder. "folder:2" is the one above.
     exclude_same : str, optional
         Leave out the images that share the query's value of this field.
     count_query : bool

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Catalogue, File, thumbnails
+from ..catalogue.fields import HASHED_FIELDS
 from ..errors import UnreadableImage, UsageError, require
-from ..images import decode
+from ..images import Source, decode
 from ..metadata.filters import Where, matching_files
 from ..plots.jpeg import to_jpeg
 from .examples import bytes_of
@@ -105,6 +106,11 @@ def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
         own = decode(bytes_of(file), SMALL_SIDE, frame).metadata
         metadata |= {side: own[side] for side in ("width", "height")}
     return Entry(file.path, 0.0, metadata, id, offline, frame=frame, sequences=sequences)
+
+
+def metadata_of(catalogue: Catalogue, image: Source) -> dict[str, Any]:
+    own: dict[str, Any] = decode(image).metadata
+    return own | {name: catalogue.fields.keyed(own[name]) for name in HASHED_FIELDS if name in own}
 
 
 def _sequence(catalogue: Catalogue, id: int, name: str) -> list[int]:

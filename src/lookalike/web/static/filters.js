@@ -6,12 +6,27 @@ import { baseName, counted, fieldLabel, number } from "./format.js";
 import { iconButton } from "./icons.js";
 import { addFilter, go } from "./state.js";
 
-const RELATIONS = { "=": "is", "!=": "is not", ">=": "at least", "<=": "at most" };
+const RELATIONS = {
+  "=": "is",
+  "!=": "is not",
+  ">=": "at least",
+  "<=": "at most",
+  "~": "contains",
+  "!~": "does not contain",
+};
 const SUGGESTIONS = 10;
 let chosenField = "folder";
 
+/** A field's name may hold operators too, so the longest that one follows is the field. */
+function partsOf(condition) {
+  const splitAfter = (field) => condition.slice(field.length).match(/^([<>!]?=|!?~|[<>])(.*)$/s);
+  const fitting = info.fields.filter((name) => condition.startsWith(name) && splitAfter(name));
+  const field = fitting.sort((a, b) => b.length - a.length)[0] ?? condition.match(/^[^<>=!~]*/)[0];
+  return [field, ...(splitAfter(field)?.slice(1) ?? ["", ""])];
+}
+
 function chip(condition, state) {
-  const [, field, relation, value] = condition.match(/^(.*?)([<>!]?=|[<>])(.*)$/s) ?? [0, "", "", condition];
+  const [field, relation, value] = partsOf(condition);
   const remove = () => go({ where: state.where.filter((each) => each !== condition), cluster: "" });
   const text = `${field} ${RELATIONS[relation] ?? relation} ${field === "folder" ? baseName(value) : value}`;
   return h(
