@@ -1,63 +1,18 @@
 """Groups of identical files and of edited copies."""
 
-import contextlib
 import logging
-import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from collections.abc import Iterator
 
 from ..catalogue import Catalogue, File
-from ..cores import available_cores
-from ..errors import LookalikeError, UnreadableImage
-from ..metadata.filters import Where
+from ..metadata.filters import Where, matching_files
 from ..progress import Progress, no_progress
-from ..search.results import Hit
-from ..search.selection import select
-from .pairs import SKETCH_BYTES, Pictures
-from .pixels import Edit
-
-_BATCH = 256
-
-
-@dataclass(frozen=True)
-class Copy:
-    id: int
-    path: str
-    kind: str
-    """What was done to the best copy to get this one, such as "resized, mirrored"; "best" for that itself."""
-    width: int
-    height: int
-    bytes: int
-
-
-@dataclass(frozen=True)
-class Group:
-    copies: list[Copy]
-    """The best first."""
-
-    @property
-    def best(self) -> Copy:
-        return self.copies[0]
-
-    @property
-    def paths(self) -> list[str]:
-        return [copy.path for copy in self.copies]
-
-    @property
-    def kind(self) -> str:
-        """`identical` if all the files have the same bytes, or else `edited`."""
-        return "identical" if all(copy.kind == "identical" for copy in self.copies[1:]) else "edited"
-
-    def as_dict(self) -> dict[str, Any]:
-        copies = [asdict(copy) for copy in self.copies]
-        return {"paths": self.paths, "kind": self.kind, "best": self.best.path, "copies": copies}
+from .collection import Collection, age, check_method
+from .edits import Edit
+from .gathering import Family, Gatherer
+from .pictures import Pictures, open_pictures
+from .results import Copy, Duplicates, Group
+from .similar import find_bursts
+from .worth import Facts, advantage, objection
 
 
 def find_duplicates(
@@ -65,125 +20,103 @@ def find_duplicates(
     *,
     method: str | None = None,
     where: Where | None = None,
+    similar: bool = False,
     progress: Progress | None = None,
-) -> list[Group]:
-    """The groups, in the order of their best copies' paths. `method` proposes the pairs to compare."""
-    selection = select(catalogue, method, where)
-    # A file that cannot be read can neither be verified nor be kept in place of another.
-    online = [_distinct([hit for hit in hits if not hit.offline]) for hits in selection.files]
-    if offline := sum(hit.offline for hits in selection.files for hit in hits):
-        logging.getLogger("lookalike").warning(f"{offline:,} offline images are left out.")
-    places = [place for place, hits in enumerate(online) if hits]
-    if not places:
-        return []
-    records = {file.id: file for file in catalogue.files.by_ids(hit.id for hits in online for hit in hits)}
-    shown = [sorted(online[place], key=lambda hit: _age(records[hit.id])) for place in places]
-    with _scratch(catalogue.folder, len(shown) * SKETCH_BYTES) as scratch:
-        pictures = Pictures([records[hits[0].id] for hits in shown], scratch)
-        links = _link(pictures, selection.points[places], progress or no_progress)
+) -> Duplicates:
+    """Find the files that show the same picture.
+
+    Parameters
+    ----------
+    catalogue : Catalogue
+        The index. Only its kept sketches and verdicts are written to.
+    method : str, optional
+        Whose vectors propose `similar` shots. Copies are found from the pixels, whatever the method.
+    where : Where, optional
+        Show only the groups in which some file meets these conditions. All files are still compared.
+    similar : bool
+        Group bursts and retakes, the sharpest first, in place of copies. None of them is spare.
+    progress : callable, optional
+        Called with a step's name, how much of it is done, and its total.
+
+    Returns
+    -------
+    groups : Duplicates
+        In the order of their best copies' paths.
+    """
+    check_method(catalogue, method)
+    wanted, collection = matching_files(catalogue, where), Collection(catalogue)
+    with open_pictures(catalogue.folder, progress or no_progress) as pictures:
+        pictures.paths = {digest: [file.path for file in files] for digest, files in collection.files.items()}
+        families = list(Gatherer(pictures, lambda digest: age(collection.files[digest][0])).families())
+        if similar:
+            groups = find_bursts(catalogue, method, collection, pictures, families)
+        else:
+            groups = _groups(collection, pictures, families)
+        collection.give_up(pictures.failed)
+    if wanted is not None:
         groups = [
-            Group(
-                [
-                    copy
-                    for number, kind in members.items()
-                    for copy in _copies(pictures, number, shown[number], kind)
-                ]
-            )
-            for members in _gather(pictures, links, {number for number, hits in enumerate(shown) if hits[1:]})
+            group
+            for group in groups
+            if any(wanted[each] for copy in group.copies for each in collection.names(copy.id))
         ]
-    return sorted((group for group in groups if group.copies[1:]), key=lambda group: group.best.path)
+    notes = collection.notes()
+    for note in notes:
+        logging.getLogger("lookalike").warning(note)
+    return Duplicates(sorted(groups, key=lambda group: group.best.path), notes, len(collection.unchecked))
 
 
-def _distinct(hits: list[Hit]) -> list[Hit]:
-    """One name for each file on disk: a link is no copy, and deleting what it leads to would lose both."""
-    files: dict[tuple[int, int], Hit] = {}
-    for hit in sorted(hits, key=lambda hit: os.path.realpath(hit.path) != hit.path) if hits[1:] else []:
-        with contextlib.suppress(OSError):
-            status = os.stat(hit.path)
-            files.setdefault((status.st_dev, status.st_ino), hit)
-    return list(files.values()) or hits
+def _groups(collection: Collection, pictures: Pictures, families: list[Family]) -> list[Group]:
+    placed = {digest for family in families for digest in (family.best, *family.edits)}
+    repeated = [digest for digest, files in collection.files.items() if files[1:] and digest not in placed]
+    sketches, holdings = pictures.sketches([*placed, *repeated]), pictures.holdings(placed)
+
+    def facts(file: File) -> Facts:
+        # Among identical files only what lies beside them can differ.
+        return Facts(sketches[file.digest], holdings.get(file.digest, {}) | collection.beside(file.path))
+
+    groups = []
+    for best, edits in [*families, *(Family(digest, {}) for digest in repeated)]:
+        digests = [digest for digest in (best, *edits) if digest not in pictures.failed]
+        if best in digests:
+            versions = [{file: facts(file) for file in collection.files[digest]} for digest in digests]
+            groups.append(Group(list(_copies(versions, [edits.get(digest, Edit()) for digest in digests]))))
+    return [group for group in groups if group.copies[1:]]
 
 
-def _scratch(folder: Path, size: int) -> IO[bytes]:
-    """A nameless file. The room is checked first, as a full disk would kill the process that maps it."""
-    if shutil.disk_usage(folder).free < size:
-        raise LookalikeError(
-            f"Finding duplicates needs {size / 1e6:,.0f} MB free in {folder}; make room, or use --where."
-        )
-    try:
-        return tempfile.TemporaryFile(dir=folder)
-    except OSError as error:
-        raise LookalikeError(
-            f"Cannot write in {folder}: {error.strerror}; use a copy of the index."
-        ) from None
+def _copies(versions: list[dict[File, Facts]], edits: list[Edit]) -> Iterator[Copy]:
+    """`versions` has the files of each content, the best's first; `edits` makes each content of the best."""
+    ranked = [sorted(files.items(), key=lambda each: -len(each[1].holdings)) for files in versions]
+    best, best_facts = ranked[0][0]
+    yield _copy(best, best_facts, "best", _merit(ranked, edits))
+    for files, edit in zip(ranked, edits, strict=True):
+        staying = [(best, best_facts)] if files is ranked[0] else []
+        for file, facts in files[len(staying) :]:
+            kind = "identical" if file.digest == best.digest else edit.kind
+            twin = next(
+                (other for other, held in staying if facts.holdings.keys() <= held.holdings.keys()), None
+            )
+            if not (reason := objection(facts, best_facts, edit)):
+                why = {"identical": "the same bytes as", "resized": "a smaller copy of"}.get(
+                    kind, "a re-saved copy of"
+                )
+                yield _copy(file, facts, kind, f"{why} the best", best)
+            elif twin:
+                yield _copy(file, facts, kind, "the same bytes as a version that stays", twin)
+            else:
+                staying.append((file, facts))
+                yield _copy(file, facts, kind, reason)
 
 
-def _link(pictures: Pictures, points: np.ndarray, progress: Progress) -> dict[int, set[int]]:
-    """For each picture that has copies, those that were found."""
-
-    def each(step: str, work: Callable[[int], Any]) -> Iterator[tuple[int, Any]]:
-        with ThreadPoolExecutor(available_cores()) as threads:
-            for start in range(0, len(points), _BATCH):
-                progress(step, start, len(points))
-                numbers = range(start, min(start + _BATCH, len(points)))
-                yield from zip(numbers, threads.map(work, numbers), strict=True)
-        progress(step, len(points), len(points))
-
-    for _ in each("Reading", pictures.sketch):
-        pass
-    candidates = pictures.candidates(points)
-    links: dict[int, set[int]] = {}
-    for number, copies in each("Comparing", lambda number: pictures.copies(number, candidates)):
-        for other in copies:
-            links.setdefault(number, set()).add(other)
-            links.setdefault(other, set()).add(number)
-    return links
+def _merit(ranked: list[list[tuple[File, Facts]]], edits: list[Edit]) -> str:
+    """Why the best beats the runner-up."""
+    best = ranked[0][0][1]
+    rivals = [(files[0][1], edit) for files, edit in zip(ranked[1:], edits[1:], strict=True)]
+    rivals = rivals or [(ranked[0][1][1], Edit())] if ranked[0][1:] or rivals else []
+    reasons = (advantage(best, facts, edit) for facts, edit in rivals)
+    return next((reason for sign, reason in reasons if sign <= 0), "the oldest")
 
 
-def _gather(pictures: Pictures, links: dict[int, set[int]], repeated: set[int]) -> Iterator[dict[int, str]]:
-    """Each group's pictures and their kinds. All are compared with its best, so no chain of steps drifts away."""
-    free = repeated | set(links)
-
-    def precedence(number: int) -> tuple[int, tuple[int, str]]:
-        return -int(pictures.areas[number]), _age(pictures.files[number])
-
-    def around(centre: int) -> Iterator[tuple[int, Edit]]:
-        """The free pictures that are linked to `centre`, directly or through its copies, and are its copies."""
-        seen, waiting = {centre}, [centre]
-        while waiting:
-            for other in sorted(links.get(waiting.pop(), set()) & free - seen):
-                seen.add(other)
-                if edit := pictures.edit(centre, other):
-                    waiting.append(other)
-                    yield other, edit
-
-    for seed in sorted(free, key=precedence):
-        while seed in free:
-            best, tried = seed, {seed}
-            edits = dict(around(best))
-            while better := [n for n in edits if n not in tried and _is_better(pictures, best, n, edits[n])]:
-                tried.add(best := min(better, key=precedence))
-                edits = dict(around(best))
-            free.difference_update([best, *edits])
-            yield {best: "best"} | {n: ", ".join(edits[n].kinds) for n in sorted(edits, key=precedence)}
-
-
-def _is_better(pictures: Pictures, best: int, other: int, edit: Edit) -> bool:
-    # Saving again often adds some bytes and no detail; only a much larger file is likely to hold more.
-    fuller = pictures.files[other].size > 1.5 * pictures.files[best].size
-    return edit.improves or (edit.kinds == ("re-saved",) and fuller)
-
-
-def _age(file: File) -> tuple[int, str]:
-    """Sorts the file that was written first before the others."""
-    return file.modified_ns, file.path
-
-
-def _copies(pictures: Pictures, number: int, hits: list[Hit], kind: str) -> list[Copy]:
-    try:
-        facts = pictures.decoded(number).metadata
-    except UnreadableImage:
-        return []
-    size = int(facts["width"]), int(facts["height"]), pictures.files[number].size
-    kinds = [kind] + ["identical" if kind == "best" else kind] * (len(hits) - 1)
-    return [Copy(hit.id, hit.path, each, *size) for hit, each in zip(hits, kinds, strict=True)]
+def _copy(file: File, facts: Facts, kind: str, reason: str, kept: File | None = None) -> Copy:
+    return Copy(
+        file.id, file.path, kind, *facts.sketch.size, file.size, kept is not None, reason, kept and kept.id
+    )

@@ -1,0 +1,150 @@
+"""Which pairs of pictures are worth comparing: those whose features have nearly the same codes.
+
+All codes are sorted, in several rotations of their bits, and each is held against the few that follow it
+(Charikar, 2002). The work for each picture is the same however many there are, and however alike.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .alignment import poses
+from .features import FEATURE
+from .sketches import Sketch
+
+_ROTATIONS, _WINDOW, _MAX_BITS = (0, 8, 16, 24), 5, 10
+_SLICE = 2**17
+_MOST = 8
+_SURE = 1e6
+
+
+def find_candidates(sketches: Sequence[Sketch], queries: int = 0) -> np.ndarray:
+    """For each sketch, a row of the likeliest others, the best first and padded with −1.
+
+    With `queries`, so many sketches at the end are held against the rest only, each as if it were alone.
+    """
+    count = len(sketches)
+    features = np.frombuffer(b"".join(each.features.data for each in sketches), FEATURE)
+    owners = np.repeat(np.arange(count, dtype=np.int32), [len(each.features) for each in sketches])
+    layouts = np.array([each.layouts for each in sketches], np.uint64).reshape(count, 2, 8)
+    distinct = np.ones((count, 2, 8), bool)
+    distinct[:, 1] = layouts[:, 1] != layouts[:, 0]
+    first_query = count - queries if queries else None
+    votes = [
+        _feature_votes(features, owners, first_query),
+        _code_votes(layouts[distinct], np.nonzero(distinct)[0], first_query, _MAX_BITS, 1),
+    ]
+    # However crowded their neighbourhood, files that show the same pixels, or name the same instant, meet.
+    for keys in ([each.fingerprint for each in sketches], [_shot_key(each) for each in sketches]):
+        codes = np.array(keys, np.uint64)
+        votes.append(_code_votes(codes[codes > 0], np.flatnonzero(codes), first_query, 0, _SURE))
+    return _ranked(count, *map(np.concatenate, zip(*votes, strict=True)))
+
+
+def _shot_key(sketch: Sketch) -> int:
+    clock, fraction, zone, instance = sketch.shot
+    if instance is not None:
+        return int(instance[:16], 16)
+    return 0 if clock is None or fraction is None else 1000 * (clock - (zone or 0)) + round(1000 * fraction)
+
+
+def _matches(
+    codes: np.ndarray, owners: np.ndarray, first_query: int | None, max_bits: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Rows of codes that are close, and a weight for each match: more if it is closer, less in a crowd."""
+    split = len(codes) if first_query is None else int(np.searchsorted(owners, first_query))
+    for bits in _ROTATIONS if max_bits else (0,):
+        keys = codes << np.uint64(bits) | codes >> np.uint64(-bits % 64)
+        order = _sorting(keys[:split])
+        ordered = keys[order]
+        if first_query is None:
+            rows, places, steps = order, np.arange(split), np.arange(1, _WINDOW + 1)
+        else:
+            rows, steps = np.arange(split, len(codes)), np.arange(-_WINDOW, _WINDOW)
+            places = np.searchsorted(ordered, keys[split:])
+        for start in range(0, len(rows) if split else 0, _SLICE):
+            part = np.s_[start : start + _SLICE]
+            others = places[part] + steps[:, None]
+            gaps = np.bitwise_count(ordered.take(others, mode="wrap") ^ keys[rows[part]])
+            close = gaps <= max_bits
+            step, place = np.divmod(np.flatnonzero(close), gaps.shape[1])
+            weights = 2.0 ** (gaps[step, place] / -2) / close[:, place].sum(axis=0)
+            one, other = rows[part][place], order.take(others[step, place], mode="wrap")
+            apart = owners[one] != owners[other]
+            yield np.minimum(one, other)[apart], np.maximum(one, other)[apart], weights[apart]
+
+
+def _sorting(keys: np.ndarray) -> np.ndarray:
+    """Like a stable argsort by the upper 36 bits or more, and several times quicker."""
+    low = np.uint64(2 ** len(keys).bit_length() - 1)
+    packed = keys & ~low | np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    return (packed & low).view(np.int64)
+
+
+def _summed(keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    distinct, which = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(which, weights)
+
+
+def _collected(matches: Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> tuple[np.ndarray, ...]:
+    """Each match once."""
+    found = [(one << 32 | other, weights.astype(np.float32)) for one, other, weights in matches]
+    keys, weights = _summed(
+        *map(np.concatenate, zip((np.zeros(0, np.int64), np.zeros(0)), *found, strict=True))
+    )
+    return keys >> 32, keys & 0xFFFFFFFF, weights
+
+
+def _code_votes(
+    codes: np.ndarray, owners: np.ndarray, first_query: int | None, max_bits: int, worth: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of pictures, as one << 32 | other, and their weights."""
+    one, other, weights = _collected(_matches(codes, owners, first_query, max_bits))
+    return owners[one].astype(np.int64) << 32 | owners[other], worth * weights
+
+
+def _feature_votes(
+    features: np.ndarray, owners: np.ndarray, first_query: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Codes also meet by chance, so a match counts only if another of the same pictures agrees with it."""
+    one, other, weights = _collected(_matches(features["code"].copy(), owners, first_query, _MAX_BITS))
+    pairs = owners[one].astype(np.int64) << 32 | owners[other]
+    order = np.argsort(pairs, kind="stable")
+    agreed = np.zeros(len(pairs), bool)
+    for step in (1, 2):
+        followed = np.flatnonzero(pairs[order[step:]] == pairs[order[:-step]])
+        for start in range(0, len(followed), _SLICE):
+            rows = followed[start : start + _SLICE]
+            match, following = order[rows], order[rows + step]
+            agreed[match] |= _agree(
+                *(features[each[at]] for at in (match, following) for each in (one, other))
+            )
+    return pairs[agreed], weights[agreed]
+
+
+def _agree(
+    source: np.ndarray, target: np.ndarray, next_source: np.ndarray, next_target: np.ndarray
+) -> np.ndarray:
+    """Whether the transform that each match implies also carries the next one, which lies elsewhere."""
+    mirrored = source["mirrored"] != target["mirrored"]
+    (start, axis), (end, next_axis) = poses(source, mirrored), poses(next_source, mirrored)
+    (other_start, other_axis), (other_end, next_other_axis) = poses(target), poses(next_target)
+    factor, span = other_axis / axis, other_end - other_start
+    return (
+        (mirrored == (next_source["mirrored"] != next_target["mirrored"]))
+        & (np.abs(span) > 0.5 * np.abs(other_axis))
+        & (np.abs(factor * (end - start) - span) < 0.2 * np.abs(span))
+        & (np.abs(factor * next_axis / next_other_axis - 1) < 0.25)
+    )
+
+
+def _ranked(count: int, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    pairs, weights = _summed(pairs, weights)
+    one, other = np.r_[pairs >> 32, pairs & 0xFFFFFFFF], np.r_[pairs & 0xFFFFFFFF, pairs >> 32]
+    order = np.lexsort((-np.tile(weights, 2), one))
+    one, other = one[order], other[order]
+    ranks = np.arange(len(one)) - np.searchsorted(one, one)
+    table = np.full((count, _MOST), -1, np.int32)
+    table[one[ranks < _MOST], ranks[ranks < _MOST]] = other[ranks < _MOST]
+    return table

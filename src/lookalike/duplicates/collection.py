@@ -1,0 +1,166 @@
+"""The indexed files as they are on disk now."""
+
+import os
+from collections import Counter
+from functools import cache
+
+from ..catalogue import Catalogue, File
+from ..catalogue.files import digest_of, stamp_of
+from ..disk import is_within
+from ..images import is_raw_name
+from ..images.holdings import SENSOR, Holdings, hashed, sidecar_holdings
+from ..indexing.batch import read_file
+from ..indexing.walk import is_unplugged
+
+_DEVELOPED, _CLIPS = (".jpg", ".jpeg", ".heic", ".heif", ".hif"), (".mov", ".mp4")
+_REMEDIES = {
+    "offline": "connect their folders",
+    "unreadable": "check their permissions",
+    "changed since indexing": "run `lookalike index`",
+}
+
+
+class Collection:
+    """One name for each file that still holds what was indexed. A deleted file is simply not there."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.files: dict[bytes, list[File]] = {}
+        """By digest, the oldest first. A RAW file that has its JPEG beside it is left to that."""
+        self.partners: dict[int, File] = {}
+        """By the id of that JPEG."""
+        self.aliases: dict[int, list[File]] = {}
+        """By a file's id, its other names: a link is no copy, and deleting what it leads to would lose both."""
+        self.unchecked: list[tuple[File, str]] = []
+        self._listing = cache(_listing)
+        roots = catalogue.files.roots().items()
+        away = [path for path, root in roots if root.offline or is_unplugged(path)]
+        present = [file for file in catalogue.files.every() if self._is_present(file, away)]
+        self._pair_raw_files(present)
+        folded = {raw.id for raw in self.partners.values()}
+        for file in sorted(present, key=age):
+            if file.id not in folded:
+                self.files.setdefault(file.digest, []).append(file)
+        for files in self.files.values():
+            if files[1:]:
+                files[:] = self._distinct(files)
+
+    def _is_present(self, file: File, away: list[str]) -> bool:
+        try:
+            if stamp_of(os.stat(file.path)) == file.stamp:
+                return True
+            outcome = read_file(file.path)[0]
+            if outcome.digest == file.digest:
+                return True
+            self.unchecked.append((file, "changed since indexing" if outcome.stamp else "unreadable"))
+        except (FileNotFoundError, NotADirectoryError):
+            if is_within(file.path, *away):
+                self.unchecked.append((file, "offline"))
+        except OSError:
+            self.unchecked.append((file, "unreadable"))
+        return False
+
+    def _pair_raw_files(self, files: list[File]) -> None:
+        raws = {os.path.splitext(file.path)[0]: file for file in files if is_raw_name(file.path)}
+        for file in files if raws else ():
+            stem, ending = os.path.splitext(file.path)
+            if ending.lower() in _DEVELOPED and stem in raws:
+                self.partners[file.id] = raws.pop(stem)
+
+    def _distinct(self, files: list[File]) -> list[File]:
+        first: dict[object, File] = {}
+        for file in sorted(files, key=lambda file: os.path.realpath(file.path) != file.path):
+            kept = first.setdefault(identity(file.path), file)
+            if kept is not file:
+                self.aliases.setdefault(kept.id, []).append(file)
+        return sorted(first.values(), key=age)
+
+    def names(self, number: int) -> list[int]:
+        """The ids that a file stands for: its own, its links' and its RAW partner's."""
+        others = [*self.aliases.get(number, ()), *filter(None, [self.partners.get(number)])]
+        return [number, *(file.id for file in others)]
+
+    def give_up(self, digests: set[bytes]) -> None:
+        """Count the files of these contents as unreadable."""
+        for digest in digests:
+            self.unchecked += [(file, "unreadable") for file in self.files.pop(digest, [])]
+
+    def notes(self) -> list[str]:
+        counts = Counter(why for _, why in self.unchecked)
+        return [
+            f"Could not check {files_that_are(counts[why])} {why}; {remedy}."
+            for why, remedy in _REMEDIES.items()
+            if counts[why]
+        ]
+
+    def beside(self, path: str, raw: bool = True) -> Holdings:
+        """What a file's sidecars, its clip and, with `raw`, its RAW partner hold now."""
+        folder, name = os.path.split(path)
+        stem = os.path.splitext(name)[0].lower()
+        holdings: Holdings = {}
+        for other in self._listing(folder).get(stem.partition(".")[0], ()):
+            other_stem, ending = os.path.splitext(other.lower())
+            place = os.path.join(folder, other)
+            if ending == ".xmp" and other_stem in (stem, name.lower()):
+                holdings |= sidecar_holdings(_content(place))
+            elif other_stem == stem and other != name and (ending in _CLIPS or (raw and is_raw_name(other))):
+                holdings |= hashed([("a clip" if ending in _CLIPS else SENSOR, _signature(place))])
+        return holdings
+
+
+def files_that_are(count: int) -> str:
+    return "1 file that is" if count == 1 else f"{count:,} files that are"
+
+
+def _listing(folder: str) -> dict[str, list[str]]:
+    """The names in a folder, by what precedes their first dot, in lower case."""
+    names: dict[str, list[str]] = {}
+    try:
+        for name in os.listdir(folder):
+            names.setdefault(name.lower().partition(".")[0], []).append(name)
+    except OSError:
+        return {}
+    return names
+
+
+def _content(path: str) -> bytes:
+    """A file that cannot be read equals only itself."""
+    try:
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(2**24)
+    except OSError:
+        pass
+    return os.fsencode(path)
+
+
+def _signature(path: str) -> tuple[int, bytes]:
+    """The size, and a hash of the start. Partners are large, and move with their picture."""
+    try:
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return os.fstat(file.fileno()).st_size, digest_of(file.read(2**18))
+    except OSError:
+        pass
+    return 0, os.fsencode(path)
+
+
+def identity(path: str) -> object:
+    """Equal for two names of one file. Some file systems number no files."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+def age(file: File) -> tuple[int, str]:
+    """Sorts the file that was written first before the others."""
+    return file.modified_ns, file.path
+
+
+def check_method(catalogue: Catalogue, method: str | None) -> None:
+    """Refuse a method that the index does not hold, as every other command does."""
+    if method:
+        from ..search.ranker import choose_ranker
+
+        choose_ranker(catalogue, method)

@@ -1,0 +1,174 @@
+"""A picture's features: patches, each with a 64-bit code that copies of the patch nearly share.
+
+A code is the signs of the patch's lowest cosine frequencies, as in pHash. Most patches lie around blobs
+(Lowe's differences of Gaussians), at the blob's own size, direction and handedness, so they survive crops,
+turns and mirrors. The rest are the whole picture and what its plain borders enclose, in all eight turns.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+FEATURE = np.dtype([("code", "<u8"), ("place", "<f2", 2), ("axis", "<f2", 2), ("mirrored", "?")])
+"""Places and axes are in units of the picture's longer side, from its centre."""
+
+TURNS = [
+    np.array(
+        [[*(across * np.eye(2)[swap]), across < 0], [*(down * np.eye(2)[1 - swap]), down < 0], [0, 0, 1]]
+    )
+    for swap in (0, 1)
+    for across in (1, -1)
+    for down in (1, -1)
+]
+"""The eight ways of laying the unit square on itself, the identity first."""
+
+_AREA, _MAX_SIDE, _MAX_BLOBS = 18_000, 512, 160
+_LEVELS, _SIGMA, _STEP = 6, 1.1, 2 ** (1 / 3)
+_FAINTEST = 0.15
+_GRID, _REACH = 10, 5.5
+"""A patch is so many samples wide, and reaches so many of its blob's sigmas from the centre."""
+_ZERO = 0.3
+"""Weaker frequencies count as absent, so that noise does not set the bits of a plain or symmetric patch."""
+
+_STEPS = (np.arange(_GRID) + 0.5) / _GRID
+_SQUARE = np.stack(np.meshgrid(_STEPS, _STEPS)).reshape(2, -1)
+_PATCH = np.vstack([2 * _SQUARE - 1, np.ones(_GRID**2)]).astype(np.float32)
+_ANGLES = np.arange(16) * np.pi / 8
+_RING = np.stack([0.5 * np.cos(_ANGLES), 0.5 * np.sin(_ANGLES), np.ones(16)]).astype(np.float32)
+# The lowest frequencies are left out: a blob and its direction fix their signs. The first sets the handedness.
+_FREQUENCIES = sorted(
+    (
+        (x, y)
+        for x in range(_GRID)
+        for y in range(_GRID)
+        if (x, y) not in ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2))
+    ),
+    key=lambda each: math.hypot(*each),
+)[:65]
+_WAVES = np.array(
+    [np.cos(np.pi * x * _SQUARE[0]) * np.cos(np.pi * y * _SQUARE[1]) / 5 for x, y in _FREQUENCIES], np.float32
+).T
+_MIRRORING = np.array([(-1) ** y for _, y in _FREQUENCIES], np.float32)
+_TURNED = np.array(
+    [np.argsort([1, _GRID] @ np.floor((turn[:2, :2] @ _SQUARE + turn[:2, 2:]) * _GRID)) for turn in TURNS]
+)
+"""For each turn, the order in which to read a patch to get the turned patch."""
+_BLURS = [
+    cv2.getGaussianKernel(2 * math.ceil(2.6 * sigma) + 1, sigma, cv2.CV_32F)
+    for sigma in (_SIGMA * 0.9, *(_SIGMA * _STEP ** np.arange(_LEVELS - 1) * math.sqrt(_STEP**2 - 1)))
+]
+_GAINS = (_STEP ** (0.75 * np.arange(_LEVELS - 1))).astype(np.float32)[:, None, None]
+"""Without them, the response to a fine grain would only fall from level to level, and have no peaks."""
+_BLOCK = np.ones((3, 3), np.uint8)
+
+
+def layout_codes(plane: np.ndarray) -> np.ndarray:
+    """The code of a whole grey picture, in each of the `TURNS`."""
+    cells = cv2.resize(_reduced(plane, (4 * _GRID, 4 * _GRID)), (_GRID, _GRID), interpolation=cv2.INTER_AREA)
+    return _codes(cells.ravel()[_TURNED] @ _WAVES)
+
+
+def blob_features(plane: np.ndarray) -> np.ndarray:
+    """The `FEATURE` of each of a grey picture's clearest blobs."""
+    height, width = plane.shape
+    scale = min(math.sqrt(_AREA / plane.size), _MAX_SIDE / max(height, width))
+    wide, high = 2 * round(width * scale / 2), 2 * round(height * scale / 2)
+    if min(wide, high) < 24:
+        return np.zeros(0, FEATURE)
+    # One allocation, which the allocator keeps for the next picture; fresh pages would double the time.
+    levels, *scratch = np.empty((3, _LEVELS, high, wide + wide // 2), np.float32)
+    _fill_scale_space(levels, _reduced(plane, (wide, high)))
+    level, x, y, strength = _blobs(levels, *scratch)
+    # The second octave lies to the right of the first, at half its size.
+    zoom, left = np.where(x < wide, 1, 2), np.where(x < wide, 0, wide)
+    radius = _REACH * _SIGMA * _STEP**level
+    across, down = (x - left + 0.5) * zoom, (y + 0.5) * zoom
+    room = np.minimum(np.minimum(across, wide - across), np.minimum(down, high - down))
+    inside = np.flatnonzero(room > 0.9 * radius * zoom)
+    kept = inside[np.argsort(-(strength * radius * zoom)[inside], kind="stable")[:_MAX_BLOBS]]
+    features = np.zeros(len(kept), FEATURE)
+    if len(kept):
+        centres = x[kept] + 1j * (y[kept] + high * (np.rint(level[kept]) - 1).clip(0))
+        features["code"], axes, features["mirrored"] = _described(levels, centres, radius[kept])
+        side, axes = max(height, width), axes * zoom[kept] / (scale * max(height, width))
+        features["place"][:, 0] = (across[kept] / wide - 0.5) * (width / side)
+        features["place"][:, 1] = (down[kept] / high - 0.5) * (height / side)
+        features["axis"][:, 0], features["axis"][:, 1] = axes.real, axes.imag
+    return features
+
+
+def inner_box(plane: np.ndarray) -> tuple[int, int, int, int]:
+    """What is left once plain borders are taken off, a frame around a margin included."""
+    left, top, (height, width) = 0, 0, plane.shape
+    for _ in range(3):
+        part = plane[top : top + height, left : left + width]
+        corner = int(part[min(1, height - 1), min(1, width - 1)])
+        if abs(corner - int(part[-min(2, height), -min(2, width)])) > 12:
+            break
+        marked = cv2.threshold(cv2.absdiff(part, np.full_like(part, corner)), 12, 255, cv2.THRESH_BINARY)[1]
+        columns, rows = (np.flatnonzero(cv2.reduce(marked, axis, cv2.REDUCE_AVG) > 25) for axis in (0, 1))
+        if min(len(columns), len(rows)) < 8:
+            break
+        size = int(columns[-1] - columns[0]) + 1, int(rows[-1] - rows[0]) + 1
+        if size == (width, height):
+            break
+        left, top, (width, height) = left + int(columns[0]), top + int(rows[0]), size
+    return left, top, width, height
+
+
+def _reduced(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """As floats. Halving, from a power of two times the size, is far quicker than averaging by area."""
+    halvings = max(0, math.ceil(math.log2(max(plane.shape[1] / size[0], plane.shape[0] / size[1]) / 1.3)))
+    plane = cv2.resize(plane, (size[0] << halvings, size[1] << halvings))
+    for times in reversed(range(halvings)):
+        plane = cv2.resize(plane, (size[0] << times, size[1] << times), interpolation=cv2.INTER_AREA)
+    return plane.astype(np.float32)
+
+
+def _fill_scale_space(levels: np.ndarray, plane: np.ndarray) -> None:
+    """Ever more blurred copies of the picture, with its half beside it."""
+    high, wide = plane.shape
+    half = cv2.resize(plane, (wide // 2, high // 2), interpolation=cv2.INTER_AREA)
+    source = cv2.hconcat([plane, cv2.copyMakeBorder(half, 0, high // 2, 0, 0, cv2.BORDER_REPLICATE)])
+    for level, blur in zip(levels, _BLURS, strict=True):
+        source = cv2.sepFilter2D(source, -1, blur, blur, dst=level)
+
+
+def _blobs(levels: np.ndarray, steps: np.ndarray, around: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The level, x and y of each peak of the levels' differences, between the samples; and its height."""
+    _, high, wide = levels.shape
+    steps, around = steps[1:], around[1:]
+    np.abs(np.subtract(levels[1:], levels[:-1], out=steps), out=steps)
+    steps *= _GAINS
+    cv2.dilate(steps.reshape(-1, wide), _BLOCK, dst=around.reshape(-1, wide))
+    highest = np.maximum(around[:-2], around[2:])
+    np.maximum(highest, around[1:-1], out=highest)
+    found = np.flatnonzero(steps[1:-1] >= highest.clip(_FAINTEST, out=highest)) + high * wide
+    strides, values = np.array([[high * wide], [1], [wide]]), steps.ravel()
+    peak, before, after = values[found], values[found - strides], values[found + strides]
+    shifts = (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6)
+    level, y, x = np.unravel_index(found, (_LEVELS, high, wide))
+    return level + shifts[0], x + shifts[1], y + shifts[2], peak
+
+
+def _described(levels: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each patch's code, its axis (towards its brighter side), and whether it was read mirrored."""
+    rows = levels.reshape(-1, levels.shape[2])
+
+    def sampled(axes: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        frames = np.array([[axes.real, -axes.imag, centres.real], [axes.imag, axes.real, centres.imag]], "f4")
+        across, down = frames.transpose(0, 2, 1) @ pattern
+        return cv2.remap(rows, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    x, y = _RING[:2] @ sampled(radii, _RING).T
+    axes = radii * np.exp(1j * np.arctan2(y, x))
+    spectra = sampled(axes, _PATCH) @ _WAVES
+    mirrored = spectra[:, 0] < 0
+    spectra[mirrored] *= _MIRRORING
+    return _codes(spectra), axes, mirrored
+
+
+def _codes(spectra: np.ndarray) -> np.ndarray:
+    """The lowest frequencies, which are the steadiest, are the highest bits."""
+    return np.packbits(spectra[:, 1:] > _ZERO, axis=1).view(">u8").ravel().astype(np.uint64)

@@ -1,0 +1,168 @@
+"""From likely pairs to groups, in which every picture has been compared with the best."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from .edits import Edit
+from .judging import Miss
+from .pictures import Pictures
+from .worth import Facts, advantage
+
+PATIENCE = 3
+"""After so many of its candidates have proved different, a picture's less likely ones are not read."""
+_MOST_CLIMBS = 4
+
+
+class Family(NamedTuple):
+    best: bytes
+    edits: dict[bytes, Edit]
+    """What turns the best into each of the others."""
+
+
+class Components:
+    """Disjoint sets (union and find)."""
+
+    def __init__(self) -> None:
+        self.parents: dict[bytes, bytes] = {}
+
+    def root(self, member: bytes) -> bytes:
+        while (parent := self.parents.get(member, member)) != member:
+            self.parents[member] = member = self.parents[parent]
+        return member
+
+    def join(self, one: bytes, other: bytes) -> None:
+        self.parents.setdefault(other, other)
+        self.parents[self.root(one)] = self.root(other)
+
+
+def link(pictures: Pictures) -> dict[bytes, set[bytes]]:
+    """For each picture that has a copy, its candidates among those that copies connect it with."""
+    candidates, components, misses = pictures.candidates(), Components(), Counter[bytes]()
+    for rank in range(max(map(len, candidates.values()), default=0)):
+        pairs = [
+            (one, others[rank])
+            for one, others in candidates.items()
+            if rank < len(others)
+            and misses[one] < PATIENCE
+            and components.root(one) != components.root(others[rank])
+        ]
+        for pair, verdict in zip(pairs, pictures.verdicts(pairs, "Comparing"), strict=True):
+            if isinstance(verdict, Edit):
+                components.join(*pair)
+            elif verdict is Miss.DIFFERENT:
+                misses[pair[0]] += 1
+    links: dict[bytes, set[bytes]] = {}
+    for one in list(components.parents):
+        for other in candidates.get(one, ()):
+            if components.root(one) == components.root(other):
+                links.setdefault(one, set()).add(other)
+                links.setdefault(other, set()).add(one)
+    return links
+
+
+class Gatherer:
+    """`age` orders contents that are equally good."""
+
+    def __init__(self, pictures: Pictures, age: Callable[[bytes], Any]) -> None:
+        self._pictures, self._links = pictures, link(pictures)
+        holdings, sketches = pictures.holdings(self._links), pictures.sketches(self._links)
+        self._facts = {
+            each: Facts(sketches[each], holdings[each]) for each in self._links if each not in pictures.failed
+        }
+        self._precedence = lambda digest: (-self._facts[digest].pixels, age(digest))
+        self._age, self._free = age, set(self._facts)
+        self._templates: set[bytes] = set()
+        """Pictures that differ by their captions, to which a stamp is therefore content."""
+
+    def families(self) -> Iterator[Family]:
+        for seed in sorted(self._free, key=self._precedence):
+            while seed in self._free:
+                family = self._consistent(self._climb(seed))
+                self._free.difference_update([family.best, *family.edits])
+                if family.edits:
+                    yield family
+
+    def _climb(self, best: bytes) -> Family:
+        tried, edits = {best}, self._around(best)
+        for _ in range(_MOST_CLIMBS):
+            better = [
+                other
+                for other, edit in edits.items()
+                if other not in tried and self._beats(other, best, edit)
+            ]
+            if not better:
+                break
+            tried.add(best := self._champion(sorted(better, key=self._precedence)))
+            edits = self._around(best)
+        return Family(best, edits)
+
+    def _champion(self, players: list[bytes]) -> bytes:
+        """The winner of a knock-out, in which the earlier of two wins unless the later is its better copy."""
+        while players[1:]:
+            pairs = list(zip(players[::2], players[1::2], strict=False))
+            upsets = {
+                pair for pair, edit in self._edits(pairs).items() if self._beats(pair[1], pair[0], edit)
+            }
+            players = [pair[1] if pair in upsets else pair[0] for pair in pairs] + players[2 * len(pairs) :]
+        return players[0]
+
+    def _beats(self, other: bytes, best: bytes, edit: Edit) -> bool:
+        sign = advantage(self._facts[best], self._facts[other], edit)[0]
+        return sign > 0 if sign else self._age(other) < self._age(best)
+
+    def _edits(self, pairs: list[tuple[bytes, bytes]]) -> dict[tuple[bytes, bytes], Edit]:
+        verdicts = zip(pairs, self._pictures.verdicts(pairs), strict=True)
+        return {pair: verdict for pair, verdict in verdicts if isinstance(verdict, Edit)}
+
+    def _around(self, centre: bytes) -> dict[bytes, Edit]:
+        """The free pictures that are linked to `centre`, directly or through its copies, and are its copies."""
+        edits: dict[bytes, Edit] = {}
+        seen, reached = {centre}, [centre]
+        while reached:
+            others = sorted(
+                {other for each in reached for other in self._links[each] if other in self._free} - seen
+            )
+            seen.update(others)
+            found = {
+                other: edit
+                for (_, other), edit in self._edits([(centre, other) for other in others]).items()
+                if not (edit.stamped and self._templates.intersection((centre, other)))
+            }
+            edits |= found
+            reached = list(found)
+        return edits
+
+    def _consistent(self, family: Family) -> Family:
+        """Without the members that another member, or a closer original, rules out."""
+        best, edits = family
+        stamped = [other for other in sorted(edits, key=self._precedence) if edits[other].stamped > 0]
+        alike = self._edits([(stamped[0], other) for other in stamped[1:]])
+        if sum(not edit.stamped for edit in alike.values()) < len(stamped) - 1:
+            self._templates.update([best, *stamped])
+            edits = {other: edit for other, edit in edits.items() if not edit.stamped}
+        shots, kept = {self._facts[best].sketch.shot: best}, {}
+        for other in sorted(edits, key=lambda other: (edits[other].noise, other)):
+            if any(self._pictures.are_apart(other, each) for each in shots.values()):
+                continue
+            if not self._belongs_elsewhere(other, Family(best, edits)):
+                kept[other] = edits[other]
+                shots.setdefault(self._facts[other].sketch.shot, other)
+        return Family(best, {other: kept[other] for other in sorted(kept, key=self._precedence)})
+
+    def _belongs_elsewhere(self, member: bytes, family: Family) -> bool:
+        """A reduced frame of a burst resembles every frame, but its own the most."""
+        pixels = self._facts[member].pixels
+        rivals = [
+            (member, other)
+            for other in sorted(self._links[member])
+            if other in self._free
+            and other != family.best
+            and other not in family.edits
+            and self._facts[other].pixels > pixels
+        ]
+        own = family.edits[member]
+        return any(
+            edit.noise < 0.9 * own.noise and len(edit.changes) <= len(own.changes)
+            for edit in self._edits(rivals).values()
+        )

@@ -1,0 +1,185 @@
+"""Which of some files the index already has, as they are or edited."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..catalogue import Catalogue, File
+from ..errors import UnreadableImage, UsageError
+from ..images import decode
+from ..indexing.batch import read_file
+from ..indexing.report import Skip
+from ..indexing.walk import Walk
+from ..progress import Progress, no_progress
+from .candidates import find_candidates
+from .collection import Collection, check_method, files_that_are, identity
+from .edits import Edit
+from .gathering import PATIENCE
+from .judging import Miss
+from .pictures import Pictures, open_pictures
+from .results import Lookup, Match
+from .worth import Facts, objection
+
+_NAMED = 5
+
+
+def look_up(
+    catalogue: Catalogue, paths: Sequence[str], *, method: str | None = None, progress: Progress | None = None
+) -> Lookup:
+    """Find out which pictures the index already has. Nothing about them is kept.
+
+    Parameters
+    ----------
+    catalogue : Catalogue
+        The index.
+    paths : sequence of str
+        Files and folders.
+    method : str, optional
+        Must be one that the index holds. Copies are found from the pixels, whatever the method.
+    progress : callable, optional
+        Called with a step's name, how much of it is done, and its total.
+
+    Returns
+    -------
+    matches : Lookup
+        One for each picture, in the order of `paths` and, within a folder, of the names.
+    """
+    check_method(catalogue, method)
+    progress, collection = progress or no_progress, Collection(catalogue)
+    digests, skipped, others = _read(paths, catalogue.folder, progress)
+    with open_pictures(catalogue.folder, progress) as pictures:
+        finder = _Finder(collection, pictures, digests)
+        matches = finder.matches()
+        collection.give_up(pictures.failed)
+    skipped += [Skip(path, _why_unreadable(path)) for path in digests if path not in matches]
+    found = [matches[path] for path in digests if path in matches]
+    notes = collection.notes() if any(match.status != "copy" for match in found) else []
+    if finder.unchecked:
+        names = ", ".join(finder.unchecked[:_NAMED]) + (" and others" if finder.unchecked[_NAMED:] else "")
+        notes.append(
+            f"{len(finder.unchecked):,} listed as new may match files that could not be checked: {names}."
+        )
+    if others:
+        notes.append(f"Not looked up: {files_that_are(others)} not in a picture format.")
+    for note in notes:
+        logging.getLogger("lookalike").warning(note)
+    return Lookup(found, notes, skipped, finder.unchecked)
+
+
+def _read(paths: Sequence[str], index: Path, progress: Progress) -> tuple[dict[str, bytes], list[Skip], int]:
+    """The digest of each file that may be a picture, those that cannot be read, and how many others there are."""
+    named, files, skipped = [os.path.abspath(path) for path in paths], list[str](), list[Skip]()
+    for path in named:
+        if os.path.isdir(path):
+            walk = Walk({path: []}, str(index))
+            files += sorted(file for file, _ in walk)
+            skipped += [Skip(*failure) for failure in walk.failures.items()]
+        elif os.path.isfile(path):
+            files.append(path)
+        else:
+            raise UsageError(f"{path} is not a file or a folder; check the path.")
+    digests, others, files, asked = {}, 0, list(dict.fromkeys(files)), set(named)
+    for done, path in enumerate(files, 1):
+        outcome = read_file(path)[0]
+        if outcome.digest:
+            digests[path] = outcome.digest
+        elif outcome.reason or path in asked:
+            skipped.append(Skip(path, outcome.reason or _why_unreadable(path)))
+        elif not path.lower().endswith(".xmp"):
+            others += 1
+        progress("Listing", done, len(files))
+    return digests, skipped, others
+
+
+def _why_unreadable(path: str) -> str:
+    try:
+        decode(path)
+    except UnreadableImage as error:
+        return str(error)
+    return "it could not be read in full; check the file"
+
+
+class _Finder:
+    def __init__(self, collection: Collection, pictures: Pictures, digests: dict[str, bytes]) -> None:
+        self._collection, self._pictures, self._digests = collection, pictures, digests
+        self._files = {digest: list(files) for digest, files in collection.files.items()}
+        for raw in collection.partners.values():
+            self._files.setdefault(raw.digest, []).append(raw)
+        self._away = {file.digest for file, _ in collection.unchecked}
+        pictures.paths = {digest: [file.path for file in files] for digest, files in self._files.items()}
+        for path, digest in digests.items():
+            pictures.paths.setdefault(digest, []).append(path)
+        pictures.visitors = set(digests.values()) - self._files.keys() - self._away
+        self.unchecked: list[str] = []
+
+    def matches(self) -> dict[str, Match]:
+        """For each file that can be read. The index's pictures are needed only if some file has no twin."""
+        found = {path: self._best_match(path, {}) for path in self._digests}
+        rest = [path for path, match in found.items() if match.status != "copy"]
+        queries = list(
+            self._pictures.sketches(dict.fromkeys(self._digests[path] for path in rest), "Reading")
+        )
+        edits, doubted = self._compare(queries) if queries else ({}, set())
+        self._pictures.holdings(
+            {each for query, others in edits.items() if others for each in (query, *others)}
+        )
+        for path in rest:
+            digest = self._digests[path]
+            if digest in self._pictures.failed:
+                del found[path]
+                continue
+            found[path] = self._best_match(path, edits[digest])
+            if found[path].status == "new" and (digest in doubted or digest in self._away):
+                self.unchecked.append(path)
+        return found
+
+    def _compare(self, queries: list[bytes]) -> tuple[dict[bytes, dict[bytes, Edit]], set[bytes]]:
+        """What turns each indexed copy into each query; and the queries whose candidates cannot be read."""
+        pictures = self._pictures
+        # The sketches of offline files may have been kept.
+        sketches = pictures.sketches([*self._files, *self._away], "Reading the index")
+        indexed = sorted(sketches)
+        table = find_candidates([pictures.sketch(each) for each in (*indexed, *queries)], len(queries))
+        edits: dict[bytes, dict[bytes, Edit]] = {query: {} for query in queries}
+        misses, doubted = dict.fromkeys(queries, 0), set()
+        for column in table[len(indexed) :].T.tolist():
+            pairs = [
+                (indexed[row], query)
+                for row, query in zip(column, queries, strict=True)
+                if row >= 0 and indexed[row] != query and misses[query] < PATIENCE
+            ]
+            for (other, query), verdict in zip(pairs, pictures.verdicts(pairs, "Comparing"), strict=True):
+                if verdict is Miss.DIFFERENT:
+                    misses[query] += 1
+                elif verdict is None or (isinstance(verdict, Edit) and other not in self._files):
+                    doubted.add(query)
+                elif isinstance(verdict, Edit):
+                    edits[query][other] = verdict
+        return edits, doubted
+
+    def _best_match(self, path: str, edits: dict[bytes, Edit]) -> Match:
+        digest, own, edited = self._digests[path], identity(path), None
+        for other, edit in [(digest, Edit()), *sorted(edits.items(), key=lambda each: len(each[1].changes))]:
+            for file in self._files.get(other, ()):
+                if identity(file.path) == own or other in self._pictures.failed:
+                    continue
+                if self._holds_all(file, path, edit):
+                    return Match(path, "copy", file.path)
+                edited = edited or file.path
+        return Match(path, "edited" if edited else "new", edited)
+
+    def _holds_all(self, file: File, path: str, edit: Edit) -> bool:
+        # A RAW partner is looked up in its own right; a clip is not.
+        here, there = self._collection.beside(path, raw=False), self._collection.beside(file.path)
+        digests = self._digests[path], file.digest
+        if digests[0] == digests[1] and here.keys() <= there.keys():
+            return True
+        sketches, holdings = self._pictures.sketches(digests), self._pictures.holdings(digests)
+        if not self._pictures.failed.isdisjoint(digests):
+            return False
+        copy, kept = (
+            Facts(sketches[each], holdings[each] | more)
+            for each, more in zip(digests, (here, there), strict=True)
+        )
+        return objection(copy, kept, edit) is None

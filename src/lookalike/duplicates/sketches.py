@@ -1,0 +1,76 @@
+"""What is kept of each picture, so that its copies can be found and aligned without reading it again."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import xxhash
+
+from ..images import decode
+from ..images.identity import Shot, read_shot
+from .features import FEATURE, blob_features, inner_box, layout_codes
+
+_SIDE = 512
+_HEAD = np.dtype(
+    [
+        ("size", "<i4", 2),
+        ("frames", "<i4"),
+        ("fingerprint", "<u8"),
+        ("box", "<f4", 4),
+        ("layouts", "<u8", (2, 8)),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Sketch:
+    size: tuple[int, int]
+    """The file's own width and height."""
+    frames: int
+    fingerprint: int
+    """Equal for files that show the same pixels."""
+    box: np.ndarray
+    """What plain borders enclose: x, y, width and height, as shares of the picture's."""
+    layouts: np.ndarray
+    """The codes of the whole, and of the box, in each of the eight turns."""
+    features: np.ndarray
+    shot: Shot
+
+    def to_bytes(self) -> bytes:
+        head = np.array((self.size, self.frames, self.fingerprint, self.box, self.layouts), _HEAD)
+        return b"".join([json.dumps(self.shot).encode(), b"\n", head.tobytes(), self.features.tobytes()])
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Sketch":
+        start = data.index(b"\n") + 1
+        head: Any = np.frombuffer(data, _HEAD, 1, start)
+        size, frames, fingerprint, box, layouts = head.item()
+        features = np.frombuffer(data, FEATURE, offset=start + _HEAD.itemsize)
+        return cls(
+            tuple(size.tolist()),
+            frames,
+            fingerprint,
+            box,
+            layouts,
+            features,
+            Shot(*json.loads(data[:start].decode())),
+        )
+
+
+def make_sketch(data: bytes) -> Sketch:
+    picture = decode(data, _SIDE)
+    plane = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
+    x, y, width, height = inner_box(plane)
+    whole = layout_codes(plane)
+    inner = whole if (height, width) == plane.shape else layout_codes(plane[y : y + height, x : x + width])
+    return Sketch(
+        (int(picture.metadata["width"]), int(picture.metadata["height"])),
+        int(picture.metadata.get("frames", 1)),
+        xxhash.xxh3_64_intdigest(picture.pixels.data),
+        np.array([x, y, width, height], np.float32) / np.array(plane.shape[::-1] * 2, np.float32),
+        np.array([whole, inner]),
+        blob_features(plane),
+        read_shot(data, picture.metadata),
+    )

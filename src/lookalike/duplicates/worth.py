@@ -1,0 +1,88 @@
+"""Which of two copies is the original, and what one holds that the other lacks."""
+
+from typing import NamedTuple
+
+from ..images.holdings import CAMERA, DEPTH, DICOM, SENSOR, TRANSPARENCY, Holdings
+from .edits import Edit
+from .sketches import Sketch
+
+
+class Facts(NamedTuple):
+    sketch: Sketch
+    holdings: Holdings
+
+    @property
+    def pixels(self) -> int:
+        return self.sketch.size[0] * self.sketch.size[1]
+
+    def has(self, *labels: str) -> bool:
+        return any(label in labels for label in self.holdings.values())
+
+
+def advantage(first: Facts, second: Facts, edit: Edit) -> tuple[int, str]:
+    """1 if the second is the better copy and −1 if the first is, with the reason; 0 if neither is."""
+
+    def side(*labels: str) -> int:
+        return second.has(*labels) - first.has(*labels)
+
+    whole = -edit.cropped
+    if whole and (second.pixels / first.pixels) ** whole < 0.5:
+        whole = 0  # a thumbnail of the whole is worth less than a large part
+    enlarged = _is_enlarged(edit, side(CAMERA), (second if edit.larger > 0 else first).has(CAMERA))
+    dated = (second.sketch.shot.clock is not None) - (first.sketch.shot.clock is not None)
+    signs = [
+        (side(SENSOR), "the camera's RAW file"),
+        (side(DICOM), "the DICOM original"),
+        (whole, "the whole picture"),
+        (-edit.larger if enlarged else 0, "the original; a larger copy adds no detail"),
+        (edit.larger, "the most pixels"),
+        (-edit.stamped, "has no stamp"),
+        (-edit.framed, "has no frame"),
+        (-edit.greyed, "has its colour"),
+        (-edit.clipped, "has its highlights"),
+        (side(CAMERA), "has the camera's data"),
+        (-edit.blurred, "the sharpest"),
+        (side(DEPTH), "has the most bits"),
+        (side(TRANSPARENCY), "has its transparency"),
+        (0 if edit.changes else edit.finer, "the least compressed"),
+        (dated, "has the capture time"),
+        (edit.source, "the others were saved from it"),
+        (bool(lacked(second, first)) - bool(lacked(first, second)), "has the most metadata"),
+    ]
+    return next(((sign, reason) for sign, reason in signs if sign), (0, "the oldest"))
+
+
+def _is_enlarged(edit: Edit, camera: int, larger_from_camera: bool) -> bool:
+    """Whether the larger picture was made from the smaller. A soft original also adds little to its reduction."""
+    if not edit.larger:
+        return False
+    softer = edit.finer == -edit.larger
+    if camera == -edit.larger:
+        return softer or edit.new_detail < 0.12
+    if larger_from_camera:
+        return edit.new_detail < (0.03 if softer else 0.015)
+    slightly = max(edit.zoom, 1 / edit.zoom) < 1.4  # which leaves few frequencies to tell by
+    return edit.new_detail < 0.03 or (softer and edit.new_detail < (0.45 if slightly else 0.12))
+
+
+def lacked(copy: Facts, best: Facts) -> list[str]:
+    """What the copy holds, besides its pixels, that the best lacks."""
+    labels = {label for key, label in copy.holdings.items() if key not in best.holdings}
+    if copy.sketch.shot.says_more_than(best.sketch.shot):
+        labels.add("a capture time")
+    return sorted(labels)
+
+
+def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
+    """Why the copy, which `edit` makes of the best, is not spare; None if it is."""
+    if edit.changes:
+        return "an edited version"
+    if edit.larger > 0 or copy.pixels > best.pixels:
+        return "has more pixels than the best"
+    if edit.finer > 0:
+        return "has fine detail that the best lacks"
+    if edit.doubtful:
+        return "differs slightly from the best"
+    if labels := lacked(copy, best):
+        return f"has {' and '.join(filter(None, [', '.join(labels[:-1]), labels[-1]]))} that the best lacks"
+    return None

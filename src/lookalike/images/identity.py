@@ -1,0 +1,157 @@
+"""Which exposure or DICOM instance a file holds, and how its values are stored."""
+
+import io
+import re
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from PIL import ExifTags, Image
+
+from . import pillow
+from .metadata import Metadata, hash_identifier
+from .quiet import quietly
+from .signatures import identify
+
+_TIME = re.compile(
+    r"\s*(\d{4})\D(\d\d)\D(\d\d)[T ](\d\d):(\d\d):(\d\d)\0*(?:\.\s*(\d*)[\s\0]*)?(?:(Z)|([+-])(\d\d):?(\d\d))?",
+    re.ASCII,
+)
+_XMP_TIME = re.compile(rb"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)([^\"'<]{19,40})")
+_HEAD_BYTES = 2**20
+_QUARTER, _WIDEST_ZONE = 900, 14 * 3600
+
+
+class Shot(NamedTuple):
+    """What a file says about its making. What it does not say is None."""
+
+    clock: int | None = None
+    """Seconds from the start of the year 1, by the camera's clock."""
+    fraction: float | None = None
+    zone: int | None = None
+    """Seconds by which that clock was ahead of UTC."""
+    instance: str | None = None
+    """For DICOM, a hash of its instance UID."""
+
+    def is_apart_from(self, other: "Shot") -> bool:
+        """Whether the files say that they are different instances, or were taken at different instants."""
+        if self.instance is not None and other.instance is not None:
+            return self.instance != other.instance
+        if self.clock is None or other.clock is None:
+            return False
+        if self.fraction is not None and other.fraction is not None and self.fraction != other.fraction:
+            return True
+        gap = self.clock - other.clock
+        if self.zone is not None and other.zone is not None:
+            return gap not in (0, self.zone - other.zone)  # 0: the zone alone was corrected
+        if self.zone is None and other.zone is None:
+            return gap != 0
+        return gap % _QUARTER != 0 or abs(gap) > _WIDEST_ZONE
+
+    def says_more_than(self, other: "Shot") -> bool:
+        """Whether this has a capture time, or a part of one, that the other lacks."""
+        if self.clock is None:
+            return False
+        if other.clock is None or self.is_apart_from(other):
+            return True
+        lacking = (self.fraction and other.fraction is None) or (self.zone is not None and other.zone is None)
+        return bool(lacking) or self.clock - other.clock != self._zone_gap(other)
+
+    def _zone_gap(self, other: "Shot") -> int:
+        return 0 if self.zone is None or other.zone is None else self.zone - other.zone
+
+
+def read_shot(data: bytes, metadata: Metadata) -> Shot:
+    """`metadata` is what decoding the file gave."""
+    if metadata["format"] == "DICOM":
+        with quietly():
+            return Shot(instance=hash_identifier(str(dicom_header(data).get("SOPInstanceUID") or "")))
+    if "date" not in metadata:
+        return Shot()
+    tags, names = exif_tags(data), ExifTags.Base
+    parts = (
+        tags.get(tag, "")
+        for tag in (names.DateTimeOriginal, names.SubsecTimeOriginal, names.OffsetTimeOriginal)
+    )
+    stated = _XMP_TIME.search(data, 0, _HEAD_BYTES)
+    times = "{}.{}{}".format(*parts), stated[1].decode("latin-1") if stated else "", str(metadata["date"])
+    shots = [shot for shot in map(_parsed, times) if shot]
+    if not shots:
+        return Shot()
+    # XMP may add the fraction or the zone to EXIF's time.
+    agreeing = [shot for shot in shots if shot.clock == shots[0].clock]
+    return Shot(
+        *(next((each for each in values if each is not None), None) for values in zip(*agreeing, strict=True))
+    )
+
+
+def _parsed(text: str) -> Shot | None:
+    if not (match := _TIME.match(text)):
+        return None
+    try:
+        year, month, day, hour, minute, second = map(int, match.groups()[:6])
+        clock = int((datetime(year, month, day, hour, minute, second) - datetime.min).total_seconds())
+    except ValueError:
+        return None
+    zone = 0 if match[8] else None
+    if match[9]:
+        zone = int(match[9] + "1") * (int(match[10]) * 3600 + int(match[11]) * 60)
+    return Shot(clock, float(f"0.{match[7]}") if match[7] else None, zone)
+
+
+def header_of(data: bytes) -> Image.Image:
+    """The file as Pillow opens it, or else an empty image with whatever metadata can be found."""
+    kind, holder = identify(data) or "", Image.Image()
+    with suppress(Exception), quietly():
+        if kind != "HEIF":
+            return pillow.within_our_limit(lambda: pillow.open_image(data, kind))
+        import pillow_heif
+
+        holder.info = pillow_heif.open_heif(io.BytesIO(data)).info
+        return holder
+    if start := re.compile(rb"II\*\0|MM\0\*").search(data, 0, _HEAD_BYTES):
+        holder.info["exif"] = data[start.start() :]
+    return holder
+
+
+def exif_tags(data: bytes) -> dict[int, Any]:
+    """The main and camera entries by number; GPSInfo holds a dict. Broken EXIF gives what can be read."""
+    tags: dict[int, Any] = {}
+    with suppress(Exception), quietly():
+        exif = header_of(data).getexif()
+        tags |= exif
+        tags |= exif.get_ifd(ExifTags.IFD.Exif)
+        tags[ExifTags.IFD.GPSInfo] = exif.get_ifd(ExifTags.IFD.GPSInfo)
+    return tags
+
+
+def jpeg_table(data: bytes) -> np.ndarray:
+    """The 64 steps to which a JPEG rounded the frequencies of its grey."""
+    table = getattr(header_of(data), "quantization", {}).get(0, [1] * 64)
+    return np.maximum(table, 1).astype(np.float32)
+
+
+def dicom_header(data: bytes) -> Any:
+    from .dicom import _parse
+
+    return _parse(data)[0]
+
+
+def stored_values(data: bytes) -> str:
+    """A hash of a DICOM file's values in all frames, before any window and however they are compressed."""
+    from .dicom import _parse
+    from .dicom_frames import read_frame
+
+    hasher = xxhash.xxh3_128()
+    try:
+        with quietly():
+            header, pixels = _parse(data)
+            for number in range(pixels.frames):
+                frame = read_frame(header, pixels, number)[0]
+                hasher.update(repr(frame.shape).encode())
+                hasher.update(np.ascontiguousarray(frame, np.float64).data)
+    except Exception:  # With a damaged frame, it equals only itself.
+        return xxhash.xxh3_128_hexdigest(data)
+    return hasher.hexdigest()
