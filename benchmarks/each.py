@@ -22,7 +22,13 @@ def measure(collection, queries, method, work):
     )
     each = cost(LOOKALIKE, "search", queries, "--each", "--json", "--index", work / method, repeats=3)
     ratio = each.seconds / indexing.seconds
-    return method, f"{indexing.seconds:.2f}", f"{each.seconds:.2f}", f"{ratio:.2f}", f"{sum(same)} of {len(same)}"
+    return (
+        method,
+        f"{indexing.seconds:.2f}",
+        f"{each.seconds:.2f}",
+        f"{ratio:.2f}",
+        f"{sum(same)} of {len(same)}",
+    )
 
 
 def main():
@@ -36,7 +42,10 @@ def main():
         queries = distinct_copies(pictures_in(options.queries), options.files, Path(work, "queries"))
         table(
             ["method", "index, s", "search --each, s", "ratio", "answers equal to single searches'"],
-            (measure(options.collection, queries, each, Path(work)) for each in options.method or ["neural", "classic"]),
+            (
+                measure(options.collection, queries, each, Path(work))
+                for each in options.method or ["neural", "classic"]
+            ),
         )
 
 

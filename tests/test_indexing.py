@@ -2,10 +2,13 @@ import os
 import shutil
 import stat
 
+import pydicom
 import pytest
 from helpers import labelled_folder, save, scene
 
 import lookalike
+from lookalike.catalogue import sole_writer
+from lookalike.catalogue.files import stamp_of
 
 
 @pytest.fixture
@@ -105,6 +108,59 @@ def test_an_unplugged_drive_loses_nothing(index, images, decodes, tmp_path, left
     assert counts(index.add()) == (0, 0, 6, 0)
     assert decodes() == 0
     assert not any(hit.offline for hit in listed(index).values())
+
+
+@pytest.mark.parametrize("keeping_folders", [False, True])
+def test_a_folder_whose_pictures_were_all_deleted_is_not_offline(index, images, keeping_folders):
+    index.add(images, "cld")
+    for folder in images.iterdir():
+        shutil.rmtree(folder)
+        if keeping_folders:
+            folder.mkdir()
+    assert not listed(index)
+    report = index.add()
+    assert (counts(report), report.offline, len(index)) == ((0, 0, 0, 6), [], 0)
+    assert index.add(prune=True).pruned == 6
+
+
+def test_an_empty_mount_point_stays_offline_run_after_run(index, images, tmp_path):
+    index.add(images, "cld")
+    images.rename(tmp_path / "away")
+    images.mkdir()
+    for _ in range(3):
+        report = index.add(prune=True)
+        assert (report.offline, report.pruned, len(listed(index))) == ([str(images)], 0, 6)
+
+
+def test_a_drive_that_is_unplugged_during_a_run_loses_nothing(index, images, tmp_path):
+    def unplug(step, done, total):
+        if not (tmp_path / "away").exists():
+            images.rename(tmp_path / "away")
+            images.mkdir()
+
+    index.add(images, "cld")
+    for _ in range(2):
+        assert index.add(prune=True, progress=unplug).offline == [str(images)]
+    assert len(listed(index)) == 6
+
+
+def test_what_the_first_release_refused_is_tried_again(index, images):
+    index.add(images, "cld")
+    file = save(images / "no end.jpg", scene(9))
+    file.write_bytes(file.read_bytes()[:-2])
+    for reader in ("0.1.0", "0.1.0+raw"):
+        with sole_writer(index.folder) as catalogue, catalogue.database.writing():
+            catalogue.files.add_skips([(str(file), stamp_of(file.stat()), "it is cut off")], reader)
+        assert index.add().added == index.remove(file) == 1
+
+
+def test_a_dicom_report_is_passed_over_in_silence(index, images):
+    report = pydicom.Dataset()
+    report.SOPClassUID, report.SOPInstanceUID = pydicom.uid.BasicTextSRStorage, pydicom.uid.generate_uid()
+    report.save_as(images / "report.dcm", implicit_vr=True, enforce_file_format=True)
+    for _ in range(2):
+        assert index.add(images, "cld").skipped == []
+    assert len(index) == 6
 
 
 def test_prune_drops_an_offline_folder_only_when_it_is_named(index, images, tmp_path):

@@ -1,17 +1,23 @@
 """Reorganising folders, with a table of captions that must stay with their pictures."""
 
 import shutil
+import sys
 
 import pytest
 from helpers import save, scene
+from imitations import without_workers
+from PIL import Image, ImageEnhance
 
 import lookalike
+from lookalike.catalogue import sole_writer
+from lookalike.catalogue.files import State
 
 NAMES = ["heron", "pony", "barge", "tulip", "cellar", "walrus"]
 
 
 @pytest.fixture
-def old(index, tmp_path):
+def old(index, tmp_path, monkeypatch):
+    without_workers(monkeypatch)
     for seed, name in enumerate(NAMES):
         save(tmp_path / f"old/{name}.png", scene(seed))
     save(tmp_path / "old/private/secret.png", scene(50))
@@ -129,3 +135,155 @@ def test_columns_that_were_left_out_stay_out(index, old, tmp_path):
     for options in ({"columns": ["caption"]}, {}):
         index.add(metadata=tmp_path / "table.csv", **options)
         assert "patient_name" not in index.info()["fields"]
+
+
+def without(expected, *names):
+    return {name: place for name, place in expected.items() if name not in names}
+
+
+def test_a_picture_that_takes_a_moved_ones_name_gets_no_caption(index, old):
+    (old / "heron.png").rename(old / "moved.png")
+    save(old / "heron.png", scene(70))
+    index.add()
+    assert shown(index) == at(old) | {"heron": (str(old / "moved.png"), False)}
+    assert "caption" not in index.search(scene(70), k=1)[0].metadata
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_a_picture_at_a_deleted_ones_name_gets_no_caption_and_the_caption_waits(
+    index, old, tmp_path, run_between
+):
+    (old / "heron.png").rename(tmp_path / "bin.png")
+    if run_between:
+        index.add()
+    save(old / "heron.png", scene(70))
+    index.add()
+    assert shown(index) == without(at(old), "heron")
+    (tmp_path / "bin.png").rename(old / "back.png")
+    index.add()
+    assert shown(index) == at(old) | {"heron": (str(old / "back.png"), False)}
+
+
+def test_a_table_that_is_loaded_again_replaces_the_values_that_wait(index, old, tmp_path, caplog):
+    (old / "heron.png").rename(tmp_path / "bin.png")
+    save(old / "heron.png", scene(70))
+    index.add()
+    assert f"taken the place of {old / 'heron.png'}" in caplog.text
+    index.add(metadata=tmp_path / "table.csv")
+    (tmp_path / "bin.png").rename(old / "back.png")
+    index.add()
+    assert [hit.path for hit in index.search(text="heron")] == [str(old / "heron.png")]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: image,
+        lambda image: image.resize((64, 43)),
+        lambda image: image.crop((3, 2, 93, 62)),
+        lambda image: ImageEnhance.Brightness(image).enhance(1.1),
+    ],
+)
+def test_a_picture_that_is_edited_in_place_keeps_its_caption(index, old, edit):
+    edit(Image.fromarray(scene(0))).save(old / "heron.png", compress_level=1)
+    assert index.add().updated == 1
+    assert [hit.path for hit in index.search(text="heron")] == [str(old / "heron.png")]
+
+
+def test_a_photo_keeps_its_caption_through_any_edit_that_keeps_the_moment_it_was_taken(index, old, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2024:04:01 10:11:12"
+    save(old / "heron.png", scene(0), exif=exif.tobytes())
+    index.add()
+    save(old / "heron.png", 255 - scene(0)[:20, :20], exif=exif.tobytes())
+    index.add()
+    assert [hit.path for hit in index.search(text="heron")] == [str(old / "heron.png")]
+
+
+@pytest.mark.parametrize("order", [[""], ["old", "new"], ["new", "old"]])
+@pytest.mark.parametrize("prefix", ["", "renamed-"])
+def test_all_files_move_to_another_indexed_folder(index, old, tmp_path, order, prefix):
+    new = save(tmp_path / "new/other.png", scene(70)).parent
+    index.add(new)
+    for name in NAMES:
+        (old / f"{name}.png").rename(new / f"{prefix}{name}.png")
+    shutil.rmtree(old / "private")
+    for folder in order:
+        index.add(tmp_path / folder if folder else None)
+    index.add(prune=True)
+    assert shown(index) == {name: (str(new / f"{prefix}{name}.png"), False) for name in NAMES}
+    assert len(index) == 7
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_a_copy_takes_over_when_the_original_is_deleted(index, old, prune):
+    shutil.copy(old / "heron.png", old / "copy.png")
+    index.add()
+    assert shown(index) == at(old)
+    (old / "heron.png").unlink()
+    for _ in range(2):
+        index.add(prune=prune)
+        assert shown(index) == at(old) | {"heron": (str(old / "copy.png"), False)}
+
+
+@pytest.mark.parametrize("prefix", ["", "renamed-"])
+def test_copies_take_over_when_the_originals_folder_is_deleted_and_pruned(index, old, tmp_path, prefix):
+    (new := tmp_path / "new").mkdir()
+    for name in NAMES:
+        shutil.copy(old / f"{name}.png", new / f"{prefix}{name}.png")
+    index.add(new)
+    shutil.rmtree(old)
+    assert index.add(old, prune=True).pruned == 6
+    assert shown(index) == {name: (str(new / f"{prefix}{name}.png"), False) for name in NAMES}
+
+
+def test_the_values_of_an_excluded_file_do_not_pass_to_its_copy(index, old):
+    shutil.copy(old / "heron.png", old / "copy.png")
+    index.add(old)
+    index.add(old, exclude="heron.png", prune=True)
+    assert shown(index) == without(at(old), "heron")
+
+
+def test_identical_files_that_were_put_away_come_back_each_with_its_own_values(index, old, tmp_path):
+    copies = [shutil.copy(old / "heron.png", old / f"{name}.png") for name in ("one", "two", "bare")]
+    (tmp_path / "more.csv").write_text("file,note\none.png,first\ntwo.png,second\n")
+    index.add(metadata=tmp_path / "more.csv")
+    with sole_writer(index.folder) as catalogue, catalogue.database.writing():
+        for copy in copies:
+            copy.rename(tmp_path / copy.name)
+            catalogue.files.set_state(catalogue.files.ids_within(str(copy)), State.MISSING)
+    for copy, note in zip(copies[:2], ["first", "second"], strict=True):
+        (tmp_path / copy.name).rename(copy)
+        index.add()
+        assert {hit.path: hit.metadata.get("note") for hit in index.search(scene(0), k=9)}[str(copy)] == note
+
+
+@pytest.mark.parametrize("how", ["remove", "prune"])
+def test_values_that_wait_leave_no_words_on_disk_either(index, old, how):
+    save(old / "walrus.png", scene(70))
+    index.add()
+    index.remove(old / "walrus.png") if how == "remove" else index.add(prune=True)
+    index.close()
+    held = b"".join(file.read_bytes() for file in index.folder.rglob("*") if file.is_file()).lower()
+    assert b"patientheron" in held and b"patientwalru" not in held
+
+
+def test_identical_files_move_with_their_values_in_linear_work(index, old, tmp_path):
+    def calls_to_follow(count):
+        here, there, calls = old / f"here{count}", old / f"there{count}", []
+        first = save(here / "0.png", scene(count, 16, 16))
+        for number in range(1, count):
+            shutil.copy(first, here / f"{number}.png")
+        rows = [f"{here}/{number}.png,n{number}" for number in range(count)]
+        (tmp_path / f"{count}.csv").write_text("\n".join(["file,note", *rows]))
+        index.add(metadata=tmp_path / f"{count}.csv")
+        here.rename(there)
+        sys.setprofile(lambda *_: calls.append(None))
+        try:
+            assert index.add().updated == count
+        finally:
+            sys.setprofile(None)
+        assert index.search(scene(0), where=f"note=n{count - 1}")[0].path == str(there / f"{count - 1}.png")
+        return len(calls)
+
+    assert calls_to_follow(60) * 5 > calls_to_follow(300)

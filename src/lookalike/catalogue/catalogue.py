@@ -10,6 +10,7 @@ from ..descriptors import REGISTRY
 from ..errors import UsageError
 from ..methods import Method, parse
 from . import thumbnails
+from .cells import Cells, LooseCells
 from .database import Database
 from .fields import Fields
 from .files import Files
@@ -25,6 +26,8 @@ class Catalogue:
         self.frames = Frames(self.database)
         self.vectors = Vectors(self.database)
         self.fields = Fields(self.database)
+        self.cells = Cells(self.database, self.fields)
+        self.loose_cells = LooseCells(self.database, self.fields)
 
     def parse(self, text: str) -> Method:
         """The method that `text` spells, which may name vectors imported into this index."""

@@ -185,6 +185,7 @@ class Fields:
         for path in (source, *replacing):
             sql = "DELETE FROM cells WHERE source = ? RETURNING file"
             touched.update(self._db.integers(sql, os.fsencode(path)).ravel().tolist())
+            self._db.query("DELETE FROM loose_cells WHERE source = ?", os.fsencode(path))
         origin = os.fsencode(source)
 
         def rows() -> Iterator[tuple[Any, ...]]:
@@ -196,15 +197,6 @@ class Fields:
         self._db.query("DELETE FROM cells WHERE value = ''")
         self.index_words(sorted(touched))
         self.purge_words()
-
-    def inherit(self, moves: dict[int, int], clearing: set[int]) -> None:
-        """Give each old file's cells to its new one, all at once, as files may have swapped names."""
-        cells = self._db.query(f"SELECT * FROM cells WHERE file IN {EACH}", listed(moves))
-        self._db.query(f"DELETE FROM cells WHERE file IN {EACH}", listed(clearing))
-        self._db.many(
-            "REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", [(moves[file], *rest) for file, *rest in cells]
-        )
-        self.index_words(moves.values())
 
     def options(self, source: str) -> dict[str, Any]:
         """How the table at `source` was last loaded."""

@@ -19,7 +19,7 @@ READER_VERSION = 2
 """Raise it when the decoders give other pixels, frames or fields; the next run then reads each file again."""
 
 LAST_FILE_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'files'"
-_BENEATH = "path >= ? AND path < ?"
+BENEATH = "path >= ? AND path < ?"
 _FILE = (
     "SELECT files.id, path, stamp, content, missing, digest FROM files JOIN contents ON contents.id = content"
 )
@@ -43,7 +43,7 @@ class File(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(self.stamp.split()[0])
+        return size_in(self.stamp)
 
     @property
     def modified_ns(self) -> int:
@@ -53,6 +53,8 @@ class File(NamedTuple):
 class Root(NamedTuple):
     excludes: list[str]
     offline: bool
+    identity: str = ""
+    """Its device and inode, when it was last within reach."""
 
 
 def digest_of(data: bytes) -> bytes:
@@ -64,7 +66,17 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _bounds(folder: str) -> tuple[bytes, bytes]:
+def size_in(stamp: str) -> int:
+    return int(stamp.split()[0])
+
+
+def same_size_and_time(first: str, second: str) -> bool:
+    """Of two stamps. On Windows, ctime means another thing for an open file than in a folder's listing."""
+    return first.split()[:2] == second.split()[:2]
+
+
+def bounds(folder: str) -> tuple[bytes, bytes]:
+    """The parameters of `BENEATH`."""
     prefix = os.fsencode(os.path.join(folder, ""))
     return prefix, prefix[:-1] + bytes([prefix[-1] + 1])
 
@@ -78,17 +90,18 @@ class Files:
         return [File(row[0], os.fsdecode(row[1]), *row[2:]) for row in rows]
 
     def roots(self) -> dict[str, Root]:
-        rows = self._db.query("SELECT path, excludes, offline FROM roots ORDER BY path")
+        rows = self._db.query("SELECT path, excludes, offline, identity FROM roots ORDER BY path")
         return {
-            os.fsdecode(path): Root(json.loads(excludes), bool(offline)) for path, excludes, offline in rows
+            os.fsdecode(path): Root(json.loads(excludes), bool(offline), identity)
+            for path, excludes, offline, identity in rows
         }
 
     def set_roots(self, roots: dict[str, Root]) -> None:
         known = self.roots()
         self._db.many(
-            "REPLACE INTO roots VALUES (?, ?, ?)",
+            "REPLACE INTO roots VALUES (?, ?, ?, ?)",
             [
-                (os.fsencode(path), json.dumps(root.excludes), root.offline)
+                (os.fsencode(path), json.dumps(root.excludes), root.offline, root.identity)
                 for path, root in roots.items()
                 if root != known.get(path)
             ],
@@ -96,6 +109,11 @@ class Files:
 
     def by_ids(self, ids: Iterable[int] | np.ndarray) -> list[File]:
         return self._select(f"files.id IN {EACH} ORDER BY files.id", listed(ids))
+
+    def paths(self, ids: np.ndarray) -> list[tuple[int, str]]:
+        """(id, path), at a fraction of the cost of `by_ids`."""
+        rows = self._db.query(f"SELECT id, path FROM files WHERE id IN {EACH}", listed(ids))
+        return [(file, os.fsdecode(path)) for file, path in rows]
 
     def by_paths(self, paths: Sequence[str]) -> dict[str, File]:
         found = self._select(f"path IN ({','.join('?' * len(paths))})", *map(os.fsencode, paths))
@@ -111,7 +129,7 @@ class Files:
     def with_stem(self, stem: str) -> list[File]:
         """The shown files whose path is `stem` and an extension."""
         start = os.fsencode(stem)
-        found = self._select(f"{_BENEATH} AND NOT missing ORDER BY path", start + b".", start + b"/")
+        found = self._select(f"{BENEATH} AND NOT missing ORDER BY path", start + b".", start + b"/")
         return [file for file in found if os.path.splitext(file.path)[0] == stem]
 
     def every(self) -> Iterator[File]:
@@ -141,9 +159,9 @@ class Files:
     def ids_within(self, path: str, *states: State) -> np.ndarray:
         """The file at `path`, or all beneath it; with `states`, only those in one of them."""
         return self._db.integers(
-            f"SELECT id FROM files WHERE (path = ? OR {_BENEATH}) AND missing IN {EACH}",
+            f"SELECT id FROM files WHERE (path = ? OR {BENEATH}) AND missing IN {EACH}",
             os.fsencode(path),
-            *_bounds(path),
+            *bounds(path),
             listed(states or State),
         ).ravel()
 
@@ -218,11 +236,11 @@ class Files:
     def arrivals(self) -> tuple[list[File], list[tuple[int, File]]]:
         """The arrived files whose content an earlier file has or had; and (former content, file) of changed ones."""
         arrived = self._select(
-            """files.id IN (SELECT file FROM arrivals) AND NOT missing AND (
-                content IN (SELECT former_content FROM arrivals) OR EXISTS (
-                    SELECT 1 FROM files AS twin
-                    WHERE twin.content = files.content AND twin.id NOT IN (SELECT file FROM arrivals)
-                )
+            """NOT missing AND files.id IN (SELECT file FROM arrivals) AND +content IN (
+                SELECT content FROM files WHERE id NOT IN (SELECT file FROM arrivals)
+                AND content IN (SELECT content FROM arrivals JOIN files ON id = file)
+                UNION SELECT former_content FROM arrivals
+                UNION SELECT id FROM loose_cells JOIN contents USING (digest)
             ) ORDER BY files.id"""
         )
         formers = dict(
@@ -240,7 +258,7 @@ class Files:
         """Forget the roots and skips at or beneath `folder`."""
         for table in ("roots", "skips"):
             self._db.query(
-                f"DELETE FROM {table} WHERE path = ? OR {_BENEATH}", os.fsencode(folder), *_bounds(folder)
+                f"DELETE FROM {table} WHERE path = ? OR {BENEATH}", os.fsencode(folder), *bounds(folder)
             )
 
     def drop_orphans(self) -> dict[int, bytes]:
@@ -261,6 +279,10 @@ class Files:
         contents = f"SELECT content FROM files WHERE id IN {EACH}"
         return self._select(f"content IN ({contents}) AND files.id NOT IN {EACH}", numbers, numbers)
 
+    def all_of_contents(self, contents: Iterable[int]) -> list[File]:
+        """All files, missing or not, that have these contents."""
+        return self._select(f"content IN {EACH} ORDER BY path", listed(contents))
+
     def skips(self, paths: Sequence[str], reader: str) -> dict[str, tuple[str, str | None]]:
         """The stamp and reason with which `reader` last refused each of these paths."""
         rows = self._db.query(
@@ -275,25 +297,3 @@ class Files:
             "REPLACE INTO skips VALUES (?, ?, ?, ?)",
             [(os.fsencode(path), stamp, reader, reason) for path, stamp, reason in rows],
         )
-
-
-class Backlog:
-    """The files that a run has yet to read. They wait on disk, so that memory stays flat."""
-
-    def __init__(self, database: Database) -> None:
-        self._db = database
-        self._db.query("DROP TABLE IF EXISTS temp.backlog")
-        self._db.query("CREATE TEMP TABLE backlog (path BLOB, size INTEGER)")
-        self.length = 0
-
-    def extend(self, rows: Sequence[tuple[str, int]]) -> None:
-        with self._db.writing_aside():
-            self._db.many(
-                "INSERT INTO backlog VALUES (?, ?)", [(os.fsencode(path), size) for path, size in rows]
-            )
-        self.length += len(rows)
-
-    def pages(self, size: int) -> Iterator[list[tuple[str, int]]]:
-        for start in range(0, self.length, size):
-            rows = self._db.query("SELECT path, size FROM backlog WHERE rowid > ? LIMIT ?", start, size)
-            yield [(os.fsdecode(path), length) for path, length in rows]

@@ -1,5 +1,7 @@
 """The catalogue's tables, as steps from each format to the next. A released step never changes."""
 
+import json
+import os
 import secrets
 import sqlite3
 from collections.abc import Callable
@@ -116,6 +118,36 @@ _FORMAT_2 = """
         DELETE FROM sidecars WHERE file = old.id;
     END;
 
+    -- Its device and inode, when it was last within reach. An empty mount point has others.
+    ALTER TABLE roots ADD COLUMN identity TEXT NOT NULL DEFAULT '';
+
+    -- The cells of pictures whose files were overwritten, until they turn up elsewhere or are pruned.
+    CREATE TABLE loose_cells (
+        digest BLOB NOT NULL,
+        path BLOB NOT NULL,
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,
+        searched INTEGER NOT NULL,
+        source BLOB NOT NULL,
+        PRIMARY KEY (digest, path, name)
+    ) WITHOUT ROWID;
+    DROP TRIGGER file_changed;
+    CREATE TRIGGER file_changed AFTER UPDATE OF content, missing ON files BEGIN
+        UPDATE contents SET shown = shown - (NOT old.missing) WHERE id = old.content;
+        UPDATE contents SET shown = shown + (NOT new.missing) WHERE id = new.content;
+    END;
+    -- A file that is back as it was is no arrival. One at a missing file's name cannot be an edit of that.
+    CREATE TRIGGER file_overwritten AFTER UPDATE OF content ON files WHEN old.content != new.content BEGIN
+        INSERT INTO arrivals SELECT new.id, iif(old.missing, NULL, old.content)
+        WHERE NOT EXISTS (SELECT 1 FROM arrivals WHERE file = new.id);
+        DELETE FROM loose_cells
+        WHERE digest = (SELECT digest FROM contents WHERE id = old.content) AND path = old.path
+        AND name IN (SELECT name FROM cells WHERE file = old.id);
+        INSERT INTO loose_cells SELECT digest, old.path, name, value, searched, source FROM cells, contents
+        WHERE file = old.id AND contents.id = old.content;
+        DELETE FROM cells WHERE file = old.id;
+    END;
+
     -- The text comes divided and folded. `unicode61` would divide it again at every vowel mark.
     DROP TABLE words;
     CREATE VIRTUAL TABLE words USING fts5 (text, tokenize = 'porter ascii');
@@ -146,6 +178,11 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
     connection.execute("INSERT INTO secret VALUES (?)", [secrets.token_bytes(32)])
     for (table,) in connection.execute("SELECT id FROM descriptors").fetchall():
         connection.execute(f"ALTER TABLE vectors_{table} RENAME COLUMN content TO frame")
+    # In format 1, an absolute pattern named its last parts anywhere in the folder, as a relative one does.
+    for root, excludes in connection.execute("SELECT path, excludes FROM roots").fetchall():
+        patterns = [each.removeprefix(os.path.join(os.fsdecode(root), "")) for each in json.loads(excludes)]
+        sql = "UPDATE roots SET excludes = ? WHERE path = ?"
+        connection.execute(sql, [json.dumps(list(filter(None, patterns))), root])
 
 
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]

@@ -47,7 +47,9 @@ def evaluate(
     k: Annotated[
         list[int] | None, typer.Option("-k", metavar="N", help="Ranks to report; by default 10, 20, 50, 100.")
     ] = None,
-    labels: Annotated[str | None, _column("Each image's class; by default its folder's name. folder:2 is the folder above.")] = None,
+    labels: Annotated[
+        str | None, _column("Each image's class; by default its folder's name. folder:2 is the folder above.")
+    ] = None,
     exclude_same: Annotated[str | None, _column("Leave out images that share the query's value.")] = None,
     count_query: Annotated[
         bool, typer.Option("--count-query", help="Count the query as its own first hit.")

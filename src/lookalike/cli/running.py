@@ -1,8 +1,13 @@
 """Running a command, and turning what goes wrong into a message and an exit status."""
 
 import gc
+import glob
 import os
 import sys
+from collections.abc import Iterator
+from typing import Any
+
+import typer
 
 from lookalike import LookalikeError, UsageError
 
@@ -18,12 +23,33 @@ def main() -> None:
     gc.set_threshold(100_000)  # Importing Numba makes many objects and no garbage.
     show_messages()
     try:
-        app(prog_name="lookalike")
+        app(
+            list(_expanded(sys.argv[1:])), prog_name="lookalike"
+        )  # Given no list, Typer expands them all on Windows.
     except (LookalikeError, OSError, MemoryError) as error:
         say(f"Error: {_explained(error)}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
         gc.freeze()  # Spares the last collection, on the way out, from visiting them all.
+
+
+def _expanded(arguments: list[str]) -> Iterator[str]:
+    """`~` and `*.jpg`, for the shells that expand neither. An option's value, such as a pattern, stays whole."""
+    for place, argument in enumerate(arguments):
+        if argument.startswith(("~/", f"~{os.sep}")):
+            argument = os.path.expanduser(argument)
+        wild = ("*" in argument or "?" in argument) and not os.path.lexists(argument)
+        if wild and not argument.startswith("-") and not _is_options_value(arguments, place):
+            yield from sorted(glob.glob(argument.replace("[", "[[]"), recursive=True)) or [argument]
+        else:
+            yield argument
+
+
+def _is_options_value(arguments: list[str], place: int) -> bool:
+    group: Any = typer.main.get_command(app)
+    parameters = group.commands[arguments[0]].params if arguments[0] in group.commands else []
+    options = [each for each in parameters if each.param_type_name == "option" and not each.is_flag]
+    return any(arguments[place - 1] in option.opts for option in options)
 
 
 def _explained(error: Exception) -> str:

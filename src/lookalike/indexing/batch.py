@@ -11,7 +11,7 @@ import numpy as np
 from ..catalogue.files import digest_of, stamp_of
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, UnreadableImage
-from ..images import HEAD_BYTES, MAX_FILE_BYTES, Decoded, could_be_image, decode, decode_frames
+from ..images import HEAD_BYTES, MAX_FILE_BYTES, Decoded, NotAPicture, could_be_image, decode, decode_frames
 
 _READ_ATTEMPTS = 3
 _ENCODER_BATCH = 8
@@ -94,6 +94,8 @@ def _describe_file(task: Task, describer: "_Describer", still_working: Callable[
             else:
                 outcome.metadata = decoded.metadata
             describer.add(outcome, decoded, task.wanted)
+    except NotAPicture:
+        return Outcome(task.path, outcome.stamp)
     except UnreadableImage as error:
         if not outcome.frames:
             return Outcome(task.path, outcome.stamp, reason=str(error))

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +17,11 @@ from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
 from ..methods.recipes import DEFAULT
 from ..progress import Progress, no_progress
+from .gate import Gate
+from .names import as_indexed, real, through_roots
 from .pool import LocalPool
 from .report import Report
+from .roots import Roots
 from .run import Pool, Run
 from .upkeep import drop_methods
 from .walk import Walk
@@ -35,6 +38,14 @@ class Job:
     workers: int | None
     ray: str | None
     table: TableOptions | None
+    gate: Gate | None = None
+    """While watching: what holds back the files that are not whole yet."""
+    follows_up: bool = False
+    """While watching: whether the first run is over."""
+    only: Collection[str] | None = None
+    """While watching: the paths that have changed, to spare a walk of everything."""
+    then: Callable[[Catalogue, Report], None] | None = None
+    """While watching: the run's last step."""
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Job":
@@ -54,38 +65,48 @@ class Job:
         )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
+        if self.follows_up:
+            return  # A folder may come and go while it is watched.
         require(self.workers is None or 1 <= self.workers <= MAX_WORKERS, f"Use 1 to {MAX_WORKERS} workers.")
         _ = self._table  # A table that cannot be read stops the run before it starts.
         for text in self.methods:
             catalogue.parse(text) if catalogue else parse(text)
-        for folder in self.folders:
+        roots = catalogue.files.roots() if catalogue else {}
+        for folder in self.folders_in(catalogue):
             if os.path.isfile(folder):
                 raise UsageError(f"{folder} is a file; give the folder that holds it.")
             if not os.path.isdir(folder) and not (catalogue and len(catalogue.files.ids_within(folder))):
                 raise LookalikeError(f"There is no folder {folder}; check the path.")
             require(
-                folder != str(index), f"{folder} cannot hold both the images and their index; change --index."
+                real(folder) != real(str(index)),
+                f"{folder} cannot hold both the images and their index; change --index.",
             )
-            roots = catalogue.files.roots() if catalogue else {}
-            above = {path: root.excludes for path, root in roots.items() if path != folder}
-            if Walk(above, "").excluded(folder):
+            above = Walk({path: root.excludes for path, root in roots.items()}, str(index))
+            names = [folder] if folder in roots else [folder, *through_roots(folder, roots)]
+            if any(map(above.excluded, names)):
                 raise UsageError(
                     f"{folder} is excluded by a folder above it; index that one with --exclude '' first."
                 )
 
+    def folders_in(self, catalogue: Catalogue | None) -> list[str]:
+        """The folders, as the index spells them."""
+        return [as_indexed(catalogue, folder) for folder in self.folders]
+
     def run(self, catalogue: Catalogue, progress: Progress | None) -> Report:
         texts = self.methods or ([] if catalogue.vectors.methods() else [DEFAULT])
         methods = [*catalogue.kept_methods(complain=True), *map(catalogue.parse, texts)]
-        run = Run(catalogue, methods, self._pool, progress or no_progress)
+        run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate)
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
-        report = run(self.folders, self.exclude, self.prune)
+        report = run(Roots(catalogue, self.folders_in(catalogue), self.exclude), self.only, self.prune)
         # A method that could describe nothing would only fail again in every later run.
         if broken := {text: reason for text, reason in run.broken_methods().items() if text in new}:
             drop_methods(catalogue, list(broken))
             raise LookalikeError(next(iter(broken.values())))
         for warning in run.warnings():
             logging.getLogger("lookalike").warning(warning)
-        if self._table:
+        if self.then:
+            self.then(catalogue, report)
+        elif self._table:
             try:
                 report.table = load_table(catalogue, self._table)
             except LookalikeError as error:

@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from typing import Protocol
 
 import numpy as np
 
 from ..catalogue import Catalogue, thumbnails
-from ..catalogue.files import State
+from ..catalogue.files import State, same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
@@ -17,7 +17,9 @@ from ..methods import Method
 from ..progress import Progress
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
+from .gate import Gate
 from .report import Report, Skip
+from .roots import Roots
 from .survey import Survey, reader
 
 _PAGE = 256
@@ -42,8 +44,10 @@ class Run:
         methods: Sequence[Method],
         make_pool: Callable[[Sequence[Descriptor]], Pool],
         progress: Progress,
+        gate: Gate | None = None,
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
+        self._gate = gate
         needed = {each.key: each for method in methods for each in method.descriptors}
         self._descriptors = [each for each in needed.values() if each.computable]
         self._pool = make_pool(self._descriptors)
@@ -54,10 +58,10 @@ class Run:
         """By descriptor, the contents that it could not describe."""
         self._first_failure: dict[int, str] = {}
 
-    def __call__(self, folders: Sequence[str], exclude: Sequence[str], prune: bool) -> Report:
+    def __call__(self, roots: Roots, only: Collection[str] | None, prune: bool) -> Report:
         catalogue = self._catalogue
         with closing(self._pool):
-            survey = Survey(catalogue, folders, exclude, self._report)
+            survey = Survey(catalogue, roots, only, self._gate, self._report)
             survey.look(self._progress, on_much_work=self._pool.warm_up)
             self._prepare(networks=False)
             one_pass = survey.backlog.length <= _ONE_PASS_UP_TO or not self._tables
@@ -115,20 +119,26 @@ class Run:
     def _read_backlog(self, survey: Survey) -> None:
         total, done = survey.backlog.length, 0
         files, wanted = self._catalogue.files, tuple(self._tables)
-        earlier = files.last_content()
+        earlier, listed = files.last_content(), dict[str, str]()
 
         def record(outcomes: list[Outcome]) -> None:
             nonlocal done
-            self._record(outcomes)
+            for each in outcomes:
+                # The next walk will compare with the stamp as a walk gives it.
+                stamp = listed.pop(each.path)
+                if each.stamp and same_size_and_time(each.stamp, stamp):
+                    each.stamp = stamp
+            survey.rewritten.update(self._record(self._finished(outcomes)))
             done += len(outcomes)
             self._progress("Indexing", done, total)
 
         def tasks() -> Iterator[Task]:
             for page in survey.backlog.pages(_PAGE):
+                listed.update(page)
                 # Only a file of a size that an earlier run met can be a known one moved, copied or touched.
-                sizes, recognised = files.known_sizes((size for _, size in page), earlier), []
-                for path, size in page:
-                    outcome = read_file(path)[0] if size in sizes else None
+                sizes, recognised = files.known_sizes(map(size_in, page.values()), earlier), []
+                for path, stamp in page.items():
+                    outcome = read_file(path)[0] if size_in(stamp) in sizes else None
                     if outcome and outcome.digest and files.content_of(outcome.digest):
                         recognised.append(outcome)
                     else:
@@ -140,10 +150,13 @@ class Run:
             for outcomes in self._pool.run(tasks(), total):
                 record(outcomes)
 
-    def _record(self, outcomes: list[Outcome]) -> None:
-        """Commit the files of one batch, with their vectors."""
+    def _finished(self, outcomes: list[Outcome]) -> list[Outcome]:
+        return list(filter(self._gate.accepts, outcomes)) if self._gate else outcomes
+
+    def _record(self, outcomes: list[Outcome]) -> list[int]:
+        """Commit the files of one batch, with their vectors. Returns the known ones that hold other contents."""
         if not outcomes:
-            return
+            return []
         catalogue, report = self._catalogue, self._report
         known = catalogue.files.by_paths([outcome.path for outcome in outcomes])
         pictures = [(each.digest, each) for each in outcomes if each.digest]
@@ -168,13 +181,16 @@ class Run:
             if worded:
                 catalogue.fields.index_words(file.id for file in catalogue.files.by_paths(worded).values())
         report.skipped += [Skip(each.path, each.reason) for each in refused if each.reason]
+        rewritten = []
         for digest, each in pictures:
             if each.path not in known:
                 report.added += 1
             elif known[each.path].digest == digest:
                 report.unchanged += 1
             else:
-                report.updated += 1
+                rewritten.append(known[each.path].id)
+        report.updated += len(rewritten)
+        return rewritten
 
     def _number_frames(self, described: list[tuple[int, Outcome]]) -> None:
         for content, each in described:
@@ -220,7 +236,8 @@ class Run:
             asked = [(*expected.pop(each.path), each) for each in outcomes]
             # A file that has changed since it was catalogued waits for the run that notices.
             yield [(content, each) for content, digest, each in asked if each.digest == digest]
-            self._report.skipped += [Skip(each.path, each.reason) for each in outcomes if each.reason]
+            refused = self._finished([each for each in outcomes if each.reason])
+            self._report.skipped += [Skip(each.path, str(each.reason)) for each in refused]
             done += len(outcomes)
             self._progress(step, done, len(contents))
         self._progress(step, done, done)

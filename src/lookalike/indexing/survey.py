@@ -4,18 +4,21 @@ import importlib.util
 import itertools
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 
-from ..catalogue import Catalogue
-from ..catalogue.files import Backlog, Root, State, stamp_of
+from ..catalogue import Catalogue, File
+from ..catalogue.backlog import Backlog
+from ..catalogue.files import READER_VERSION, State, stamp_of
 from ..disk import is_within
 from ..progress import Progress
 from ..version import __version__
-from .moves import follow_arrivals, hide_moved_folder, seems_moved
+from .gate import Gate
+from .moves import follow_arrivals, hand_on_values, hide_moved_folder
 from .report import Report, Skip
-from .walk import Walk, is_unplugged
+from .roots import Roots, is_offline
+from .sidecars import Sidecars, is_sidecar, with_companions
 
 _log = logging.getLogger("lookalike")
 _PAGE = 512
@@ -23,133 +26,167 @@ _PAGE = 512
 
 def reader() -> str:
     """Names what this installation can decode; a file that another one refused is tried again."""
-    return __version__ + ("+raw" if importlib.util.find_spec("rawpy") else "")
+    return f"{__version__}/{READER_VERSION}" + ("+raw" if importlib.util.find_spec("rawpy") else "")
 
 
 class Survey:
-    """One run's view of its folders; with none given, of all that the index knows."""
+    """One run's view of its folders, or `only` of some paths in them. What the `gate` holds back stays as it is."""
 
     def __init__(
-        self, catalogue: Catalogue, folders: Sequence[str], exclude: Sequence[str], report: Report
+        self,
+        catalogue: Catalogue,
+        roots: Roots,
+        only: Collection[str] | None,
+        gate: Gate | None,
+        report: Report,
     ) -> None:
-        self._catalogue, self._files, self._report = catalogue, catalogue.files, report
-        self._known_roots = known = catalogue.files.roots()
-        self._named = folders
-        # A folder that now leads into another known one would list the same files twice.
-        real = [*known, *folders]
-        self._aliases = {root for root in known if _leads_into(root, real)}
-        self._roots = {
-            root: known[root].excludes for root in known if not folders or is_within(root, *folders)
-        }
-        for folder in folders or known:
-            earlier = self._roots[folder] if folder in known else self._inherited_patterns(folder)
-            self._roots[folder] = list(
-                dict.fromkeys(filter(None, [*([] if "" in exclude else earlier), *exclude]))
-            )
-        walked = {root: patterns for root, patterns in self._roots.items() if root not in self._aliases}
-        self._walk = Walk(walked, str(catalogue.folder), [root for root in real if root not in self._aliases])
+        self._catalogue, self._files, self._roots, self._walk = catalogue, catalogue.files, roots, roots.walk
+        self._gate, self._report = gate, report
+        if only is not None and roots.are_in_place():
+            self._walk.only = _outermost(filter(self._walk.reaches, with_companions(only)))
+        self._offline = {root for root, known in roots.known.items() if known.offline}
         self._last_old_id = catalogue.files.last_id()
         self._seen = np.zeros(self._last_old_id + 1, bool)
+        self._sidecars = Sidecars(catalogue)
         self.backlog = Backlog(catalogue.database)
+        self.rewritten: set[int] = set()
+        """The known files that were found with other contents; the run fills it in."""
 
-    def _inherited_patterns(self, folder: str) -> list[str]:
-        """What was left out of a folder must stay out when it has moved."""
-        for root, known in self._known_roots.items():
-            if known.excludes and seems_moved(self._catalogue, root, folder):
-                _log.warning(
-                    f"Leaving out {', '.join(known.excludes)}, as in {root}; --exclude '' undoes that."
-                )
-                return [pattern.removeprefix(os.path.join(root, "")) for pattern in known.excludes]
-        return []
+    def _is_ready(self, path: str) -> bool:
+        return not self._gate or self._gate.admits(path)
 
     def look(self, progress: Progress, on_much_work: Callable[[], None]) -> None:
         """Walk the folders, and put every file that needs reading in the backlog."""
-        self._save_roots(offline={root for root, known in self._known_roots.items() if known.offline})
-        entries, count, back, refuser = iter(self._walk), 0, [], reader()
-        while page := dict(itertools.islice(entries, _PAGE)):
-            known = self._files.by_paths(list(page))
-            self._seen[[file.id for file in known.values()]] = True
-            changed = []
-            for path, status in page.items():
-                file = known.get(path)
-                if file and file.stamp == stamp_of(status):
+        with self._catalogue.database.writing():
+            self._roots.save(self._offline)
+        stamps, count, back, refuser = self._stamps(), 0, [], reader()
+        while page := dict(itertools.islice(stamps, _PAGE)):
+            count += len(page)
+            for path, file in self._files.by_paths(list(page)).items():
+                self._seen[file.id] = True
+                if file.stamp == page[path]:
+                    del page[path]
                     self._report.unchanged += 1
-                    back += [file.id] if file.missing else []
-                else:
-                    changed.append(path)
-            for path, (stamp, reason) in self._files.skips(changed, refuser).items():
-                if stamp == stamp_of(page[path]):
-                    changed.remove(path)
-                    self._report.skipped += [Skip(path, reason)] if reason else []
-            self.backlog.extend([(path, page[path].st_size) for path in changed])
+                    if file.missing:
+                        back.append(file.id)
+            for path, (stamp, reason) in self._files.skips(list(page), refuser).items():
+                if stamp == page[path]:
+                    del page[path]
+                    if reason:
+                        self._report.skipped.append(Skip(path, reason))
+            self.backlog.extend([(path, stamp) for path, stamp in page.items() if self._is_ready(path)])
             if self.backlog.length > _PAGE:
                 on_much_work()
-            count += len(page)
             progress("Looking for files", count, None)
         progress("Looking for files", count, count)
+        self._roots.name_unmatched_patterns()
         self._report.skipped += [Skip(*failure) for failure in self._walk.failures.items()]
         with self._catalogue.database.writing():
             self._files.set_state(back, State.SHOWN)
 
-    def _save_roots(self, offline: set[str]) -> None:
-        mounts = [mount for mount in self._walk.mounts if mount not in self._known_roots]
-        roots = {**{mount: list[str]() for mount in mounts}, **self._roots}
-        with self._catalogue.database.writing():
-            self._files.set_roots({root: Root(patterns, root in offline) for root, patterns in roots.items()})
+    def _stamps(self) -> Iterator[tuple[str, str]]:
+        for path, status in self._walk:
+            if is_sidecar(path):
+                self._sidecars.add(path, stamp_of(status))
+            else:
+                yield path, stamp_of(status)
 
     def settle(self, prune: bool) -> None:
         """Once the backlog is read: decide what became of the files that the walk did not meet."""
-        unseen, offline, unreachable = self._unseen()
-        away = offline | self._aliases | {root for root in self._known_roots if is_unplugged(root)}
-        self._save_roots(offline)
+        roots, report = self._roots, self._report
+        scope = roots.covered if self._walk.only is None else self._walk.only
+        entries = {path: self._files.ids_within(path) for path in scope}
+        ids = _union(entries.values())
+        unseen = self._unseen(ids)
+        if self._walk.only is None:
+            offline = {root for root in entries if self._has_gone(root, entries[root])}
+        else:
+            offline = {root for root in roots.covered if root in self._offline or roots.has_changed(root)}
+        unreachable = _union(self._files.ids_within(path) for path in (*offline, *self._walk.failures))
+        away = offline | roots.aliases
+        away |= {
+            root for root, known in roots.known.items() if root not in entries and is_offline(root, known)
+        }
+        self._read_sidecars(np.setdiff1d(ids, unseen, assume_unique=True))
         with self._catalogue.database.writing():
+            self._roots.save(offline, online=entries.keys() - offline)
             self._files.set_state(np.setdiff1d(unseen, unreachable), State.MISSING)
-            moves = follow_arrivals(self._catalogue, away)
+            moves = follow_arrivals(self._catalogue, away, self._has_left(ids))
             for root in sorted(away):
                 hide_moved_folder(self._catalogue, root, away)
             self._files.settle_arrivals()
-            hidden = [self._files.ids_within(root, State.MOVED) for root in away]
-            offline_now = np.concatenate([[0], *(self._files.ids_within(root, State.SHOWN) for root in away)])
+            hidden = _union(self._files.ids_within(root, State.MOVED) for root in away)
+            offline_now = _union(self._files.ids_within(root, State.SHOWN) for root in away)
             moved = np.setdiff1d(list(moves), offline_now).astype(int)
-            renamed = sum(moves[old] > self._last_old_id for old in moved.tolist())
-            self._report.added -= renamed
-            self._report.updated += renamed
-            self._report.missing = len(np.setdiff1d(unseen, np.concatenate([moved, *hidden])))
+            renamed = min(report.added, sum(moves[old] > self._last_old_id for old in moved.tolist()))
+            report.added -= renamed
+            report.updated += renamed
+            report.missing = len(np.setdiff1d(unseen, _union([moved, hidden])))
+            # A file that is held back may be where a missing one has gone.
+            prune = prune and not (self._gate and self._gate.is_holding())
+            # An offline folder, which may be an unplugged drive, is dropped only if it was named.
+            for root in offline.intersection(roots.named) if prune and not self._gate else ():
+                self._files.set_state(self._files.ids_within(root), State.MISSING)
+            hand_on_values(self._catalogue, self._walk.excluded)
             if prune:
                 self._prune(offline)
         for root in sorted(offline):
             if count := len(self._files.ids_within(root, State.SHOWN)):
-                self._report.offline.append(root)
+                report.offline.append(root)
                 _log.warning(f"{root} is offline (gone or empty); its {count:,} images stay searchable.")
 
+    def _unseen(self, ids: np.ndarray) -> np.ndarray:
+        old = ids[ids <= self._last_old_id]
+        return old[~self._seen[old]]
+
+    def _has_gone(self, root: str, ids: np.ndarray) -> bool:
+        """Whether a folder is out of reach, as opposed to its pictures having been deleted or excluded."""
+        known = self._roots.known.get(root)
+        if not len(ids) or all(self._walk.excluded(file.path) for file in self._files.by_ids(ids[:_PAGE])):
+            return False
+        if self._roots.has_changed(root):
+            return True
+        if len(self._unseen(ids)) < len(ids):
+            return False
+        if root in self._roots.aliases:
+            return True
+        return is_offline(root, known._replace(offline=True)) if known else not os.path.isdir(root)
+
+    def _has_left(self, in_scope: np.ndarray) -> Callable[[File], bool]:
+        def has_left(file: File) -> bool:
+            # Where letter case does not count, a file that was renamed to A.jpg still answers to a.jpg.
+            place = in_scope.searchsorted(file.id)
+            looked_for = place < len(in_scope) and in_scope[place] == file.id
+            if file.missing and looked_for and not self._walk.excluded(file.path):
+                return True
+            return not os.path.lexists(file.path)
+
+        return has_left
+
+    def _read_sidecars(self, ids: np.ndarray) -> None:
+        for file in self._sidecars.update(ids, self._is_ready):
+            counted_as_unchanged = file.id <= self._last_old_id and file.id not in self.rewritten
+            if counted_as_unchanged and not file.missing and self._report.unchanged:
+                self._report.unchanged -= 1
+                self._report.updated += 1
+
     def _prune(self, offline: set[str]) -> None:
-        """An offline folder, which may be an unplugged drive, is dropped only if it was named."""
-        for root in self._roots:
-            whole = root in offline and root in self._named
-            ids = self._files.ids_within(root, *(State if whole else (State.MISSING, State.MOVED)))
+        for root in self._roots.covered:
+            ids = self._files.ids_within(root, State.MISSING, State.MOVED)
             self._catalogue.drop_files(ids)
+            self._catalogue.loose_cells.drop_within(root)
             self._report.pruned += len(ids)
             if root in offline and not len(self._files.ids_within(root)):
                 self._files.drop_folder(root)
 
-    def _unseen(self) -> tuple[np.ndarray, set[str], np.ndarray]:
-        """The files not met; the roots with no picture left; and the files that are merely out of reach."""
-        none = np.zeros(0, np.int64)
-        unseen, offline = [none], set()
-        unreachable = [none, *(self._files.ids_within(path) for path in self._walk.failures)]
-        for root in self._roots:
-            ids = self._files.ids_within(root)
-            old = ids[ids <= self._last_old_id]
-            unseen.append(old[~self._seen[old]])
-            if 0 < len(ids) == len(unseen[-1]) and not self._excludes_them(ids):
-                offline.add(root)
-                unreachable.append(ids)
-        return np.unique(np.concatenate(unseen)), offline, np.concatenate(unreachable)
 
-    def _excludes_them(self, ids: np.ndarray) -> bool:
-        return all(self._walk.excluded(file.path) for file in self._files.by_ids(ids[:_PAGE]))
+def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return np.unique(np.concatenate([np.zeros(0, np.int64), *arrays]))
 
 
-def _leads_into(root: str, roots: Sequence[str]) -> bool:
-    target = os.path.realpath(root)
-    return target != root and is_within(target, *roots)
+def _outermost(paths: Iterable[str]) -> list[str]:
+    kept: list[str] = []
+    for path in sorted(paths, key=lambda path: path.split(os.sep)):
+        if not kept or not is_within(path, kept[-1]):
+            kept.append(path)
+    return kept

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, UsageError
 from ..vectors import clear, derive
+from .names import as_indexed
 
 
 def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
@@ -15,7 +16,8 @@ def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
             # A link may be indexed under its own name, or have led to an indexed folder.
             absolute = os.path.abspath(given)
             named = os.path.join(os.path.realpath(os.path.dirname(absolute)), os.path.basename(absolute))
-            for path in (absolute, named, os.path.realpath(given)):
+            for spelling in (absolute, named, os.path.realpath(given)):
+                path = as_indexed(catalogue, spelling)
                 if len(ids := catalogue.files.ids_within(path)) or path in catalogue.files.roots():
                     break
             else:
@@ -23,6 +25,7 @@ def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
                     f"Nothing at {given} is in the index; `lookalike info` lists its folders."
                 )
             catalogue.drop_files(ids)
+            catalogue.loose_cells.drop_within(path)
             catalogue.files.drop_folder(path)
             removed += len(ids)
     catalogue.drop_orphans()

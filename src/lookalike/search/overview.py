@@ -8,7 +8,7 @@ from ..catalogue import Catalogue
 from ..catalogue.files import State
 from ..catalogue.schema import FORMAT_VERSION
 from ..descriptors import Descriptor
-from ..indexing.walk import is_unplugged
+from ..indexing.roots import is_offline
 from ..methods import Method, descriptors_of, with_implied
 
 
@@ -31,7 +31,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
     for path, root in catalogue.files.roots().items():
         count = len(catalogue.files.ids_within(path, State.SHOWN))
         if count or not len(catalogue.files.ids_within(path, State.MOVED)):
-            offline = bool(count) and (root.offline or is_unplugged(path))
+            offline = bool(count) and is_offline(path, root)
             folders.append({"path": path, "images": count, "offline": offline, "excludes": root.excludes})
     return {
         "index": str(catalogue.folder),

@@ -12,7 +12,7 @@ from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import is_raw_name
 from ..indexing.batch import read_file
-from ..indexing.walk import is_unplugged
+from ..indexing.roots import is_offline
 from .results import Hit
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
@@ -29,9 +29,7 @@ class Presenter:
 
     @cached_property
     def _offline_roots(self) -> list[str]:
-        return [
-            path for path, root in self.catalogue.files.roots().items() if root.offline or is_unplugged(path)
-        ]
+        return [path for path, root in self.catalogue.files.roots().items() if is_offline(path, root)]
 
     def is_offline(self, file: File) -> bool | None:
         """None for a file that has been deleted or changed since it was indexed."""

@@ -1,0 +1,137 @@
+"""The indexed folders: which of them a run covers, what each leaves out, and whether it is within reach."""
+
+import logging
+import os
+from collections.abc import Collection, Sequence
+
+from ..catalogue import Catalogue
+from ..catalogue.files import Root, State
+from ..disk import is_within
+from .batch import read_file
+from .exclusions import Exclusions, carried, readings
+from .names import real, rebased
+from .walk import Walk, is_unplugged
+
+_log = logging.getLogger("lookalike")
+_SAMPLE = 20
+
+
+def identity_of(folder: str) -> str:
+    """Tells a folder that was emptied from the mount point that its drive leaves behind. Empty if it is gone."""
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return ""
+    return f"{status.st_dev} {status.st_ino}"
+
+
+def is_offline(path: str, root: Root) -> bool:
+    """Whether the folder is gone or unreadable, or another that holds none of its pictures is in its place."""
+    if root.identity and root.identity == identity_of(path):
+        return not os.access(path, os.R_OK)
+    return root.offline or is_unplugged(path)
+
+
+class Roots:
+    """One run's folders; with none `named`, all that the index knows."""
+
+    def __init__(self, catalogue: Catalogue, named: Sequence[str], exclude: Sequence[str]) -> None:
+        self._files, self.named = catalogue.files, named
+        self.known = known = catalogue.files.roots()
+        self._targets = {root: real(root) for root in known}
+        self.aliases = {
+            root
+            for root, target in self._targets.items()
+            if target != root and is_within(target, *known, *named)
+        }
+        """Folders that now lead into another, and would list the same files twice."""
+        self.covered = {root: known[root].excludes for root in known if not named or is_within(root, *named)}
+        """Those of this run, each with its patterns."""
+        self._unmatched: dict[str, Exclusions] = {}
+        self._add_patterns(list(named or known), exclude)
+        self._identities = {root: identity_of(root) for root in self.covered}
+        """As they were before the walk."""
+        every = {root: each.excludes for root, each in known.items()} | self.covered
+        self.walk = Walk(
+            {root: patterns for root, patterns in self.covered.items() if root not in self.aliases},
+            str(catalogue.folder),
+            {root: patterns for root, patterns in every.items() if root not in self.aliases},
+            on_excluded=self._note_match,
+        )
+
+    def _add_patterns(self, folders: Sequence[str], exclude: Sequence[str]) -> None:
+        for folder in folders:
+            if "" in exclude:
+                self.covered[folder] = []
+            elif folder not in self.known:
+                self.covered[folder] = self._carried_patterns(folder)
+        for typed in filter(None, exclude):
+            stored = {folder: readings(typed, folder, folders) for folder in folders}
+            for folder, patterns in stored.items():
+                if new := [pattern for pattern in patterns if pattern not in self.covered[folder]]:
+                    self.covered[folder] = [*self.covered[folder], *new]
+                    self._unmatched[typed] = Exclusions(stored)
+
+    def _carried_patterns(self, folder: str) -> list[str]:
+        """What was left out must stay out when its folder has moved, or is reached by another name."""
+        patterns = {root: known.excludes for root, known in self.known.items() if known.excludes}
+        for root, target in self._targets.items():
+            if not is_within(root, *patterns):
+                continue
+            if target != root and is_within(folder, target):
+                found = carried(patterns, rebased(folder, target, root), folder)
+            elif target != root and is_within(target, folder):
+                found = carried(patterns, root, target)
+            elif self._seems_moved(root, folder):
+                found = carried(patterns, root, folder)
+            else:
+                continue
+            if found:
+                _log.warning(f"Leaving out {', '.join(found)}, as in {root}; --exclude '' undoes that.")
+                return found
+        return []
+
+    def _seems_moved(self, root: str, folder: str) -> bool:
+        """Whether `folder` has the files of `root` in the same places, judged by a few of them."""
+        if is_within(folder, *self.known) and os.path.isdir(root):
+            return False
+        ids = self._files.ids_within(root, State.SHOWN)
+        files = self._files.by_ids(ids[:: max(1, len(ids) // _SAMPLE)])
+        paths = {rebased(file.path, root, folder): file.digest for file in files}
+        same = sum(os.path.isfile(path) and read_file(path)[0].digest == paths[path] for path in paths)
+        return 2 * same > len(files)
+
+    def _note_match(self, path: str, target: str) -> None:
+        for typed in [typed for typed, rules in self._unmatched.items() if rules.covers(path, target)]:
+            del self._unmatched[typed]
+
+    def name_unmatched_patterns(self) -> None:
+        """Once the walk is over."""
+        for typed in self._unmatched:
+            _log.warning(f"--exclude {typed!r} left nothing out; it is kept for the files that come later.")
+
+    def has_changed(self, root: str) -> bool:
+        """Whether it was unplugged during this run."""
+        return identity_of(root) != self._identities[root]
+
+    def are_in_place(self) -> bool:
+        """Whether each is where the last run left it: the same folder as then, or still offline."""
+        for root in self.walk.roots:
+            known = self.known.get(root)
+            if not known or (known.identity != self._identities[root]) != known.offline:
+                return False
+        return True
+
+    def save(self, offline: Collection[str], online: Collection[str] = ()) -> None:
+        """Only the `online` ones are known by their identity from now on; another may be a bare mount point."""
+        roots = {
+            mount: Root([], False, identity_of(mount))
+            for mount in self.walk.mounts
+            if mount not in self.known
+        }
+        for root, patterns in self.covered.items():
+            identity = self._identities[root]
+            if root in self.known and root not in online:
+                identity = self.known[root].identity
+            roots[root] = Root(patterns, root in offline, identity)
+        self._files.set_roots(roots)

@@ -1,0 +1,100 @@
+"""XMP sidecars: `a.xmp` and `a.jpg.xmp` speak for `a.jpg`, in any letter case."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ..catalogue import Catalogue, File
+from ..catalogue.fields import folded
+from ..images import xmp_fields
+
+_ENDING = ".xmp"
+_MAX_BYTES = 2**24
+_PAGE = 4096
+
+
+def is_sidecar(path: str) -> bool:
+    return path[-len(_ENDING) :].lower() == _ENDING
+
+
+def with_companions(paths: Iterable[str]) -> set[str]:
+    """These paths, and the pictures and sidecars beside them that may belong to them."""
+    found, stems = set(paths), defaultdict[str, set[str]](set)
+    for path in found:
+        stems[os.path.dirname(path)].update(_stems(os.path.basename(path)))
+    for folder, wanted in stems.items():
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if not wanted.isdisjoint(_stems(entry.name)) and entry.is_file():
+                    found.add(entry.path)
+    # A picture's other sidecar may not share a stem with the one that changed.
+    return found if found == set(paths) else with_companions(found)
+
+
+def _stems(name: str) -> tuple[str, ...]:
+    """What a sidecar is named after; of a picture, what its sidecars may be, the weaker first."""
+    name = folded(name)
+    if is_sidecar(name):
+        return (name[: -len(_ENDING)],)
+    stem = name.rpartition(".")[0]
+    return (stem, name) if stem else (name,)
+
+
+_Sidecar = tuple[str, str]
+"""Its path and stamp."""
+
+
+class Sidecars:
+    """Those that a walk met. Only one whose stamp has changed is opened."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._by_folder: dict[str, dict[str, list[_Sidecar]]] = {}
+
+    def add(self, path: str, stamp: str) -> None:
+        folder, _, name = path.rpartition(os.sep)
+        self._by_folder.setdefault(folder, {}).setdefault(_stems(name)[0], []).append((path, stamp))
+
+    def _of(self, picture: str) -> list[_Sidecar]:
+        folder, _, name = picture.rpartition(os.sep)
+        found: list[_Sidecar] = []
+        if beside := self._by_folder.get(folder):
+            for stem in _stems(name):
+                alike = beside.get(stem, [])
+                if len(alike) > 1:  # Where letter case counts, A.xmp is for A.jpg, and a.xmp for a.jpg.
+                    exact = [each for each in alike if picture.startswith(each[0][: -len(_ENDING)])]
+                    alike = sorted(exact or alike)
+                found += alike
+        return found
+
+    def update(self, ids: np.ndarray, ready: Callable[[str], bool]) -> list[File]:
+        """Record what the sidecars of these files say now; returns the files for which that is news."""
+        catalogue, changed = self._catalogue, []
+        if not self._by_folder:
+            ids = np.array(list(catalogue.fields.sidecar_stamps(ids)), np.int64)
+        for start in range(0, len(ids), _PAGE):
+            page, rows = ids[start : start + _PAGE], []
+            recorded = catalogue.fields.sidecar_stamps(page)
+            for file, picture in catalogue.files.paths(page):
+                sidecars = dict(self._of(picture))
+                stamp = ", ".join(sidecars.values()) or None
+                if stamp != recorded.get(file) and all(map(ready, sidecars)):
+                    with suppress(OSError):  # What is on record stays, and the next run tries again.
+                        rows.append((file, stamp, _read(sidecars)))
+            if rows:
+                with catalogue.database.writing():
+                    catalogue.fields.set_sidecars(rows)
+                changed += catalogue.files.by_ids(file for file, _, _ in rows)
+        return changed
+
+
+def _read(sidecars: Iterable[str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for sidecar in sidecars:
+        with open(sidecar, "rb") as file:
+            fields |= xmp_fields(file.read(min(_MAX_BYTES, os.fstat(file.fileno()).st_size)))
+    return fields

@@ -1,0 +1,64 @@
+"""Signs that a file is only part of the way through being copied, though it may show a picture already."""
+
+import os
+import struct
+
+from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image
+
+_ENDINGS = {b"\xff\xd8\xff": b"\xff\xd9", b"\x89PNG": b"IEND\xaeB`\x82", b"GIF8": b"\0;"}
+"""How files end, by how they begin."""
+_BLANK_END, _BLANK_MIDDLE = bytes(64), bytes(2**16)
+"""What the unwritten part of a file looks like, if it was given its full size first."""
+_TIFF_VALUE_BYTES = {3: 2, 4: 4, 5: 8, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8}
+_MAX_PARTS = 100_000
+
+
+def looks_unfinished(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            head = file.read(HEAD_BYTES)
+            if os.path.getsize(path) > MAX_FILE_BYTES or not could_be_image(os.path.basename(path), head):
+                return False
+            file.seek(0)
+            data = file.read()
+        return data.endswith(_BLANK_END) or _BLANK_MIDDLE in data or _is_cut(data)
+    except (OSError, struct.error):
+        return True
+
+
+def _is_cut(data: bytes) -> bool:
+    if data.startswith((b"II*\0", b"MM\0*")):
+        return _tiff_is_cut(data)
+    if data[4:8] == b"ftyp":
+        return _boxes_are_cut(data)
+    if data.startswith(b"RIFF"):
+        return 8 + int.from_bytes(data[4:8], "little") > len(data)
+    return any(data.startswith(start) and not data.endswith(end) for start, end in _ENDINGS.items())
+
+
+def _tiff_is_cut(data: bytes) -> bool:
+    """Its pixels often come first, and its colour profile and later pages last."""
+    order = "<" if data.startswith(b"II") else ">"
+    (start,), entries = struct.unpack_from(f"{order}I", data, 4), 0
+    while start and entries < _MAX_PARTS:
+        (count,) = struct.unpack_from(f"{order}H", data, start)
+        end = start + 2 + 12 * count
+        for _, kind, values, offset in struct.iter_unpack(f"{order}HHII", data[start + 2 : end]):
+            length = values * _TIFF_VALUE_BYTES.get(kind, 1)
+            if length > 4 and offset + length > len(data):
+                return True
+        (start,), entries = struct.unpack_from(f"{order}I", data, end), entries + count + 1
+    return False
+
+
+def _boxes_are_cut(data: bytes) -> bool:
+    """HEIF and AVIF are a row of boxes, each of which begins with its length."""
+    start = 0
+    for _ in range(_MAX_PARTS):
+        (length,) = struct.unpack_from(">I", data, start)
+        if length == 1:
+            (length,) = struct.unpack_from(">Q", data, start + 8)
+        start += length
+        if not length or start >= len(data):
+            break
+    return start > len(data)

@@ -1,0 +1,89 @@
+"""XMP sidecars, as they come, change and go."""
+
+import pytest
+from helpers import save, scene
+from imitations import without_workers
+
+
+def write(path, keyword, rating=None):
+    stars = f'xmp:Rating="{rating}"' if rating else ""
+    path.write_text(
+        f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+        <rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xmp="http://ns.adobe.com/xap/1.0/" {stars}>
+        <dc:subject><rdf:Bag><rdf:li>{keyword}</rdf:li></rdf:Bag></dc:subject>
+        </rdf:Description></rdf:RDF></x:xmpmeta>"""
+    )
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    without_workers(monkeypatch)
+    for seed, name in enumerate(["a.jpg", "ab.jpg", "a.b.jpg", "sub/a.jpg"]):
+        save(tmp_path / "photos" / name, scene(seed))
+    return tmp_path / "photos"
+
+
+def keywords(index, photos):
+    hits = [hit for hit in index.search(scene(0), k=99) if "keywords" in hit.metadata]
+    for hit in hits:
+        assert hit.path in [each.path for each in index.search(text=hit.metadata["keywords"])]
+    return {hit.path.removeprefix(f"{photos}/"): hit.metadata["keywords"] for hit in hits}
+
+
+@pytest.mark.parametrize("name", ["a.xmp", "a.jpg.xmp", "a.XMP", "A.JPG.Xmp"])
+def test_a_sidecar_is_followed_without_reading_the_picture(index, photos, monkeypatch, name):
+    index.add(photos, "cld")
+    for reader in ("run", "batch"):
+        monkeypatch.setattr(
+            f"lookalike.indexing.{reader}.read_file", lambda path: pytest.fail(f"{path} was read")
+        )
+    for keyword in ("heron", "stork", None):
+        write(photos / name, keyword) if keyword else (photos / name).unlink()
+        report = index.add()
+        assert (report.updated, report.unchanged, report.skipped) == (1, 3, [])
+        assert keywords(index, photos) == ({"a.jpg": keyword} if keyword else {})
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                "lookalike.indexing.sidecars.xmp_fields", lambda _: pytest.fail("it was read again")
+            )
+            assert index.add().unchanged == 4
+
+
+def test_the_sidecar_with_the_whole_name_wins_and_a_damaged_one_says_nothing(index, photos):
+    save(photos / "a.png", scene(9))
+    write(photos / "a.xmp", "heron", rating=4)
+    write(photos / "a.jpg.xmp", "stork")
+    (photos / "ab.xmp").write_bytes(b"<x:xmpmeta \xff")
+    report = index.add(photos, "cld")
+    assert (report.added, report.updated, report.skipped) == (5, 0, [])
+    assert keywords(index, photos) == {"a.jpg": "stork", "a.png": "heron"}
+    assert len(index.search(scene(0), where="rating=4")) == 2
+
+
+def test_names_that_differ_in_case_have_their_own_sidecars(index, photos):
+    save(photos / "A.jpg", scene(9))
+    write(photos / "a.xmp", "heron")
+    write(photos / "A.xmp", "stork")
+    index.add(photos, "cld")
+    assert keywords(index, photos) == {"a.jpg": "heron", "A.jpg": "stork"}
+
+
+def test_a_sidecar_speaks_only_for_the_file_beside_it(index, photos):
+    write(photos / "a.xmp", "heron")
+    (photos / "copy.jpg").write_bytes((photos / "a.jpg").read_bytes())
+    index.add(photos, "cld")
+    assert keywords(index, photos) == {"a.jpg": "heron"}
+    (photos / "a.jpg").rename(photos / "z.jpg")
+    index.add()
+    assert keywords(index, photos) == {}
+    (photos / "a.xmp").rename(photos / "z.xmp")
+    index.add()
+    assert keywords(index, photos) == {"z.jpg": "heron"}
+
+
+def test_an_unplugged_drive_keeps_what_its_sidecars_said(index, photos, tmp_path):
+    write(photos / "a.xmp", "heron")
+    index.add(photos, "cld")
+    photos.rename(tmp_path / "away")
+    index.add()
+    assert keywords(index, photos) == {"a.jpg": "heron"}
