@@ -1,11 +1,14 @@
 """Commands that make and tend an index."""
 
+from __future__ import annotations
+
+import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -51,6 +54,9 @@ def index_command(
     prune: Annotated[
         bool, typer.Option("--prune", help="Drop missing files, and offline folders that you name.")
     ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Go on, and index files as they arrive, until Ctrl-C.")
+    ] = False,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Describe the images on a Ray cluster.")
     ] = None,
@@ -58,21 +64,57 @@ def index_command(
     as_json: JsonOption = False,
 ) -> None:
     """Add folders to the index, or bring it up to date."""
+    options: dict[str, Any] = {
+        "metadata": metadata,
+        "key": key,
+        "columns": _split(columns),
+        "text_columns": _split(text_columns),
+        "workers": workers,
+        "exclude": exclude,
+        "prune": prune,
+        "ray": ray,
+    }
+    if watch:
+        _watch(index, folders, method, options, as_json)
+        return
     start = time.monotonic()
     with _resumable(), lookalike.Index(index) as opened, progress_bars() as progress:
-        report = opened.add(
-            folders,
-            method,
-            metadata=metadata,
-            key=key,
-            columns=_split(columns),
-            text_columns=_split(text_columns),
-            workers=workers,
-            exclude=exclude,
-            prune=prune,
-            ray=ray,
-            progress=progress,
-        )
+        report = opened.add(folders, method, **options, progress=progress)
+    _name_problems(report, metadata)
+    if as_json:
+        print_json(_as_dict(report))
+    else:
+        print(_summary(report, prune, f"in {time.monotonic() - start:.1f} s"))
+
+
+def _watch(
+    index: Path | None,
+    folders: list[str] | None,
+    method: list[str] | None,
+    options: dict[str, Any],
+    as_json: bool,
+) -> None:
+    try:
+        with lookalike.Index(index) as opened, ExitStack() as first_run:
+            bars = [first_run.enter_context(progress_bars())]
+
+            def progress(step: str, done: int, total: int | None) -> None:
+                if bars:
+                    bars[0](step, done, total)
+
+            for report in opened.watch(folders, method, **options, progress=progress):
+                first_run.close()
+                _name_problems(report, options["metadata"])
+                line = _summary(report, options["prune"], time.strftime("at %H:%M:%S"))
+                print(json.dumps(_as_dict(report)) if as_json else line, flush=True)
+                if bars:
+                    bars.clear()
+                    say("Watching for changes; Ctrl-C ends it.")
+    except KeyboardInterrupt:
+        say("Stopped watching. What was indexed so far is kept.")
+
+
+def _name_problems(report: lookalike.Report, metadata: Path | None) -> None:
     for skip in report.skipped:
         say(f"Skipped {skip.path}: {skip.reason}")
     if table := report.table:
@@ -82,17 +124,22 @@ def index_command(
                 say(f"Row {row['row']} of {metadata}{sheet} matches {problem}: {row['value']}")
             if len(rows) > _LISTED_ROWS:
                 say(f"{len(rows) - _LISTED_ROWS:,} more rows match {problem}; --json lists them all.")
-    if as_json:
-        print_json({name: value for name, value in asdict(report).items() if value is not None})
-        return
+
+
+def _as_dict(report: lookalike.Report) -> dict[str, Any]:
+    return {name: value for name, value in asdict(report).items() if value is not None}
+
+
+def _summary(report: lookalike.Report, prune: bool, when: str) -> str:
     pruned = f", {report.pruned:,} pruned" if prune else ""
-    print(
+    summary = (
         f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
-        f"{report.missing:,} missing{pruned}, {len(report.skipped):,} skipped in {time.monotonic() - start:.1f} s."
+        f"{report.missing:,} missing{pruned}, {len(report.skipped):,} skipped {when}."
     )
-    if table:
+    if table := report.table:
         described = f"By its column {table.key}, the table describes {counted(table.images, 'image')}"
-        print(printable(f"{described}: {', '.join(table.columns)}."))
+        summary += "\n" + printable(f"{described}: {', '.join(table.columns)}.")
+    return summary
 
 
 @contextmanager

@@ -1,0 +1,171 @@
+"""`index --watch`: a run for what has changed, whenever something has. Between runs it holds no lock."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import watchfiles
+
+from ..catalogue import Catalogue, NoIndex, Snapshots
+from ..disk import is_within
+from ..errors import LookalikeError
+from . import gate
+from .job import Job
+from .late_values import LateValues
+from .names import real, rebased
+from .report import Report
+from .roots import identity_of
+from .walk import Walk
+
+RESCAN = 300.0
+"""The fewest seconds between walks of everything, which find what no event told of, as on a network share."""
+_RESCAN_SHARE = 0.02
+"""The most of its time that the watcher spends on them."""
+_TICK_MS = 250
+
+Changes = set[tuple[watchfiles.Change, str]]
+
+
+def watch(
+    index_folder: Path, job: Job, run: Callable[[Job], Report], stop: threading.Event | None
+) -> Iterator[Report]:
+    """The report of a first run, and of each later one that finds anything."""
+    with closing(Snapshots(index_folder)) as snapshots:
+        yield from _Watcher(index_folder, snapshots, job, run).reports(stop or threading.Event())
+
+
+class _Watcher:
+    def __init__(self, index: Path, snapshots: Snapshots, job: Job, run: Callable[[Job], Report]) -> None:
+        self._index, self._snapshots, self._run = index, snapshots, run
+        self._gate, self._values = gate.Gate(), LateValues(job.table)
+        self._job = replace(job, gate=self._gate, then=self._values.give)
+        self._first, self._next_rescan = True, 0.0
+        self._told: set[str] = set()
+        try:
+            with snapshots.take() as catalogue:
+                self._begin(catalogue)
+        except NoIndex:
+            if not job.folders:
+                raise
+            self._begin(None)
+
+    def _begin(self, catalogue: Catalogue | None) -> None:
+        self._job.check(self._index, catalogue)
+        self._named = self._job.folders_in(catalogue)
+        self._values.begin(catalogue)
+
+    def reports(self, stop: threading.Event) -> Iterator[Report]:
+        while not stop.is_set():
+            places = self._places()
+            # It listens before it walks, so that nothing is missed; and what was there already can settle.
+            self._next_rescan = time.monotonic() + gate.QUIET
+            with closing(_changes(list(places), stop)) as events:
+                for changes in events:
+                    if self._places() != places:
+                        break
+                    self._note(changes, places)
+                    if report := self._catch_up():
+                        yield report
+                        if stop.is_set():
+                            return
+
+    def _places(self) -> dict[str, tuple[str, str]]:
+        """Each folder to watch, with where it leads and its identity. They change when a drive comes or goes."""
+        roots = list(self._named) if self._first else []
+        if not (self._first and self._named):
+            with self._snapshots.take() as catalogue:
+                roots = list(catalogue.files.roots())
+        if self._named:
+            roots = [root for root in roots if is_within(root, *self._named)]
+        return {root: (os.path.realpath(root), identity_of(root)) for root in roots}
+
+    def _note(self, changes: Changes, places: dict[str, tuple[str, str]]) -> None:
+        # The index may lie in a watched folder.
+        changes = {(change, path) for change, path in changes if not is_within(path, str(self._index))}
+        if not changes:
+            return
+        walk, targets = (
+            Walk({root: [] for root in places}, str(self._index)),
+            {real(root): root for root in places},
+        )
+        for change, path in changes:
+            if change == watchfiles.Change.modified and os.path.isdir(path):
+                continue  # What changed in it has an event of its own.
+            # A folder that links lead to is reported under any one of its names.
+            path = os.path.join(real(os.path.dirname(path)), os.path.basename(path))
+            for target, root in targets.items():
+                if is_within(path, target) and walk.reaches(named := rebased(path, target, root)):
+                    self._gate.note(named)
+
+    def _catch_up(self) -> Report | None:
+        start = time.monotonic()
+        everything = start >= self._next_rescan
+        if self._first and not everything:
+            return None
+        changed = self._gate.release()
+        if not (everything or changed or self._values.are_due()):
+            return None
+        job, before = replace(self._job, only=None if everything else changed), ""
+        if not self._first:
+            with self._snapshots.take() as catalogue:
+                before, roots = catalogue.database.revision(), catalogue.files.roots()
+            # Meanwhile, another command may have removed a folder or a method, or changed the patterns.
+            folders = [folder for folder in self._named if folder in roots]
+            if self._named and not folders:
+                raise LookalikeError(
+                    f"{self._named[0]} was removed from the index; nothing is left to watch."
+                )
+            job = replace(job, folders=folders, methods=[], exclude=[], table=None, follows_up=True)
+        self._gate.trusts_times = self._first or not everything
+        with self._without_repeats():
+            report = self._run(job)
+        if everything:
+            self._next_rescan = time.monotonic() + max(RESCAN, (time.monotonic() - start) / _RESCAN_SHARE)
+        first, self._first = self._first, False
+        with self._snapshots.take() as catalogue:
+            written = catalogue.database.revision() != before
+        return report if first or (written and report != Report()) else None
+
+    @contextmanager
+    def _without_repeats(self) -> Iterator[None]:
+        """What one run warns of, the next would again."""
+        earlier, self._told = self._told, set()
+
+        def is_new(record: logging.LogRecord) -> bool:
+            self._told.add(record.getMessage())
+            return record.getMessage() not in earlier
+
+        logger = logging.getLogger("lookalike")
+        logger.addFilter(is_new)
+        try:
+            yield
+        finally:
+            logger.removeFilter(is_new)
+
+
+def _changes(folders: list[str], stop: threading.Event) -> Generator[Changes, None, None]:
+    """The changes of each moment, even if there are none. It ends early if events may have been lost."""
+    present = [folder for folder in folders if os.path.isdir(folder)]
+    while not present and not stop.wait(_TICK_MS / 1000):
+        yield set()
+    try:
+        yield from watchfiles.watch(
+            *present,
+            watch_filter=None,
+            debounce=_TICK_MS,
+            rust_timeout=_TICK_MS,
+            yield_on_timeout=True,
+            stop_event=stop,
+            ignore_permission_denied=True,
+        )
+    except (FileNotFoundError, RuntimeError):  # A folder went just now, or a name is not UTF-8.
+        stop.wait(gate.QUIET)
+    except OSError as error:
+        raise LookalikeError(
+            f"Cannot watch {', '.join(present)}: {error}; set WATCHFILES_FORCE_POLLING=1 to poll instead."
+        ) from None
