@@ -117,6 +117,9 @@ class Histories(RuleBasedStateMachine):
             return
         unseen = self.is_excluded(source) or self.is_excluded(to)
         self.leaves(to)
+        if unseen:  # As in `add`.
+            (self.top / to).unlink(missing_ok=True)
+            self.index.add()
         (self.top / source).replace(self.top / to)
         self.disk[to] = self.disk.pop(source)
         if refill and not unseen and how in ("all", "prune", "watch"):
@@ -137,8 +140,13 @@ class Histories(RuleBasedStateMachine):
     def swap(self, data, how):
         first, second = self.existing(data), self.existing(data)
         if self.disk[first].picture != self.disk[second].picture:
-            for old, new in ((first, "spare"), (second, first), ("spare", second)):
-                (self.top / old).rename(self.top / new)
+            (self.top / first).rename(self.top / "first")
+            (self.top / second).rename(self.top / "second")
+            if self.is_excluded(first) or self.is_excluded(second):  # As in `add`.
+                self.lost_sight_of |= {self.disk[first].picture, self.disk[second].picture}
+                self.index.add()
+            (self.top / "first").rename(self.top / second)
+            (self.top / "second").rename(self.top / first)
             self.disk[first], self.disk[second] = self.disk[second], self.disk[first]
             self.run(how, first, second)
 

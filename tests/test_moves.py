@@ -287,3 +287,14 @@ def test_identical_files_move_with_their_values_in_linear_work(index, old, tmp_p
         return len(calls)
 
     assert calls_to_follow(60) * 5 > calls_to_follow(300)
+
+
+def test_values_follow_a_move_out_of_a_folder_that_is_indexed_later(index, old, tmp_path):
+    shutil.copy(old / "heron.png", old / "a copy.png")
+    index.add()
+    (new := tmp_path / "other").mkdir()
+    (old / "heron.png").rename(new / "moved.png")
+    save(old / "heron.png", scene(70))
+    index.add(new)
+    index.add(old)
+    assert shown(index) == at(old) | {"heron": (str(new / "moved.png"), False)}

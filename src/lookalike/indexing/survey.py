@@ -14,6 +14,7 @@ from ..catalogue.files import READER_VERSION, State, stamp_of
 from ..disk import is_within
 from ..progress import Progress
 from ..version import __version__
+from .batch import read_file
 from .gate import Gate
 from .moves import follow_arrivals, hand_on_values, hide_moved_folder
 from .report import Report, Skip
@@ -159,7 +160,7 @@ class Survey:
             looked_for = place < len(in_scope) and in_scope[place] == file.id
             if file.missing and looked_for and not self._walk.excluded(file.path):
                 return True
-            return not os.path.lexists(file.path)
+            return not os.path.lexists(file.path) or _is_overwritten(file)
 
         return has_left
 
@@ -178,6 +179,16 @@ class Survey:
             self._report.pruned += len(ids)
             if root in offline and not len(self._files.ids_within(root)):
                 self._files.drop_folder(root)
+
+
+def _is_overwritten(file: File) -> bool:
+    """For a file that this run has not looked at."""
+    try:
+        if stamp_of(os.stat(file.path)) == file.stamp:
+            return False
+    except OSError:
+        return False
+    return read_file(file.path)[0].digest not in (None, file.digest)
 
 
 def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
