@@ -13,7 +13,7 @@ from PIL import Image
 
 from ..images import shrink
 from .features import TURNS
-from .sketches import Sketch
+from .sketches import WHOLE, Sketch
 
 _MAX_BITS, _MAX_LAYOUT_BITS = 16, 12
 _MOST_MATCHES, _MIN_INLIERS, _MOST_TURNS = 48, 4, 2
@@ -63,8 +63,7 @@ def guesses(first: Sketch, second: Sketch) -> Iterator[Guess]:
 
 def _box_transforms(first: Sketch, second: Sketch) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
     """Whole onto whole, and inner box onto inner box, in the turns that keep the shape."""
-    whole = np.array([0, 0, 1, 1])
-    for box, shares in enumerate([(whole, whole), (first.box, second.box)]):
+    for box, shares in enumerate([(WHOLE, WHOLE), (first.box, second.box)]):
         if box and min(first.box[2:].min(), second.box[2:].min()) == 1:
             return
         one, two = (
@@ -167,9 +166,9 @@ def aligned(first: np.ndarray, second: np.ndarray, transform: np.ndarray) -> Ali
     if tuple(size) != second.shape[1::-1]:
         second = _reduced_like(first, second, size.tolist(), back)
     valid = footprint(second.shape, first.shape, back)
-    if min(valid.shape) > 24 and min(overlap(first.shape[1::-1], tuple(size), np.linalg.inv(back))) < 0.999:
+    if min(valid.shape) > 40 and min(overlap(first.shape[1::-1], tuple(size), np.linalg.inv(back))) < 0.999:
         # The outermost pixels mix with a frame, or with nothing.
-        valid = cv2.erode(valid, np.ones((7, 7), np.uint8), borderValue=0)
+        valid = cv2.erode(valid, np.ones((11, 11), np.uint8), borderValue=0)
     return Aligned(first, warp(second, back, first.shape, cv2.BORDER_REPLICATE), valid)
 
 

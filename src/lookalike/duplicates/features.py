@@ -5,6 +5,7 @@ A code is the signs of the patch's lowest cosine frequencies, as in pHash. Most 
 turns and mirrors. The rest are the whole picture and what its plain borders enclose, in all eight turns.
 """
 
+import functools
 import math
 
 import cv2
@@ -63,22 +64,43 @@ _GAINS = (_STEP ** (0.75 * np.arange(_LEVELS - 1))).astype(np.float32)[:, None, 
 _BLOCK = np.ones((3, 3), np.uint8)
 
 
-def layout_codes(plane: np.ndarray) -> np.ndarray:
-    """The code of a whole grey picture, in each of the `TURNS`."""
-    cells = cv2.resize(_reduced(plane, (4 * _GRID, 4 * _GRID)), (_GRID, _GRID), interpolation=cv2.INTER_AREA)
-    return _codes(cells.ravel()[_TURNED] @ _WAVES)
-
-
-def blob_features(plane: np.ndarray) -> np.ndarray:
-    """The `FEATURE` of each of a grey picture's clearest blobs."""
+def miniature(plane: np.ndarray) -> np.ndarray:
+    """A grey picture as floats, with even sides and about the same area whatever its size."""
     height, width = plane.shape
     scale = min(math.sqrt(_AREA / plane.size), _MAX_SIDE / max(height, width))
-    wide, high = 2 * round(width * scale / 2), 2 * round(height * scale / 2)
+    wide, high = (2 * max(1, round(side * scale / 2)) for side in (width, height))
+    # Halving, from a power of two times the size, is far quicker than averaging by area.
+    halvings = max(0, math.ceil(-math.log2(1.4 * scale)))
+    plane = cv2.resize(plane, (wide << halvings, high << halvings))
+    for times in reversed(range(halvings)):
+        plane = cv2.resize(plane, (wide << times, high << times), interpolation=cv2.INTER_AREA)
+    return plane.astype(np.float32)
+
+
+def layout_codes(small: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The code of a box of the miniature, given in shares of its sides, in each of the `TURNS`."""
+    across, down = (
+        _cell_weights(length, *box[axis::2].tolist()) for axis, length in enumerate(small.shape[::-1])
+    )
+    return _codes((down @ small @ across.T).ravel()[_TURNED] @ _WAVES)
+
+
+@functools.lru_cache(256)
+def _cell_weights(length: int, start: float, extent: float) -> np.ndarray:
+    """For each cell of the grid, how much of it each pixel fills."""
+    edges = length * (start + extent * np.arange(_GRID + 1) / _GRID)
+    covered = (edges[:, None] - np.arange(length)).clip(0, 1)
+    return (np.diff(covered, axis=0) * (_GRID / (length * extent))).astype(np.float32)
+
+
+def blob_features(small: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The `FEATURE` of each of the clearest blobs in the miniature of a picture of this size."""
+    high, wide = small.shape
     if min(wide, high) < 24:
         return np.zeros(0, FEATURE)
     # One allocation, which the allocator keeps for the next picture; fresh pages would double the time.
     levels, *scratch = np.empty((3, _LEVELS, high, wide + wide // 2), np.float32)
-    _fill_scale_space(levels, _reduced(plane, (wide, high)))
+    _fill_scale_space(levels, small)
     level, x, y, strength = _blobs(levels, *scratch)
     # The second octave lies to the right of the first, at half its size.
     zoom, left = np.where(x < wide, 1, 2), np.where(x < wide, 0, wide)
@@ -91,9 +113,9 @@ def blob_features(plane: np.ndarray) -> np.ndarray:
     if len(kept):
         centres = x[kept] + 1j * (y[kept] + high * (np.rint(level[kept]) - 1).clip(0))
         features["code"], axes, features["mirrored"] = _described(levels, centres, radius[kept])
-        side, axes = max(height, width), axes * zoom[kept] / (scale * max(height, width))
-        features["place"][:, 0] = (across[kept] / wide - 0.5) * (width / side)
-        features["place"][:, 1] = (down[kept] / high - 0.5) * (height / side)
+        axes *= zoom[kept] / max(wide, high)
+        features["place"][:, 0] = (across[kept] / wide - 0.5) * (size[0] / max(size))
+        features["place"][:, 1] = (down[kept] / high - 0.5) * (size[1] / max(size))
         features["axis"][:, 0], features["axis"][:, 1] = axes.real, axes.imag
     return features
 
@@ -115,15 +137,6 @@ def inner_box(plane: np.ndarray) -> tuple[int, int, int, int]:
             break
         left, top, (width, height) = left + int(columns[0]), top + int(rows[0]), size
     return left, top, width, height
-
-
-def _reduced(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """As floats. Halving, from a power of two times the size, is far quicker than averaging by area."""
-    halvings = max(0, math.ceil(math.log2(max(plane.shape[1] / size[0], plane.shape[0] / size[1]) / 1.3)))
-    plane = cv2.resize(plane, (size[0] << halvings, size[1] << halvings))
-    for times in reversed(range(halvings)):
-        plane = cv2.resize(plane, (size[0] << times, size[1] << times), interpolation=cv2.INTER_AREA)
-    return plane.astype(np.float32)
 
 
 def _fill_scale_space(levels: np.ndarray, plane: np.ndarray) -> None:

@@ -159,7 +159,7 @@ class Gatherer:
             if other in self._free
             and other != family.best
             and other not in family.edits
-            and self._facts[other].pixels > pixels
+            and self._facts[other].pixels >= pixels
         ]
         own = family.edits[member]
         return any(

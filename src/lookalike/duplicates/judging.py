@@ -187,7 +187,11 @@ def _compare(
     if found.noise > (_ZOOMED_NOISE if zoomed else _MAX_NOISE) / (2 if edit.toned else 1):
         return None
     if (marks := found.excess > 1).any():
-        if found.noise > _STAMPED_NOISE or not (side := stamped_side(pair, marks)):
+        if (
+            found.noise > _STAMPED_NOISE
+            or found.excess.max() < 1.5
+            or not (side := stamped_side(pair, marks))
+        ):
             return None
         edit = edit._replace(stamped=side)
     # Two lossless files that differ at all may differ in what matters; a palette may hide a change.

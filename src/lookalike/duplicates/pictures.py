@@ -20,6 +20,7 @@ from ..images import decode
 from ..images.holdings import Holdings, read_holdings
 from ..indexing.batch import read_file
 from ..progress import Progress
+from ..search.threads import one_blas_thread
 from ..version import __version__
 from .candidates import find_candidates
 from .edits import Edit
@@ -180,7 +181,7 @@ def _parse_verdict(data: bytes) -> Edit | Miss:
 def open_pictures(index: Path, progress: Progress) -> Iterator[Pictures]:
     threads = ThreadPoolExecutor(available_cores())
     try:
-        with closing(Verdicts(index, _VERSION)) as store:
+        with one_blas_thread, closing(Verdicts(index, _VERSION)) as store:
             yield Pictures(store, threads, progress)
     finally:
         threads.shutdown(cancel_futures=True)

@@ -51,9 +51,9 @@ def with_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) -> Edit |
             finer=(gain > 1.25) - (gain < 0.8), source=source, doubtful=edit.doubtful or not source
         )
     finer = (own[1] > own[0] + 0.05) - (own[0] > own[1] + 0.05)
-    return edit._replace(
-        finer=finer, source=_source(misfits, codecs), doubtful=edit.doubtful or min(own) > _UNRELATED
-    )
+    # A tone curve scales the steps.
+    source = 0 if edit.toned and codecs[0].format == codecs[1].format else _source(misfits, codecs)
+    return edit._replace(finer=finer, source=source, doubtful=edit.doubtful or min(own) > _UNRELATED)
 
 
 def _are_exposures(
@@ -81,7 +81,7 @@ def turned_source(on_first: Aligned, on_second: Aligned, codecs: tuple[Codec, Co
 
 
 def _source(misfits: tuple[float, float], codecs: tuple[Codec, Codec]) -> int:
-    derived = [each < _DERIVED for each in misfits]
+    derived = [each < min(_DERIVED, 0.003 + 3 * min(misfits)) for each in misfits]
     if all(derived):
         # Finer steps that add nothing to coarser ones came after them.
         return int(np.sign(codecs[1].steps.sum() - codecs[0].steps.sum()))

@@ -10,8 +10,9 @@ import xxhash
 
 from ..images import decode
 from ..images.identity import Shot, read_shot
-from .features import FEATURE, blob_features, inner_box, layout_codes
+from .features import FEATURE, blob_features, inner_box, layout_codes, miniature
 
+WHOLE = np.array([0, 0, 1, 1])
 _SIDE = 512
 _HEAD = np.dtype(
     [
@@ -62,15 +63,15 @@ class Sketch:
 def make_sketch(data: bytes) -> Sketch:
     picture = decode(data, _SIDE)
     plane = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
-    x, y, width, height = inner_box(plane)
-    whole = layout_codes(plane)
-    inner = whole if (height, width) == plane.shape else layout_codes(plane[y : y + height, x : x + width])
+    small, size = miniature(plane), (int(picture.metadata["width"]), int(picture.metadata["height"]))
+    box = np.divide(inner_box(plane), plane.shape[::-1] * 2, dtype=np.float32)
+    whole = layout_codes(small, WHOLE)
     return Sketch(
-        (int(picture.metadata["width"]), int(picture.metadata["height"])),
+        size,
         int(picture.metadata.get("frames", 1)),
         xxhash.xxh3_64_intdigest(picture.pixels.data),
-        np.array([x, y, width, height], np.float32) / np.array(plane.shape[::-1] * 2, np.float32),
-        np.array([whole, inner]),
-        blob_features(plane),
+        box,
+        np.array([whole, whole if box[2] == box[3] == 1 else layout_codes(small, box)]),
+        blob_features(small, size),
         read_shot(data, picture.metadata),
     )
