@@ -39,30 +39,30 @@ class Aligned(NamedTuple):
 
 def guesses(first: Sketch, second: Sketch) -> Iterator[Guess]:
     """The transforms that are worth trying, the likeliest first."""
-    fitted = fit_features(first, second)
+    fitted, boxes = fit_features(first, second), list(_box_transforms(first, second))
+    reach, distances = _REACH * max(second.size), np.bitwise_count(first.layouts ^ second.layouts[:, :1])
+    near = (
+        []
+        if fitted is None
+        else [each for _, each in boxes if greatest_gap(each, fitted, first.size) < reach]
+    )
+    yield from (Guess(transform, True) for transform in near)
+    alike = sorted(
+        (each for each in boxes if distances[each[0]] <= _MAX_LAYOUT_BITS),
+        key=lambda each: distances[each[0]],
+    )
+    whole, inner = ([transform for (box, _), transform in alike if box == which] for which in (0, 1))
+    # Rows that repeat, as on a form, can mislead the features.
+    yield from (Guess(transform, True) for transform in whole[: 1 if near else _MOST_TURNS])
     if fitted is not None:
-        corners = box_onto(0, 0, *first.size) @ [[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]]
-        near = [
-            transform
-            for _, transform in _box_transforms(first, second)
-            if np.abs((transform - fitted) @ corners).max() < _REACH * max(second.size)
-        ]
-        yield from (Guess(transform, True) for transform in near)
         yield Guess(fitted, False)
-        if near:
-            return
-    distances = np.bitwise_count(first.layouts ^ second.layouts[:, :1])
-    if distances.min() <= _MAX_LAYOUT_BITS:
-        ranked = sorted(_box_transforms(first, second), key=lambda each: distances[each[0]])
-        for (box, turn), transform in ranked[:_MOST_TURNS]:
-            if distances[box, turn] <= _MAX_LAYOUT_BITS:
-                yield Guess(transform, True)
-                if box:  # A picture's edge may merge with its frame.
-                    yield Guess(transform, False)
+    for transform in [] if near else inner[:_MOST_TURNS]:
+        yield Guess(transform, True)
+        yield Guess(transform, False)  # A picture's edge may merge with its frame.
 
 
 def _box_transforms(first: Sketch, second: Sketch) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
-    """Whole onto whole, and inner box onto inner box, in the turns that keep the shape."""
+    """Whole onto whole, and inner box onto inner box, in each turn."""
     for box, shares in enumerate([(WHOLE, WHOLE), (first.box, second.box)]):
         if box and min(first.box[2:].min(), second.box[2:].min()) == 1:
             return
@@ -71,9 +71,14 @@ def _box_transforms(first: Sketch, second: Sketch) -> Iterator[tuple[tuple[int, 
         )
         source, target = np.linalg.inv(box_onto(*one)), box_onto(*two)
         for number, turn in enumerate(TURNS):
-            across, down = two[2:] / (one[2:] if turn[0, 0] else one[:1:-1])
-            if abs(math.log(across / down)) < 0.05 + 1 / min(*one[2:], *two[2:]):
-                yield (box, number), target @ turn @ source
+            yield (box, number), target @ turn @ source
+
+
+def greatest_gap(transform: np.ndarray, other: np.ndarray, size: tuple[int, ...]) -> float:
+    """How far apart, at most, two transforms put a corner of a picture of this size."""
+    return float(
+        np.abs((transform - other) @ [[0, size[0], 0, size[0]], [0, 0, size[1], size[1]], [1] * 4]).max()
+    )
 
 
 def box_onto(x: float, y: float, width: float, height: float) -> np.ndarray:
@@ -136,7 +141,7 @@ def overlap(first: tuple[int, int], second: tuple[int, int], transform: np.ndarr
     moved = (np.linalg.inv(box_onto(0, 0, *second)) @ transform @ box_onto(0, 0, *first) @ square)[:2].T
     outlines = [np.ascontiguousarray(each, np.float32) for each in (moved, square[:2].T)]
     # Enlarged a little, as OpenCV may find no intersection where edges coincide.
-    shared = cv2.intersectConvexConvex(outlines[0], (outlines[1] - 0.5) * 1.0001 + 0.5)[0]
+    shared = cv2.intersectConvexConvex(outlines[0], (outlines[1] - 0.5) * 1.00002 + 0.5)[0]
     return shared / cv2.contourArea(outlines[0]), shared
 
 
@@ -173,13 +178,14 @@ def aligned(first: np.ndarray, second: np.ndarray, transform: np.ndarray) -> Ali
 
 
 def _reduced_like(model: np.ndarray, image: np.ndarray, size: list[int], onto: np.ndarray) -> np.ndarray:
-    """By whichever common filter comes closest to the model, so that little but a codec's noise is left."""
+    """By Lanczos's filter, or one that is clearly closer to the model, so that only a codec's noise is left."""
     best = np.asarray(Image.fromarray(image).resize((size[0], size[1]), Image.Resampling.LANCZOS))
     if best.shape != model.shape or np.abs(onto - np.eye(3)).max() > 1e-6:
         return best
     filters = cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT
     others = (cv2.resize(image, size, interpolation=each) for each in filters)
-    return min(best, *others, key=lambda each: cv2.norm(each, model))
+    rival = min(others, key=lambda each: cv2.norm(each, model))
+    return rival if cv2.norm(rival, model) < 0.8 * cv2.norm(best, model) else best
 
 
 def refined(first: np.ndarray, second: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -226,5 +232,4 @@ def _snapped(transform: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Whole pixels onto whole pixels, as a plain crop or frame lays them, if that is what it nearly does."""
     centre, exact = np.array([size[0] / 2, size[1] / 2, 1]), np.rint(transform)
     exact[:, 2] += np.rint((transform - exact) @ centre)
-    misses = (exact - transform) @ box_onto(0, 0, *size) @ [[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]]
-    return exact if np.abs(misses).max() < 0.4 else transform
+    return exact if greatest_gap(exact, transform, size) < 0.4 else transform

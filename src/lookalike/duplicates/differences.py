@@ -4,6 +4,7 @@ A codec's error is spread over the whole picture, and grows with the contrast. A
 pair's own noise is measured, and each tile is held to that: the cleaner the copy, the less it takes to stand out.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 
 from .alignment import Aligned
 
-TILE = 8
+_TILE = 8
 _BLOCK = np.ones((3, 3), np.uint8)
 _SMOOTHING = cv2.getGaussianKernel(5, 1.0, cv2.CV_32F)
 _FIXED = 16
@@ -42,10 +43,30 @@ class Differences(NamedTuple):
     plain: bool
     """Whether one of the pictures has no detail at all."""
 
+    @property
+    def glaring(self) -> bool:
+        return bool(self.excess.max() > 1.5)
+
+    @property
+    def changed(self) -> bool:
+        """Noise that runs high does so in many places, so a peak that stands alone needs less."""
+        worst = self.excess.max()
+        return self.glaring or bool(worst > 0.7 and self._prominence() > (1.35 if worst > 1 else 2.2))
+
+    @property
+    def doubtful(self) -> bool:
+        worst = self.excess.max()
+        return bool(worst > 0.85 or (worst > 0.5 and self._prominence() > 2))
+
+    def _prominence(self) -> float:
+        """The highest peak over the fourth highest."""
+        peaks = np.sort(self.excess[self.excess == cv2.dilate(self.excess, np.ones((5, 5), np.uint8))])
+        return float(peaks[-1] / max(peaks[-4:][0], 1e-3))
+
 
 def differences(pair: Aligned, tolerance: Tolerance) -> Differences:
     one, other = (cv2.split(cv2.cvtColor(each, cv2.COLOR_RGB2YCrCb)) for each in pair[:2])
-    grey = _compare(one[0], other[0], pair.valid, TILE, tolerance.floor, tolerance.slack)
+    grey = _compare(one[0], other[0], pair.valid, _TILE, tolerance.floor, tolerance.slack)
     # Most codecs keep colour at half the size.
     size = [max(1, (side + 1) // 2) for side in pair.valid.shape[::-1]]
     valid = cv2.resize(pair.valid, size, interpolation=cv2.INTER_NEAREST)
@@ -53,27 +74,29 @@ def differences(pair: Aligned, tolerance: Tolerance) -> Differences:
     for planes in zip(one[1:], other[1:], strict=True):
         first, second = (cv2.resize(each, size) for each in planes)
         if cv2.norm(first, second, cv2.NORM_INF) > tolerance.tint / 2:
-            excess = np.maximum(excess, _compare(first, second, valid, TILE // 2, tolerance.tint, 0.3).excess)
+            excess = np.maximum(
+                excess, _compare(first, second, valid, _TILE // 2, tolerance.tint, 0.3).excess
+            )
     return grey._replace(excess=excess)
 
 
 def _compare(
     first: np.ndarray, second: np.ndarray, valid: np.ndarray, tile: int, floor: float, slack: float
 ) -> Differences:
-    one, other = smoothed(first), smoothed(second)
+    one, other = _smoothed(first), _smoothed(second)
     gap = cv2.subtract(other, one, mask=valid)
     # Resamplers differ in sharpness all over the picture, which is no change.
     both = cv2.add(one, other)
     relief = cv2.subtract(both, cv2.blur(both, (3, 3)), mask=valid)
     sharpening = _slope(relief, gap)
     gap = cv2.addWeighted(gap, 1, relief, -sharpening, 0)
-    peaks = tile_maxima(np.abs(gap), tile) / np.float32(_FIXED)
+    peaks = _tile_maxima(np.abs(gap), tile) / np.float32(_FIXED)
     # The lesser, or a mark would raise its own allowance. Ringing reaches into the next tile.
     contrast = np.minimum(
-        *(tile_maxima(each, tile) - tile_minima(each, tile) for each in (one, other))
+        *(_tile_maxima(each, tile) - _tile_minima(each, tile) for each in (one, other))
     ) / np.float32(_FIXED)
     plain = bool(contrast.max() < _BUSY)
-    busy = (contrast >= min(_BUSY, contrast.max() / 2)) & (tile_minima(valid, tile) > 0)
+    busy = (contrast >= min(_BUSY, contrast.max() / 2)) & (_tile_minima(valid, tile) > 0)
     contrast = cv2.dilate(contrast, _BLOCK)
     scale = np.sqrt(contrast + 16)
     ratios = np.sort((peaks / scale)[busy])
@@ -91,14 +114,21 @@ def _slope(relief: np.ndarray, gap: np.ndarray) -> float:
     return float(np.partition(y[edges] / x[edges], len(edges) // 2)[len(edges) // 2])
 
 
-def smoothed(plane: np.ndarray) -> np.ndarray:
+def displacement(pair: Aligned) -> float:
+    """By how many pixels the second picture lies beside the first, on the whole."""
+    one, other = (_smoothed(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)) for each in pair[:2])
+    both, gap = cv2.add(one, other), 4 * cv2.subtract(other, one)
+    return math.hypot(*(_slope(cv2.Sobel(both, -1, *axis, ksize=1), gap) for axis in ((1, 0), (0, 1))))
+
+
+def _smoothed(plane: np.ndarray) -> np.ndarray:
     return cv2.sepFilter2D(plane, cv2.CV_16S, _SMOOTHING * _FIXED, _SMOOTHING)
 
 
-def tile_maxima(plane: np.ndarray, tile: int = TILE) -> np.ndarray:
+def _tile_maxima(plane: np.ndarray, tile: int) -> np.ndarray:
     rows = cv2.dilate(plane, np.ones((tile, 1), np.uint8), anchor=(0, 0))[::tile]
     return cv2.dilate(rows, np.ones((1, tile), np.uint8), anchor=(0, 0))[:, ::tile]
 
 
-def tile_minima(plane: np.ndarray, tile: int = TILE) -> np.ndarray:
-    return ~tile_maxima(~plane, tile)
+def _tile_minima(plane: np.ndarray, tile: int) -> np.ndarray:
+    return ~_tile_maxima(~plane, tile)

@@ -1,8 +1,4 @@
-"""Whether one picture is a copy of another, judged on every pixel of the smaller.
-
-A copy is the other picture moved, under one tone curve, with the noise of a codec and perhaps a stamp.
-Whatever else differs was in front of the camera.
-"""
+"""Whether one file is a copy of another: under which transform, and in all its frames."""
 
 import math
 from collections.abc import Callable
@@ -13,26 +9,15 @@ import cv2
 import numpy as np
 
 from ..images import Decoded, decode, decode_frames
-from ..images.identity import jpeg_table, stored_values
-from .alignment import Aligned, aligned, footprint, guesses, overlap, refined, zoom_of
-from .differences import Differences, Tolerance, differences
+from ..images.identity import Codec, read_codec, stored_values
+from .alignment import footprint, greatest_gap, guesses, overlap, refined, zoom_of
 from .edits import Edit
-from .provenance import Codec, new_detail, turned_source, with_grain
+from .pixels import Mismatch, compare
 from .sketches import Sketch
-from .stamps import stamped_side
-from .tones import equalised, tone_shift
 
 _MIN_PART = 0.1
 """The least share of a picture that a crop keeps."""
-_MAX_NOISE, _ZOOMED_NOISE, _STAMPED_NOISE = 1.5, 0.45, 0.9
-"""A part at another scale is also what a closer shot looks like, so it has to fit better. So has a
-picture that needs a tone curve, as that explains a little of any difference."""
-_CODEC_SHIFT = 2.5
-"""By so many levels a coarse JPEG may move a plain area."""
-_DOUBT = 0.85
-_SHARPER, _BLURRED = 0.04, 0.3
-_EXACT, _LOSSY, _PALETTE = Tolerance(1, 0, 1), Tolerance(4, 0.01, 8), Tolerance(14, 0.1, 20)
-_RESAMPLED, _MOVED, _TONED = Tolerance(4, 0.02, 8), Tolerance(5, 0.1, 10), Tolerance(7, 0.15, 20)
+_Sizes = tuple[tuple[int, int], tuple[int, int]]
 
 
 class Miss(Enum):
@@ -57,33 +42,39 @@ class Picture:
 
     @cached_property
     def codec(self) -> Codec:
-        kind = str(self.cover.metadata["format"])
-        return Codec(kind, jpeg_table(self.data)) if kind == "JPEG" else Codec(kind)
+        return read_codec(self.data, self.cover.metadata)
 
 
 def judge(first: Picture, second: Picture) -> Edit | Miss:
+    """What turns the first into the second."""
     if first.sketch.frames != second.sketch.frames:
         return Miss.UNRELATED
     if first.sketch.shot.instance is not None and second.sketch.shot.instance is not None:
         return Edit() if stored_values(first.data) == stored_values(second.data) else Miss.DIFFERENT
-    sizes, tried = (first.sketch.size, second.sketch.size), list[np.ndarray]()
+    sizes = first.sketch.size, second.sketch.size
+    tried: list[tuple[np.ndarray, float]] = []
+    """Each transform, and within how many pixels of it no other is worth trying."""
+
+    def is_new(transform: np.ndarray) -> bool:
+        return all(greatest_gap(transform, other, sizes[0]) > reach for other, reach in tried)
+
     for transform, exact in guesses(first.sketch, second.sketch):
-        if not exact:
+        if not exact and is_new(transform):
             if not _is_contained(sizes, transform, 0.03):
                 continue
             transform = refined(first.cover.pixels, second.cover.pixels, transform)
-        if any(np.abs(transform - each).max() < 1e-6 for each in tried):
+        if not is_new(transform):
             continue
-        tried.append(transform)
         placed = _placement(first, second, transform, exact)
-        if placed and (edit := _compare_frames(first, second, transform, placed)):
-            return edit
+        verdict = _compare_frames(first, second, transform, placed) if placed else Mismatch.EVERYWHERE
+        if isinstance(verdict, Edit):
+            return verdict
+        # Where a good fit has shown a change, a slightly worse one would only hide it.
+        tried.append((transform, 0.05 * max(sizes[1]) if verdict is Mismatch.IN_PLACES else 0.1))
     return Miss.DIFFERENT if tried else Miss.UNRELATED
 
 
-def _is_contained(
-    sizes: tuple[tuple[int, int], tuple[int, int]], transform: np.ndarray, slack: float
-) -> bool:
+def _is_contained(sizes: _Sizes, transform: np.ndarray, slack: float) -> bool:
     """A crop or a frame leaves one picture inside the other, to within a pixel. A camera that moved does not."""
     covers = overlap(*sizes, transform)
     inside = any(
@@ -96,7 +87,8 @@ def _placement(first: Picture, second: Picture, transform: np.ndarray, exact: bo
     """What the transform itself says was done, if it is one that editors make."""
     sizes = first.sketch.size, second.sketch.size
     covers = overlap(*sizes, transform)
-    if not _is_contained(sizes, transform, 0) or (not exact and sizes[0] == sizes[1] and min(covers) > 0.94):
+    whole = exact and min(covers) > 0.99999
+    if not _is_contained(sizes, transform, 0) or (not whole and sizes[0] == sizes[1] and min(covers) > 0.94):
         return None
     cropped = framed = 0
     if min(covers) < 0.998:
@@ -112,12 +104,12 @@ def _placement(first: Picture, second: Picture, transform: np.ndarray, exact: bo
     turn = abs(math.degrees(math.atan2(transform[0, 1], transform[1, 1])))
     zoom = zoom_of(transform)
     return Edit(
-        zoom=zoom if (exact and not cropped and not framed) or abs(zoom - 1) > 0.015 else 1.0,
+        zoom=zoom if whole or abs(zoom - 1) > 0.015 else 1.0,
         cropped=cropped,
         framed=framed,
         mirrored=mirrored,
         turned=turn > 0.5 and not (mirrored and turn > 179.5),
-        doubtful=not exact,
+        doubtful=not whole,
     )
 
 
@@ -132,98 +124,25 @@ def _is_frame(pixels: np.ndarray, covered: np.ndarray) -> bool:
     return bool(np.mean(np.abs(border - np.median(border, axis=0)).max(axis=1) <= 6) > 0.6)
 
 
-def _compare_frames(first: Picture, second: Picture, transform: np.ndarray, placed: Edit) -> Edit | None:
-    """Every page or frame must be the same edit of its counterpart."""
+def _compare_frames(first: Picture, second: Picture, transform: np.ndarray, placed: Edit) -> Edit | Mismatch:
+    """Every page or frame must be a copy of its counterpart. A stamp on only some is content."""
+    codecs, covers = (first.codec, second.codec), (first.cover, second.cover)
     if first.sketch.frames == 1:
-        return _compare(first, second, (first.cover.pixels, second.cover.pixels), transform, placed)
+        return compare((covers[0].pixels, covers[1].pixels), codecs, transform, placed)
     edits: list[Edit] = []
     # Formats differ in which frame is the cover, which comes first; so it is asked for apart.
-    covers = {first.cover.frame, second.cover.frame}
-    for numbers in [*([cover] for cover in covers), set(range(first.sketch.frames)) - covers]:
+    early = sorted({cover.frame for cover in covers})
+    for numbers in [*([number] for number in early), set(range(first.sketch.frames)).difference(early)]:
         streams = (decode_frames(each.data, None, only=numbers) for each in (first, second))
         for one, other in zip(*streams, strict=True):
-            if (one.pixels.shape, other.pixels.shape) == (
-                first.cover.pixels.shape,
-                second.cover.pixels.shape,
-            ):
-                edit = _compare(first, second, (one.pixels, other.pixels), transform, placed)
-            else:
-                edit = placed if np.array_equal(one.pixels, other.pixels) else None
-            if edit is None or (edits and edit.stamped != edits[0].stamped):
-                return None
-            edits.append(edit)
+            verdict: Edit | Mismatch = Mismatch.IN_PLACES
+            if (one.pixels.shape, other.pixels.shape) == (covers[0].pixels.shape, covers[1].pixels.shape):
+                verdict = compare((one.pixels, other.pixels), codecs, transform, placed)
+            elif np.array_equal(one.pixels, other.pixels):
+                verdict = placed
+            if isinstance(verdict, Mismatch) or (edits and verdict.stamped != edits[0].stamped):
+                return Mismatch.IN_PLACES if edits else verdict
+            edits.append(verdict)
     finer = {edit.finer for edit in edits} - {0}
     doubtful = len(finer) > 1 or any(edit.doubtful or edit.changes != edits[0].changes for edit in edits)
     return edits[0]._replace(doubtful=doubtful, finer=sum(finer))
-
-
-def _compare(
-    first: Picture, second: Picture, pixels: tuple[np.ndarray, np.ndarray], transform: np.ndarray, edit: Edit
-) -> Edit | None:
-    pair = aligned(*pixels, transform)
-    if not pair.valid.any():
-        return None
-    if not edit.larger and cv2.norm(pair.first, pair.second, cv2.NORM_INF, pair.valid) == 0:
-        # Only a lossless file can be saved from another without any change.
-        return edit._replace(source=first.codec.lossless - second.codec.lossless)
-    in_place = not edit.larger and not edit.changes and pixels[0].shape == pixels[1].shape
-    tolerance = _tolerance(first, second, transform, edit)
-    found = differences(pair, tolerance)
-    if found.plain and tolerance == _EXACT:
-        return None
-    if (shift := tone_shift(pair)) > 0.8 + 2 * min(found.noise, 0.8):
-        # Without detail, a tone curve would turn any picture into any other.
-        toned = None if found.plain else equalised(pair)
-        rest = differences(toned[0], _TONED) if toned else found
-        if toned and (shift > _CODEC_SHIFT or rest.noise < 0.9 * found.noise):
-            (pair, (lift, clipped, greyed)), found, tolerance = toned, rest, _TONED
-            edit = edit._replace(toned=True, lift=lift, clipped=clipped, greyed=greyed)
-        elif shift > _CODEC_SHIFT:
-            return None
-    edit = edit._replace(blurred=-int(np.sign(found.sharpening)) if abs(found.sharpening) > _BLURRED else 0)
-    zoomed = edit.cropped and edit.larger
-    if edit.larger and edit.blurred == edit.larger and not zoomed:
-        found = _once_blurred(pair, edit.blurred)
-    if found.noise > (_ZOOMED_NOISE if zoomed else _MAX_NOISE) / (2 if edit.toned else 1):
-        return None
-    if (marks := found.excess > 1).any():
-        if (
-            found.noise > _STAMPED_NOISE
-            or found.excess.max() < 1.5
-            or not (side := stamped_side(pair, marks))
-        ):
-            return None
-        edit = edit._replace(stamped=side)
-    # Two lossless files that differ at all may differ in what matters; a palette may hide a change.
-    doubtful = edit.doubtful or tolerance == _EXACT or bool(found.excess.max() > _DOUBT)
-    if tolerance == _PALETTE and not doubtful:
-        doubtful = bool(differences(pair, _LOSSY).excess.max() > _DOUBT)
-    edit = edit._replace(noise=found.noise, doubtful=doubtful)
-    if in_place:
-        return with_grain(pair, (first.codec, second.codec), edit)
-    if (edit.mirrored or edit.turned) and not (edit.larger or edit.cropped or edit.framed or edit.toned):
-        on_second = aligned(pixels[1], pixels[0], np.linalg.inv(transform))
-        return edit._replace(source=turned_source(pair, on_second, (first.codec, second.codec)))
-    if edit.larger and not (edit.cropped or edit.framed or edit.mirrored or edit.turned):
-        small, large = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in pixels[:: edit.larger])
-        sharper = edit.blurred == edit.larger or -edit.larger * found.sharpening > _SHARPER
-        return edit._replace(new_detail=new_detail(small, large), finer=-edit.larger if sharper else 0)
-    return edit
-
-
-def _tolerance(first: Picture, second: Picture, transform: np.ndarray, edit: Edit) -> Tolerance:
-    if (first.codec.format == "GIF") != (second.codec.format == "GIF"):
-        return _PALETTE
-    if np.abs(transform - np.rint(transform)).max() < 1e-6 and not edit.larger:
-        return _EXACT if first.codec.lossless and second.codec.lossless else _LOSSY
-    if first.codec.format == "GIF":
-        return _PALETTE
-    return _MOVED if edit.doubtful or edit.cropped or edit.framed else _RESAMPLED
-
-
-def _once_blurred(pair: Aligned, softer: int) -> Differences:
-    """The differences that remain when the sharper picture is made as soft as the other."""
-    sharp, soft = pair[:2][::softer]
-    blurs = (cv2.GaussianBlur(sharp, (0, 0), 0.5 * 1.25**step) for step in range(9))
-    blurred = min(blurs, key=lambda each: cv2.norm(each, soft))
-    return differences(Aligned(*(blurred, soft)[::softer], pair.valid), _MOVED)  # type: ignore[call-arg]

@@ -4,56 +4,58 @@ A codec rounds detail or drops it, and an enlarger repeats it; neither invents a
 source lacks, while two exposures of one scene each have their own noise.
 """
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
+from ..images.identity import Codec
 from .alignment import Aligned
 from .edits import Edit
 
 _MOST_BLOCKS, _MOST_ROWS = 1000, 96
 _FAINT, _STRONG = 3.0, 24.0
 """Fainter frequencies come from rounding the pixels; stronger ones are the scene, whoever recorded it."""
+_FEWEST = 150
 _DERIVED, _UNRELATED = 0.02, 0.08
 _COSINES = np.cos(np.pi * np.outer(np.arange(8), np.arange(8) + 0.5) / 8) / np.sqrt([[8], *[[4]] * 7])
 _DCT = np.kron(np.kron(_COSINES, _COSINES)[1:], [0.299, 0.587, 0.114]).T.astype(np.float32)
 """From a block's colours to the 63 frequencies of its grey."""
 _FINE = np.hypot(*np.indices((8, 8))).ravel()[1:] >= 3
-
-
-class Codec(NamedTuple):
-    format: str
-    steps: np.ndarray = np.ones(64, np.float32)
-    """To which a JPEG rounded its frequencies."""
-
-    @property
-    def foreign(self) -> bool:
-        """Whether it may lose detail otherwise than by rounding JPEG's frequencies."""
-        return self.format in ("WEBP", "HEIF", "AVIF", "JPEG2000", "JXL", "RAW")
-
-    @property
-    def lossless(self) -> bool:
-        return self.format != "JPEG" and not self.foreign
+_LOW = ~_FINE
 
 
 def with_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) -> Edit | None:
     """For pictures that lie pixel on pixel: which is the finer and the source; None if each has its own noise."""
     one, other = _spectra(pair)
+    if min(np.count_nonzero(np.abs(each) > _FAINT) for each in (one, other)) < _FEWEST:
+        return _with_clipped_grain(pair, codecs, edit)
     own = _own_share(one, other), _own_share(other, one)
     misfits = _misfit(one, other, codecs[0]), _misfit(other, one, codecs[1])
     if _are_exposures(own, misfits, codecs, edit):
         return None
-    if any(codec.foreign for codec in codecs) and min(own) > _DERIVED:
-        # Such codecs leave faint detail of their own, so only the strong counts.
-        gain, source = _strength(other) / _strength(one), codecs[0].foreign - codecs[1].foreign
+    noisy = [codec.foreign or codec.palette for codec in codecs]
+    if any(noisy) and min(misfits) > _DERIVED / 2:
+        # Such codecs leave faint detail of their own, so only the strong counts; and a palette's dither, not even that.
+        gain = 1 if any(codec.palette for codec in codecs) else _strength(other) / _strength(one)
+        doubtful = edit.doubtful or all(noisy)
         return edit._replace(
-            finer=(gain > 1.25) - (gain < 0.8), source=source, doubtful=edit.doubtful or not source
+            finer=(gain > 1.25) - (gain < 0.8), source=noisy[0] - noisy[1], doubtful=doubtful
         )
-    finer = (own[1] > own[0] + 0.05) - (own[0] > own[1] + 0.05)
-    # A tone curve scales the steps.
-    source = 0 if edit.toned and codecs[0].format == codecs[1].format else _source(misfits, codecs)
-    return edit._replace(finer=finer, source=source, doubtful=edit.doubtful or min(own) > _UNRELATED)
+    return edit._replace(
+        finer=(own[1] > own[0] + 0.05) - (own[0] > own[1] + 0.05),
+        # A tone curve scales the steps.
+        source=0 if edit.toned and codecs[0].format == codecs[1].format else _source(misfits, codecs),
+        doubtful=edit.doubtful or min(own) > _UNRELATED or _unexplained(one, other, codecs) > _DERIVED / 2,
+    )
+
+
+def _with_clipped_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) -> Edit | None:
+    """For print, or a night sky. Only glaring noise counts, and each file is taken to be as fine as it says."""
+    one, other = _spectra(pair, clipped=True)
+    if min(_own_share(one, other), _own_share(other, one)) > 0.25 and codecs[0].format == codecs[1].format:
+        return None
+    coarseness = [np.inf if codec.foreign or codec.palette else codec.steps.sum() for codec in codecs]
+    finer = int(coarseness[1] < coarseness[0]) - int(coarseness[0] < coarseness[1])
+    return edit._replace(finer=finer, doubtful=edit.doubtful or min(coarseness) == np.inf)
 
 
 def _are_exposures(
@@ -69,7 +71,7 @@ def _are_exposures(
         # Saving again with the same table changes next to nothing.
         one_table = first.format == "JPEG" and (first.steps == second.steps).all()
         return least > 0.03 or bool(one_table and min(misfits) > 0.05)
-    return least > (0.3 if first.foreign else _UNRELATED / 2 if edit.blurred else _UNRELATED)
+    return least > (0.3 if first.foreign else _UNRELATED) / (2 if edit.blurred else 1)
 
 
 def turned_source(on_first: Aligned, on_second: Aligned, codecs: tuple[Codec, Codec]) -> int:
@@ -88,7 +90,7 @@ def _source(misfits: tuple[float, float], codecs: tuple[Codec, Codec]) -> int:
     return derived[0] - derived[1]
 
 
-def _spectra(pair: Aligned) -> tuple[np.ndarray, np.ndarray]:
+def _spectra(pair: Aligned, clipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The frequencies of some of the 8 × 8 blocks, as JPEG lays them. Clipping would add some of its own."""
     height, width = (side // 8 for side in pair.valid.shape)
     rows, columns = np.divmod(np.arange(0, height * width, height * width // _MOST_BLOCKS | 1), max(width, 1))
@@ -96,8 +98,10 @@ def _spectra(pair: Aligned) -> tuple[np.ndarray, np.ndarray]:
         pixels[: 8 * height, : 8 * width].reshape(height, 8, width, 24)[rows, :, columns].reshape(-1, 192)
         for pixels in pair[:2]
     )
-    unclipped = (np.minimum(one, other).min(axis=1) > 0) & (np.maximum(one, other).max(axis=1) < 255)
-    return one[unclipped].astype(np.float32) @ _DCT, other[unclipped].astype(np.float32) @ _DCT
+    if not clipped:
+        kept = (np.minimum(one, other).min(axis=1) > 0) & (np.maximum(one, other).max(axis=1) < 255)
+        one, other = one[kept], other[kept]
+    return one.astype(np.float32) @ _DCT, other.astype(np.float32) @ _DCT
 
 
 def _strength(spectra: np.ndarray) -> float:
@@ -114,12 +118,37 @@ def _own_share(spectra: np.ndarray, others: np.ndarray) -> float:
 
 
 def _misfit(spectra: np.ndarray, others: np.ndarray, codec: Codec) -> float:
-    """How far a picture is from the other saved in its own way; 1 if that way is not known."""
-    if codec.foreign:
+    """How far a picture is from the other saved in its own way; 1 if that cannot be told."""
+    if codec.foreign or codec.palette:
         return 1.0
     reach = codec.steps[1:] / 2 + 1  # The pixels were rounded too.
-    beyond, kept = np.abs(spectra - others) > reach, np.abs(spectra) > reach
-    return float(np.count_nonzero(beyond) / (np.count_nonzero(kept) + 100))
+    beyond, kept = (np.count_nonzero(np.abs(each) > reach) for each in (spectra - others, spectra))
+    return float(beyond / (kept + 100)) if kept >= _FEWEST / 3 else 1.0
+
+
+def _unexplained(spectra: np.ndarray, others: np.ndarray, codecs: tuple[Codec, Codec]) -> float:
+    """The share of the low frequencies that lie further apart than rounding one picture twice can put them."""
+    if len(spectra) < 20:
+        return 0.0
+    reach = np.float32(1.5)
+    for each, codec in zip((spectra, others), codecs, strict=True):
+        # An earlier, coarser saving shows in the least values that were kept.
+        strengths, steps = np.abs(each[:, _LOW]), codec.steps[1:][_LOW]
+        kept = np.sort(np.where(strengths > np.maximum(steps / 2, 2), strengths, 255), axis=0)
+        reach = reach + np.maximum(steps, kept[len(kept) // 30]) / 2
+    return float(np.mean(np.abs(spectra - others)[:, _LOW] > reach))
+
+
+def rounded_away(small_first: Aligned, codec: Codec) -> float | None:
+    """How much of the large picture's faint detail the small one lacks, as a share of what its JPEG would drop.
+
+    It is about 1 for a reduction. An enlargement never had that detail. None if there is too little to tell.
+    """
+    small, large = _spectra(small_first)
+    step = float(codec.steps[:32].mean())
+    if step < 5 or np.count_nonzero(np.abs(large) > _FAINT) < 4 * _FEWEST:
+        return None
+    return _own_share(large, small) / min(0.04 * step, 0.6)
 
 
 def new_detail(small: np.ndarray, large: np.ndarray) -> float:

@@ -74,10 +74,12 @@ def _has_the_ink(base: np.ndarray, stamped: np.ndarray, ink: np.ndarray, boldest
         colour = np.median(colours[light == lighter], axis=0)
         old, new = _strokes(base, colour, lighter), _strokes(stamped[line], colour, lighter)
         here, elsewhere = np.count_nonzero(old[line]), np.count_nonzero(old) - np.count_nonzero(old[line])
-        # Ink adds strokes. It takes none of its own colour away.
-        if np.count_nonzero(old[line] & ~new & boldest[line]) > 0.015 * np.count_nonzero(new) + 8:
+        crowding, inked = here / height / ((elsewhere + 1) / max(1, len(old) - height)), np.count_nonzero(new)
+        # Other writing loses many of its strokes; a scene loses few.
+        gone = np.count_nonzero(old[line] & ~new & boldest[line])
+        if gone > 0.015 * inked + 8 and (gone > 0.22 * here or crowding > 2.5):
             return True
-        if here > 0.05 * np.count_nonzero(new) + 10 and here * (len(old) - height) > 6 * elsewhere * height:
+        if here > 0.05 * inked + 10 and crowding > 10:
             return True
     return False
 
@@ -97,7 +99,8 @@ def _is_content(whole: np.ndarray, base: np.ndarray, ink: np.ndarray) -> bool:
     if not in_a_space:
         return writing > 1.25
     shaded = (relief > 3) & (cv2.dilate(relief, np.ones((9, 9), np.uint8)) < 30)
-    return bool(np.mean(relief > 3) < 0.06 or shaded.mean() < 0.003 or writing > 0.45)
+    small_print = min(cv2.boundingRect(ink.view(np.uint8))[2:]) < 0.04 * min(ink.shape)
+    return bool(np.mean(relief > 3) < 0.06 or shaded.mean() < 0.003 or writing > (0.1 if small_print else 0.6))
 
 
 def _writing(plane: np.ndarray) -> float:

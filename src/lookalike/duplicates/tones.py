@@ -13,7 +13,7 @@ _SAMPLES = 20_000
 class Toning(NamedTuple):
     lift: float
     """How many grey levels brighter the second picture is."""
-    clipping: int
+    clipped: int
     greyed: int
     """For these two: 1 if the second has lost its highlights or colour, −1 if the first has, or 0."""
 

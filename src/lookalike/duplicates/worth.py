@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..images.holdings import CAMERA, DEPTH, DICOM, SENSOR, TRANSPARENCY, Holdings
 from .edits import Edit
 from .sketches import Sketch
@@ -56,13 +58,14 @@ def _is_enlarged(edit: Edit, camera: int, larger_from_camera: bool) -> bool:
     """Whether the larger picture was made from the smaller. A soft original also adds little to its reduction."""
     if not edit.larger:
         return False
+    if edit.source:
+        return edit.source == -edit.larger and not (larger_from_camera and camera)
     softer = edit.finer == -edit.larger
     if camera == -edit.larger:
         return softer or edit.new_detail < 0.12
     if larger_from_camera:
         return edit.new_detail < (0.03 if softer else 0.015)
-    slightly = max(edit.zoom, 1 / edit.zoom) < 1.4  # which leaves few frequencies to tell by
-    return edit.new_detail < 0.03 or (softer and edit.new_detail < (0.45 if slightly else 0.12))
+    return edit.new_detail < (0.12 if softer else 0.03)
 
 
 def lacked(copy: Facts, best: Facts) -> list[str]:
@@ -77,10 +80,14 @@ def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
     """Why the copy, which `edit` makes of the best, is not spare; None if it is."""
     if edit.changes:
         return "an edited version"
-    if edit.larger > 0 or copy.pixels > best.pixels:
+    if np.greater(copy.sketch.size, best.sketch.size).any():
         return "has more pixels than the best"
     if edit.finer > 0:
         return "has fine detail that the best lacks"
+    if edit.larger and (
+        edit.source > 0 or (not edit.source and edit.new_detail < 0.055 and not best.has(CAMERA))
+    ):
+        return "may be the original, of which the best is an enlargement"
     if edit.doubtful:
         return "differs slightly from the best"
     if labels := lacked(copy, best):

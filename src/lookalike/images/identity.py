@@ -127,10 +127,26 @@ def exif_tags(data: bytes) -> dict[int, Any]:
     return tags
 
 
-def jpeg_table(data: bytes) -> np.ndarray:
-    """The 64 steps to which a JPEG rounded the frequencies of its grey."""
-    table = getattr(header_of(data), "quantization", {}).get(0, [1] * 64)
-    return np.maximum(table, 1).astype(np.float32)
+class Codec(NamedTuple):
+    format: str
+    steps: np.ndarray
+    """The 64 steps to which a JPEG rounded the frequencies of its grey; ones for other formats."""
+    palette: bool
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it may lose detail otherwise than by rounding JPEG's frequencies."""
+        return self.format in ("WEBP", "HEIF", "AVIF", "JPEG2000", "JXL", "RAW")
+
+    @property
+    def lossless(self) -> bool:
+        return self.format != "JPEG" and not self.foreign
+
+
+def read_codec(data: bytes, metadata: Metadata) -> Codec:
+    image = header_of(data)
+    steps = getattr(image, "quantization", {}).get(0, [1] * 64)
+    return Codec(str(metadata["format"]), np.maximum(steps, 1).astype(np.float32), image.mode == "P")
 
 
 def dicom_header(data: bytes) -> Any:
