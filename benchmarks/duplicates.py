@@ -1,4 +1,4 @@
-"""Precision and recall of `duplicates` on edited copies mixed into folders of images, beside imagehash's pHash.
+"""Precision and recall of `duplicates` on edited copies mixed into folders of images, beside pHash.
 
 python benchmarks/duplicates.py FOLDER... [--method classic] [--sources 120] [--seed 1]
 
@@ -14,8 +14,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import imagehash
 import numpy as np
+from duplicates_phash import phash_pairs
 from edits import EDITS
 from PIL import Image
 
@@ -41,17 +41,6 @@ def make_copies(originals, folder, sources, seed):
 
 def pairs_within(groups):
     return {frozenset(pair) for group in groups for pair in itertools.combinations(group, 2)}
-
-
-def phash_pairs(paths, limits):
-    hashes = [imagehash.phash(Image.fromarray(lookalike.read_image(path))).hash for path in paths]
-    words = np.packbits(np.reshape(hashes, (len(paths), 64)), axis=1).view(np.uint64).ravel()
-    for bits in limits:
-        yield {
-            frozenset((path, paths[other]))
-            for place, path in enumerate(paths)
-            for other in np.flatnonzero(np.bitwise_count(words[:place] ^ words[place]) <= bits)
-        }
 
 
 def score(reported, true):
@@ -89,6 +78,12 @@ def measure(folder, work, options):
     print(
         f"then {sum(name == kind for name, kind in kinds)} of {len(kinds)} kinds are exactly right;", end=" "
     )
+    plain = ("halved", "re-saved")
+    spare = [
+        made[c.path][1] in plain if c.path in made else None for g in groups for c in g.copies if c.spare
+    ]
+    print(f"spare are {spare.count(True)} of {sum(totals[name] for name in plain)} plain copies,", end=" ")
+    print(f"{spare.count(False)} versions and {spare.count(None)} of the folder's own files;", end=" ")
     print(f"{1000 * spent / len(paths):.1f} ms of CPU an image", flush=True)
     mixed = [list({source[copy.path]: copy for copy in group.copies}.values()) for group in groups]
     tiles = [

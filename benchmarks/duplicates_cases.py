@@ -1,10 +1,21 @@
-"""Seeded sets of pictures that look alike and are not copies. Each maker takes a generator and an RGB photo."""
+"""Pictures that look alike and are not copies: how many are grouped, and how many are called spare.
 
+python benchmarks/duplicates_cases.py FOLDER [--sets 6] [--seed 0]
+
+Each maker takes a generator and an RGB photograph, and gives a set. Every set is saved in each of the `SAVINGS`
+and indexed by itself. No file has a capture time.
+"""
+
+import argparse
 import io
+import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
+import lookalike
 
 _WORDS = ["the", "of", "order", "total", "paid", "due", "river", "account", "north", "meeting", "green"]
 
@@ -135,3 +146,43 @@ def encoded(image, ending, **options):
 
 
 LOOKALIKES = [pages, forms, screenshots, chats, captions, two_captions, wallpapers, tripod, burst]
+SAVINGS = {
+    "PNG": (".png", {"compress_level": 1}),
+    "JPEG 92": (".jpg", {"quality": 92}),
+    "JPEG 60": (".jpg", {"quality": 60}),
+}
+
+
+def copies_among(images, ending, options):
+    with tempfile.TemporaryDirectory() as scratch, lookalike.Index(Path(scratch, "index")) as index:
+        (folder := Path(scratch, "images")).mkdir()
+        for number, image in enumerate(images):
+            (folder / f"{number}{ending}").write_bytes(encoded(image, ending, **options))
+        index.add(folder, "cld", workers=1)
+        return [copy for group in index.duplicates() for copy in group.copies[1:]]
+
+
+def main():
+    from common import pictures_in, table
+
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sets", type=int, default=6)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, photos = np.random.default_rng(options.seed), pictures_in(options.folder)
+
+    def row(make):
+        sets = [make(rng, lookalike.read_image(path)) for path in rng.choice(photos, options.sets)]
+        found = [
+            [copy for each in sets for copy in copies_among(each, *saving)] for saving in SAVINGS.values()
+        ]
+        cells = [f"{len(copies)} / {sum(copy.spare for copy in copies)}" for copies in found]
+        return make.__name__.replace("_", " "), sum(map(len, sets)), *cells
+
+    print("Files grouped with another / called spare")
+    table(["kind", "files", *SAVINGS], map(row, LOOKALIKES))
+
+
+if __name__ == "__main__":
+    main()

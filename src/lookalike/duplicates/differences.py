@@ -92,9 +92,7 @@ def _compare(
     gap = cv2.addWeighted(gap, 1, relief, -sharpening, 0)
     peaks = _tile_maxima(np.abs(gap), tile) / np.float32(_FIXED)
     # The lesser, or a mark would raise its own allowance. Ringing reaches into the next tile.
-    contrast = np.minimum(
-        *(_tile_maxima(each, tile) - _tile_minima(each, tile) for each in (one, other))
-    ) / np.float32(_FIXED)
+    contrast = np.minimum(tile_contrast(one, tile), tile_contrast(other, tile)) / np.float32(_FIXED)
     plain = bool(contrast.max() < _BUSY)
     busy = (contrast >= min(_BUSY, contrast.max() / 2)) & (_tile_minima(valid, tile) > 0)
     contrast = cv2.dilate(contrast, _BLOCK)
@@ -123,6 +121,10 @@ def displacement(pair: Aligned) -> float:
 
 def _smoothed(plane: np.ndarray) -> np.ndarray:
     return cv2.sepFilter2D(plane, cv2.CV_16S, _SMOOTHING * _FIXED, _SMOOTHING)
+
+
+def tile_contrast(plane: np.ndarray, tile: int = _TILE) -> np.ndarray:
+    return _tile_maxima(plane, tile) - _tile_minima(plane, tile)
 
 
 def _tile_maxima(plane: np.ndarray, tile: int) -> np.ndarray:

@@ -36,9 +36,9 @@ class Components:
         self.parents[self.root(one)] = self.root(other)
 
 
-def link(pictures: Pictures) -> dict[bytes, set[bytes]]:
+def _link(pictures: Pictures, candidates: dict[bytes, list[bytes]]) -> dict[bytes, set[bytes]]:
     """For each picture that has a copy, its candidates among those that copies connect it with."""
-    candidates, components, misses = pictures.candidates(), Components(), Counter[bytes]()
+    components, misses = Components(), Counter[bytes]()
     for rank in range(max(map(len, candidates.values()), default=0)):
         pairs = [
             (one, others[rank])
@@ -50,7 +50,7 @@ def link(pictures: Pictures) -> dict[bytes, set[bytes]]:
         for pair, verdict in zip(pairs, pictures.verdicts(pairs, "Comparing"), strict=True):
             if isinstance(verdict, Edit):
                 components.join(*pair)
-            elif verdict is Miss.DIFFERENT:
+            elif verdict in (Miss.DIFFERENT, Miss.CHANGED):
                 misses[pair[0]] += 1
     links: dict[bytes, set[bytes]] = {}
     for one in list(components.parents):
@@ -65,7 +65,8 @@ class Gatherer:
     """`age` orders contents that are equally good."""
 
     def __init__(self, pictures: Pictures, age: Callable[[bytes], Any]) -> None:
-        self._pictures, self._links = pictures, link(pictures)
+        self._pictures, self._candidates = pictures, pictures.candidates()
+        self._links = _link(pictures, self._candidates)
         holdings, sketches = pictures.holdings(self._links), pictures.sketches(self._links)
         self._facts = {
             each: Facts(sketches[each], holdings[each]) for each in self._links if each not in pictures.failed
@@ -78,7 +79,9 @@ class Gatherer:
     def families(self) -> Iterator[Family]:
         for seed in sorted(self._free, key=self._precedence):
             while seed in self._free:
-                family = self._consistent(self._climb(seed))
+                if self._finds_template(family := self._climb(seed)):
+                    continue
+                family = self._consistent(family)
                 self._free.difference_update([family.best, *family.edits])
                 if family.edits:
                     yield family
@@ -133,14 +136,27 @@ class Gatherer:
             reached = list(found)
         return edits
 
+    def _finds_template(self, family: Family) -> bool:
+        """A stamp makes a version only if it is the only thing ever added to its picture."""
+        stamped = [other for other, edit in family.edits.items() if edit.stamped]
+        if not stamped:
+            return False
+        clean = next((other for other in stamped if family.edits[other].stamped < 0), family.best)
+        edits = self._around(clean)
+        inked = sorted((other for other in edits if edits[other].stamped > 0), key=self._precedence)
+        alike = self._edits([(inked[0], other) for other in inked[1:]])
+        neighbours = self._pictures.verdicts([(clean, other) for other in self._candidates.get(clean, ())])
+        if (
+            sum(not edit.stamped for edit in alike.values()) >= len(inked) - 1
+            and Miss.CHANGED not in neighbours
+        ):
+            return False
+        self._templates.update([family.best, clean, *edits])
+        return True
+
     def _consistent(self, family: Family) -> Family:
         """Without the members that another member, or a closer original, rules out."""
         best, edits = family
-        stamped = [other for other in sorted(edits, key=self._precedence) if edits[other].stamped > 0]
-        alike = self._edits([(stamped[0], other) for other in stamped[1:]])
-        if sum(not edit.stamped for edit in alike.values()) < len(stamped) - 1:
-            self._templates.update([best, *stamped])
-            edits = {other: edit for other, edit in edits.items() if not edit.stamped}
         shots, kept = {self._facts[best].sketch.shot: best}, {}
         for other in sorted(edits, key=lambda other: (edits[other].noise, other)):
             if any(self._pictures.are_apart(other, each) for each in shots.values()):

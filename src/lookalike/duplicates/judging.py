@@ -24,6 +24,8 @@ class Miss(Enum):
     UNRELATED = "unrelated"
     """Told from the sketches, so it cost little."""
     DIFFERENT = "different"
+    CHANGED = "changed"
+    """The same but for some places, or for its noise."""
 
 
 class Picture:
@@ -52,11 +54,12 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
     if first.sketch.shot.instance is not None and second.sketch.shot.instance is not None:
         return Edit() if stored_values(first.data) == stored_values(second.data) else Miss.DIFFERENT
     sizes = first.sketch.size, second.sketch.size
-    tried: list[tuple[np.ndarray, float]] = []
-    """Each transform, and within how many pixels of it no other is worth trying."""
+    tried: list[tuple[np.ndarray, Mismatch]] = []
+    # Where a good fit has shown a change, a slightly worse one would only hide it.
+    reach = {Mismatch.IN_PLACES: 0.05 * max(sizes[1]), Mismatch.EVERYWHERE: 0.1}
 
     def is_new(transform: np.ndarray) -> bool:
-        return all(greatest_gap(transform, other, sizes[0]) > reach for other, reach in tried)
+        return all(greatest_gap(transform, other, sizes[0]) > reach[mismatch] for other, mismatch in tried)
 
     for transform, exact in guesses(first.sketch, second.sketch):
         if not exact and is_new(transform):
@@ -69,8 +72,9 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
         verdict = _compare_frames(first, second, transform, placed) if placed else Mismatch.EVERYWHERE
         if isinstance(verdict, Edit):
             return verdict
-        # Where a good fit has shown a change, a slightly worse one would only hide it.
-        tried.append((transform, 0.05 * max(sizes[1]) if verdict is Mismatch.IN_PLACES else 0.1))
+        tried.append((transform, verdict))
+    if any(mismatch is Mismatch.IN_PLACES for _, mismatch in tried):
+        return Miss.CHANGED
     return Miss.DIFFERENT if tried else Miss.UNRELATED
 
 

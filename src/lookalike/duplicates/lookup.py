@@ -150,7 +150,7 @@ class _Finder:
                 if row >= 0 and indexed[row] != query and misses[query] < PATIENCE
             ]
             for (other, query), verdict in zip(pairs, pictures.verdicts(pairs, "Comparing"), strict=True):
-                if verdict is Miss.DIFFERENT:
+                if verdict in (Miss.DIFFERENT, Miss.CHANGED):
                     misses[query] += 1
                 elif verdict is None or (isinstance(verdict, Edit) and other not in self._files):
                     doubted.add(query)

@@ -27,7 +27,7 @@ from .edits import Edit
 from .judging import Miss, Picture, judge
 from .sketches import Sketch, make_sketch
 
-_VERSION = f"{__version__} {READER_VERSION} 2"
+_VERSION = f"{__version__} {READER_VERSION} 3"
 """Raise the number with any change to what is kept, or to how it is worked out."""
 _BATCH = 512
 _LARGE = 16_000_000

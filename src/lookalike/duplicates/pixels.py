@@ -64,7 +64,8 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
         clear = found.noise < _STAMPED_NOISE and found.glaring
         edit = edit._replace(stamped=stamped_side(pair, found.excess > 1) if clear else 0)
         if not edit.stamped:
-            return Mismatch.IN_PLACES if found.noise < _CLEAN else Mismatch.EVERYWHERE
+            sure = found.noise < _CLEAN and (found.glaring or not edit.doubtful)
+            return Mismatch.IN_PLACES if sure else Mismatch.EVERYWHERE
     # A palette may hide a change, and two lossless files that differ at all may differ in what matters.
     doubtful = (differences(pair, _LOSSY) if tolerance == _PALETTE else found).doubtful or tolerance == _EXACT
     edit = edit._replace(noise=found.noise, doubtful=edit.doubtful or doubtful)
@@ -111,7 +112,9 @@ def _once_blurred(pair: Aligned, softer: int) -> Differences:
     """The differences that remain when the sharper picture is made as soft as the other."""
     sharp, soft = pair[:2][::softer]
     blurs = (cv2.GaussianBlur(sharp, (0, 0), 0.5 * 1.25**step) for step in range(9))
-    return differences(Aligned(min(blurs, key=lambda each: cv2.norm(each, soft)), soft, pair.valid), _SOFTENED)
+    return differences(
+        Aligned(min(blurs, key=lambda each: cv2.norm(each, soft)), soft, pair.valid), _SOFTENED
+    )
 
 
 def _with_scale(pixels: Pixels, pair: Aligned, codecs: Codecs, found: Differences, edit: Edit) -> Edit:

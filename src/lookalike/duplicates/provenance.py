@@ -9,6 +9,7 @@ import numpy as np
 
 from ..images.identity import Codec
 from .alignment import Aligned
+from .differences import tile_contrast
 from .edits import Edit
 
 _MOST_BLOCKS, _MOST_ROWS = 1000, 96
@@ -40,21 +41,34 @@ def with_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) -> Edit |
         return edit._replace(
             finer=(gain > 1.25) - (gain < 0.8), source=noisy[0] - noisy[1], doubtful=doubtful
         )
+    # A JPEG adds faint detail to a smooth drawing, so against a lossless file it needs a clear lead.
+    leads = [
+        0.25 if rival.lossless and not codec.lossless else 0.05 for codec, rival in (codecs, codecs[::-1])
+    ]
+    # A tone curve scales the steps.
+    source = 0 if edit.toned and codecs[0].format == codecs[1].format else _source(misfits, codecs)
     return edit._replace(
-        finer=(own[1] > own[0] + 0.05) - (own[0] > own[1] + 0.05),
-        # A tone curve scales the steps.
-        source=0 if edit.toned and codecs[0].format == codecs[1].format else _source(misfits, codecs),
+        finer=(own[1] > own[0] + leads[1]) - (own[0] > own[1] + leads[0]),
+        source=source or (0 if edit.toned else codecs[1].lossless - codecs[0].lossless),
         doubtful=edit.doubtful or min(own) > _UNRELATED or _unexplained(one, other, codecs) > _DERIVED / 2,
     )
 
 
 def _with_clipped_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) -> Edit | None:
-    """For print, or a night sky. Only glaring noise counts, and each file is taken to be as fine as it says."""
+    """For print, or a night sky, where only glaring noise counts."""
     one, other = _spectra(pair, clipped=True)
-    if min(_own_share(one, other), _own_share(other, one)) > 0.25 and codecs[0].format == codecs[1].format:
+    own = _own_share(one, other), _own_share(other, one)
+    if min(own) > 0.25 and codecs[0].format == codecs[1].format:
         return None
+    if abs(own[1] - own[0]) > 0.25 and all(codec.format == "JPEG" for codec in codecs):
+        return edit._replace(finer=1 if own[1] > own[0] else -1)
     coarseness = [np.inf if codec.foreign or codec.palette else codec.steps.sum() for codec in codecs]
     finer = int(coarseness[1] < coarseness[0]) - int(coarseness[0] < coarseness[1])
+    coarser, busy = codecs[finer < 0], np.abs(one).max(axis=1, initial=0) > _STRONG
+    # Rounding leaves a quarter of a step on average. With less, the finer file adds nothing.
+    errors = np.abs(one - other)[busy][:, _LOW] / coarser.steps[1:][_LOW]
+    if finer and coarser.format == "JPEG" and busy.any() and errors.mean() < 0.22:
+        return edit._replace(source=-finer)
     return edit._replace(finer=finer, doubtful=edit.doubtful or min(coarseness) == np.inf)
 
 
@@ -93,7 +107,12 @@ def _source(misfits: tuple[float, float], codecs: tuple[Codec, Codec]) -> int:
 def _spectra(pair: Aligned, clipped: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The frequencies of some of the 8 × 8 blocks, as JPEG lays them. Clipping would add some of its own."""
     height, width = (side // 8 for side in pair.valid.shape)
-    rows, columns = np.divmod(np.arange(0, height * width, height * width // _MOST_BLOCKS | 1), max(width, 1))
+    blocks = np.arange(height * width)
+    if clipped:  # Most may be blank.
+        blocks = np.flatnonzero(
+            tile_contrast(cv2.cvtColor(pair.first, cv2.COLOR_RGB2GRAY))[:height, :width] > _FAINT
+        )
+    rows, columns = np.divmod(blocks[:: len(blocks) // _MOST_BLOCKS | 1], max(width, 1))
     one, other = (
         pixels[: 8 * height, : 8 * width].reshape(height, 8, width, 24)[rows, :, columns].reshape(-1, 192)
         for pixels in pair[:2]

@@ -100,7 +100,9 @@ def _is_content(whole: np.ndarray, base: np.ndarray, ink: np.ndarray) -> bool:
         return writing > 1.25
     shaded = (relief > 3) & (cv2.dilate(relief, np.ones((9, 9), np.uint8)) < 30)
     small_print = min(cv2.boundingRect(ink.view(np.uint8))[2:]) < 0.04 * min(ink.shape)
-    return bool(np.mean(relief > 3) < 0.06 or shaded.mean() < 0.003 or writing > (0.1 if small_print else 0.6))
+    return bool(
+        np.mean(relief > 3) < 0.06 or shaded.mean() < 0.003 or writing > (0.1 if small_print else 0.6)
+    )
 
 
 def _writing(plane: np.ndarray) -> float:
