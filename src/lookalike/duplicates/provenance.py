@@ -60,14 +60,15 @@ def _with_clipped_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) 
     own = _own_share(one, other), _own_share(other, one)
     if min(own) > 0.25 and codecs[0].format == codecs[1].format:
         return None
-    if abs(own[1] - own[0]) > 0.25 and all(codec.format == "JPEG" for codec in codecs):
+    jpegs = all(codec.format == "JPEG" for codec in codecs)
+    if jpegs and abs(own[1] - own[0]) > 0.25:
         return edit._replace(finer=1 if own[1] > own[0] else -1)
     coarseness = [np.inf if codec.foreign or codec.palette else codec.steps.sum() for codec in codecs]
     finer = int(coarseness[1] < coarseness[0]) - int(coarseness[0] < coarseness[1])
     coarser, busy = codecs[finer < 0], np.abs(one).max(axis=1, initial=0) > _STRONG
     # Rounding leaves a quarter of a step on average. With less, the finer file adds nothing.
     errors = np.abs(one - other)[busy][:, _LOW] / coarser.steps[1:][_LOW]
-    if finer and coarser.format == "JPEG" and busy.any() and errors.mean() < 0.22:
+    if jpegs and finer and busy.any() and errors.mean() < 0.22:
         return edit._replace(source=-finer)
     return edit._replace(finer=finer, doubtful=edit.doubtful or min(coarseness) == np.inf)
 
