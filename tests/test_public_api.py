@@ -66,7 +66,7 @@ def test_the_docstring_names_every_parameter_and_its_example_runs(name, desk, tm
     save(tmp_path / "query.jpg", scene(99, kind=0))
     before = dict(REGISTRY)
     with lookalike.Index(shutil.copytree(desk / "index", tmp_path / "index")) as index:
-        names = {"index": index, "lookalike": lookalike, "np": np, "os": os}
+        names = {"index": index, "lookalike": lookalike, "np": np, "os": os, "shutil": shutil}
         result = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, names, name, None, 0))
     for added in REGISTRY.keys() - before.keys():
         del REGISTRY[added]

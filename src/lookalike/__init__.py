@@ -9,7 +9,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .clustering.clusters import Cluster, Clustering, Member
-    from .duplicates.groups import Copy, Group
+    from .duplicates import Copy, Duplicates, Group, Lookup, Match, Move, Moves
     from .evaluation import Evaluation, EvaluationOptions
     from .exchange.parquet import Imported
     from .images import read_image
@@ -30,6 +30,7 @@ __all__ = [
     "Cluster",
     "Clustering",
     "Copy",
+    "Duplicates",
     "Entry",
     "Evaluation",
     "EvaluationOptions",
@@ -39,8 +40,12 @@ __all__ = [
     "Imported",
     "Index",
     "LookalikeError",
+    "Lookup",
+    "Match",
     "Member",
     "ModelUnavailable",
+    "Move",
+    "Moves",
     "Page",
     "Progress",
     "Quantized",
@@ -66,7 +71,7 @@ __getattr__, __dir__ = lazy_exports(
     __all__,
     {
         "clustering.clusters": "Cluster Clustering Member",
-        "duplicates.groups": "Copy Group",
+        "duplicates": "Copy Duplicates Group Lookup Match Move Moves",
         "evaluation": "Evaluation EvaluationOptions",
         "exchange.parquet": "Imported",
         "images": "read_image",

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, Self
 from .arguments import fields_in, listed, listed_paths
 from .catalogue import Catalogue, NoIndex, Snapshots, sole_writer
 from .disk import PathLike
-from .errors import LookalikeError
+from .errors import LookalikeError, require
 from .progress import Progress, no_progress
 
 if TYPE_CHECKING:
     import numpy as np
 
     from .clustering.clusters import Clustering
-    from .duplicates.groups import Group
+    from .duplicates import Duplicates, Lookup, Moves
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
     from .images import Source
@@ -588,13 +588,110 @@ class Index:
         return reproduce(self.evaluate, Path(folder).expanduser(), progress or no_progress)
 
     def duplicates(
-        self, *, method: str | None = None, where: Where | None = None, progress: Progress | None = None
-    ) -> list[Group]:
-        """Groups of identical files and edited copies, each with its best copy first."""
-        from .duplicates.groups import find_duplicates
+        self,
+        *,
+        similar: bool = False,
+        method: str | None = None,
+        where: Where | None = None,
+        move_to: PathLike | None = None,
+        trash: bool = False,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> Duplicates:
+        """Find identical files and edited copies; and, if asked, move the spare ones away.
+
+        Parameters
+        ----------
+        similar : bool
+            Group bursts and retakes instead, the sharpest first. None of them is spare.
+        method : str, optional
+            Whose vectors propose `similar` shots. Copies are found by their pixels.
+        where : optional
+            Conditions, as in `Query`. All files are compared; a group is given if one of its files meets them,
+            and only those that do are moved.
+        move_to : path, optional
+            A folder outside the indexed ones, to move the spare copies to. `undo` brings them back.
+        trash : bool
+            Move them to the system's trash.
+        dry_run : bool
+            Only say what would be moved.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Duplicates
+            A list of `Group`, as they were before any move. Its `moves` says what was moved.
+
+        Examples
+        --------
+        >>> _ = index.add(shutil.copytree("photos/birds", "backup"))
+        >>> [(copy.kind, copy.spare) for copy in index.duplicates()[0].copies]
+        [('best', False), ('identical', True)]
+        """
+        from .duplicates import find_duplicates, move_spare
+
+        if move_to is None and not trash:
+            require(not dry_run, "--dry-run goes with --move-to DIR or --trash.")
+            with self._reading() as catalogue:
+                return find_duplicates(
+                    catalogue, method=method, where=where, similar=similar, progress=progress
+                )
+        require(
+            not similar, "Similar shots are never spare, so none can be moved; choose among them yourself."
+        )
+        require(move_to is None or not trash, "Choose --move-to or --trash.")
+        with self._reading() if dry_run else self._writing() as catalogue:
+            return move_spare(catalogue, move_to, where, dry_run, progress or no_progress)
+
+    def undo(self, *, dry_run: bool = False, progress: Progress | None = None) -> Moves:
+        """Bring back the files that `duplicates` last moved, overwriting nothing. Each call goes one run back.
+
+        Parameters
+        ----------
+        dry_run : bool
+            Only say what would come back.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Moves
+
+        Examples
+        --------
+        >>> index.undo().moved
+        []
+        """
+        from .duplicates import undo
+
+        with self._reading() if dry_run else self._writing() as catalogue:
+            return undo(catalogue, dry_run, progress or no_progress)
+
+    def lookup(self, paths: Paths, *, progress: Progress | None = None) -> Lookup:
+        """Say which of some pictures the index has already, as they are or edited. The index stays as it is.
+
+        Parameters
+        ----------
+        paths : path or list of paths
+            Files and folders, such as a card or a test set.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Lookup
+            A list of `Match`.
+
+        Examples
+        --------
+        >>> [match.status for match in index.lookup([shutil.copy("photos/birds/0.png", "."), "query.jpg"])]
+        ['copy', 'new']
+        """
+        from .duplicates import look_up
 
         with self._reading() as catalogue:
-            return find_duplicates(catalogue, method=method, where=where, progress=progress)
+            return look_up(catalogue, listed_paths(paths), progress=progress)
 
     def cluster(
         self,

@@ -5,29 +5,64 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from ..indexing.report import Skip
+from ..spreadsheet import csv_bytes
+from .moves import Moves
 
 
 @dataclass(frozen=True)
 class Copy:
+    """A file in a group of duplicates.
+
+    Attributes
+    ----------
+    id : int
+    path : str
+    kind : str
+        What was done to the best copy to get this one, such as "resized, mirrored"; "best" for that itself.
+    width, height, bytes : int
+    spare : bool
+        Whether it holds nothing that the file `kept` lacks. Only then can it be deleted without loss.
+    reason : str
+        Why it is the best, why it is spare, or what it holds that the best lacks.
+    kept : int or None
+        For a spare copy, the id of the file that stays: the best, or a version with the very same bytes.
+
+    Examples
+    --------
+    >>> _ = index.add(shutil.copytree("photos/birds", "backup"))
+    >>> best, other = index.duplicates()[0].copies
+    >>> other.spare, other.kept == best.id
+    (True, True)
+    """
+
     id: int
     path: str
     kind: str
-    """What was done to the best copy to get this one, such as "resized, mirrored"; "best" for that itself."""
     width: int
     height: int
     bytes: int
     spare: bool = False
-    """Whether it holds nothing that the file `kept` lacks."""
     reason: str = ""
-    """Why it is the best, why it is spare, or what it holds that the best lacks."""
     kept: int | None = None
-    """For a spare copy, the id of the file that stays: the best, or a version with the very same bytes."""
 
 
 @dataclass(frozen=True)
 class Group:
+    """Files that show one picture. It also has their `paths`, its `best` copy and its `kind`.
+
+    Attributes
+    ----------
+    copies : list of Copy
+        The best first.
+
+    Examples
+    --------
+    >>> _ = index.add(shutil.copytree("photos/birds", "backup"))
+    >>> index.duplicates()[0].kind
+    'identical'
+    """
+
     copies: list[Copy]
-    """The best first."""
 
     @property
     def best(self) -> Copy:
@@ -44,33 +79,110 @@ class Group:
         return "identical" if kinds <= {"identical"} else "similar" if "similar" in kinds else "edited"
 
     def as_dict(self) -> dict[str, Any]:
+        """The group as it stands in JSON."""
         copies = [asdict(copy) for copy in self.copies]
-        return {"paths": self.paths, "kind": self.kind, "best": self.best.path, "copies": copies}
+        best = self.best
+        return {
+            "paths": self.paths,
+            "kind": self.kind,
+            "best": best.path,
+            "reason": best.reason,
+            "copies": copies,
+        }
 
 
 class Duplicates(list[Group]):
-    """Groups, with `notes` for the user and the number of files that could not be checked."""
+    """Groups, in the order of their best copies' paths.
+
+    Attributes
+    ----------
+    notes : list of str
+    unchecked : int
+        How many files could not be checked, as they are offline, unreadable or changed since they were indexed.
+    moves : Moves or None
+        What was moved, if that was asked for.
+
+    Examples
+    --------
+    >>> groups = index.duplicates()
+    >>> groups, groups.unchecked
+    ([], 0)
+    """
 
     def __init__(self, groups: Iterable[Group] = (), notes: Iterable[str] = (), unchecked: int = 0) -> None:
         super().__init__(groups)
         self.notes, self.unchecked = list(notes), unchecked
+        self.moves: Moves | None = None
+
+    def as_csv(self) -> bytes:
+        """A row for each file, for a spreadsheet. Only a row whose `spare` is "yes" can be deleted without loss.
+
+        Examples
+        --------
+        >>> index.duplicates().as_csv().decode("utf-8-sig").split()
+        ['group,kind,path,width,height,bytes,spare,reason']
+        """
+        rows = [
+            (
+                number,
+                each.kind,
+                each.path,
+                each.width,
+                each.height,
+                each.bytes,
+                "yes" if each.spare else "no",
+                each.reason,
+            )
+            for number, group in enumerate(self, 1)
+            for each in group.copies
+        ]
+        return csv_bytes([("group", "kind", "path", "width", "height", "bytes", "spare", "reason"), *rows])
 
 
 @dataclass(frozen=True)
 class Match:
+    """What the index has of one picture.
+
+    Attributes
+    ----------
+    path : str
+    status : "copy", "edited" or "new"
+        A copy's match is another file, is there now, and holds all that this one does.
+    match : str or None
+        The indexed file.
+
+    Examples
+    --------
+    >>> (match,) = index.lookup("query.jpg")
+    >>> match.status, match.match
+    ('new', None)
+    """
+
     path: str
     status: Literal["copy", "edited", "new"]
-    """`copy`: the match is another file, is there now, and holds all that this one does."""
     match: str | None
 
     def as_dict(self) -> dict[str, Any]:
+        """The match as it stands in JSON."""
         return asdict(self)
 
 
 class Lookup(list[Match]):
-    """A match for each picture, with `notes` for the user and the files that were `skipped` as unreadable.
+    """A match for each picture that `Index.lookup` was given.
 
-    `unchecked` has the paths that are listed as new only because their likely match could not be read.
+    Attributes
+    ----------
+    notes : list of str
+    skipped : list of Skip
+        The files that could not be read.
+    unchecked : list of str
+        The paths that are listed as new only because their likely match could not be read.
+
+    Examples
+    --------
+    >>> matches = index.lookup("query.jpg")
+    >>> len(matches), matches.skipped
+    (1, [])
     """
 
     def __init__(

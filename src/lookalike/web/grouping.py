@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
-from lookalike import Cluster, Clustering, Copy, Progress
+from lookalike import Cluster, Clustering, Progress
 
-from ..spreadsheet import csv_bytes
 from .jobs import Job, Status
 from .options import MAX_ID, Format, Method, Options, Where
 from .replies import Json, spreadsheet
@@ -33,6 +32,7 @@ class JobOptions(Options):
 
 
 class DuplicateOptions(JobOptions):
+    similar: bool = Field(False, description="Bursts and retakes, in place of copies.")
     format: Format = "json"
 
 
@@ -44,18 +44,14 @@ class ClusterOptions(JobOptions):
 
 
 @dataclass
-class Group:
-    kind: str
-    copies: list[Copy]
-    """The best first."""
-
-
-@dataclass
 class Duplicates:
-    groups: list[Group]
+    groups: list[dict[str, Any]]
+    """As `lookalike duplicates --json` gives them."""
     total: int
     spare_files: int
     spare_bytes: int
+    unchecked: int
+    """Files that are offline, unreadable or changed since they were indexed."""
     notes: list[str]
 
 
@@ -78,23 +74,18 @@ async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query
     """Groups of identical files and of edited copies."""
 
     def work(progress: Progress) -> Any:
-        return service.index.duplicates(method=options.method, where=options.where, progress=progress)
+        return service.index.duplicates(
+            **options.model_dump(include={"similar", "method", "where"}), progress=progress
+        )
 
-    job = await _job(service, options, work, "duplicates")
+    job = await _job(service, options, work, "duplicates", options.similar)
     if (groups := await job.result(options.wait)) is None:
         return Json(job.status, 202)
     if options.format == "csv":
-        rows = [
-            (number, copy.kind, copy.path, copy.width, copy.height, copy.bytes)
-            for number, group in enumerate(groups, 1)
-            for copy in group.copies
-        ]
-        return spreadsheet(
-            "duplicates", csv_bytes([("group", "kind", "path", "width", "height", "bytes"), *rows])
-        )
-    spare = [copy.bytes for group in groups for copy in group.copies[1:]]
-    listed = [Group(group.kind, group.copies) for group in groups[options.page]]
-    return Json(Duplicates(listed, len(groups), len(spare), sum(spare), job.notes))
+        return spreadsheet("duplicates", groups.as_csv())
+    spare = [copy.bytes for group in groups for copy in group.copies if copy.spare]
+    listed = [group.as_dict() for group in groups[options.page]]
+    return Json(Duplicates(listed, len(groups), len(spare), sum(spare), groups.unchecked, groups.notes))
 
 
 @router.get("/clusters", response_model=Clusters)

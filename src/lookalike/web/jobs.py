@@ -1,9 +1,7 @@
 """Long jobs: one at a time, beside the searches, and remembered until the index changes."""
 
 import asyncio
-import logging
 import math
-import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,28 +25,13 @@ class Status:
     total: int | None = None
 
 
-class Job(logging.Handler):
-    """It listens to the log while it runs, since its warnings are meant for whoever asked."""
-
+class Job:
     def __init__(self, edition: str, work: Callable[[Progress], Any], worker: ThreadPoolExecutor) -> None:
-        super().__init__(logging.WARNING)
-        self.edition, self.status, self.notes, self.delivered = edition, Status(), list[str](), False
-        self.future: Future[Any] = worker.submit(self._run, work)
-
-    def _run(self, work: Callable[[Progress], Any]) -> Any:
-        logger, thread = logging.getLogger("lookalike"), threading.get_ident()
-        self.addFilter(lambda record: record.thread == thread)
-        logger.addHandler(self)
-        try:
-            return work(self._progress)
-        finally:
-            logger.removeHandler(self)
+        self.edition, self.status, self.delivered = edition, Status(), False
+        self.future: Future[Any] = worker.submit(work, self._progress)
 
     def _progress(self, step: str, done: int, total: int | None) -> None:
         self.status = Status(step, done, total)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.notes.append(record.getMessage())
 
     async def result(self, wait: float | None) -> Any:
         """What the work returned, or None if it takes more than `wait` further seconds."""

@@ -10,13 +10,15 @@ import { note, notice } from "./notices.js";
 
 const PAGE = 30;
 
-function copyTile({ id, path, kind, width, height, bytes }, place) {
+function copyTile({ id, path, kind, width, height, bytes, spare, reason }, place) {
+  const verdict = !place ? "best copy" : spare ? "spare" : "keep";
   const caption = h(
     "div.caption",
     { title: path },
     h("strong", {}, `${baseName(folderOf(path))}/${baseName(path)}`),
     h("small", {}, `${width} × ${height} · ${fileSize(bytes)}`),
-    h(place ? "span.tag" : "span.tag.best", {}, place ? kind : "best copy"),
+    h(spare ? "span.tag" : "span.tag.best", {}, place ? `${verdict} · ${kind}` : verdict),
+    h("small.reason", {}, reason),
   );
   return tile({ id, path, metadata: { width, height } }, { caption });
 }
@@ -28,6 +30,10 @@ function card({ kind, copies }) {
 
 export async function duplicatesView({ where }, interim) {
   const found = await finished("duplicates", { where, limit: PAGE }, "Looking for duplicates", interim);
+  if (!found.total && found.unchecked) {
+    const title = `Could not check ${counted(found.unchecked, "file")}`;
+    return notice("alert", title, "There are no duplicates among the rest.", found.notes.map(note));
+  }
   if (!found.total)
     return notice(
       "check",
@@ -42,7 +48,7 @@ export async function duplicatesView({ where }, interim) {
     return groups.length ? groups.map(card) : null;
   }
   const spare = `${counted(found.spare_files, "spare file")} (${fileSize(found.spare_bytes)})`;
-  const subtitle = `${counted(found.total, "group")} · ${spare} · nothing is ever deleted`;
+  const subtitle = `${counted(found.total, "group")} · ${spare} · only a spare file holds nothing of its own`;
   return h(
     "section",
     {},

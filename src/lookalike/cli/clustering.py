@@ -1,4 +1,4 @@
-"""The duplicates and cluster commands."""
+"""The cluster command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,37 +9,7 @@ import lookalike
 from lookalike import UsageError
 
 from .app import IndexOption, JsonOption, MethodOption, WhereOption, app
-from .output import counted, print_json, print_table, progress_bars, say
-
-
-@app.command()
-def duplicates(
-    method: MethodOption = None,
-    where: WhereOption = None,
-    index: IndexOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """List identical files and edited copies, the best copy first. No file is changed."""
-    with lookalike.Index(index) as opened, progress_bars() as progress:
-        groups = opened.duplicates(method=method, where=where, progress=progress)
-    if as_json:
-        print_json([group.as_dict() for group in groups])
-    elif groups:
-        rows = [
-            (
-                "" if place else number,
-                copy.kind,
-                f"{copy.width} × {copy.height}",
-                f"{copy.bytes:,}",
-                copy.path,
-            )
-            for number, group in enumerate(groups, 1)
-            for place, copy in enumerate(group.copies)
-        ]
-        print_table(["group", "kind", "pixels", "bytes", "path"], rows)
-    spare = [copy.bytes for group in groups for copy in group.copies[1:]]
-    found = f"{counted(len(groups), 'group')}, with {counted(len(spare), 'file')} besides the best copies"
-    say(f"{found} ({sum(spare) / 1e6:,.1f} MB)." if groups else "No duplicates.")
+from .output import print_json, print_table, say
 
 
 @app.command()

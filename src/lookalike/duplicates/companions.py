@@ -1,0 +1,81 @@
+"""The files that belong with a picture by name: sidecars, a RAW partner, a Live Photo's clip."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Container
+from pathlib import Path
+
+from ..disk import same_bytes
+from ..images import could_be_image, is_raw_name
+
+
+class Companions:
+    """Lists each folder once."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, dict[str, list[str]]] = {}
+
+    def of(self, path: str, gone: Container[str] = ()) -> dict[str, str]:
+        """The files that would be orphaned without `path`, by what follows its stem in their names.
+
+        `a.jpg.xmp` is that picture's alone. `a.xmp`, `a.mov` and `a.cr2` also serve an `a.heic`, so while one of
+        those stays they are not orphaned. The files in `gone` count as moved away.
+        """
+        folder, name = os.path.split(path)
+        stem, ending = map(_folded, os.path.splitext(name))
+        own, shared, served = {}, {}, False
+        for other in self._by_first_part(folder).get(_first_part(name), []):
+            beside, rest = os.path.join(folder, other), _folded(other).removeprefix(stem)
+            if other == name or not rest.startswith(".") or beside in gone or not os.path.isfile(beside):
+                continue
+            is_picture = could_be_image(other, b"")
+            if rest.startswith(f"{ending}.") and not is_picture:
+                own[".*" + rest.removeprefix(ending)] = beside
+            elif rest.count(".") > 1:
+                continue
+            elif is_picture and is_raw_name(other) == is_raw_name(name):
+                served = True
+            else:
+                shared[rest] = beside
+        return own if served else own | shared
+
+    def unmatched(self, path: str, kept: str, gone: Container[str] = ()) -> str | None:
+        """A companion of `path` that holds something of its own: `kept` has none with the same bytes.
+
+        An XMP sidecar is none such, as a copy is spare only if the kept file has what that says.
+        """
+        folder, name = os.path.split(kept)
+        beside_kept = [
+            os.path.join(folder, each) for each in self._by_first_part(folder).get(_first_part(name), [])
+        ]
+        companions = self.of(path, gone)
+        twins = [
+            each
+            for each in beside_kept
+            if each != kept and each not in gone and each not in companions.values()
+        ]
+        for ending, companion in companions.items():
+            if not ending.endswith(".xmp") and not any(_same(companion, twin) for twin in twins):
+                return companion
+        return None
+
+    def _by_first_part(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._folders:
+            names = defaultdict(list)
+            for name in sorted(os.listdir(folder)):
+                names[_first_part(name)].append(name)
+            self._folders[folder] = names
+        return self._folders[folder]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _first_part(name: str) -> str:
+    return _folded(name).partition(".")[0]
+
+
+def _same(first: str, second: str) -> bool:
+    return os.path.isfile(second) and same_bytes(Path(first), Path(second))
