@@ -172,8 +172,9 @@ def as_format_1_left_it(index):
 
 
 def test_an_older_index_gets_the_frames_that_it_lacks_and_keeps_its_vectors(index, images, decodes):
-    path = write_dicom(images / "loop.dcm", PAGES)
     index.add(images, ["classic", "spy"])
+    path = write_dicom(images / "loop.dcm", PAGES)
+    index.add()  # Last, so that taking its frames away leaves no gap in the ids.
     as_format_1_left_it(index)
     ids = index.vectors().ids
     assert (index.search(PAGES[3])[0].path, index.search(PAGES[3])[0].frame) == (str(path), None)
