@@ -173,12 +173,19 @@ def test_table_values_stay_with_the_kept_file_and_go_back_with_the_copy(index, p
     (tmp_path / "table.csv").write_text("file,caption,owner\nold/a.png,a heron,them\nphotos/a.png,,us\n")
     index.add(photos, "classic", metadata=tmp_path / "table.csv")
     assert "owner" in index.duplicates(move_to=away).moves.notes[0]
-    for _ in range(2):
-        assert values("a.png") == ("a heron", "us")
-        assert [hit.path for hit in index.search(text="heron")] == [str(photos / "a.png")]
-        index.add(photos, metadata=tmp_path / "table.csv")
+    assert values("a.png") == ("a heron", "us")
     index.undo()
     assert (values("a.png"), values("old/a.png")) == ((None, "us"), ("a heron", "them"))
+    index.duplicates(move_to=away)
+    index.add(photos, metadata=tmp_path / "table.csv")
+    assert [hit.path for hit in index.search(text="heron")] == [str(photos / "a.png")]
+    index.undo()
+    assert (values("a.png")[0], values("old/a.png")[0]) == (None, "a heron")
+    index.duplicates(move_to=away)
+    index.add(photos, prune=True)
+    assert values("a.png") == ("a heron", "us")
+    index.add(photos, metadata=tmp_path / "table.csv", columns=["owner"])
+    assert values("a.png") == (None, "us")
 
 
 def test_a_target_in_or_above_an_indexed_folder_is_refused(index, photos, tmp_path):

@@ -37,6 +37,7 @@ def test_no_output_holds_a_hash_that_trial_could_reverse(cases):
         index.search(query).vote("accession"),
         index.evaluate(labels="accession"),
         error.value,
+        index.metadata(query.read_bytes()),
     ]
     shown = cases.field("accession")["one/IM0001"]
     for output in map(str, outputs):

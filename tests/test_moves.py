@@ -298,3 +298,15 @@ def test_values_follow_a_move_out_of_a_folder_that_is_indexed_later(index, old, 
     index.add(new)
     index.add(old)
     assert shown(index) == at(old) | {"heron": (str(new / "moved.png"), False)}
+
+
+@pytest.mark.parametrize(("seed", "caption"), [(1, "a heron"), (2, None)])
+def test_the_only_picture_keeps_its_values_when_saved_again_and_not_when_replaced(
+    index, tmp_path, seed, caption
+):
+    path = save(tmp_path / "one/a.jpg", scene(1), quality=95)
+    (tmp_path / "one.csv").write_text("file,caption\na.jpg,a heron\n")
+    index.add(path.parent, "layout", metadata=tmp_path / "one.csv")
+    save(path, scene(seed), quality=90)
+    index.add()
+    assert index.browse()[0].metadata.get("caption") == caption

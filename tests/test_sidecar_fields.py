@@ -59,8 +59,10 @@ def test_a_table_overrides_a_sidecar(twins):
 
 
 def test_a_tables_text_that_equals_a_number_is_exported(twins):
-    shelf = twins[0]
+    shelf, catalogue, file = twins
     shelf.load("file,rating\ncopy.png,5\n")
+    with catalogue.database.writing():  # The run found no such sidecar on disk.
+        catalogue.fields.set_sidecars([(file, "s1", {"rating": 5})])
     shelf.index.export(shelf.home / "out.parquet")
     assert list(map(str, parquet.read_table(shelf.home / "out.parquet")["rating"].to_pylist())) == ["5", "5"]
 

@@ -87,3 +87,23 @@ def test_an_unplugged_drive_keeps_what_its_sidecars_said(index, photos, tmp_path
     photos.rename(tmp_path / "away")
     index.add()
     assert keywords(index, photos) == {"a.jpg": "heron"}
+
+
+def test_a_pictures_own_caption_is_searched_and_a_sidecars_scan_date_does_not_override_its_own(
+    index, tmp_path
+):
+    def packet(properties):
+        return (
+            '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+            '<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xmp="http://ns.adobe.com/xap/1.0/" '
+            f'xmlns:ps="http://ns.adobe.com/photoshop/1.0/" {properties}/></rdf:RDF></x:xmpmeta>'
+        ).encode()
+
+    path = save(
+        tmp_path / "old/a.jpg", scene(1), xmp=packet('dc:description="A ferry" ps:DateCreated="1965-07"')
+    )
+    index.add(path.parent, "cld")
+    assert [hit.path for hit in index.search(text="ferry")] == [str(path)]
+    path.with_suffix(".xmp").write_bytes(packet('xmp:CreateDate="2020-01-02" xmp:Rating="3"'))
+    index.add()
+    assert [(hit.metadata["date"], hit.metadata["rating"]) for hit in index.browse()] == [("1965-07", 3)]

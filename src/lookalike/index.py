@@ -199,7 +199,7 @@ class Index:
         Returns
         -------
         iterator of Report
-            One for the first run, and one for each later run.
+            One for the first run, and one for each later run that finds something.
 
         Examples
         --------

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .database import EACH, Database, listed
-from .fields import Fields
-from .files import BENEATH, bounds
+from .fields import IS_LENT, Fields
+from .files import BENEATH, File, bounds
 
 
 class Cell(NamedTuple):
@@ -49,6 +49,35 @@ class Cells:
         if rows:
             self._db.many("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?)", rows)
             self._fields.index_words(list(cells))
+
+    def lend(self, copy: File, kept: File) -> list[str]:
+        """Give `kept` the values that only `copy` has. Returns the fields in which the two differ.
+
+        The source of a lent value is the table's path, a NUL and the copy's path. So it outlasts loading the
+        table again, whose row then names no image, and can be found when the copy comes back.
+        """
+        cells = self.of_files([copy.id, kept.id])
+        own, theirs = (
+            {cell.name: cell.value for cell in cells.get(kept.id, ())},
+            sorted(cells.get(copy.id, ())),
+        )
+        lender = b"\0" + os.fsencode(copy.path)
+        self.give(
+            {kept.id: [cell._replace(source=cell.source.partition(b"\0")[0] + lender) for cell in theirs]}
+        )
+        return [cell.name for cell in theirs if own.get(cell.name, cell.value) != cell.value]
+
+    def take_back(self, copies: Iterable[File]) -> None:
+        """Return to these files the values that they lent."""
+        ids, returned, lent = {os.fsencode(copy.path): copy.id for copy in copies}, defaultdict(list), []
+        for file, *cell, source in self._db.query(f"SELECT * FROM cells WHERE {IS_LENT}"):
+            table, _, lender = source.partition(b"\0")
+            if lender in ids:
+                returned[ids[lender]].append(Cell._make([*cell, table]))
+                lent.append((file, cell[0]))
+        self._db.many("DELETE FROM cells WHERE file = ? AND name = ?", lent)
+        self._fields.index_words({file for file, _ in lent})
+        self.give(returned)
 
     def unshown(self) -> dict[bytes, list[int]]:
         """By table, the contents that it describes where they are gone, and not in some file that shows them."""

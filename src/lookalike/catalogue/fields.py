@@ -20,6 +20,9 @@ HASHED_FIELDS = ("study", "series", "accession")
 WORDED_FIELDS = ("keywords", "caption")
 """Those of a file or its sidecar that are searched by words."""
 
+IS_LENT = "instr(source, x'00')"
+"""Of a cell; see `Cells.lend`."""
+
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
 _MISSING = "(SELECT id FROM files WHERE missing)"
 
@@ -168,14 +171,19 @@ class Fields:
     def sources(self) -> dict[str, tuple[set[int], set[str]]]:
         """For each loaded table's path, the files and fields that it has values for."""
         rows = self._db.query(
-            "SELECT source, json_group_array(DISTINCT file), json_group_array(DISTINCT name) FROM cells GROUP BY 1"
+            f"""SELECT source, json_group_array(DISTINCT file), json_group_array(DISTINCT name) FROM cells
+            WHERE NOT {IS_LENT} GROUP BY 1"""
         )
         return {
             os.fsdecode(path): (set(json.loads(files)), set(json.loads(names))) for path, files, names in rows
         }
 
     def load(
-        self, source: str, cells: Iterable[tuple[int, str, str, bool]], replacing: Sequence[str] = ()
+        self,
+        source: str,
+        columns: Sequence[str],
+        cells: Iterable[tuple[int, str, str, bool]],
+        replacing: Sequence[str] = (),
     ) -> None:
         """Replace what the tables at `source` and `replacing` said with (file, name, value, searched).
 
@@ -195,6 +203,10 @@ class Fields:
 
         self._db.many("REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", rows())
         self._db.query("DELETE FROM cells WHERE value = ''")
+        for path in (source, *replacing):  # A column that is now left out must not live on in lent values.
+            lent = os.fsencode(path) + b"\0", os.fsencode(path) + b"\1"
+            sql = f"DELETE FROM cells WHERE source >= ? AND source < ? AND name NOT IN {EACH} RETURNING file"
+            touched.update(self._db.integers(sql, *lent, json.dumps(list(columns))).ravel().tolist())
         self.index_words(sorted(touched))
         self.purge_words()
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..catalogue import Catalogue, File
-from ..catalogue.carried import carry_values, return_values
 from ..catalogue.files import State
 from ..disk import PathLike, is_within
 from ..errors import UsageError
@@ -150,7 +149,7 @@ class _Mover:
         catalogue = self._catalogue
         self._journal.append(entry)
         with catalogue.database.writing():  # First, so that no kill comes between the move and this.
-            self.differing |= dict.fromkeys(carry_values(catalogue, spare, kept))
+            self.differing |= dict.fromkeys(catalogue.cells.lend(spare, kept))
         try:
             for each in entry.transfers:
                 if each.target:
@@ -164,7 +163,7 @@ class _Mover:
             with suppress(OSError):  # What cannot come back now stays in the journal.
                 bring_back(entry, Trash())
             with catalogue.database.writing():
-                return_values(catalogue, [spare.path])
+                catalogue.cells.take_back([spare])
             self.report.failed.append(Skip(spare.path, _cause(error)))
             return False
         with catalogue.database.writing():

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..catalogue import Catalogue
-from ..catalogue.carried import return_values
 from ..catalogue.files import stamp_of
 from ..indexing.report import Skip
 from ..progress import Progress
@@ -87,11 +86,10 @@ def _tidy(entry: Entry) -> None:
 
 
 def _show_again(catalogue: Catalogue, home: list[Transfer]) -> None:
+    """A copy whose entry has been pruned meanwhile waits for the next run, and its values stay lent."""
     with catalogue.database.writing():
-        for each in home:
-            file = catalogue.files.by_paths([each.source]).get(each.source)
-            if file and file.missing and holds(file.path, file.digest.hex()):
+        files = [file for each in home for file in catalogue.files.by_paths([each.source]).values()]
+        for file in files:
+            if file.missing and holds(file.path, file.digest.hex()):
                 catalogue.files.put([(file.path, stamp_of(os.stat(file.path)), file.content)])
-        # A copy whose entry has been pruned since has no values but those that the kept file took over.
-        known = [each.source for each in home if catalogue.files.by_paths([each.source])]
-        return_values(catalogue, known)
+        catalogue.cells.take_back(files)

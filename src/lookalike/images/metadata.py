@@ -61,7 +61,8 @@ def xmp_fields(data: bytes) -> Metadata:
     ...     <rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"/></rdf:RDF>''')
     {'rating': 4}
     """
-    return photo_fields(Exif(), data)
+    # The day of a scan must not override the day of the shot, which the picture itself may give.
+    return _fields(Exif(), read_xmp(data)._replace(digitised=()), Annotations())
 
 
 def photo_fields(exif: Exif, xmp: object = None, iptc: object = None) -> Metadata:
@@ -73,6 +74,10 @@ def photo_fields(exif: Exif, xmp: object = None, iptc: object = None) -> Metadat
         return {}
     new = read_xmp(xmp) if xmp and isinstance(xmp, bytes) else Annotations()
     old = read_iptc(iptc) if iptc and isinstance(iptc, bytes) else Annotations()
+    return _fields(exif, new, old)
+
+
+def _fields(exif: Exif, new: Annotations, old: Annotations) -> Metadata:
     return with_values(
         date=_date_created(exif.original, [*new.created, *old.created])
         or first_date([exif.digitised, *new.digitised, *old.digitised]),

@@ -12,6 +12,8 @@ _EDITED = 0.5
 """How far an edit may be from its original, as a share of how far pictures of the collection usually are."""
 _RETAGGED = 0.05
 """The same, where the two files name different moments or series."""
+_ALONE = 0.2
+"""With no other picture to go by, the usual distance is taken as this share of the vector's own sum."""
 
 
 class Edits:
@@ -39,9 +41,11 @@ class Edits:
         for table, ids, others in self._others:
             found, pair = self._catalogue.vectors.get(table, [former, content])
             others = others[~np.isin(ids, found)]
-            if len(found) == 2 and len(others):
+            if len(found) == 2:
                 first, second = pair.astype(np.float64)
-                usual = np.median([np.abs(others - each).sum(axis=1) for each in (first, second)])
+                usual = _ALONE * np.abs(first).sum()
+                if len(others):
+                    usual = np.median([np.abs(others - each).sum(axis=1) for each in (first, second)])
                 if usual > 0:
                     shares.append(np.abs(first - second).sum() / usual)
         return float(np.median(shares)) if shares else 0.0

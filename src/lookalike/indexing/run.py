@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ..catalogue import Catalogue, thumbnails
+from ..catalogue.fields import WORDED_FIELDS
 from ..catalogue.files import State, same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
@@ -174,9 +175,11 @@ class Run:
                 [known[each.path].id for each in refused if each.path in known], State.MISSING
             )
             catalogue.files.add_skips([(e.path, e.stamp, e.reason) for e in refused if e.stamp], self._reader)
-            # A recognised file was not decoded, so only the catalogue knows whether it has keywords.
+            # A recognised file was not decoded, so only the catalogue knows whether it has words.
             worded = [
-                e.path for _, e in pictures if e.path in known or "keywords" in e.metadata or not e.metadata
+                each.path
+                for _, each in pictures
+                if each.path in known or not each.metadata or each.metadata.keys() & WORDED_FIELDS
             ]
             if worded:
                 catalogue.fields.index_words(file.id for file in catalogue.files.by_paths(worded).values())

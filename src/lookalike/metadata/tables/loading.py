@@ -76,12 +76,12 @@ def read_table(options: TableOptions) -> Table:
 def load_table(catalogue: Catalogue, table: Table) -> TableReport:
     """Replace what the table said before. Nothing is written unless some row applies."""
     source = os.path.realpath(os.path.expanduser(table.path))
-    table = _as_before(table, catalogue.fields.options(source))
+    table = with_earlier_options(table, catalogue.fields.options(source))
     matcher, report = Matcher(catalogue, os.path.dirname(source)), TableReport()
     rows, offered = [], set[str]()
-    for sheet, key in _keyed_sheets(table, matcher):
+    for sheet, key in keyed_sheets(table, matcher):
         offered |= sheet.columns.keys() - {key.name}
-        columns = _columns(table, sheet, key, matcher, report)
+        columns = columns_to_store(table, sheet, key, matcher, report)
         report.rows += len(sheet.numbers)
         report.key = report.key or key.name
         for place, (value, files) in enumerate(zip(key.cells, key.targets, strict=True)):
@@ -92,7 +92,7 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
                 rows.append((files, {name: cells[place] for name, cells in columns.items()}, mention))
             else:
                 (report.ambiguous if value in key.matches else report.unmatched).append(mention)
-    by_file, report.conflicting = _agreed(rows)
+    by_file, report.conflicting = agreed_values(rows)
     report.images = len(by_file)
     if report.conflicting:
         listed = ", ".join(f"{row['row']} ({row['value']})" for row in report.conflicting[:10])
@@ -113,14 +113,14 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
     )
     with catalogue.database.writing():
         earlier = _earlier_versions(catalogue, source, offered | set(report.columns), set(by_file))
-        catalogue.fields.load(source, cells, replacing=earlier)
+        catalogue.fields.load(source, report.columns, cells, replacing=earlier)
         catalogue.fields.set_options(source, {name: getattr(table, name) for name in _REMEMBERED})
     if personal := [name for name in report.columns if _PERSONAL.fullmatch(name)]:
         _log.warning(f"The index now holds {', '.join(personal)}; choose other --columns to keep them out.")
     return report
 
 
-def _as_before(table: Table, earlier: dict[str, Any]) -> Table:
+def with_earlier_options(table: Table, earlier: dict[str, Any]) -> Table:
     """Columns that were left out, perhaps as they name patients, stay out until others are chosen."""
     names = {name for sheet in table.sheets for name in sheet.columns}
     if earlier.get("key") and not names >= set(map(field_name, earlier["key"].split(","))):
@@ -131,7 +131,7 @@ def _as_before(table: Table, earlier: dict[str, Any]) -> Table:
     return replace(table, columns=list(dict.fromkeys([*table.columns, *(table.text_columns or [])])))
 
 
-def _keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
+def keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
     keyed, failures = [], {}
     for sheet in table.sheets:
         try:
@@ -145,7 +145,7 @@ def _keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
     return keyed
 
 
-def _columns(
+def columns_to_store(
     table: Table, sheet: Sheet, key: Key, matcher: Matcher, report: TableReport
 ) -> dict[str, list[str]]:
     """The columns to store, under the names of their fields, which are added to the report."""
@@ -188,7 +188,7 @@ def _identifies(cells: list[str], key: Key, matcher: Matcher) -> bool:
     return any(files & carriers for cell, files in pairs if files for carriers in found[cell])
 
 
-def _agreed(rows: list[tuple[Target, Values, Mention]]) -> tuple[dict[int, Values], list[Mention]]:
+def agreed_values(rows: list[tuple[Target, Values, Mention]]) -> tuple[dict[int, Values], list[Mention]]:
     """Each file's values, and the rows that disagree. A file about which they do gets none."""
     by_target, by_file = defaultdict[Target, Values](dict), defaultdict[int, Values](dict)
     clashing = {files for files, values, _ in rows if not _merge(by_target[files], values)}
