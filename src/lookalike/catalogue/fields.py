@@ -187,7 +187,7 @@ class Fields:
     ) -> None:
         """Replace what the tables at `source` and `replacing` said with (file, name, value, searched).
 
-        An empty value clears a field.
+        An empty value clears a field, unless its value is lent.
         """
         touched: set[int] = set()
         for path in (source, *replacing):
@@ -201,7 +201,12 @@ class Fields:
                 touched.add(cell[0])
                 yield *cell, origin
 
-        self._db.many("REPLACE INTO cells VALUES (?, ?, ?, ?, ?)", rows())
+        self._db.many(
+            f"""INSERT INTO cells VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+            SET value = excluded.value, searched = excluded.searched, source = excluded.source
+            WHERE excluded.value != '' OR NOT {IS_LENT}""",
+            rows(),
+        )
         self._db.query("DELETE FROM cells WHERE value = ''")
         for path in (source, *replacing):  # A column that is now left out must not live on in lent values.
             lent = os.fsencode(path) + b"\0", os.fsencode(path) + b"\1"
