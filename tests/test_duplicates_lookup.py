@@ -13,12 +13,11 @@ from test_duplicates_spare import exif, jpeg, small, write, xmp
 import lookalike
 from lookalike.catalogue import verdicts
 from lookalike.catalogue.files import digest_of
-from lookalike.duplicates import find_duplicates, look_up, pictures
+from lookalike.duplicates import jobs, workers
 
 
 def looked_up(index, *paths):
-    with index._reading() as catalogue:
-        return look_up(catalogue, [str(path) for path in paths])
+    return index.lookup(list(paths))
 
 
 def statuses(matches):
@@ -98,8 +97,7 @@ def test_bursts_are_listed_sharpest_first_and_none_is_spare(index, tmp_path, dat
             (frame + rng.normal(0, 3, frame.shape)).clip(0, 255).astype("u1"), exif=tags
         )
     index.add(write(tmp_path / "images", files | {"copy.jpg": small(2)}), "classic", workers=1)
-    with index._reading() as catalogue:
-        (burst,) = find_duplicates(catalogue, similar=True)
+    (burst,) = index.duplicates(similar=True)
     assert [Path(path).stem for path in burst.paths] == ["frame1", "frame2", "frame0"]
     assert burst.kind == "similar" and not any(copy.spare for copy in burst.copies)
     assert [len(group.copies) for group in index.duplicates()] == [2]
@@ -108,8 +106,10 @@ def test_bursts_are_listed_sharpest_first_and_none_is_spare(index, tmp_path, dat
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the files whose pixels have been needed."""
-    names, real = [], pictures.read_file
-    monkeypatch.setattr(pictures, "read_file", lambda path: names.append(Path(path).name) or real(path))
+    names, real = [], jobs.Content.read
+    monkeypatch.setattr(
+        jobs.Content, "read", lambda self: names.append(Path(self.paths[0]).name) or real(self)
+    )
     return names
 
 
@@ -123,7 +123,7 @@ def test_a_second_run_reads_nothing_and_new_files_cost_only_themselves(index, ar
     assert index.duplicates() == second and reads == []
 
 
-def test_results_depend_on_neither_history_nor_the_store(tmp_path):
+def test_results_depend_on_neither_history_nor_the_store_nor_processes(tmp_path, monkeypatch):
     files = {f"{n} {kind}.png": edit(photo(n)) for n, (kind, edit) in enumerate(EDITS.items())}
     files |= {f"{n}.png": photo(n) for n in range(len(EDITS))}
     paths, rng = sorted(write(tmp_path / "images", files).iterdir()), np.random.default_rng(0)
@@ -141,6 +141,8 @@ def test_results_depend_on_neither_history_nor_the_store(tmp_path):
         for damage in (lambda data: b"ruined" + data, lambda data: data[: len(data) // 2], flipped_bits):
             store.write_bytes(damage(store.read_bytes()))
             assert listed(index) == expected
+        monkeypatch.setattr(workers, "_MANY", 2)
+        monkeypatch.setattr(workers, "available_cores", lambda: 2)
         shutil.rmtree(store.parent)
         store.parent.write_text("in the way")
         assert listed(index) == expected

@@ -157,13 +157,14 @@ class Gatherer:
     def _consistent(self, family: Family) -> Family:
         """Without the members that another member, or a closer original, rules out."""
         best, edits = family
-        shots, kept = {self._facts[best].sketch.shot: best}, {}
+        shots, kept = {self._facts[best].sketch.shot: self._facts[best].sketch}, {}
         for other in sorted(edits, key=lambda other: (edits[other].noise, other)):
-            if any(self._pictures.are_apart(other, each) for each in shots.values()):
+            sketch = self._facts[other].sketch
+            if any(sketch.is_apart_from(each) for each in shots.values()):
                 continue
             if not self._belongs_elsewhere(other, Family(best, edits)):
                 kept[other] = edits[other]
-                shots.setdefault(self._facts[other].sketch.shot, other)
+                shots.setdefault(sketch.shot, sketch)
         return Family(best, {other: kept[other] for other in sorted(kept, key=self._precedence)})
 
     def _belongs_elsewhere(self, member: bytes, family: Family) -> bool:

@@ -49,7 +49,7 @@ class Picture:
 
 def judge(first: Picture, second: Picture) -> Edit | Miss:
     """What turns the first into the second."""
-    if first.sketch.frames != second.sketch.frames:
+    if first.sketch.frames != second.sketch.frames or first.sketch.is_apart_from(second.sketch):
         return Miss.UNRELATED
     if first.sketch.shot.instance is not None and second.sketch.shot.instance is not None:
         return Edit() if stored_values(first.data) == stored_values(second.data) else Miss.DIFFERENT

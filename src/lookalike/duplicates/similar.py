@@ -1,13 +1,10 @@
 """Bursts and retakes: different shots of one scene."""
 
 import itertools
-import json
 
-import cv2
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..images import decode
 from .alignment import fit_features, overlap
 from .collection import Collection, age
 from .gathering import Components, Family
@@ -19,7 +16,6 @@ _NEIGHBOURS, _EXACT_UP_TO = 6, 20_000
 _MIN_INLIERS, _MIN_OVERLAP, _MAX_LAYOUT_BITS = 6, 0.5, 8
 _MOMENTS, _MIN_COSINE = 10, 0.8
 """Shots within so many seconds of each other need only look alike."""
-_SIDE = 1024
 
 
 def find_bursts(
@@ -54,7 +50,7 @@ def find_bursts(
             cosine = float(points[one] @ points[other]) if one in points and other in points else 0.0
             if _is_retake(sketches[one], sketches[other], cosine):
                 components.join(one, other)
-    sharpness = pictures.of_each("sharpness", list(components.parents), _sharpness, json.loads, "Measuring")
+    sharpness = pictures.sharpness(components.parents)
     bursts: dict[bytes, list[bytes]] = {}
     for digest in sorted(sharpness, key=lambda each: (-sharpness[each], age(collection.files[each][0]))):
         bursts.setdefault(components.root(digest), []).append(digest)
@@ -112,13 +108,3 @@ def _is_retake(one: Sketch, other: Sketch, cosine: float) -> bool:
     # A frame that is badly blurred keeps only its layout.
     gap = int(np.bitwise_count(one.layouts[0, 0] ^ other.layouts[0, 0]))
     return one.size == other.size and gap <= _MAX_LAYOUT_BITS and bool(one.layouts[0, 0]) and cosine > 0.3
-
-
-def _sharpness(data: bytes) -> bytes:
-    """The strength of the edges in their weakest direction, which shake also lowers, over the contrast."""
-    grey = cv2.cvtColor(decode(data, _SIDE).pixels, cv2.COLOR_RGB2GRAY)
-    plane = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1.0)  # or noise would count as detail
-    across, down = cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
-    mixed = np.mean(across * down)
-    weakest = np.linalg.eigvalsh([[np.mean(across**2), mixed], [mixed, np.mean(down**2)]])[0]
-    return json.dumps(float(max(weakest, 0) ** 0.5 * max(plane.shape) / (plane.std() + 1))).encode()

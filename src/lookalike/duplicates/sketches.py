@@ -39,6 +39,18 @@ class Sketch:
     features: np.ndarray
     shot: Shot
 
+    def is_apart_from(self, other: "Sketch") -> bool:
+        """Whether the files say that they are different shots. Equal pixels can outweigh a corrected clock."""
+        clocks = self.shot.clock, other.shot.clock
+        if (
+            self.fingerprint == other.fingerprint
+            and clocks[0]
+            and clocks[1]
+            and abs(clocks[0] - clocks[1]) >= 60
+        ):
+            return False
+        return self.shot.is_apart_from(other.shot)
+
     def to_bytes(self) -> bytes:
         head = np.array((self.size, self.frames, self.fingerprint, self.box, self.layouts), _HEAD)
         return b"".join([json.dumps(self.shot).encode(), b"\n", head.tobytes(), self.features.tobytes()])

@@ -1,0 +1,84 @@
+"""The work that needs a file's content. It runs in worker processes too, so it imports nothing of the index."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import xxhash
+
+from ..errors import UnreadableImage
+from ..images import MAX_FILE_BYTES, decode
+from ..images.holdings import read_holdings
+from .edits import Edit
+from .judging import Miss, Picture, judge
+from .sketches import Sketch, make_sketch
+
+_SHARPNESS_SIDE = 1024
+
+Outcome = bytes | list[bytes]
+"""What is to be kept, or the digests of the contents that could not be read."""
+
+
+class _Gone(Exception):
+    """No file holds the content with this digest any more."""
+
+
+class Content(NamedTuple):
+    digest: bytes
+    paths: list[str]
+
+    def read(self) -> bytes:
+        for path in self.paths:
+            with suppress(OSError), open(path, "rb", buffering=0) as file:
+                data = file.readall() if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES else b""
+                if xxhash.xxh3_128_digest(data) == self.digest:
+                    return data
+        raise _Gone(self.digest)
+
+
+def study(work: Callable[[bytes], bytes], content: Content) -> Outcome:
+    try:
+        return work(content.read())
+    except (_Gone, UnreadableImage, MemoryError):
+        return [content.digest]
+
+
+def sketch_of(data: bytes) -> bytes:
+    return make_sketch(data).to_bytes()
+
+
+def holdings_of(data: bytes) -> bytes:
+    return json.dumps(read_holdings(data, decode(data, 32).metadata)).encode()
+
+
+def sharpness_of(data: bytes) -> bytes:
+    """The strength of the edges in their weakest direction, which shake also lowers, over the contrast."""
+    grey = cv2.cvtColor(decode(data, _SHARPNESS_SIDE).pixels, cv2.COLOR_RGB2GRAY)
+    plane = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1.0)  # or noise would count as detail
+    across, down = cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)
+    mixed = np.mean(across * down)
+    weakest = np.linalg.eigvalsh([[np.mean(across**2), mixed], [mixed, np.mean(down**2)]])[0]
+    return json.dumps(float(max(weakest, 0) ** 0.5 * max(plane.shape) / (plane.std() + 1))).encode()
+
+
+def verdict_on(contents: list[Content], sketches: list[Sketch]) -> Outcome:
+    try:
+        verdict = judge(
+            *(Picture(sketch, each.read) for sketch, each in zip(sketches, contents, strict=True))
+        )
+    except _Gone as gone:
+        return list(gone.args)
+    except (UnreadableImage, MemoryError):  # a damaged frame, say
+        return [each.digest for each in contents]
+    return json.dumps(
+        verdict.value if isinstance(verdict, Miss) else verdict, default=np.generic.item
+    ).encode()
+
+
+def parse_verdict(data: bytes) -> Edit | Miss:
+    value = json.loads(data)
+    return Miss(value) if isinstance(value, str) else Edit(*value)
