@@ -52,6 +52,15 @@ def test_copies_are_found_among_many_frames_of_one_scene(index, tmp_path):
     assert grouped(index, write(tmp_path / "images", files)) == [[("17", False), ("copy", True)]]
 
 
+def test_a_copy_is_found_among_many_filled_in_forms(index, tmp_path):
+    rng = np.random.default_rng(0)
+    blank = CASES["forms"](rng, None, 420)[0]
+    forms = [CASES["write"](blank.copy(), (135, 57), CASES["words"](rng, 6), 8, "navy") for _ in range(30)]
+    files = {f"{n}.png": np.asarray(form) for n, form in enumerate(forms)}
+    files["copy.jpg"] = jpeg(files["17.png"])
+    assert grouped(index, write(tmp_path / "images", files)) == [[("17", False), ("copy", True)]]
+
+
 @needs_shared
 @pytest.mark.parametrize("name", ["wallpapers", "chat", "captions", "burst", "pages", "../series/phantom-ct"])
 def test_the_shared_lookalikes(index, name):

@@ -12,10 +12,15 @@ from .alignment import poses
 from .features import FEATURE
 from .sketches import Sketch
 
+PATIENCE = 3
+"""After so many of its candidates have proved different, a picture's less likely ones are not read."""
+
 _ROTATIONS, _WINDOW, _MAX_BITS = (0, 8, 16, 24), 5, 10
 _SLICE = 2**17
 _MOST = 8
-_SURE = 1e6
+_SPAN, _SHORTLIST, _MAX_CELL_GAP = 1024, 48, 12
+_LIKELY, _SURE = 1e4, 1e6
+"""The weights of votes that come before any number of matching features."""
 
 
 def find_candidates(sketches: Sequence[Sketch], queries: int = 0) -> np.ndarray:
@@ -38,7 +43,43 @@ def find_candidates(sketches: Sequence[Sketch], queries: int = 0) -> np.ndarray:
     for keys in ([each.fingerprint for each in sketches], [_shot_key(each) for each in sketches]):
         codes = np.array(keys, np.uint64)
         votes.append(_code_votes(codes[codes > 0], np.flatnonzero(codes), first_query, 0, _SURE))
-    return _ranked(count, *map(np.concatenate, zip(*votes, strict=True)))
+    crowded = _ranked(count, votes)[:, PATIENCE] >= 0
+    return _ranked(count, [*votes, _cell_votes(sketches, crowded, first_query)])
+
+
+def _cell_votes(
+    sketches: Sequence[Sketch], crowded: np.ndarray, first_query: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Forms, screens and frames share nearly all their features. Among them, a copy has the nearest cells."""
+    greys = np.array([each.cells.sum() for each in sketches])
+    order, rows = np.argsort(greys[:first_query], kind="stable"), np.flatnonzero(crowded)
+    rows = rows[rows >= (first_query or 0)]
+    # Each is held against the same number of pictures, those that are about as bright.
+    spans = np.searchsorted(greys[order], greys[rows]) // _SPAN
+    pairs, weights = [np.zeros(0, np.int64)], [np.zeros(0)]
+    for span in np.unique(spans):
+        others = order[max(0, span - 2) * _SPAN : (span + 3) * _SPAN]
+        centre = sketches[others[len(others) // 2]].cells.astype(np.float32)
+        theirs = np.array([sketches[each].cells for each in others]) - centre
+        for ones in np.array_split(rows[spans == span], np.sum(spans == span) // _SPAN + 1):
+            ours = np.array([sketches[each].cells for each in ones]) - centre
+            gaps = np.vecdot(theirs, theirs) - 2 * ours @ theirs.T
+            # Saving changes all cells a little, and an entry changes a few by much; so the worst cell decides.
+            shortlists = np.argpartition(gaps, min(_SHORTLIST, len(others) - 1), axis=1)[:, :_SHORTLIST]
+            worst = np.array(
+                [np.abs(theirs[row] - own).max(axis=1) for row, own in zip(shortlists, ours, strict=True)]
+            )
+            worst[others[shortlists] == ones[:, None]] = np.inf
+            for column in np.argsort(worst, axis=1, kind="stable").T[:2]:
+                nearest, gap = (
+                    others[shortlists[np.arange(len(ones)), column]],
+                    worst[np.arange(len(ones)), column],
+                )
+                pairs.append(
+                    (np.minimum(ones, nearest) << 32 | np.maximum(ones, nearest))[gap <= _MAX_CELL_GAP]
+                )
+                weights.append(_LIKELY / (gap[gap <= _MAX_CELL_GAP] + 1))
+    return np.concatenate(pairs), np.concatenate(weights)
 
 
 def _shot_key(sketch: Sketch) -> int:
@@ -139,8 +180,8 @@ def _agree(
     )
 
 
-def _ranked(count: int, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    pairs, weights = _summed(pairs, weights)
+def _ranked(count: int, votes: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    pairs, weights = _summed(*map(np.concatenate, zip(*votes, strict=True)))
     one, other = np.r_[pairs >> 32, pairs & 0xFFFFFFFF], np.r_[pairs & 0xFFFFFFFF, pairs >> 32]
     order = np.lexsort((-np.tile(weights, 2), one))
     one, other = one[order], other[order]

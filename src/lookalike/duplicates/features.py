@@ -78,19 +78,22 @@ def miniature(plane: np.ndarray) -> np.ndarray:
 
 
 def layout_codes(small: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The code of a box of the miniature, given in shares of its sides, in each of the `TURNS`."""
-    across, down = (
-        _cell_weights(length, *box[axis::2].tolist()) for axis, length in enumerate(small.shape[::-1])
-    )
-    return _codes((down @ small @ across.T).ravel()[_TURNED] @ _WAVES)
+    """The code of a box of the miniature in each of the `TURNS`."""
+    return _codes(cell_means(small, box, _GRID)[_TURNED] @ _WAVES)
+
+
+def cell_means(small: np.ndarray, box: np.ndarray, cells: int) -> np.ndarray:
+    """Row by row, for a square grid over a box that is given in shares of the miniature's sides."""
+    across, down = (_cell_weights(small.shape[1 - axis], cells, *box[axis::2].tolist()) for axis in (0, 1))
+    return (down @ small @ across.T).ravel()
 
 
 @functools.lru_cache(256)
-def _cell_weights(length: int, start: float, extent: float) -> np.ndarray:
-    """For each cell of the grid, how much of it each pixel fills."""
-    edges = length * (start + extent * np.arange(_GRID + 1) / _GRID)
+def _cell_weights(length: int, cells: int, start: float, extent: float) -> np.ndarray:
+    """For each cell, how much of it each pixel fills."""
+    edges = length * (start + extent * np.arange(cells + 1) / cells)
     covered = (edges[:, None] - np.arange(length)).clip(0, 1)
-    return (np.diff(covered, axis=0) * (_GRID / (length * extent))).astype(np.float32)
+    return (np.diff(covered, axis=0) * (cells / (length * extent))).astype(np.float32)
 
 
 def blob_features(small: np.ndarray, size: tuple[int, int]) -> np.ndarray:

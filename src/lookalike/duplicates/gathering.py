@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from .candidates import PATIENCE
 from .edits import Edit
 from .judging import Miss
 from .pictures import Pictures
 from .worth import Facts, advantage
 
-PATIENCE = 3
-"""After so many of its candidates have proved different, a picture's less likely ones are not read."""
 _MOST_CLIMBS = 4
 
 

@@ -12,10 +12,9 @@ from ..indexing.batch import read_file
 from ..indexing.report import Skip
 from ..indexing.walk import Walk
 from ..progress import Progress, no_progress
-from .candidates import find_candidates
+from .candidates import PATIENCE, find_candidates
 from .collection import Collection, check_method, files_that_are, identity
 from .edits import Edit
-from .gathering import PATIENCE
 from .judging import Miss
 from .pictures import Pictures, open_pictures
 from .results import Lookup, Match

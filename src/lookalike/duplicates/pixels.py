@@ -13,7 +13,7 @@ from ..images.identity import Codec
 from .alignment import Aligned, aligned
 from .differences import Differences, Tolerance, differences, displacement
 from .edits import Edit
-from .provenance import new_detail, rounded_away, turned_source, with_grain
+from .provenance import new_detail, turned_source, was_reduced, with_grain
 from .stamps import stamped_side
 from .tones import equalised, tone_shift
 
@@ -48,6 +48,8 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
     if not edit.larger and cv2.norm(pair.first, pair.second, cv2.NORM_INF, pair.valid) == 0:
         # Only a lossless file can be saved from another without any change.
         return edit._replace(source=codecs[0].lossless - codecs[1].lossless)
+    if min(pair.valid.shape) < 8:  # too few pixels to tell noise from content
+        return Mismatch.EVERYWHERE
     tolerance = _tolerance(codecs, transform, edit)
     if not (explained := _under_one_curve(pair, tolerance, edit)):
         return Mismatch.EVERYWHERE
@@ -123,13 +125,10 @@ def _with_scale(pixels: Pixels, pair: Aligned, codecs: Codecs, found: Difference
     small_steps, large_steps = (codec.steps[:32].mean() for codec in codecs[:: edit.larger])
     sharper = edit.blurred == edit.larger or -edit.larger * found.sharpening > _SHARPER
     cleaner = found.noise > 0.3 and large_steps > 2 * small_steps * edit.zoom**edit.larger
-    added, source = new_detail(small, large), 0
+    added = new_detail(small, large)
     small_first = pair if edit.larger > 0 else Aligned(pair.second, pair.first, pair.valid)
-    if (lost := rounded_away(small_first, codecs[:: edit.larger][0])) is not None and not edit.toned:
-        if lost < 0.6 and added < 0.6:
-            source = -edit.larger
-        elif lost > 0.75 and added > 0.025 and not sharper:
-            source = edit.larger
+    reduced = None if edit.toned else was_reduced(small_first, codecs[:: edit.larger][0], added)
+    source = -edit.larger if reduced is False else edit.larger if reduced and not sharper else 0
     return edit._replace(
         new_detail=added,
         source=source,

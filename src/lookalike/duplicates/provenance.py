@@ -159,16 +159,24 @@ def _unexplained(spectra: np.ndarray, others: np.ndarray, codecs: tuple[Codec, C
     return float(np.mean(np.abs(spectra - others)[:, _LOW] > reach))
 
 
-def rounded_away(small_first: Aligned, codec: Codec) -> float | None:
-    """How much of the large picture's faint detail the small one lacks, as a share of what its JPEG would drop.
+def was_reduced(small_first: Aligned, codec: Codec, added: float) -> bool | None:
+    """Whether the small JPEG was made from the large picture, not the reverse; None if that cannot be told.
 
-    It is about 1 for a reduction. An enlargement never had that detail. None if there is too little to tell.
+    Once reduced, an original has frequencies anywhere between the JPEG's steps, and faint ones that it dropped.
+    `added` is the large picture's `new_detail`.
     """
     small, large = _spectra(small_first)
-    step = float(codec.steps[:32].mean())
-    if step < 5 or np.count_nonzero(np.abs(large) > _FAINT) < 4 * _FEWEST:
+    steps, typical = codec.steps[1:], float(codec.steps[:32].mean())
+    counts = np.abs(large / steps)[:, steps >= 8]
+    counts = counts[(counts > 0.5) & (counts < 2.5)]
+    if len(counts) >= 2 * _FEWEST and np.abs(counts - np.rint(counts)).mean() < 0.225:  # a quarter by chance
+        return False
+    if typical < 5 or np.count_nonzero(np.abs(large) > _FAINT) < 4 * _FEWEST:
         return None
-    return _own_share(large, small) / min(0.04 * step, 0.6)
+    dropped = _own_share(large, small) / min(0.04 * typical, 0.6)  # about 1 in photographs
+    if dropped < 0.6 and added < 0.12:
+        return False
+    return True if dropped > 0.75 and added > 0.025 else None
 
 
 def new_detail(small: np.ndarray, large: np.ndarray) -> float:

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,10 +9,10 @@ import xxhash
 
 from ..images import decode
 from ..images.identity import Shot, read_shot
-from .features import FEATURE, blob_features, inner_box, layout_codes, miniature
+from .features import FEATURE, blob_features, cell_means, inner_box, layout_codes, miniature
 
 WHOLE = np.array([0, 0, 1, 1])
-_SIDE = 512
+_SIDE, _CELLS = 512, 36
 _HEAD = np.dtype(
     [
         ("size", "<i4", 2),
@@ -21,6 +20,7 @@ _HEAD = np.dtype(
         ("fingerprint", "<u8"),
         ("box", "<f4", 4),
         ("layouts", "<u8", (2, 8)),
+        ("cells", "u1", _CELLS**2),
     ]
 )
 
@@ -36,6 +36,8 @@ class Sketch:
     """What plain borders enclose: x, y, width and height, as shares of the picture's."""
     layouts: np.ndarray
     """The codes of the whole, and of the box, in each of the eight turns."""
+    cells: np.ndarray
+    """The mean grey of each cell of a grid."""
     features: np.ndarray
     shot: Shot
 
@@ -52,22 +54,22 @@ class Sketch:
         return self.shot.is_apart_from(other.shot)
 
     def to_bytes(self) -> bytes:
-        head = np.array((self.size, self.frames, self.fingerprint, self.box, self.layouts), _HEAD)
+        head = np.array((self.size, self.frames, self.fingerprint, self.box, self.layouts, self.cells), _HEAD)
         return b"".join([json.dumps(self.shot).encode(), b"\n", head.tobytes(), self.features.tobytes()])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Sketch":
         start = data.index(b"\n") + 1
-        head: Any = np.frombuffer(data, _HEAD, 1, start)
-        size, frames, fingerprint, box, layouts = head.item()
-        features = np.frombuffer(data, FEATURE, offset=start + _HEAD.itemsize)
+        head = np.frombuffer(data, _HEAD, 1, start)
+        width, height = head["size"][0].tolist()
         return cls(
-            tuple(size.tolist()),
-            frames,
-            fingerprint,
-            box,
-            layouts,
-            features,
+            (width, height),
+            head["frames"].item(),
+            head["fingerprint"].item(),
+            head["box"][0],
+            head["layouts"][0],
+            head["cells"][0],
+            np.frombuffer(data, FEATURE, offset=start + _HEAD.itemsize),
             Shot(*json.loads(data[:start].decode())),
         )
 
@@ -84,6 +86,7 @@ def make_sketch(data: bytes) -> Sketch:
         xxhash.xxh3_64_intdigest(picture.pixels.data),
         box,
         np.array([whole, whole if box[2] == box[3] == 1 else layout_codes(small, box)]),
+        np.rint(cell_means(small, WHOLE, _CELLS)).astype(np.uint8),
         blob_features(small, size),
         read_shot(data, picture.metadata),
     )

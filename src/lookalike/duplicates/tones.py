@@ -21,7 +21,7 @@ class Toning(NamedTuple):
 def tone_shift(pair: Aligned) -> float:
     """By how many levels the shadows, mid-tones, highlights or colours have moved, at most."""
     step = max(1, round((pair.valid.size / 800) ** 0.5))
-    grid = np.s_[step // 2 :: step, step // 2 :: step]
+    grid = np.s_[4::step, 4::step]
     inside = pair.valid[grid] > 0
     means = (cv2.cvtColor(cv2.blur(each, (8, 8))[grid], cv2.COLOR_RGB2YCrCb)[inside] for each in pair[:2])
     one, other = (each.astype(np.int16) for each in means)
