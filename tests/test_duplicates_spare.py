@@ -285,6 +285,12 @@ def test_every_page_and_frame_must_match(found):
     assert list(group) == ["a.tif", "packed.tif"] and spare(group) == {"packed.tif"}
 
 
+def test_pictures_that_differ_where_it_does_not_show_are_not_copies(found):
+    logos = {f"{n}.png": np.dstack([np.full((160, 240, 3), 255, np.uint8), photo(n)[..., 0]]) for n in (1, 2)}
+    deep = photo(3)[..., 0].astype(np.uint16) * 257
+    assert found(logos | {"a.png": deep, "b.png": deep + (photo(4)[..., 0] > 128)}) == []
+
+
 def test_dicom_is_compared_by_instance_and_stored_values(found):
     values = photo(1)[..., 0].astype(np.uint16) * 8
     hidden = values.copy()

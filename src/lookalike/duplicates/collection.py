@@ -156,11 +156,3 @@ def identity(path: str) -> object:
 def age(file: File) -> tuple[int, str]:
     """Sorts the file that was written first before the others."""
     return file.modified_ns, file.path
-
-
-def check_method(catalogue: Catalogue, method: str | None) -> None:
-    """Refuse a method that the index does not hold, as every other command does."""
-    if method:
-        from ..search.ranker import choose_ranker
-
-        choose_ranker(catalogue, method)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from ..catalogue import Catalogue, File
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress, no_progress
-from .collection import Collection, age, check_method
+from ..search.ranker import choose_ranker
+from .collection import Collection, age
 from .edits import Edit
 from .gathering import Family, Gatherer
 from .pictures import Pictures, open_pictures
@@ -43,7 +44,8 @@ def find_duplicates(
     groups : Duplicates
         In the order of their best copies' paths.
     """
-    check_method(catalogue, method)
+    if method:
+        choose_ranker(catalogue, method)  # refuses one that the index does not hold
     wanted, collection = matching_files(catalogue, where), Collection(catalogue)
     with open_pictures(catalogue.folder, progress or no_progress) as pictures:
         pictures.paths = {digest: [file.path for file in files] for digest, files in collection.files.items()}

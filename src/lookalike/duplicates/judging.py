@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ..images import Decoded, decode, decode_frames
+from ..images.holdings import DEPTH, TRANSPARENCY, read_holdings
 from ..images.identity import Codec, read_codec, stored_values
 from .alignment import footprint, greatest_gap, guesses, overlap, refined, zoom_of
 from .edits import Edit
@@ -71,11 +72,24 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
         placed = _placement(first, second, transform, exact)
         verdict = _compare_frames(first, second, transform, placed) if placed else Mismatch.EVERYWHERE
         if isinstance(verdict, Edit):
-            return verdict
+            return Miss.CHANGED if _differ_unseen(first, second, verdict) else verdict
         tried.append((transform, verdict))
     if any(mismatch is Mismatch.IN_PLACES for _, mismatch in tried):
         return Miss.CHANGED
     return Miss.DIFFERENT if tried else Miss.UNRELATED
+
+
+def _differ_unseen(first: Picture, second: Picture, edit: Edit) -> bool:
+    """Two white logos on a clear ground show as the same blank, and so may two frames with many bits."""
+    blank = any(np.ptp(each.sketch.cells) <= 1 for each in (first, second))
+    if not blank and (edit.noise or edit.kind != "re-saved"):
+        return False
+    labels = (DEPTH, TRANSPARENCY) if blank else (DEPTH,)
+    one, other = (
+        {key for key, label in read_holdings(each.data, each.cover.metadata).items() if label in labels}
+        for each in (first, second)
+    )
+    return one != other and (blank or bool(one and other))
 
 
 def _is_contained(sizes: _Sizes, transform: np.ndarray, slack: float) -> bool:
@@ -92,8 +106,10 @@ def _placement(first: Picture, second: Picture, transform: np.ndarray, exact: bo
     sizes = first.sketch.size, second.sketch.size
     covers = overlap(*sizes, transform)
     whole = exact and min(covers) > 0.99999
-    if not _is_contained(sizes, transform, 0) or (not whole and sizes[0] == sizes[1] and min(covers) > 0.94):
+    if not _is_contained(sizes, transform, 0):
         return None
+    if not whole and sizes[0] == sizes[1] and min(covers) > 0.88:
+        return None  # The camera moved a little.
     cropped = framed = 0
     if min(covers) < 0.998:
         side = 1 if covers[0] < covers[1] else -1

@@ -13,7 +13,7 @@ from ..indexing.report import Skip
 from ..indexing.walk import Walk
 from ..progress import Progress, no_progress
 from .candidates import PATIENCE, find_candidates
-from .collection import Collection, check_method, files_that_are, identity
+from .collection import Collection, files_that_are, identity
 from .edits import Edit
 from .judging import Miss
 from .pictures import Pictures, open_pictures
@@ -23,9 +23,7 @@ from .worth import Facts, objection
 _NAMED = 5
 
 
-def look_up(
-    catalogue: Catalogue, paths: Sequence[str], *, method: str | None = None, progress: Progress | None = None
-) -> Lookup:
+def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | None = None) -> Lookup:
     """Find out which pictures the index already has. Nothing about them is kept.
 
     Parameters
@@ -34,8 +32,6 @@ def look_up(
         The index.
     paths : sequence of str
         Files and folders.
-    method : str, optional
-        Must be one that the index holds. Copies are found from the pixels, whatever the method.
     progress : callable, optional
         Called with a step's name, how much of it is done, and its total.
 
@@ -44,7 +40,6 @@ def look_up(
     matches : Lookup
         One for each picture, in the order of `paths` and, within a folder, of the names.
     """
-    check_method(catalogue, method)
     progress, collection = progress or no_progress, Collection(catalogue)
     digests, skipped, others = _read(paths, catalogue.folder, progress)
     with open_pictures(catalogue.folder, progress) as pictures:

@@ -57,7 +57,9 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
     if abs(found.sharpening) > _BLURRED:
         edit = edit._replace(blurred=-int(np.sign(found.sharpening)))
     zoomed = edit.cropped and edit.larger
-    if edit.larger and edit.blurred == edit.larger and not zoomed:
+    if zoomed and edit.blurred:
+        return Mismatch.EVERYWHERE
+    if edit.larger and edit.blurred == edit.larger:
         found = _once_blurred(pair, edit.blurred)
     # A tone curve explains a little of any difference.
     if found.noise > (_ZOOMED_NOISE if zoomed else _MAX_NOISE) / (2 if edit.toned else 1):

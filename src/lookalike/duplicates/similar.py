@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..search.selection import select
 from .alignment import fit_features, overlap
 from .collection import Collection, age
 from .gathering import Components, Family
@@ -26,8 +27,6 @@ def find_bursts(
     families: list[Family],
 ) -> list[Group]:
     """Each shot is shown by its best copy. DICOM instances are no retakes."""
-    from ..search.selection import select
-
     lesser = {digest for family in families for digest in family.edits}
     sketches = pictures.sketches(digest for digest in sorted(collection.files) if digest not in lesser)
     sketches = {digest: sketch for digest, sketch in sketches.items() if sketch.shot.instance is None}

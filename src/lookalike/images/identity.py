@@ -146,7 +146,10 @@ class Codec(NamedTuple):
 def read_codec(data: bytes, metadata: Metadata) -> Codec:
     image = header_of(data)
     steps = getattr(image, "quantization", {}).get(0, [1] * 64)
-    return Codec(str(metadata["format"]), np.maximum(steps, 1).astype(np.float32), image.mode == "P")
+    kind = str(metadata["format"])
+    if kind == "WEBP" and b"VP8 " not in data:
+        kind = "lossless WEBP"
+    return Codec(kind, np.maximum(steps, 1).astype(np.float32), image.mode == "P")
 
 
 def dicom_header(data: bytes) -> Any:
