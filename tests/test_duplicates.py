@@ -173,7 +173,7 @@ def test_identical_files_and_the_command_line(index, twins):
     }
     assert facts.items() < group["copies"][1].items()
     done = run("duplicates", "--index", index.folder)
-    assert "240 × 160" in done.stdout and "1 group, with 2 files" in done.stderr
+    assert "240 × 160" in done.stdout and "1 group, with 2 spare files" in done.stderr
     assert before == [(path.read_bytes(), path.stat().st_mtime_ns) for path in twins]
 
 
