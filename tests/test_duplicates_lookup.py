@@ -40,6 +40,8 @@ def test_a_card_is_looked_up(index, archive, tmp_path):
         "cropped.png": EDITS["cropped, mirrored"](photo(2)),
         "tagged.jpg": jpeg(photo(3)),
         "tagged.xmp": xmp("heron"),
+        "live.jpg": jpeg(photo(0)),
+        "live.mov": b"its clip",
         "larger.jpg": jpeg(photo(4)),
         "new.jpg": jpeg(photo(5)),
         "new again.jpg": jpeg(photo(5)),
@@ -53,12 +55,13 @@ def test_a_card_is_looked_up(index, archive, tmp_path):
         "smaller.jpg": ("copy", "1.jpg"),
         "cropped.png": ("edited", "2.jpg"),
         "tagged.jpg": ("edited", "3.jpg"),
+        "live.jpg": ("edited", "0.jpg"),
         "larger.jpg": ("edited", "thumb.jpg"),
         "new.jpg": ("new", None),
         "new again.jpg": ("new", None),
     }
     assert [Path(skip.path).name for skip in found.skipped] == ["broken.jpg"]
-    assert found.notes == ["Not looked up: 1 file that is not in a picture format."]
+    assert found.notes == ["Not looked up: 2 files that are not in a picture format."]
     assert index.info() == before
     kept = next((index.folder / "derived" / "duplicates").iterdir()).read_bytes()
     assert digest_of(files["same.jpg"]) in kept and digest_of(files["smaller.jpg"]) not in kept

@@ -188,7 +188,7 @@ def test_a_copy_with_a_clip_or_raw_file_beside_it_is_not_spare(found):
     }
     (group,) = found(files)
     assert [copy.reason for copy in group.values()][1:] == [
-        f"has {each} that the best lacks" for each in ("a clip", "sensor data")
+        f"has {name} beside it, which the best lacks" for name in ("b.MOV", "c.CR2")
     ]
 
 

@@ -5,14 +5,17 @@ from collections import Counter
 from functools import cache
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import digest_of, stamp_of
+from ..catalogue.fields import folded
+from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import is_raw_name
-from ..images.holdings import SENSOR, Holdings, hashed, sidecar_holdings
+from ..images.holdings import Holdings, sidecar_holdings
 from ..indexing.batch import read_file
+from ..indexing.sidecars import is_sidecar
 from ..indexing.walk import is_unplugged
+from .companions import Companions
 
-_DEVELOPED, _CLIPS = (".jpg", ".jpeg", ".heic", ".heif", ".hif"), (".mov", ".mp4")
+_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
 _REMEDIES = {
     "offline": "connect their folders",
     "unreadable": "check their permissions",
@@ -31,7 +34,7 @@ class Collection:
         self.aliases: dict[int, list[File]] = {}
         """By a file's id, its other names: a link is no copy, and deleting what it leads to would lose both."""
         self.unchecked: list[tuple[File, str]] = []
-        self._listing = cache(_listing)
+        self.companions, self._sidecars = Companions(), cache(_sidecars_in)
         roots = catalogue.files.roots().items()
         away = [path for path, root in roots if root.offline or is_unplugged(path)]
         present = [file for file in catalogue.files.every() if self._is_present(file, away)]
@@ -92,18 +95,16 @@ class Collection:
             if counts[why]
         ]
 
-    def beside(self, path: str, raw: bool = True) -> Holdings:
-        """What a file's sidecars, its clip and, with `raw`, its RAW partner hold now."""
+    def partner_count(self, path: str) -> int:
+        return sum(not ending.endswith(".xmp") for ending in self.companions.of(path))
+
+    def in_sidecars(self, path: str) -> Holdings:
+        """What a file's XMP sidecars hold now."""
         folder, name = os.path.split(path)
-        stem = os.path.splitext(name)[0].lower()
         holdings: Holdings = {}
-        for other in self._listing(folder).get(stem.partition(".")[0], ()):
-            other_stem, ending = os.path.splitext(other.lower())
-            place = os.path.join(folder, other)
-            if ending == ".xmp" and other_stem in (stem, name.lower()):
-                holdings |= sidecar_holdings(_content(place))
-            elif other_stem == stem and other != name and (ending in _CLIPS or (raw and is_raw_name(other))):
-                holdings |= hashed([("a clip" if ending in _CLIPS else SENSOR, _signature(place))])
+        for stem in (name, os.path.splitext(name)[0]):
+            for sidecar in self._sidecars(folder).get(folded(f"{stem}.xmp"), ()):
+                holdings |= sidecar_holdings(_content(sidecar))
         return holdings
 
 
@@ -111,37 +112,23 @@ def files_that_are(count: int) -> str:
     return "1 file that is" if count == 1 else f"{count:,} files that are"
 
 
-def _listing(folder: str) -> dict[str, list[str]]:
-    """The names in a folder, by what precedes their first dot, in lower case."""
-    names: dict[str, list[str]] = {}
-    try:
-        for name in os.listdir(folder):
-            names.setdefault(name.lower().partition(".")[0], []).append(name)
-    except OSError:
-        return {}
-    return names
+def _sidecars_in(folder: str) -> dict[str, list[str]]:
+    """Their paths, by their folded names."""
+    sidecars: dict[str, list[str]] = {}
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if is_sidecar(entry.name) and entry.is_file():
+                sidecars.setdefault(folded(entry.name), []).append(entry.path)
+    return sidecars
 
 
 def _content(path: str) -> bytes:
     """A file that cannot be read equals only itself."""
     try:
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return file.read(2**24)
+        with open(path, "rb") as file:
+            return file.read(2**24)
     except OSError:
-        pass
-    return os.fsencode(path)
-
-
-def _signature(path: str) -> tuple[int, bytes]:
-    """The size, and a hash of the start. Partners are large, and move with their picture."""
-    try:
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return os.fstat(file.fileno()).st_size, digest_of(file.read(2**18))
-    except OSError:
-        pass
-    return 0, os.fsencode(path)
+        return os.fsencode(path)
 
 
 def identity(path: str) -> object:

@@ -1,19 +1,33 @@
 """Groups of identical files and of edited copies."""
 
 import logging
+import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..catalogue import Catalogue, File
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress, no_progress
 from ..search.ranker import choose_ranker
 from .collection import Collection, age
+from .companions import Companions
 from .edits import Edit
 from .gathering import Family, Gatherer
 from .pictures import Pictures, open_pictures
 from .results import Copy, Duplicates, Group
 from .similar import find_bursts
 from .worth import Facts, advantage, objection
+
+_SPARE_AS = {
+    "identical": "the same bytes as",
+    "resized": "a smaller copy of",
+    "re-saved": "a re-saved copy of",
+}
+
+
+class _Member(NamedTuple):
+    file: File
+    facts: Facts
 
 
 def find_duplicates(
@@ -72,53 +86,69 @@ def _groups(collection: Collection, pictures: Pictures, families: list[Family]) 
     repeated = [digest for digest, files in collection.files.items() if files[1:] and digest not in placed]
     sketches, holdings = pictures.sketches([*placed, *repeated]), pictures.holdings(placed)
 
-    def facts(file: File) -> Facts:
-        # Among identical files only what lies beside them can differ.
-        return Facts(sketches[file.digest], holdings.get(file.digest, {}) | collection.beside(file.path))
+    def ranked(digest: bytes) -> list[_Member]:
+        """Among identical files only what lies beside them can differ."""
+        members = [
+            _Member(
+                file, Facts(sketches[digest], holdings.get(digest, {}) | collection.in_sidecars(file.path))
+            )
+            for file in collection.files[digest]
+        ]
+        return sorted(
+            members, key=lambda each: (-len(each.facts.holdings), -collection.partner_count(each.file.path))
+        )
 
     groups = []
     for best, edits in [*families, *(Family(digest, {}) for digest in repeated)]:
-        digests = [digest for digest in (best, *edits) if digest not in pictures.failed]
-        if best in digests:
-            versions = [{file: facts(file) for file in collection.files[digest]} for digest in digests]
-            groups.append(Group(list(_copies(versions, [edits.get(digest, Edit()) for digest in digests]))))
-    return [group for group in groups if group.copies[1:]]
+        versions = [
+            (ranked(each), edit)
+            for each, edit in {best: Edit(), **edits}.items()
+            if each not in pictures.failed
+        ]
+        if best not in pictures.failed and sum(len(members) for members, _ in versions) > 1:
+            groups.append(Group(list(_copies(versions, collection.companions))))
+    return groups
 
 
-def _copies(versions: list[dict[File, Facts]], edits: list[Edit]) -> Iterator[Copy]:
-    """`versions` has the files of each content, the best's first; `edits` makes each content of the best."""
-    ranked = [sorted(files.items(), key=lambda each: -len(each[1].holdings)) for files in versions]
-    best, best_facts = ranked[0][0]
-    yield _copy(best, best_facts, "best", _merit(ranked, edits))
-    for files, edit in zip(ranked, edits, strict=True):
-        staying = [(best, best_facts)] if files is ranked[0] else []
-        for file, facts in files[len(staying) :]:
-            kind = "identical" if file.digest == best.digest else edit.kind
-            twin = next(
-                (other for other, held in staying if facts.holdings.keys() <= held.holdings.keys()), None
-            )
-            if not (reason := objection(facts, best_facts, edit)):
-                why = {"identical": "the same bytes as", "resized": "a smaller copy of"}.get(
-                    kind, "a re-saved copy of"
-                )
-                yield _copy(file, facts, kind, f"{why} the best", best)
-            elif twin:
-                yield _copy(file, facts, kind, "the same bytes as a version that stays", twin)
+def _copies(versions: list[tuple[list[_Member], Edit]], companions: Companions) -> Iterator[Copy]:
+    """`versions` has the files of each content and the edit that makes it, the best's first."""
+
+    def own_worth(member: _Member, kept: _Member, edit: Edit) -> str | None:
+        if reason := objection(member.facts, kept.facts, edit):
+            return reason
+        companion = companions.unmatched(member.file.path, kept.file.path)
+        return companion and f"has {os.path.basename(companion)} beside it, which the best lacks"
+
+    best = versions[0][0][0]
+    yield _copy(best, "best", _merit(versions, companions))
+    for members, edit in versions:
+        staying: list[_Member] = []
+        for member in members[1:] if members[0] is best else members:
+            kind = "identical" if members[0] is best else edit.kind
+            if not (reason := own_worth(member, best, edit)):
+                yield _copy(member, kind, f"{_SPARE_AS[kind]} the best", best)
+            elif twin := next((other for other in staying if not own_worth(member, other, Edit())), None):
+                yield _copy(member, kind, "the same bytes as a version that stays", twin)
             else:
-                staying.append((file, facts))
-                yield _copy(file, facts, kind, reason)
+                staying.append(member)
+                yield _copy(member, kind, reason)
 
 
-def _merit(ranked: list[list[tuple[File, Facts]]], edits: list[Edit]) -> str:
+def _merit(versions: list[tuple[list[_Member], Edit]], companions: Companions) -> str:
     """Why the best beats the runner-up."""
-    best = ranked[0][0][1]
-    rivals = [(files[0][1], edit) for files, edit in zip(ranked[1:], edits[1:], strict=True)]
-    rivals = rivals or [(ranked[0][1][1], Edit())] if ranked[0][1:] or rivals else []
-    reasons = (advantage(best, facts, edit) for facts, edit in rivals)
-    return next((reason for sign, reason in reasons if sign <= 0), "the oldest")
+    best, *twins = versions[0][0]
+    rivals = [(members[0], edit) for members, edit in versions[1:]] + [(twin, Edit()) for twin in twins]
+    for rival, edit in rivals:
+        sign, reason = advantage(best.facts, rival.facts, edit)
+        if not sign and (companion := companions.unmatched(best.file.path, rival.file.path)):
+            return f"has {os.path.basename(companion)} beside it"
+        if sign <= 0:
+            return reason
+    return "the most complete"
 
 
-def _copy(file: File, facts: Facts, kind: str, reason: str, kept: File | None = None) -> Copy:
+def _copy(member: _Member, kind: str, reason: str, kept: _Member | None = None) -> Copy:
+    file, size = member.file, member.facts.sketch.size
     return Copy(
-        file.id, file.path, kind, *facts.sketch.size, file.size, kept is not None, reason, kept and kept.id
+        file.id, file.path, kind, *size, file.size, kept is not None, reason, kept.file.id if kept else None
     )

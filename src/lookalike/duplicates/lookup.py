@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..catalogue import Catalogue, File
+from ..disk import same_bytes
 from ..errors import UnreadableImage, UsageError
 from ..images import decode
 from ..indexing.batch import read_file
 from ..indexing.report import Skip
+from ..indexing.sidecars import is_sidecar
 from ..indexing.walk import Walk
 from ..progress import Progress, no_progress
 from .candidates import PATIENCE, find_candidates
@@ -80,7 +82,7 @@ def _read(paths: Sequence[str], index: Path, progress: Progress) -> tuple[dict[s
             digests[path] = outcome.digest
         elif outcome.reason or path in asked:
             skipped.append(Skip(path, outcome.reason or _why_unreadable(path)))
-        elif not path.lower().endswith(".xmp"):
+        elif not is_sidecar(path):
             others += 1
         progress("Listing", done, len(files))
     return digests, skipped, others
@@ -164,8 +166,12 @@ class _Finder:
         return Match(path, "edited" if edited else "new", edited)
 
     def _holds_all(self, file: File, path: str, edit: Edit) -> bool:
-        # A RAW partner is looked up in its own right; a clip is not.
-        here, there = self._collection.beside(path, raw=False), self._collection.beside(file.path)
+        # A RAW partner is looked up in its own right; a Live Photo's clip is not.
+        own, others = (self._collection.companions.of(each) for each in (path, file.path))
+        for clip in (own[ending] for ending in (".mov", ".mp4") if ending in own):
+            if not any(same_bytes(Path(clip), Path(other)) for other in others.values()):
+                return False
+        here, there = self._collection.in_sidecars(path), self._collection.in_sidecars(file.path)
         digests = self._digests[path], file.digest
         if digests[0] == digests[1] and here.keys() <= there.keys():
             return True

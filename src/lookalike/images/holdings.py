@@ -101,8 +101,9 @@ def read_holdings(data: bytes, metadata: Metadata) -> Holdings:
 
 
 def sidecar_holdings(data: bytes) -> Holdings:
+    """What cannot be read as XMP equals only itself, unless it is empty or one bare element."""
     with suppress(SyntaxError):
-        if _XMP_PACKET.search(data):
+        if _XMP_PACKET.search(data) or re.fullmatch(rb"\s*(<[\w:]+/>\s*)?", data):
             return hashed(list(_xmp_items(data)))
     return hashed([("a sidecar", data)])
 
