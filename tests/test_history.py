@@ -67,6 +67,14 @@ def test_adding_removing_and_deleting_leave_no_trace(index, tmp_path, monkeypatc
     assert answers(index) == as_new(colours, tmp_path)
 
 
+def test_a_sample_is_chosen_by_content_and_not_by_the_order_of_indexing(index, tmp_path, monkeypatch):
+    monkeypatch.setattr("lookalike.vectors.building.SAMPLE_SIZE", 130)
+    first, second = fill(tmp_path / "a", range(100), grey=True), fill(tmp_path / "b", range(100, 200))
+    index.add(second, "classic")
+    index.add(first)
+    assert answers(index) == as_new([first, second], tmp_path)
+
+
 def test_a_long_file_does_not_take_over_the_fit(index, tmp_path):
     photos = fill(tmp_path / "photos", range(150))
     index.add(photos, "classic")

@@ -103,10 +103,9 @@ class _Evaluator:
             allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
         )
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
-        rankings = {name: ranker.rank(question, depth, whole=True) for name, ranker in self.rankers.items()}
         return {
-            name: self.collection.files_of(self.catalogue.frames.contents(ranking.frames), trial.query)
-            for name, ranking in rankings.items()
+            name: self.collection.files_of(ranker.order(question, depth), trial.query)
+            for name, ranker in self.rankers.items()
         }
 
     def _words(self, trial: Trial) -> np.ndarray | None:

@@ -40,21 +40,23 @@ class Ranker:
         return int(np.count_nonzero(self.catalogue.files.shown_contents() > self.usable))
 
     @one_blas_thread
-    def rank(self, question: Question, k: int, whole: bool = False) -> Ranking:
-        """At least the best `k`, if there are so many. With `whole`, the rest follow in first-stage order."""
-        allowed = self.usable if question.allowed is None else self.usable & question.allowed
-        if not allowed.any():
+    def rank(self, question: Question, k: int) -> Ranking:
+        """At least the best `k`, if there are so many."""
+        if not (allowed := self._allowed(question)).any():
             return Ranking(*np.zeros((4, 0), np.int64))
         probe = Probe(self.first, question)
-        fetch = partial(self._fetch, probe, allowed)
-        if not self.method.later:
-            return fetch(len(allowed) if whole else k)
-        length = max(k, SHORTLIST, self.method.depth)
-        if not whole:
-            return self._reorder(probe, fetch, length)
-        everything = fetch(len(allowed))
-        ranking = self._reorder(probe, lambda count: everything.pick(slice(count)), length)
-        return _followed_by(ranking, everything.pick(slice(len(ranking), None)))
+        return self._reorder(probe, partial(self._fetch, probe, allowed), k)
+
+    @one_blas_thread
+    def order(self, question: Question, k: int) -> np.ndarray:
+        """Every content: those that `rank` gives, and then the rest in the first stage's order."""
+        probe, allowed = Probe(self.first, question), self._allowed(question)
+        everything = self._fetch(probe, allowed, len(allowed))
+        head = self._reorder(probe, lambda count: everything.pick(slice(count)), k).frames
+        return self.catalogue.frames.contents(np.concatenate([head, everything.frames[len(head) :]]))
+
+    def _allowed(self, question: Question) -> np.ndarray:
+        return self.usable if question.allowed is None else self.usable & question.allowed
 
     def _fetch(self, probe: Probe, allowed: np.ndarray, count: int) -> Ranking:
         """The `count` best of the first stage."""
@@ -85,7 +87,8 @@ class Ranker:
         ranking = Ranking(frames, probe.similarity(distances[places]), distances[places], variants[places])
         return _finished(question, ranking)
 
-    def _reorder(self, probe: Probe, fetch: Callable[[int], Ranking], length: int) -> Ranking:
+    def _reorder(self, probe: Probe, fetch: Callable[[int], Ranking], k: int) -> Ranking:
+        length = max(k, SHORTLIST, self.method.depth) if self.method.later else k
         question, ranking = probe.question, fetch(length)
         more = fetch if len(ranking) == length else None
         for stage in self.method.later if len(ranking) else ():
@@ -131,18 +134,6 @@ def _finished(question: Question, ranking: Ranking) -> Ranking:
         scores = np.where(own, max(1.0, scores.max()), scores)
         ranking = replace(ranking, variants=np.where(own, 0, ranking.variants))
     return replace(ranking, scores=scores).pick(np.lexsort((~own, -scores)))
-
-
-def _followed_by(head: Ranking, tail: Ranking) -> Ranking:
-    """The tail's scores are lowered as far as needed to stay below the head's."""
-    drop = max(0.0, tail.scores[0] - head.scores[-1]) if len(tail) else 0.0
-    return replace(
-        head,
-        frames=np.concatenate([head.frames, tail.frames]),
-        scores=np.concatenate([head.scores, tail.scores - drop]),
-        distances=np.concatenate([head.distances, tail.distances]),
-        variants=np.concatenate([head.variants, tail.variants]),
-    )
 
 
 def choose_ranker(
