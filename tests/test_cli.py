@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -84,7 +85,7 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(tmp_path, decodes):
         while b"18/18" not in shown.rpartition(b"Indexing")[2] or b"Indexing" not in shown:
             shown += os.read(reading, 65536)
     os.close(reading), os.close(writing)
-    assert b"/s, 0:00:0" in shown and b" left" in shown
+    assert re.search(rb"/s, 0:00:\d\d left", shown)
 
 
 def test_describe_and_methods(collection):
@@ -142,3 +143,19 @@ def test_the_first_run_says_that_it_compiles_and_the_second_does_not(tmp_path):
         run("index", tmp_path / "images", "--method", "cld", "--index", tmp_path / n, env=env) for n in "ab"
     ]
     assert [done.stderr.count("Compiling") for done in said] == [1, 0]
+
+
+def test_a_search_loads_no_scipy_linalg_and_leaves_it_importable(collection, tmp_path):
+    script = """
+import atexit, sys
+from lookalike.cli import main
+@atexit.register
+def check():
+    loaded = "scipy.linalg" in sys.modules
+    import scipy.linalg.cython_blas
+    print("loaded" if loaded else "spared")
+main()
+"""
+    query = save(tmp_path / "query.png", scene(99))
+    command = [sys.executable, "-c", script, "search", query, "--index", collection[0].folder]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("spared\n")

@@ -2,14 +2,35 @@
 
 import functools
 import logging
+import os
 import pickle
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.extending import intrinsic, typeof_impl
+
+_SCIPY_BLAS = "scipy.linalg.cython_blas"
+
+
+@contextmanager
+def _without_scipy() -> Iterator[None]:
+    """Before its first kernel, Numba imports SciPy's BLAS if it can. That takes 0.1 s, and no kernel uses it.
+
+    Only in Lookalike's own processes, since a host program's kernels may want it.
+    """
+    hiding = "LOOKALIKE_STANDALONE" in os.environ and _SCIPY_BLAS not in sys.modules
+    if hiding:
+        sys.modules[_SCIPY_BLAS] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if hiding:
+            sys.modules.pop(_SCIPY_BLAS, None)
 
 
 class Kernel:
@@ -43,7 +64,8 @@ class Kernel:
         except RuntimeError:  # Numba found no folder that it may write to.
             _notice.text = "Compiling for this run only; set NUMBA_CACHE_DIR to a writable folder to keep it."
             self._run = self.uncached
-        return self._run(*arguments)
+        with _without_scipy():
+            return self._run(*arguments)
 
     @functools.cached_property
     def uncached(self) -> Callable[..., Any]:

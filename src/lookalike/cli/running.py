@@ -4,6 +4,7 @@ import gc
 import glob
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,7 +21,12 @@ _COMMANDS = evaluating, exchanging, clustering, duplicates, indexing, pictures, 
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Importing Numba makes many objects and no garbage.
+    os.environ["LOOKALIKE_STANDALONE"] = "1"  # See kernels.py.
+    # Importing Numba makes many objects and no garbage. A command that goes on does make some.
+    gc.set_threshold(1_000_000)
+    later = threading.Timer(2, gc.set_threshold, [100_000])
+    later.daemon = True
+    later.start()
     show_messages()
     try:
         app(

@@ -11,6 +11,7 @@ import time
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    os.environ["LOOKALIKE_STANDALONE"] = "1"  # See kernels.py.
     gc.set_threshold(100_000)  # Importing Numba makes many objects and no garbage.
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.

@@ -1,6 +1,5 @@
 """FAISS inverted lists that propose candidates in a large embedding, sparing the scan of every row."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,14 @@ def extended_lists(
 def _read(stored: np.ndarray) -> Any:
     import faiss
 
-    return faiss.read_index(faiss.PyCallbackIOReader(io.BytesIO(stored.data).read))
+    done = 0
+
+    def read(size: int) -> bytes:  # `deserialize_index` would first copy all the bytes.
+        nonlocal done
+        done += size
+        return stored[done - size : done].tobytes()
+
+    return faiss.read_index(faiss.PyCallbackIOReader(read))
 
 
 class IvfIndex:
