@@ -53,9 +53,9 @@ def measure(folder, work, options):
         originals = sorted(index.cluster(1, where={"folder": folder}).clusters[0].paths)
         made = make_copies(originals, work / "copies", options.sources, options.seed)
         index.add(work / "copies")
-        start = time.process_time()
+        start = time.perf_counter()
         groups = index.duplicates()
-        spent = time.process_time() - start
+        spent = time.perf_counter() - start
     paths = [*originals, *made]
     source = {path: made[path][0] if path in made else path for path in paths}
     true = pairs_within(group for _, group in itertools.groupby(sorted(paths, key=source.get), source.get))
@@ -84,7 +84,7 @@ def measure(folder, work, options):
     ]
     print(f"spare are {spare.count(True)} of {sum(totals[name] for name in plain)} plain copies,", end=" ")
     print(f"{spare.count(False)} versions and {spare.count(None)} of the folder's own files;", end=" ")
-    print(f"{1000 * spent / len(paths):.1f} ms of CPU an image", flush=True)
+    print(f"{1000 * spent / len(paths):.1f} ms an image", flush=True)
     mixed = [list({source[copy.path]: copy for copy in group.copies}.values()) for group in groups]
     tiles = [
         Tile(c.path, c.kind, "/".join(Path(c.path).parts[-2:])) for each in mixed if each[1:] for c in each

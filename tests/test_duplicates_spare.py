@@ -217,6 +217,13 @@ def test_the_original_is_best_though_it_is_newer_and_smaller(found):
     ]
 
 
+def test_a_camera_file_beats_a_slightly_larger_export(found):
+    original = jpeg(photo(1), 95, exif=exif(Make="Acme"))
+    export = jpeg(cv2.resize(shown(original), (288, 192), interpolation=cv2.INTER_LANCZOS4), 95)
+    (group,) = found({"export.jpg": export, "original.jpg": original})
+    assert list(group) == ["original.jpg", "export.jpg"] and not spare(group)
+
+
 def test_a_finer_copy_is_not_given_up_for_one_with_the_cameras_data(found):
     (group,) = found(
         {"coarse.jpg": jpeg(photo(1), 40, exif=exif(Make="Acme")), "fine.jpg": jpeg(photo(1), 95)}

@@ -98,15 +98,14 @@ def _matches(
         keys = codes << np.uint64(bits) | codes >> np.uint64(-bits % 64)
         order = _sorting(keys[:split])
         ordered = keys[order]
-        if first_query is None:
-            rows, places, steps = order, np.arange(split), np.arange(1, _WINDOW + 1)
-        else:
-            rows, steps = np.arange(split, len(codes)), np.arange(-_WINDOW, _WINDOW)
-            places = np.searchsorted(ordered, keys[split:])
+        rows, keys = (order, ordered) if first_query is None else (np.arange(split, len(codes)), keys[split:])
         for start in range(0, len(rows) if split else 0, _SLICE):
             part = np.s_[start : start + _SLICE]
-            others = places[part] + steps[:, None]
-            gaps = np.bitwise_count(ordered.take(others, mode="wrap") ^ keys[rows[part]])
+            if first_query is None:
+                others = start + np.arange(len(rows[part])) + np.arange(1, _WINDOW + 1)[:, None]
+            else:
+                others = np.searchsorted(ordered, keys[part]) + np.arange(-_WINDOW, _WINDOW)[:, None]
+            gaps = np.bitwise_count(ordered.take(others, mode="wrap") ^ keys[part])
             close = gaps <= max_bits
             step, place = np.divmod(np.flatnonzero(close), gaps.shape[1])
             weights = 2.0 ** (gaps[step, place] / -2) / close[:, place].sum(axis=0)
@@ -124,17 +123,22 @@ def _sorting(keys: np.ndarray) -> np.ndarray:
 
 
 def _summed(keys: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    distinct, which = np.unique(keys, return_inverse=True)
-    return distinct, np.bincount(which, weights)
+    """The distinct keys and their total weights. `np.unique` would need more memory."""
+    order = np.argsort(keys, kind="stable")
+    keys, weights = keys[order], weights[order]
+    del order
+    firsts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]][: len(keys)])
+    return keys[firsts], np.add.reduceat(weights, firsts)
 
 
 def _collected(matches: Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> tuple[np.ndarray, ...]:
     """Each match once."""
-    found = [(one << 32 | other, weights.astype(np.float32)) for one, other, weights in matches]
-    keys, weights = _summed(
-        *map(np.concatenate, zip((np.zeros(0, np.int64), np.zeros(0)), *found, strict=True))
-    )
-    return keys >> 32, keys & 0xFFFFFFFF, weights
+    found = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
+    found += [(one << 32 | other, weights.astype(np.float32)) for one, other, weights in matches]
+    keys, weights = map(np.concatenate, zip(*found, strict=True))
+    del found
+    keys, weights = _summed(keys, weights)
+    return (keys >> 32).astype(np.uint32), keys.astype(np.uint32), weights
 
 
 def _code_votes(
@@ -149,7 +153,7 @@ def _feature_votes(
     features: np.ndarray, owners: np.ndarray, first_query: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Codes also meet by chance, so a match counts only if another of the same pictures agrees with it."""
-    one, other, weights = _collected(_matches(features["code"].copy(), owners, first_query, _MAX_BITS))
+    one, other, weights = _collected(_matches(features["code"], owners, first_query, _MAX_BITS))
     pairs = owners[one].astype(np.int64) << 32 | owners[other]
     order = np.argsort(pairs, kind="stable")
     agreed = np.zeros(len(pairs), bool)

@@ -39,6 +39,11 @@ class Edit(NamedTuple):
         return 0 if abs(self.zoom - 1) < _SAME_SIZE else 1 if self.zoom > 1 else -1
 
     @property
+    def slightly_resized(self) -> bool:
+        """Which leaves few frequencies by which to tell an enlargement."""
+        return self.zoom**self.larger < 1.4
+
+    @property
     def changes(self) -> list[str]:
         """The edits that make the second a version of its own."""
         done = {

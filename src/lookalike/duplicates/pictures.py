@@ -24,7 +24,7 @@ from .judging import Miss
 from .sketches import Sketch
 from .workers import Job, Workers
 
-_VERSION = f"{__version__} {READER_VERSION} 6"
+_VERSION = f"{__version__} {READER_VERSION} 8"
 """Raise the number with any change to what is kept, or to how it is worked out."""
 
 

@@ -129,7 +129,11 @@ def _with_scale(pixels: Pixels, pair: Aligned, codecs: Codecs, found: Difference
     cleaner = found.noise > 0.3 and large_steps > 2 * small_steps * edit.zoom**edit.larger
     added = new_detail(small, large)
     small_first = pair if edit.larger > 0 else Aligned(pair.second, pair.first, pair.valid)
-    reduced = None if edit.toned else was_reduced(small_first, codecs[:: edit.larger][0], added)
+    reduced = (
+        None
+        if edit.toned
+        else was_reduced(small_first, codecs[:: edit.larger][0], added, edit.slightly_resized)
+    )
     source = -edit.larger if reduced is False else edit.larger if reduced and not sharper else 0
     return edit._replace(
         new_detail=added,

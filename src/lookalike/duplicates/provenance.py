@@ -61,7 +61,7 @@ def _with_clipped_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) 
     if min(own) > 0.25 and codecs[0].format == codecs[1].format:
         return None
     jpegs = all(codec.format == "JPEG" for codec in codecs)
-    if jpegs and abs(own[1] - own[0]) > 0.25:
+    if jpegs and abs(own[1] - own[0]) > 0.15:
         return edit._replace(finer=1 if own[1] > own[0] else -1)
     coarseness = [np.inf if codec.foreign or codec.palette else codec.steps.sum() for codec in codecs]
     finer = int(coarseness[1] < coarseness[0]) - int(coarseness[0] < coarseness[1])
@@ -70,6 +70,8 @@ def _with_clipped_grain(pair: Aligned, codecs: tuple[Codec, Codec], edit: Edit) 
     errors = np.abs(one - other)[busy][:, _LOW] / coarser.steps[1:][_LOW]
     if jpegs and finer and busy.any() and errors.mean() < 0.22:
         return edit._replace(source=-finer)
+    if jpegs and finer:  # The finer table may hide an earlier, coarser saving.
+        return edit._replace(doubtful=True)
     return edit._replace(finer=finer, doubtful=edit.doubtful or min(coarseness) == np.inf)
 
 
@@ -159,11 +161,11 @@ def _unexplained(spectra: np.ndarray, others: np.ndarray, codecs: tuple[Codec, C
     return float(np.mean(np.abs(spectra - others)[:, _LOW] > reach))
 
 
-def was_reduced(small_first: Aligned, codec: Codec, added: float) -> bool | None:
+def was_reduced(small_first: Aligned, codec: Codec, added: float, slightly: bool) -> bool | None:
     """Whether the small JPEG was made from the large picture, not the reverse; None if that cannot be told.
 
     Once reduced, an original has frequencies anywhere between the JPEG's steps, and faint ones that it dropped.
-    `added` is the large picture's `new_detail`.
+    `added` is the large picture's `new_detail`, which says less if it is only `slightly` larger.
     """
     small, large = _spectra(small_first)
     steps, typical = codec.steps[1:], float(codec.steps[:32].mean())
@@ -174,9 +176,9 @@ def was_reduced(small_first: Aligned, codec: Codec, added: float) -> bool | None
     if typical < 5 or np.count_nonzero(np.abs(large) > _FAINT) < 4 * _FEWEST:
         return None
     dropped = _own_share(large, small) / min(0.04 * typical, 0.6)  # about 1 in photographs
-    if dropped < 0.6 and added < 0.12:
+    if dropped < 0.6 and added < (0.38 if slightly else 0.12):
         return False
-    return True if dropped > 0.75 and added > 0.025 else None
+    return True if dropped > (0.75 if added > 0.025 else 0.9) else None
 
 
 def new_detail(small: np.ndarray, large: np.ndarray) -> float:

@@ -62,7 +62,7 @@ def _is_enlarged(edit: Edit, camera: int, larger_from_camera: bool) -> bool:
         return edit.source == -edit.larger and not (larger_from_camera and camera)
     softer = edit.finer == -edit.larger
     if camera == -edit.larger:
-        return softer or edit.new_detail < 0.12
+        return softer or edit.new_detail < 0.12 or edit.slightly_resized
     if larger_from_camera:
         return edit.new_detail < (0.03 if softer else 0.015)
     return edit.new_detail < (0.12 if softer else 0.03)
