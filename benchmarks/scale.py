@@ -20,14 +20,16 @@ from PIL import Image
 
 import lookalike
 from lookalike.catalogue import Catalogue
-from lookalike.catalogue.files import Root, digest_of
+from lookalike.catalogue.files import Root
+from lookalike.disk import digest_of
 from lookalike.distances import measure
 from lookalike.images import decode
 from lookalike.methods import parse
 from lookalike.search.examples import Example
 from lookalike.search.question import Question
-from lookalike.search.ranker import SHORTLIST, Ranker, best
+from lookalike.search.ranker import SHORTLIST, Ranker
 from lookalike.search.spaces import open_space
+from lookalike.vectors import lowest
 
 METHODS = ["classic", "csd", "snn"]
 BATCH = 1000
@@ -75,7 +77,7 @@ def build(paths, sizes, work):
             starts = range(catalogue.files.last_content(), size, BATCH)
             for start, rows in zip(starts, pool.map(functools.partial(describe, paths), starts), strict=True):
                 ids = range(start + 1, start + BATCH + 1)
-                with catalogue.database.writing(vectors=True):
+                with catalogue.database.writing():
                     catalogue.vectors.keep_methods(METHODS)
                     catalogue.files.set_roots({"/absent": Root([], True)})
                     catalogue.files.add_contents(
@@ -102,7 +104,9 @@ def scans(catalogue):
     for text, distance, metric in (("csd", "l1", "METRIC_L1"), ("snn", "canberra", "METRIC_Canberra")):
         space = open_space(catalogue, parse(text).first)
         rows = space.take(slice(None))
-        ours = median_ms(lambda query: best(measure(distance, query, rows), space.marks, 10), rows[1:16])  # noqa: B023
+        ours = median_ms(
+            lambda query: lowest(measure(distance, query, rows), space.tiebreaks, 10), rows[1:16]
+        )
         theirs = flat_scan(rows, metric, rows[1:16], 10)
         yield f"{ours:.2f} ms, {theirs / ours:.1f}×"
 
@@ -116,7 +120,7 @@ def candidates(catalogue, queries):
     ours = median_ms(lambda example: ranker.rank(Question([example]), SHORTLIST), examples)
     theirs = flat_scan(ranker.first.take(slice(None)), "METRIC_INNER_PRODUCT", points[:15], SHORTLIST)
     tops = [
-        [ranker.rank(Question([each], exact=exact), 10).contents for exact in (False, True)]
+        [ranker.rank(Question([each], exact=exact), 10).frames for exact in (False, True)]
         for each in examples
     ]
     return f"{ours:.2f} ms, {theirs / ours:.1f}×", f"{np.mean([np.isin(*pair).mean() for pair in tops]):.3f}"

@@ -44,7 +44,7 @@ def test_descriptor_is_deterministic_finite_and_matches_itself(name):
     check_contract(REGISTRY[name])
 
 
-BUILT_IN = [name for name, each in REGISTRY.items() if each.built_in and name != "local-features"]
+BUILT_IN = [name for name, each in REGISTRY.items() if each.built_in]
 
 
 def sections(descriptor):

@@ -12,7 +12,7 @@ from test_duplicates_spare import exif, jpeg, small, write, xmp
 
 import lookalike
 from lookalike.catalogue import verdicts
-from lookalike.catalogue.files import digest_of
+from lookalike.disk import digest_of
 from lookalike.duplicates import jobs, workers
 
 

@@ -9,10 +9,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import run, run_json, save, scene
+from PIL import Image
 
 import lookalike
+from lookalike.disk import digest_of
 
 
 def picture(seed):
@@ -360,3 +363,29 @@ def test_whatever_happens_every_picture_that_the_user_kept_still_exists(index, t
             shutil.rmtree(away, ignore_errors=True)
         assert pictures() >= wanted
     assert moved
+
+
+@pytest.mark.parametrize("zoom", [1.1, 1.2, 1.3])
+def test_an_original_is_not_moved_for_its_slight_enlargement(index, tmp_path, away, zoom):
+    for seed in range(4):
+        original = Image.fromarray(scene(seed, 640, 480)).reduce(2)
+        save(tmp_path / f"photos/{seed}.png", np.asarray(original))
+        save(
+            tmp_path / f"photos/{seed}-large.png",
+            np.asarray(original.resize((round(320 * zoom), round(240 * zoom)))),
+        )
+    index.add(tmp_path / "photos", "cld")
+    groups = index.duplicates(move_to=away)
+    assert (len(groups), groups.moves.moved) == (4, [])
+
+
+def test_a_removed_picture_leaves_no_sketch(index, photos):
+    def digests_kept():
+        data = b"".join(tree(index.folder / "derived/duplicates").values())
+        return [digest_of((photos / name).read_bytes()) in data for name in ("a.png", "c.png")]
+
+    index.add(photos, "cld")
+    index.duplicates()
+    assert digests_kept() == [True, True]
+    index.remove(photos / "c.png")
+    assert digests_kept() == [True, False]

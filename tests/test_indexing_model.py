@@ -20,7 +20,7 @@ from imitations import without_workers
 from PIL import Image
 
 import lookalike
-from lookalike.catalogue.files import digest_of
+from lookalike.disk import digest_of
 from lookalike.indexing.job import Job
 
 ROOTS = ["one", "two"]

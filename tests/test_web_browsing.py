@@ -14,7 +14,7 @@ from serving import catalogue
 
 from lookalike import UnreadableImage, UsageError, read_image
 from lookalike.catalogue import thumbnails
-from lookalike.catalogue.files import digest_of
+from lookalike.disk import digest_of
 
 
 @pytest.fixture

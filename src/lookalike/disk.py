@@ -9,7 +9,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import xxhash
+
 PathLike = str | os.PathLike[str]
+
+
+def digest_of(data: bytes) -> bytes:
+    """What a content is known by."""
+    return xxhash.xxh3_128_digest(data)
 
 
 def is_within(path: str, *folders: str) -> bool:

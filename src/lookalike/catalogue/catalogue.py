@@ -9,7 +9,7 @@ import numpy as np
 from ..descriptors import REGISTRY
 from ..errors import UsageError
 from ..methods import Method, parse
-from . import thumbnails
+from . import thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
 from .fields import Fields
@@ -60,7 +60,12 @@ class Catalogue:
         with self.database.writing():
             if orphans := self.files.drop_orphans():
                 self.vectors.drop(self.frames.of_contents(orphans))
-                thumbnails.forget(self.folder, orphans.values())
+                self.forget_pictures(list(orphans.values()))
+
+    def forget_pictures(self, digests: list[bytes]) -> None:
+        """Delete all that is kept of how these contents look."""
+        thumbnails.forget(self.folder, digests)
+        verdicts.forget(self.folder, digests)
 
     def size(self) -> int:
         """Bytes of the catalogue and the matrices. Thumbnails, which are many and only a cache, are left out."""

@@ -10,7 +10,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-import xxhash
 
 from .database import EACH, Database, listed
 from .frames import LAST_FRAME_ID, Frames
@@ -55,10 +54,6 @@ class Root(NamedTuple):
     offline: bool
     identity: str = ""
     """Its device and inode, when it was last within reach."""
-
-
-def digest_of(data: bytes) -> bytes:
-    return xxhash.xxh3_128_digest(data)
 
 
 def stamp_of(status: os.stat_result) -> str:

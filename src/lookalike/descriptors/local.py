@@ -177,7 +177,26 @@ def _disagreement(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> Non
     check=lambda points: require(16 <= points <= 4096, "local-features: points must be from 16 to 4096."),
 )
 def local_features(pixels: np.ndarray, points: int = 1024) -> np.ndarray:
-    """ORB keypoints spread over the picture, compared by how many agree in their geometry."""
+    """ORB keypoints spread over the picture, compared by how many agree in their geometry.
+
+    Parameters
+    ----------
+    pixels : uint8 array of shape (height, width, 3)
+    points : int, 16 to 4096
+        The most keypoints to keep.
+
+    Returns
+    -------
+    uint8 array of shape (40 * points,)
+        For each keypoint, 256 bits and its x, y, pyramid level and angle, packed in planes; zeros where
+        there are fewer keypoints.
+
+    Examples
+    --------
+    >>> flat = lookalike.describe(np.zeros((64, 64), np.uint8), "local-features(points=16)")
+    >>> flat.shape, bool(flat.any())  # It has no corners.
+    ((640,), False)
+    """
     return features_of(grey(pixels), points)
 
 

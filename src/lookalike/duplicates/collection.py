@@ -2,17 +2,13 @@
 
 import os
 from collections import Counter
-from functools import cache
 
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import folded
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import is_raw_name
-from ..images.holdings import Holdings, sidecar_holdings
 from ..indexing.batch import read_file
-from ..indexing.sidecars import is_sidecar
-from ..indexing.walk import is_unplugged
+from ..indexing.roots import is_offline
 from .companions import Companions
 
 _DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
@@ -34,9 +30,9 @@ class Collection:
         self.aliases: dict[int, list[File]] = {}
         """By a file's id, its other names: a link is no copy, and deleting what it leads to would lose both."""
         self.unchecked: list[tuple[File, str]] = []
-        self.companions, self._sidecars = Companions(), cache(_sidecars_in)
+        self.companions = Companions()
         roots = catalogue.files.roots().items()
-        away = [path for path, root in roots if root.offline or is_unplugged(path)]
+        away = [path for path, root in roots if is_offline(path, root)]
         present = [file for file in catalogue.files.every() if self._is_present(file, away)]
         self._pair_raw_files(present)
         folded = {raw.id for raw in self.partners.values()}
@@ -98,37 +94,9 @@ class Collection:
     def partner_count(self, path: str) -> int:
         return sum(not ending.endswith(".xmp") for ending in self.companions.of(path))
 
-    def in_sidecars(self, path: str) -> Holdings:
-        """What a file's XMP sidecars hold now."""
-        folder, name = os.path.split(path)
-        holdings: Holdings = {}
-        for stem in (name, os.path.splitext(name)[0]):
-            for sidecar in self._sidecars(folder).get(folded(f"{stem}.xmp"), ()):
-                holdings |= sidecar_holdings(_content(sidecar))
-        return holdings
-
 
 def files_that_are(count: int) -> str:
     return "1 file that is" if count == 1 else f"{count:,} files that are"
-
-
-def _sidecars_in(folder: str) -> dict[str, list[str]]:
-    """Their paths, by their folded names."""
-    sidecars: dict[str, list[str]] = {}
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if is_sidecar(entry.name) and entry.is_file():
-                sidecars.setdefault(folded(entry.name), []).append(entry.path)
-    return sidecars
-
-
-def _content(path: str) -> bytes:
-    """A file that cannot be read equals only itself."""
-    try:
-        with open(path, "rb") as file:
-            return file.read(2**24)
-    except OSError:
-        return os.fsencode(path)
 
 
 def identity(path: str) -> object:

@@ -1,13 +1,14 @@
 """The files that belong with a picture by name: sidecars, a RAW partner, a Live Photo's clip."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Container
 from pathlib import Path
 
+from ..catalogue.fields import folded
 from ..disk import same_bytes
 from ..images import could_be_image, is_raw_name
+from ..images.holdings import Holdings, sidecar_holdings
 
 
 class Companions:
@@ -15,6 +16,19 @@ class Companions:
 
     def __init__(self) -> None:
         self._folders: dict[str, dict[str, list[str]]] = {}
+        self._in_sidecars: dict[str, Holdings] = {}
+
+    def in_sidecars(self, path: str) -> Holdings:
+        """What a file's XMP sidecars held when this was first asked."""
+        if path not in self._in_sidecars:
+            folder, name = os.path.split(path)
+            wanted = {folded(f"{stem}.xmp") for stem in (name, os.path.splitext(name)[0])}
+            holdings: Holdings = {}
+            for other in self._by_first_part(folder).get(_first_part(name), []):
+                if folded(other) in wanted and os.path.isfile(sidecar := os.path.join(folder, other)):
+                    holdings |= sidecar_holdings(_content(sidecar))
+            self._in_sidecars[path] = holdings
+        return self._in_sidecars[path]
 
     def of(self, path: str, gone: Container[str] = ()) -> dict[str, str]:
         """The files that would be orphaned without `path`, by what follows its stem in their names.
@@ -23,10 +37,10 @@ class Companions:
         those stays they are not orphaned. The files in `gone` count as moved away.
         """
         folder, name = os.path.split(path)
-        stem, ending = map(_folded, os.path.splitext(name))
+        stem, ending = map(folded, os.path.splitext(name))
         own, shared, served = {}, {}, False
         for other in self._by_first_part(folder).get(_first_part(name), []):
-            beside, rest = os.path.join(folder, other), _folded(other).removeprefix(stem)
+            beside, rest = os.path.join(folder, other), folded(other).removeprefix(stem)
             if other == name or not rest.startswith(".") or beside in gone or not os.path.isfile(beside):
                 continue
             is_picture = could_be_image(other, b"")
@@ -69,13 +83,21 @@ class Companions:
         return self._folders[folder]
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def _content(path: str) -> bytes:
+    """A file that cannot be read equals only itself."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(2**24)
+    except OSError:
+        return os.fsencode(path)
 
 
 def _first_part(name: str) -> str:
-    return _folded(name).partition(".")[0]
+    return folded(name).partition(".")[0]
 
 
 def _same(first: str, second: str) -> bool:
-    return os.path.isfile(second) and same_bytes(Path(first), Path(second))
+    try:
+        return os.path.isfile(second) and same_bytes(Path(first), Path(second))
+    except OSError:
+        return False

@@ -60,8 +60,19 @@ def find_duplicates(
     """
     if method:
         choose_ranker(catalogue, method)  # refuses one that the index does not hold
-    wanted, collection = matching_files(catalogue, where), Collection(catalogue)
-    with open_pictures(catalogue.folder, progress or no_progress) as pictures:
+    return groups_in(Collection(catalogue), catalogue, method, where, similar, progress or no_progress)
+
+
+def groups_in(
+    collection: Collection,
+    catalogue: Catalogue,
+    method: str | None,
+    where: Where | None,
+    similar: bool,
+    progress: Progress,
+) -> Duplicates:
+    wanted = matching_files(catalogue, where)
+    with open_pictures(catalogue.folder, progress) as pictures:
         pictures.paths = {digest: [file.path for file in files] for digest, files in collection.files.items()}
         families = list(Gatherer(pictures, lambda digest: age(collection.files[digest][0])).families())
         if similar:
@@ -90,7 +101,10 @@ def _groups(collection: Collection, pictures: Pictures, families: list[Family]) 
         """Among identical files only what lies beside them can differ."""
         members = [
             _Member(
-                file, Facts(sketches[digest], holdings.get(digest, {}) | collection.in_sidecars(file.path))
+                file,
+                Facts(
+                    sketches[digest], holdings.get(digest, {}) | collection.companions.in_sidecars(file.path)
+                ),
             )
             for file in collection.files[digest]
         ]

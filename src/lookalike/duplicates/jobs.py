@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import xxhash
 
+from ..disk import digest_of
 from ..errors import UnreadableImage
 from ..images import MAX_FILE_BYTES, decode
 from ..images.holdings import read_holdings
@@ -35,7 +35,7 @@ class Content(NamedTuple):
         for path in self.paths:
             with suppress(OSError), open(path, "rb", buffering=0) as file:
                 data = file.readall() if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES else b""
-                if xxhash.xxh3_128_digest(data) == self.digest:
+                if digest_of(data) == self.digest:
                     return data
         raise _Gone(self.digest)
 

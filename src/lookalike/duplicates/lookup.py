@@ -56,6 +56,11 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
         notes.append(
             f"{len(finder.unchecked):,} listed as new may match files that could not be checked: {names}."
         )
+    if own := sum(
+        match.status == "new" and bool(catalogue.files.by_paths([os.path.realpath(match.path)]))
+        for match in found
+    ):
+        notes.append(f"{own:,} listed as new are themselves indexed, but have no other copy there.")
     if others:
         notes.append(f"Not looked up: {files_that_are(others)} not in a picture format.")
     for note in notes:
@@ -171,7 +176,10 @@ class _Finder:
         for clip in (own[ending] for ending in (".mov", ".mp4") if ending in own):
             if not any(same_bytes(Path(clip), Path(other)) for other in others.values()):
                 return False
-        here, there = self._collection.in_sidecars(path), self._collection.in_sidecars(file.path)
+        here, there = (
+            self._collection.companions.in_sidecars(path),
+            self._collection.companions.in_sidecars(file.path),
+        )
         digests = self._digests[path], file.digest
         if digests[0] == digests[1] and here.keys() <= there.keys():
             return True

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from ..indexing.report import Skip
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress
 from ..vectors import derive
+from .collection import Collection
 from .companions import Companions
-from .groups import find_duplicates
+from .groups import groups_in
 from .journal import Entry, Journal, Transfer
 from .moves import Move, Moves
 from .results import Copy, Duplicates
@@ -22,6 +24,8 @@ from .transfer import Trash, file_digest, holds, move_new, to_trash
 from .undoing import bring_back
 
 _STEP = "Moving"
+_LISTING_LASTS = 1.0
+"""Seconds. Listing a large folder again for every move would take quadratic time."""
 
 
 def _checked_target(catalogue: Catalogue, given: PathLike) -> str:
@@ -60,8 +64,12 @@ def move_spare(
 ) -> Duplicates:
     """Find the spare copies afresh, and move them to `target` or else the trash. The caller is the only writer."""
     folder = None if target is None else _checked_target(catalogue, target)
-    groups = find_duplicates(catalogue, where=where, progress=progress)
-    mover, allowed = _Mover(catalogue, folder, dry_run), matching_files(catalogue, where)
+    collection = Collection(catalogue)
+    groups = groups_in(collection, catalogue, None, where, False, progress)
+    mover, allowed = (
+        _Mover(catalogue, collection.companions, folder, dry_run),
+        matching_files(catalogue, where),
+    )
     spare = [copy for group in groups for copy in group.copies if copy.spare]
     for done, copy in enumerate(spare):
         progress(_STEP, done, len(spare))
@@ -82,16 +90,19 @@ def move_spare(
 
 
 class _Mover:
-    def __init__(self, catalogue: Catalogue, folder: str | None, dry_run: bool) -> None:
+    def __init__(self, catalogue: Catalogue, compared: Companions, folder: str | None, dry_run: bool) -> None:
         self._catalogue, self._folder, self._dry_run = catalogue, folder, dry_run
         self._roots = sorted(catalogue.files.roots(), key=len)
-        self._journal, self._companions = Journal.new(catalogue.folder), Companions()
+        self._journal, self._compared = Journal.new(catalogue.folder), compared
+        self._companions, self._listed_at = Companions(), time.monotonic()
         self._taken: set[str] = set()
         self.gone: set[str] = set()
         self.differing: dict[str, None] = {}
         self.report = Moves(dry_run=dry_run)
 
     def move(self, copy: Copy) -> None:
+        if time.monotonic() > self._listed_at + _LISTING_LASTS:
+            self._companions, self._listed_at = Companions(), time.monotonic()
         files = {file.id: file for file in self._catalogue.files.by_ids([copy.id, copy.kept or 0])}
         spare, kept = files[copy.id], files[copy.kept or 0]
         try:
@@ -116,6 +127,11 @@ class _Mover:
             return f"it and {kept.path} are one file"
         if not holds(spare.path, spare.digest.hex()):
             return "it is gone or has changed since it was compared"
+        if any(
+            self._companions.in_sidecars(each.path) != self._compared.in_sidecars(each.path)
+            for each in (spare, kept)
+        ):
+            return "a sidecar has changed since it was compared"
         if companion := self._companions.unmatched(spare.path, kept.path, self.gone):
             return f"it belongs with {os.path.basename(companion)}, which {kept.path} lacks"
         if any(map(os.path.islink, [spare.path, *self._companions.of(spare.path, self.gone).values()])):

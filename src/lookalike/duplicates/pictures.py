@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue.files import READER_VERSION, digest_of
+from ..catalogue.files import READER_VERSION
 from ..catalogue.verdicts import Key, Verdicts
+from ..disk import digest_of
 from ..images.holdings import Holdings
 from ..progress import Progress
 from ..search.threads import one_blas_thread

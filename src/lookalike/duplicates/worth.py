@@ -76,6 +76,14 @@ def lacked(copy: Facts, best: Facts) -> list[str]:
     return sorted(labels)
 
 
+def _may_be_original(smaller: Facts, best: Facts, edit: Edit) -> bool:
+    if edit.source:
+        return edit.source > 0
+    if edit.slightly_resized:  # Their detail does not tell a slight reduction from a slight enlargement.
+        return smaller.has(CAMERA) or not best.has(CAMERA)
+    return edit.new_detail < 0.055 and not best.has(CAMERA)
+
+
 def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
     """Why the copy, which `edit` makes of the best, is not spare; None if it is."""
     if edit.changes:
@@ -84,9 +92,7 @@ def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
         return "has more pixels than the best"
     if edit.finer > 0:
         return "has fine detail that the best lacks"
-    if edit.larger and (
-        edit.source > 0 or (not edit.source and edit.new_detail < 0.055 and not best.has(CAMERA))
-    ):
+    if edit.larger and _may_be_original(copy, best, edit):
         return "may be the original, of which the best is an enlargement"
     if edit.doubtful:
         return "differs slightly from the best"

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..catalogue.files import digest_of, stamp_of
+from ..catalogue.files import stamp_of
 from ..descriptors import Descriptor
+from ..disk import digest_of
 from ..errors import LookalikeError, UnreadableImage
 from ..images import HEAD_BYTES, MAX_FILE_BYTES, Decoded, NotAPicture, could_be_image, decode, decode_frames
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..catalogue import Catalogue, thumbnails
+from ..catalogue import Catalogue
 from ..catalogue.fields import WORDED_FIELDS
 from ..catalogue.files import State, same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
@@ -261,7 +261,7 @@ class Run:
                 ]
                 if changed:
                     catalogue.vectors.retract(catalogue.frames.of_contents(content for content, _ in changed))
-                    thumbnails.forget(catalogue.folder, [each.digest for _, each in changed if each.digest])
+                    catalogue.forget_pictures([each.digest for _, each in changed if each.digest])
                 catalogue.files.update_contents((content, each.metadata) for content, each in described)
                 self._number_frames(described)
                 self._put_vectors(described)

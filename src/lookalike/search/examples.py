@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import digest_of
 from ..descriptors import Descriptor
+from ..disk import digest_of
 from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
 from ..images import MAX_FILE_BYTES, WORKING_SIDE, Decoded, Source, decode, shrink
 from ..indexing.batch import read_file
