@@ -105,7 +105,8 @@ def scans(catalogue):
         space = open_space(catalogue, parse(text).first)
         rows = space.take(slice(None))
         ours = median_ms(
-            lambda query: lowest(measure(distance, query, rows), space.tiebreaks, 10), rows[1:16]
+            lambda query: lowest(measure(distance, query, rows), space.tiebreaks, 10),  # noqa: B023
+            rows[1:16],
         )
         theirs = flat_scan(rows, metric, rows[1:16], 10)
         yield f"{ours:.2f} ms, {theirs / ours:.1f}×"

@@ -3,7 +3,6 @@
 import csv
 import http.client
 import io
-import logging
 import os
 import re
 import shutil
@@ -270,13 +269,12 @@ def test_images_indexed_meanwhile_appear_in_every_view(index, tmp_path):
 def test_a_long_job_shows_progress_blocks_no_search_and_runs_once(served, monkeypatch):
     begun, release, runs = threading.Event(), threading.Event(), []
 
-    def slow(progress, where, method):
+    def slow(progress, where, method, similar):
         runs.append(where)
         progress("Comparing", 3, 7)
         begun.set()
         assert release.wait(60)
-        logging.getLogger("lookalike").warning("Some are offline.")
-        return []
+        return lookalike.Duplicates([], ["Some are offline."])
 
     monkeypatch.setattr(served.index, "duplicates", slow)
     with serving(served.index) as client:
