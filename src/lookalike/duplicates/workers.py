@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import cv2
+
 from ..cores import available_cores
 from ..errors import LookalikeError
 
@@ -37,6 +39,8 @@ class Workers:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._idle: queue.LifoQueue[subprocess.Popen[bytes]] = queue.LifoQueue()
         self._few_large = threading.Semaphore(2)
+        self._opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(1)  # Every core has a job already.
 
     def map(self, jobs: Sequence[Job]) -> Iterator[Any]:
         """The results, in order."""
@@ -79,6 +83,7 @@ class Workers:
             return results
 
     def close(self) -> None:
+        cv2.setNumThreads(self._opencv_threads)
         for process in self._processes:
             process.kill()
         self._threads.shutdown(cancel_futures=True)

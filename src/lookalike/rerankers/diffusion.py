@@ -72,7 +72,8 @@ def rerank(shortlist: Shortlist, neighbours: int = 10, alpha: float = 0.9, fold:
         graph = np.empty((examples + len(nodes),) * 2, np.float32)
         graph[:examples, :examples] = shortlist.among_examples(ranking.variants[0])
         graph[:examples, examples:], graph[examples:, :examples] = across, across.T
-        graph[examples:, examples:] = folded.between.take(nodes, axis=0).take(nodes, axis=1)
+        between = folded.between
+        graph[examples:, examples:] = between if len(nodes) == len(between) else between[nodes][:, nodes]
         cosines = diffuse(graph, examples, neighbours, alpha)
         weights = weigh(cosines[:, :examples], shortlist.liked, _RIDGE, _UNLIKED)
         spread = np.zeros(len(others))
