@@ -25,7 +25,7 @@ CAMERA, SENSOR, DICOM, DEPTH, TRANSPARENCY = (
     "camera data",
     "sensor data",
     "DICOM data",
-    "more bits",
+    "extra bit depth",
     "transparency",
 )
 _KEYWORDS, _CAPTION, _RATING, _PLACE, _OTHER = (
