@@ -124,6 +124,10 @@ def png(pixels, **options):
     return file.getvalue()
 
 
+def png_of_16_bits(pixels):
+    return cv2.imencode(".png", pixels[..., ::-1].astype("u2") * 257)[1].tobytes()
+
+
 def with_a_prompt():
     texts = PngImagePlugin.PngInfo()
     texts.add_text("parameters", "a heron at dusk")
@@ -144,9 +148,7 @@ HOLDINGS = {
     "camera data": lambda: small(exif=exif(Make="Acme")),
     "a clip": lambda: small() + b"\0\0\0\x18ftypmp42" + bytes(range(1, 200)),
     "transparency": lambda: png(np.dstack([EDITS["resized"](photo(1)), np.full((80, 120), 254, np.uint8)])),
-    "more bits": lambda: cv2.imencode(".png", EDITS["resized"](photo(1))[..., ::-1].astype("u2") * 257)[
-        1
-    ].tobytes(),
+    "extra bit depth": lambda: png_of_16_bits(EDITS["resized"](photo(1))),
 }
 
 

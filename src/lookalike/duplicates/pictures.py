@@ -25,7 +25,7 @@ from .judging import Miss
 from .sketches import Sketch
 from .workers import Job, Workers
 
-_VERSION = f"{__version__} {READER_VERSION} 8"
+_VERSION = f"{__version__} {READER_VERSION} 9"
 """Raise the number with any change to what is kept, or to how it is worked out."""
 
 
