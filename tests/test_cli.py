@@ -82,7 +82,7 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(tmp_path, decodes):
     command = [sys.executable, "-m", "lookalike", "index", tmp_path / "images", "--method", "spy(pause=0.1)"]
     shown = b""
     with subprocess.Popen([*command, "--workers", "1"], stderr=writing, env=os.environ | {"TERM": "xterm"}):
-        while b"18/18" not in shown.rpartition(b"Indexing")[2] or b"Indexing" not in shown:
+        while not re.search(rb"Indexing[^\r\n]*18/18", shown):
             shown += os.read(reading, 65536)
     os.close(reading), os.close(writing)
     assert re.search(rb"/s, 0:00:\d\d left", shown)
