@@ -62,13 +62,15 @@ class Fields:
         """How a stored hash is shown. Without this index's secret, no trial finds what was hashed."""
         return hashlib.blake2b(hashed.encode(errors="replace"), key=self._secret, digest_size=16).hexdigest()
 
+    def with_keyed(self, own: dict[str, Any]) -> dict[str, Any]:
+        """A file's own fields, as they are shown."""
+        return own | {name: self.keyed(own[name]) for name in HASHED_FIELDS if name in own}
+
     def metadata(self, files: Iterable[int]) -> dict[int, dict[str, Any]]:
         """Each file's fields."""
         ids = listed(files)
         rows = self._db.query(f"SELECT files.id, metadata {_SHOWN} WHERE files.id IN {EACH}", ids)
-        found = {file: json.loads(text) for file, text in rows}
-        for own in found.values():
-            own.update({name: self.keyed(own[name]) for name in HASHED_FIELDS if name in own})
+        found = {file: self.with_keyed(json.loads(text)) for file, text in rows}
         for file, text in self._db.query(f"SELECT file, metadata FROM sidecars WHERE file IN {EACH}", ids):
             found.setdefault(file, {}).update(json.loads(text))
         for file, name, value in self._db.query(

@@ -61,6 +61,14 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def stamp_at(path: str) -> str:
+    """Empty if the file cannot be examined."""
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return ""
+
+
 def size_in(stamp: str) -> int:
     return int(stamp.split()[0])
 

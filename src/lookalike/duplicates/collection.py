@@ -6,12 +6,11 @@ from collections import Counter
 from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
-from ..images import is_raw_name
+from ..images import DEVELOPED_EXTENSIONS, is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
 from .companions import Companions
 
-_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
 _REMEDIES = {
     "offline": "connect their folders",
     "unreadable": "check their permissions",
@@ -62,7 +61,7 @@ class Collection:
         raws = {os.path.splitext(file.path)[0]: file for file in files if is_raw_name(file.path)}
         for file in files if raws else ():
             stem, ending = os.path.splitext(file.path)
-            if ending.lower() in _DEVELOPED and stem in raws:
+            if ending.lower() in DEVELOPED_EXTENSIONS and stem in raws:
                 self.partners[file.id] = raws.pop(stem)
 
     def _distinct(self, files: list[File]) -> list[File]:

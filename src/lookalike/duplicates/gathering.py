@@ -64,7 +64,7 @@ class Gatherer:
     """`age` orders contents that are equally good."""
 
     def __init__(self, pictures: Pictures, age: Callable[[bytes], Any]) -> None:
-        self._pictures, self._candidates = pictures, pictures.candidates()
+        self._pictures, self._candidates = pictures, pictures.candidates
         self._links = _link(pictures, self._candidates)
         holdings, sketches = pictures.holdings(self._links), pictures.sketches(self._links)
         self._facts = {

@@ -38,26 +38,7 @@ def find_duplicates(
     similar: bool = False,
     progress: Progress | None = None,
 ) -> Duplicates:
-    """Find the files that show the same picture.
-
-    Parameters
-    ----------
-    catalogue : Catalogue
-        The index. Only its kept sketches and verdicts are written to.
-    method : str, optional
-        Whose vectors propose `similar` shots. Copies are found from the pixels, whatever the method.
-    where : Where, optional
-        Show only the groups in which some file meets these conditions. All files are still compared.
-    similar : bool
-        Group bursts and retakes, the sharpest first, in place of copies. None of them is spare.
-    progress : callable, optional
-        Called with a step's name, how much of it is done, and its total.
-
-    Returns
-    -------
-    groups : Duplicates
-        In the order of their best copies' paths.
-    """
+    """See `Index.duplicates`. Only the kept sketches and verdicts are written to."""
     if method:
         choose_ranker(catalogue, method)  # refuses one that the index does not hold
     return groups_in(Collection(catalogue), catalogue, method, where, similar, progress or no_progress)

@@ -26,22 +26,7 @@ _NAMED = 5
 
 
 def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | None = None) -> Lookup:
-    """Find out which pictures the index already has. Nothing about them is kept.
-
-    Parameters
-    ----------
-    catalogue : Catalogue
-        The index.
-    paths : sequence of str
-        Files and folders.
-    progress : callable, optional
-        Called with a step's name, how much of it is done, and its total.
-
-    Returns
-    -------
-    matches : Lookup
-        One for each picture, in the order of `paths` and, within a folder, of the names.
-    """
+    """A match for each picture, in the order of `paths` and, within a folder, of the names. Nothing is kept."""
     progress, collection = progress or no_progress, Collection(catalogue)
     digests, skipped, others = _read(paths, catalogue.folder, progress)
     with open_pictures(catalogue.folder, progress) as pictures:

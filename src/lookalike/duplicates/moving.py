@@ -10,6 +10,7 @@ from ..catalogue import Catalogue, File
 from ..catalogue.files import State
 from ..disk import PathLike, is_within
 from ..errors import UsageError
+from ..indexing.names import rebased
 from ..indexing.report import Skip
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress
@@ -151,7 +152,7 @@ class _Mover:
     def _targets(self, sources: list[str], root: str) -> list[str | None]:
         """They keep their paths from the indexed folder's name on. A taken name numbers them all alike."""
         home, name = os.path.split(sources[-1])
-        folder = os.path.join(str(self._folder), os.path.basename(root), home[len(root) :].lstrip(os.sep))
+        folder = rebased(home, root, os.path.join(str(self._folder), os.path.basename(root)))
         stem, number, names = os.path.splitext(name)[0], 1, list(map(os.path.basename, sources))
         while True:
             tag = f"-{number}" if number > 1 else ""

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,7 @@ class Pictures:
     def sharpness(self, digests: Iterable[bytes]) -> dict[bytes, float]:
         return self._of_each(b"sharpness", digests, jobs.sharpness_of, json.loads, "Measuring")
 
+    @cached_property
     def candidates(self) -> dict[bytes, list[bytes]]:
         """For each content that has any, the others that are likeliest to be its copies, the best first."""
         digests, key = sorted(self.paths), (b"", b"candidates")

@@ -38,7 +38,7 @@ def find_bursts(
         if (content := collection.files[each][0].content) in vectors
     }
     timed = sorted((sketch.shot.clock, digest) for digest, sketch in sketches.items() if sketch.shot.clock)
-    pairs = {(one, other) for one, others in pictures.candidates().items() for other in others}
+    pairs = {(one, other) for one, others in pictures.candidates.items() for other in others}
     pairs |= {(one, other) for (_, one), (_, other) in itertools.pairwise(timed)} | _neighbours(points)
 
     components = Components()

@@ -27,7 +27,7 @@ _PICTURE_CLASSES = "Image Storage", "Volume Storage", "Map Storage"
 
 @contextmanager
 def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames]:
-    header, pixels = _parse(data)
+    header, pixels = parse(data)
     cover = pixels.frames // 2  # the ends of a volume or a loop are often blank
 
     def stored(number: int) -> tuple[np.ndarray, str, tuple[int, int]]:
@@ -56,7 +56,7 @@ def _resample(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(cv2.resize(samples, smaller, interpolation=cv2.INTER_AREA), size)
 
 
-def _parse(data: bytes) -> tuple[Dataset, PixelData]:
+def parse(data: bytes) -> tuple[Dataset, PixelData]:
     """Read up to the pixel data, which stay where they are. (dcmread would copy or inflate all frames.)"""
     stream = io.BytesIO(data)
     stream.seek(132 if data[128:132] == b"DICM" else 4 if data[:4] == b"DICM" else 0)

@@ -153,20 +153,20 @@ def read_codec(data: bytes, metadata: Metadata) -> Codec:
 
 
 def dicom_header(data: bytes) -> Any:
-    from .dicom import _parse
+    from .dicom import parse
 
-    return _parse(data)[0]
+    return parse(data)[0]
 
 
 def stored_values(data: bytes) -> str:
     """A hash of a DICOM file's values in all frames, before any window and however they are compressed."""
-    from .dicom import _parse
+    from .dicom import parse
     from .dicom_frames import read_frame
 
     hasher = xxhash.xxh3_128()
     try:
         with quietly():
-            header, pixels = _parse(data)
+            header, pixels = parse(data)
             for number in range(pixels.frames):
                 frame = read_frame(header, pixels, number)[0]
                 hasher.update(repr(frame.shape).encode())

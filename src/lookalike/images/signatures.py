@@ -66,6 +66,7 @@ _OTHER_ENDINGS = (
     ".jp2 .j2k .j2c .jpf .jpx .jxl .dcm .dicom .ima .psd .qoi .pbm .pgm .ppm .pnm .pfm .ico .cur .icns "
     ".pcx .dcx .dds .fits .sgi .ras .tga .xbm .xpm .pcd"
 )
+DEVELOPED_EXTENSIONS = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras save beside a RAW file
 _RAW_EXTENSIONS = tuple(_RAW_ENDINGS.split())
 _EXTENSIONS = (*_OTHER_ENDINGS.split(), *_RAW_EXTENSIONS)
 

@@ -9,7 +9,7 @@ import stat
 import time
 from contextlib import suppress
 
-from ..catalogue.files import same_size_and_time, stamp_of
+from ..catalogue.files import same_size_and_time, stamp_at, stamp_of
 from .batch import Outcome
 from .unfinished import looks_unfinished
 
@@ -65,10 +65,7 @@ class Gate:
 
     def accepts(self, outcome: Outcome) -> bool:
         """Whether what was read is the finished file. If not, that is held."""
-        try:
-            stamp = stamp_of(os.stat(outcome.path))
-        except OSError:
-            stamp = ""
+        stamp = stamp_at(outcome.path)
         if not stamp or (outcome.stamp and not same_size_and_time(outcome.stamp, stamp)):
             self.note(outcome.path)
             return False

@@ -4,7 +4,7 @@ import logging
 import os
 
 from ..catalogue import Catalogue
-from ..catalogue.files import stamp_of
+from ..catalogue.files import stamp_at
 from ..errors import LookalikeError
 from ..metadata.tables import TableOptions, load_table, read_table
 from ..metadata.tables.extending import extend_table
@@ -23,12 +23,12 @@ class LateValues:
 
     def are_due(self) -> bool:
         """Whether a table has been saved since the last run, as a row may come after its image."""
-        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+        return any(stamp_at(path) != stamp for path, stamp in self._stamps.items())
 
     def give(self, catalogue: Catalogue, report: Report) -> None:
         sources = catalogue.cells.sources()
         paths = [*sources, os.fspath(self._unloaded.path)] if self._unloaded else sources
-        earlier, self._stamps = self._stamps, {path: _stamp(path) for path in paths}
+        earlier, self._stamps = self._stamps, {path: stamp_at(path) for path in paths}
         if earlier == self._stamps and not (report.added or report.updated):
             return
         try:
@@ -45,10 +45,3 @@ class LateValues:
             else:
                 if not (report.added or report.updated):
                     report.updated = described
-
-
-def _stamp(path: str) -> str:
-    try:
-        return stamp_of(os.stat(path))
-    except OSError:
-        return ""

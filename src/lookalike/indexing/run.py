@@ -19,6 +19,7 @@ from ..progress import Progress
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .gate import Gate
+from .ids import contains, union
 from .report import Report, Skip
 from .roots import Roots
 from .survey import Survey, reader
@@ -292,15 +293,9 @@ class Run:
                 numbers.setdefault(content, set()).add(number)
 
         def task_for(content: int, path: str) -> Task:
-            wanted = tuple(place for place, contents in lacking.items() if _holds(contents, content))
+            wanted = tuple(place for place, contents in lacking.items() if contains(contents, content))
             return Task(path, wanted, tuple(sorted(numbers.get(content, ()))))
 
-        contents = np.unique(np.concatenate([np.zeros(0, np.int64), *lacking.values()]))
-        for described in self._revisit(step, contents, task_for):
+        for described in self._revisit(step, union(lacking.values()), task_for):
             with self._catalogue.database.writing():
                 self._put_vectors(described)
-
-
-def _holds(ordered: np.ndarray, value: int) -> bool:
-    place = ordered.searchsorted(value)
-    return bool(place < len(ordered) and ordered[place] == value)

@@ -10,12 +10,13 @@ import numpy as np
 
 from ..catalogue import Catalogue, File
 from ..catalogue.backlog import Backlog
-from ..catalogue.files import READER_VERSION, State, stamp_of
+from ..catalogue.files import READER_VERSION, State, stamp_at, stamp_of
 from ..disk import is_within
 from ..progress import Progress
 from ..version import __version__
 from .batch import read_file
 from .gate import Gate
+from .ids import contains, union
 from .moves import follow_arrivals, hand_on_values, hide_moved_folder
 from .report import Report, Skip
 from .roots import Roots, is_offline
@@ -97,13 +98,13 @@ class Survey:
         roots, report = self._roots, self._report
         scope = roots.covered if self._walk.only is None else self._walk.only
         entries = {path: self._files.ids_within(path) for path in scope}
-        ids = _union(entries.values())
+        ids = union(entries.values())
         unseen = self._unseen(ids)
         if self._walk.only is None:
             offline = {root for root in entries if self._has_gone(root, entries[root])}
         else:
             offline = {root for root in roots.covered if root in self._offline or roots.has_changed(root)}
-        unreachable = _union(self._files.ids_within(path) for path in (*offline, *self._walk.failures))
+        unreachable = union(self._files.ids_within(path) for path in (*offline, *self._walk.failures))
         away = offline | roots.aliases
         away |= {
             root for root, known in roots.known.items() if root not in entries and is_offline(root, known)
@@ -116,13 +117,13 @@ class Survey:
             for root in sorted(away):
                 hide_moved_folder(self._catalogue, root, away)
             self._files.settle_arrivals()
-            hidden = _union(self._files.ids_within(root, State.MOVED) for root in away)
-            offline_now = _union(self._files.ids_within(root, State.SHOWN) for root in away)
+            hidden = union(self._files.ids_within(root, State.MOVED) for root in away)
+            offline_now = union(self._files.ids_within(root, State.SHOWN) for root in away)
             moved = np.setdiff1d(list(moves), offline_now).astype(int)
             renamed = min(report.added, sum(moves[old] > self._last_old_id for old in moved.tolist()))
             report.added -= renamed
             report.updated += renamed
-            report.missing = len(np.setdiff1d(unseen, _union([moved, hidden])))
+            report.missing = len(np.setdiff1d(unseen, union([moved, hidden])))
             # A file that is held back may be where a missing one has gone.
             prune = prune and not (self._gate and self._gate.is_holding())
             # An offline folder, which may be an unplugged drive, is dropped only if it was named.
@@ -156,9 +157,7 @@ class Survey:
     def _has_left(self, in_scope: np.ndarray) -> Callable[[File], bool]:
         def has_left(file: File) -> bool:
             # Where letter case does not count, a file that was renamed to A.jpg still answers to a.jpg.
-            place = in_scope.searchsorted(file.id)
-            looked_for = place < len(in_scope) and in_scope[place] == file.id
-            if file.missing and looked_for and not self._walk.excluded(file.path):
+            if file.missing and contains(in_scope, file.id) and not self._walk.excluded(file.path):
                 return True
             return not os.path.lexists(file.path) or _is_overwritten(file)
 
@@ -183,16 +182,9 @@ class Survey:
 
 def _is_overwritten(file: File) -> bool:
     """For a file that this run has not looked at."""
-    try:
-        if stamp_of(os.stat(file.path)) == file.stamp:
-            return False
-    except OSError:
+    if stamp_at(file.path) in ("", file.stamp):
         return False
     return read_file(file.path)[0].digest not in (None, file.digest)
-
-
-def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    return np.unique(np.concatenate([np.zeros(0, np.int64), *arrays]))
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:

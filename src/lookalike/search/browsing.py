@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Catalogue, File, thumbnails
-from ..catalogue.fields import HASHED_FIELDS
 from ..errors import UnreadableImage, UsageError, require
 from ..images import Source, decode
 from ..metadata.filters import Where, matching_files
@@ -109,8 +108,7 @@ def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
 
 
 def metadata_of(catalogue: Catalogue, image: Source) -> dict[str, Any]:
-    own: dict[str, Any] = decode(image).metadata
-    return own | {name: catalogue.fields.keyed(own[name]) for name in HASHED_FIELDS if name in own}
+    return catalogue.fields.with_keyed(decode(image).metadata)
 
 
 def _sequence(catalogue: Catalogue, id: int, name: str) -> list[int]:

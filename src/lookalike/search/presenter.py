@@ -10,12 +10,10 @@ import numpy as np
 from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
-from ..images import is_raw_name
+from ..images import DEVELOPED_EXTENSIONS, is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
 from .results import Hit
-
-_DEVELOPED = (".jpg", ".jpeg", ".heic", ".heif", ".hif")
 
 
 @dataclass
@@ -63,10 +61,10 @@ class Presenter:
         """The JPEG of a RAW file, or the RAW file of a JPEG."""
         stem, ending = os.path.splitext(file.path)
         raw = is_raw_name(file.path)
-        if not raw and ending.lower() not in _DEVELOPED:
+        if not raw and ending.lower() not in DEVELOPED_EXTENSIONS:
             return None
         for other in self.catalogue.files.with_stem(stem):
-            pairs = other.path.lower().endswith(_DEVELOPED) if raw else is_raw_name(other.path)
+            pairs = other.path.lower().endswith(DEVELOPED_EXTENSIONS) if raw else is_raw_name(other.path)
             if (
                 pairs
                 and other.id not in self._shown
