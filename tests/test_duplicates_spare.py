@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+from dicom_files import file as dicom
 from helpers import save
 from PIL import ExifTags, Image, PngImagePlugin
 from pydicom import uid
-from test_dicom import file as dicom
 from test_duplicates import EDITS, photo
 
 from lookalike.images.identity import Shot

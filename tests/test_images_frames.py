@@ -12,11 +12,11 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
+from dicom_files import file as dicom
 from helpers import scene
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
-from test_dicom import file as dicom
 from test_images import encoded, gap
 
 from lookalike.errors import UnreadableImage

@@ -6,8 +6,8 @@ import unicodedata
 
 import numpy as np
 import pytest
+from dicom_files import file as dicom_file
 from helpers import run, run_json, save, scene
-from test_dicom import file as dicom_file
 
 from lookalike.errors import LookalikeError, UsageError
 
