@@ -36,7 +36,7 @@ def check_dino(side: int, precision: str) -> None:
 
 
 def dino_network(side: int, precision: str) -> Network:
-    return network(Tower(DINO, "dino", side, precision))
+    return network(Tower(DINO, "dino_tokens", side, precision))
 
 
 @shared

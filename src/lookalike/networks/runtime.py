@@ -113,13 +113,12 @@ class Network:
         return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
 
     def encode(self, batch: Sequence[np.ndarray]) -> np.ndarray:
-        """The graph's outputs for each picture or text: (batch, outputs, width).
+        """The rows of all the graph's outputs for each picture or text: (batch, rows, width).
 
         Each goes through alone. A dynamically quantised graph scales by the whole input, so a vector would
         otherwise depend on its neighbours in the batch.
         """
-        outputs = [self.session.run(None, {"input": each}) for each in batch]
-        return np.array(outputs).reshape(len(batch), len(outputs[0]), -1)
+        return np.concatenate([np.hstack(self.session.run(None, {"input": each})) for each in batch])
 
 
 _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}

@@ -94,8 +94,11 @@ def resized_positions(positions: np.ndarray, across: int) -> np.ndarray:
     return np.stack(planes, axis=-1).reshape(across * across, -1)
 
 
-def dino(folder: Path, side: int, quantised: bool) -> ModelProto:
-    """Gives the class token and the mean patch token."""
+def dino_tokens(folder: Path, side: int, quantised: bool) -> ModelProto:
+    """Gives the class token and the mean patch token; then every token as it is before the last norm's gain.
+
+    Those stay in the rotated basis, which keeps their cosines, suits coarse rounding and costs no time.
+    """
     config, tensors = read_config(folder), Tensors(folder)
     graph = new_graph(config, DINO, quantised)
     positions = tensors["embeddings.position_embeddings"][0] @ graph.rotation
@@ -108,7 +111,7 @@ def dino(folder: Path, side: int, quantised: bool) -> ModelProto:
     tokens = graph.encode(tokens, layers)
     pooled = graph.rows(tokens, 0, 1), graph.node("ReduceMean", graph.rows(tokens, 1), axes=[1])
     return graph.finish(
-        *(graph.float_linear(each, graph.unrotated(tensors.norm("layernorm"))) for each in pooled)
+        *(graph.float_linear(each, graph.unrotated(tensors.norm("layernorm"))) for each in pooled), tokens
     )
 
 
