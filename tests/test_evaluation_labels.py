@@ -4,7 +4,7 @@ import pytest
 from helpers import save, scene
 
 from lookalike.errors import LookalikeError
-from lookalike.evaluation.folder_labels import refuse_ambiguous_folders
+from lookalike.learning.folder_labels import refuse_ambiguous_folders
 
 
 def indexed(index, root, folders):

@@ -17,9 +17,9 @@ from ..disk import is_within
 from ..errors import LookalikeError
 from ..indexing.batch import read_file
 from ..indexing.walk import Walk
+from ..learning.folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 from ..metadata.filters import matching_files
 from . import trec
-from .folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 from .options import EvaluationOptions, Paths
 
 

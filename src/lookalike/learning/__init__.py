@@ -1,0 +1,1 @@
+"""Learning from the labels that users give."""

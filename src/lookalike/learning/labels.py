@@ -1,0 +1,128 @@
+"""The labels of the indexed pictures, and the groups that a split must keep together."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..catalogue import Catalogue
+from ..catalogue.fields import field_name
+from ..vectors.neighbours import nearest_neighbours
+from .folder_labels import folder_label, folder_level, refuse_ambiguous_folders
+
+GROUP_FIELDS = ("patient", "patient_id", "case", "case_id", "accession", "study", "series")
+"""Pictures that share a value of one of these are not independent."""
+
+_IS_UNSORTED = re.compile(r"un(labell?ed|sorted)", re.IGNORECASE).fullmatch
+_NEIGHBOURS = 12
+_SURELY_A_COPY, _MAYBE_A_COPY, _STANDS_OUT = 0.95, 0.75, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Classes are places in `names`, and −1 means no label."""
+
+    source: str
+    """`folder`, `folder:N` or a field's name."""
+    names: list[str]
+    by_file: np.ndarray
+    """By file id; −1 for missing files too."""
+    by_content: np.ndarray
+    """By content id: the label that most of its files have; none if two labels tie."""
+
+
+def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
+    """The labels from a field, or by default from the pictures' folders, as `evaluate` reads them.
+
+    Pictures in a folder called `unlabelled` or `unsorted` have none, nor have those that lie loose beside the
+    classes' folders. Raises `UsageError` if no image has the field, and `LookalikeError` if `source` is None and
+    the folders are ambiguous. There may be any number of classes, even none.
+    """
+    name = field_name(source or "folder")
+    column = catalogue.fields.column("folder" if folder_level(name) else name)
+    if level := folder_level(name):
+        spelled = _folder_labels(column.values, level, set(catalogue.files.roots()))
+        if not source:
+            labelled = (folder for folder, label in zip(column.values, spelled, strict=True) if label)
+            refuse_ambiguous_folders(os.path.join(folder, "") for folder in labelled)
+    else:
+        spelled = [str(value).strip() for value in column.values]
+    names = sorted(set(spelled) - {""})
+    places = {label: place for place, label in enumerate(names)}
+    by_file = np.array([*(places.get(label, -1) for label in spelled), -1])[column.codes]
+    return Labels(name, names, by_file, _by_majority(catalogue, by_file))
+
+
+def _folder_labels(folders: list[str], level: int, roots: set[str]) -> list[str]:
+    """The label of the pictures in each folder, or an empty one."""
+    lineages = [[Path(folder), *Path(folder).parents] for folder in folders]
+    holders = {each for lineage in lineages for each in lineage[level:]} & set(map(Path, roots))
+    too_high = {each for holder in holders for each in (holder, *holder.parents)}
+    return [
+        ""
+        if too_high.intersection(lineage[:level]) or any(_IS_UNSORTED(each.name) for each in lineage[:level])
+        else folder_label(os.path.join(folder, ""), level)
+        for folder, lineage in zip(folders, lineages, strict=True)
+    ]
+
+
+def _by_majority(catalogue: Catalogue, by_file: np.ndarray) -> np.ndarray:
+    files, contents = catalogue.files.shown().T
+    labelled, classes = by_file[files] >= 0, int(by_file.max()) + 2
+    pairs, votes = np.unique(contents[labelled] * classes + by_file[files[labelled]], return_counts=True)
+    voted, codes = np.divmod(pairs, classes)
+    most, by_content = np.zeros(catalogue.frames.length(), int), np.full(catalogue.frames.length(), -1)
+    np.maximum.at(most, voted, votes)
+    leading = votes == most[voted]
+    by_content[voted[leading]] = codes[leading]
+    by_content[np.bincount(voted[leading], minlength=len(most)) > 1] = -1
+    return by_content
+
+
+def group_fields(catalogue: Catalogue, also: Sequence[str] = ()) -> list[str]:
+    """Those of `GROUP_FIELDS` that the index has, and `also`."""
+    held = [name for name in GROUP_FIELDS if name in catalogue.fields.names()]
+    return list(dict.fromkeys([*map(field_name, also), *held]))
+
+
+def find_groups(
+    catalogue: Catalogue, frames: np.ndarray, points: np.ndarray, fields: Sequence[str]
+) -> np.ndarray:
+    """For each of `frames`, a number from 0 that it shares with all that a split must not part it from.
+
+    Those are its near copies, judged by `points` (centred unit vectors, one for each frame); the other frames of
+    its file; and the pictures whose files share its value of one of `fields`, which come from `group_fields`.
+    Identical files have one content, and so are together anyway. A content's id serves as a frame's.
+    """
+    cosines, rows = nearest_neighbours(points, _NEIGHBOURS)
+    asking, places = np.nonzero(are_copies(cosines) & (rows >= 0))
+    links = [(frames[asking], frames[rows[asking, places]]), (frames, catalogue.frames.contents(frames))]
+    files, contents = catalogue.files.shown().T
+    nodes = catalogue.frames.length()
+    for name in fields:  # Each value is a node of the graph too.
+        column = catalogue.fields.column(name)
+        codes = column.codes[files]
+        links.append((contents[codes >= 0], nodes + codes[codes >= 0].astype(np.int64)))
+        nodes += len(column.values)
+    ones, others = (np.concatenate(ends) for ends in zip(*links, strict=True))
+    return np.unique(_components(nodes, ones, others)[frames], return_inverse=True)[1]
+
+
+def are_copies(cosines: np.ndarray) -> np.ndarray:
+    """Which of each row's nearest neighbours are very close, or far closer than the last of them."""
+    stands_out = 1 - cosines <= _STANDS_OUT * (1 - cosines[:, -1:].clip(0))
+    return (cosines >= _SURELY_A_COPY) | ((cosines >= _MAYBE_A_COPY) & stands_out)
+
+
+def _components(nodes: int, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each node, the lowest one that the links connect it with."""
+    roots = np.arange(nodes)
+    while (apart := roots[ones] != roots[others]).any():
+        ends = roots[ones[apart]], roots[others[apart]]
+        np.minimum.at(roots, np.maximum(*ends), np.minimum(*ends))
+        while (roots != (higher := roots[roots])).any():
+            roots = higher
+    return roots
