@@ -190,9 +190,35 @@ def test_transparency_is_shown_on_white():
 
 def test_hidden_colours_do_not_bleed_when_reduced():
     rgba = np.zeros((1200, 1200, 4), np.uint8)
-    rgba[::2] = 255
+    rgba[::2] = 255, 255, 0, 255
     for source in rgba, encoded(rgba, "PNG"):
-        assert decode(source).pixels.min() == 255
+        assert decode(source).pixels[..., :2].min() == 255
+
+
+@pytest.mark.parametrize("hidden", [0, 255])
+def test_a_white_shape_on_a_transparent_ground_is_shown_on_black(hidden):
+    inside = np.zeros((30, 40), bool)
+    inside[5:20, 10:30] = True
+    shape = np.uint8(255 * inside)
+    rgba = np.dstack([*[np.maximum(shape, hidden)] * 3, shape])
+    for source in (
+        rgba,
+        encoded(rgba, "PNG"),
+        encoded(rgba, "WEBP", lossless=True),
+        encoded(rgba[..., 2:], "PNG"),
+        encoded(Image.fromarray(shape).convert("P"), "GIF", transparency=0),
+        encoded(shape.astype(np.uint16) * 257, "PNG", transparency=0),
+        tiff(np.dstack([shape // 2] * 4), photometric="rgb", extrasamples=["assocalpha"]),
+        imagecodecs.png_encode(rgba.astype(np.uint16) * 257),
+    ):
+        assert np.array_equal(read_image(source)[..., 0] > 100, inside)
+    large = decode(encoded(rgba.repeat(40, axis=0).repeat(40, axis=1), "PNG")).pixels
+    assert large.mean() == pytest.approx(shape.mean(), abs=1)
+    rgba[5, 10:30, :3] = 0  # With a dark line, it shows on white.
+    for source in rgba, encoded(rgba, "PNG"):
+        assert np.count_nonzero(read_image(source)[..., 0] < 255) == 20
+    for alpha in 0, 128:  # No shape at all.
+        assert read_image(np.full((4, 4, 4), (255, 255, 255, alpha), np.uint8)).min() == 255
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF"])

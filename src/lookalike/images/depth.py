@@ -1,10 +1,12 @@
-"""Samples of any depth to 8 bits, and transparency to white."""
+"""Samples of any depth to 8 bits, and transparency to white, or to black behind a white shape."""
 
 import cv2
 import numpy as np
 
 _SAMPLE_SIDE = 128
 _BLOCK = 2**18  # values converted at a time, so that no large picture is ever held as floats
+GROUND_SAMPLE_SIDE = 512
+_NEARLY_WHITE = 224
 
 
 def flatten(samples: np.ndarray, white: int | None = None, premultiplied: bool = False) -> np.ndarray:
@@ -17,12 +19,27 @@ def flatten(samples: np.ndarray, white: int | None = None, premultiplied: bool =
     alpha = samples[..., -1]
     colour_range = _scale(colour, white)
     alpha_range = (0, 1 if alpha.dtype.kind == "f" and colour_range[1] != 255 else _scale(alpha, white)[1])
+
+    def layers(part: slice | tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
+        return stretch(colour[part], *colour_range), stretch(alpha[part], *alpha_range)
+
+    down, across = (slice(None, None, -(-side // GROUND_SAMPLE_SIDE)) for side in alpha.shape)
+    ground = ground_for(*layers((down, across)), premultiplied)
     result = np.empty(colour.shape, np.uint8)
     for rows in blocks(samples):
-        result[rows] = _on_white(
-            stretch(colour[rows], *colour_range), stretch(alpha[rows], *alpha_range), premultiplied
-        )
+        result[rows] = _on_ground(*layers(rows), premultiplied, ground)
     return result
+
+
+def ground_for(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool = False) -> int:
+    """The grey level to put behind a sample of uint8 layers: white, unless that would leave a blank."""
+    top = int(alpha.max())
+    if alpha.min() >= top / 2:
+        return 255
+    darkest = colour if colour.ndim == 2 else np.minimum.reduce([colour[..., n] for n in range(3)])
+    solid = alpha >= 0.9 * top  # Soft edges are often mixed with the colour of the clear pixels.
+    dark = solid & (darkest < _NEARLY_WHITE * (top / 255 if premultiplied else 1))
+    return 0 if np.count_nonzero(dark) <= 0.001 * np.count_nonzero(solid) else 255
 
 
 def flatten_deep(samples: np.ndarray, white: int, premultiplied: bool = False) -> np.ndarray:
@@ -34,12 +51,13 @@ def flatten_deep(samples: np.ndarray, white: int, premultiplied: bool = False) -
     return cv2.addWeighted(samples, 65535 / white, samples, 0, 0, dtype=cv2.CV_16U)
 
 
-def _on_white(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool) -> np.ndarray:
+def _on_ground(colour: np.ndarray, alpha: np.ndarray, premultiplied: bool, ground: int) -> np.ndarray:
     if alpha.min() == 255:
         return colour
     if colour.ndim == 3:
         alpha = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
-    return cv2.add(colour if premultiplied else cv2.multiply(colour, alpha, scale=1 / 255), ~alpha)
+    on_black = colour if premultiplied else cv2.multiply(colour, alpha, scale=1 / 255)
+    return cv2.add(on_black, ~alpha) if ground else on_black
 
 
 def to_8_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:

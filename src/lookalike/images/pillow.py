@@ -13,7 +13,7 @@ from PIL.ImageFile import ImageFile
 
 from . import avif, jpeg
 from .colour_spaces import ADOBE_RGB, from_codes, from_values
-from .depth import flatten, flatten_deep
+from .depth import GROUND_SAMPLE_SIDE, flatten, flatten_deep, ground_for
 from .exif import Exif, read_exif
 from .limits import MAX_PIXELS, check_pixels, cut_off, too_many_pixels
 from .metadata import photo_fields
@@ -176,24 +176,34 @@ def _samples(image: Image.Image, max_side: int | None) -> np.ndarray:
         deep = np.asarray(image)
         grey = flatten(deep)
         if (clear := image.info.get("transparency")) is not None:
-            grey[deep == clear] = 255
+            return flatten(np.dstack([grey, np.where(deep == clear, np.uint8(0), np.uint8(255))]))
         return grey
-    factor = 2 ** halvings(image.size, max_side)
+    factor, ground = 2 ** halvings(image.size, max_side), _ground(image)
     if factor == 1:
-        return np.asarray(_opaque(image))
+        return np.asarray(_opaque(image, ground))
     # Strip by strip, so that a large picture is never held twice.
     width, height = (side - side % factor for side in image.size)
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
     strips = (image.crop((0, top, width, min(top + rows, height))) for top in range(0, height, rows))
-    return np.concatenate([np.asarray(_opaque(strip).reduce(factor)) for strip in strips])
+    return np.concatenate([np.asarray(_opaque(strip, ground).reduce(factor)) for strip in strips])
 
 
-def _opaque(image: Image.Image) -> Image.Image:
-    """As L, RGB or CMYK, on white."""
+def _ground(image: Image.Image) -> int | None:
+    """The grey level to put behind it; None if it is opaque."""
+    if image.mode == "LAB" or not image.has_transparency_data:
+        return None
+    size = min(image.width, GROUND_SAMPLE_SIDE), min(image.height, GROUND_SAMPLE_SIDE)
+    sample = image.resize(size, Image.Resampling.NEAREST)
+    layers = np.asarray(sample.convert("LA" if image.mode == "La" else "RGBA"))
+    return ground_for(layers[..., 0] if image.mode == "La" else layers[..., :3], layers[..., -1])
+
+
+def _opaque(image: Image.Image, ground: int | None) -> Image.Image:
+    """As L, RGB or CMYK."""
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "CMYK" if image.mode == "CMYK" else "RGB"
-    if image.mode != "LAB" and image.has_transparency_data:
+    if ground is not None:
         layer = image if image.mode == mode + "A" else image.convert(mode + "A")
-        white = Image.new(mode, image.size, "white")
-        white.paste(layer, mask=layer)
-        return white
+        flat = Image.new(mode, image.size, (ground,) * len(mode))
+        flat.paste(layer, mask=layer)
+        return flat
     return image if image.mode == mode else image.convert(mode)
