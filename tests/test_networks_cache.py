@@ -203,7 +203,7 @@ def hub(folder, tmp_path, monkeypatch):
 def test_a_download_happens_once_and_equals_a_local_copy(hub, folder, monkeypatch, caplog):
     caplog.set_level("INFO", "lookalike")
     downloaded = identity()
-    assert "Downloading facebook/dinov2-small (5 MB)" in caplog.text
+    assert "Downloading facebook/dinov2-small (88 MB)" in caplog.text
     hub.requests.clear()
     assert identity() == downloaded
     assert DINO.using(side=28)(scene(1)).any()

@@ -40,6 +40,27 @@ def test_without_the_model_classic_is_indexed_and_a_later_run_fills_in(tiny_mode
     assert "1 images lack neural" in run("search", query, "--method", "neural").stderr
 
 
+def test_words_come_beside_the_default_method(tiny_models, index, images):
+    assert next(index.watch(images, words=True, workers=1)).added == 18
+    assert {"neural", "siglip", "classic"} <= {method["name"] for method in index.info()["methods"]}
+    assert index.search(images / "kind1/02.png").method == "neural-best"  # Both networks are all it needs.
+    assert len(index.search(text="red bus")) == 10
+
+
+def test_a_method_asked_by_name_fails_without_its_model(images, tmp_path, monkeypatch):
+    env = {"LOOKALIKE_MODELS": "", "LOOKALIKE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+    env["HF_HUB_CACHE"] = str(tmp_path / "hub")
+    said = run("index", images, "--method", "cld", "--words", status=1, env=os.environ | env).stderr
+    assert said.index("google/siglip-base-patch16-224 (813 MB)") < said.index("Error: Cannot download")
+    assert said.count("Cannot download") == 1
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "none"))
+    with lookalike.Index() as index:
+        assert len(index.search(images / "kind0/00.png", k=99)) == 18
+        assert index.add(workers=1).unchanged == 18  # It was not asked for this time.
+        with pytest.raises(lookalike.ModelUnavailable, match="dinov2-small"):
+            index.add(method="neural", workers=1)
+
+
 def test_classic_can_be_searched_while_the_network_catches_up(tiny_models, index, images, monkeypatch):
     monkeypatch.setattr("lookalike.indexing.run._ONE_PASS_UP_TO", 5)
     seen = []

@@ -116,6 +116,7 @@ class Index:
         folders: Paths = None,
         method: Methods = None,
         *,
+        words: bool = False,
         metadata: PathLike | None = None,
         key: str | None = None,
         columns: Sequence[str] | None = None,
@@ -134,6 +135,9 @@ class Index:
             By default all that were added before.
         method : str or list of str, optional
             Computed for every image, and kept up to date from then on. A new index defaults to "neural".
+            If its model cannot be had, all else is indexed and `ModelUnavailable` is raised.
+        words : bool
+            Also keep "siglip", so that words find what the pictures show. It downloads 813 MB once.
         metadata : path, optional
             A CSV, TSV or xlsx table about the images.
         key : str, optional
@@ -176,6 +180,7 @@ class Index:
         folders: Paths = None,
         method: Methods = None,
         *,
+        words: bool = False,
         metadata: PathLike | None = None,
         key: str | None = None,
         columns: Sequence[str] | None = None,
@@ -191,7 +196,8 @@ class Index:
 
         Parameters
         ----------
-        folders, method, metadata, key, columns, text_columns, workers, exclude, prune, ray, progress : optional
+        folders, method, words, metadata, key, columns, text_columns : optional
+        workers, exclude, prune, ray, progress : optional
             As for `add`.
         stop : threading.Event, optional
             Ends the iteration.

@@ -32,6 +32,10 @@ def index_command(
             metavar="M", help="Compute this and keep it up to date. A new index defaults to neural."
         ),
     ] = None,
+    words: Annotated[
+        bool,
+        typer.Option("--words", help="Let --text find what pictures show. Downloads SigLIP, 813 MB, once."),
+    ] = False,
     metadata: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="A CSV, TSV or xlsx table about the images.")
     ] = None,
@@ -65,6 +69,7 @@ def index_command(
 ) -> None:
     """Add folders to the index, or bring it up to date."""
     options: dict[str, Any] = {
+        "words": words,
         "metadata": metadata,
         "key": key,
         "columns": _split(columns),

@@ -12,10 +12,10 @@ from ..arguments import listed, listed_paths
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
-from ..errors import LookalikeError, UsageError, require
+from ..errors import LookalikeError, ModelUnavailable, UsageError, require
 from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
-from ..methods.recipes import DEFAULT
+from ..methods.recipes import DEFAULT, WORDS
 from ..progress import Progress, no_progress
 from .gate import Gate
 from .names import as_indexed, real, through_roots
@@ -38,6 +38,7 @@ class Job:
     workers: int | None
     ray: str | None
     table: TableOptions | None
+    words: bool = False
     gate: Gate | None = None
     """While watching: what holds back the files that are not whole yet."""
     follows_up: bool = False
@@ -62,6 +63,7 @@ class Job:
             arguments["workers"],
             arguments["ray"],
             table,
+            arguments["words"],
         )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
@@ -93,9 +95,10 @@ class Job:
         return [as_indexed(catalogue, folder) for folder in self.folders]
 
     def run(self, catalogue: Catalogue, progress: Progress | None) -> Report:
-        texts = self.methods or ([] if catalogue.vectors.methods() else [DEFAULT])
-        methods = [*catalogue.kept_methods(complain=True), *map(catalogue.parse, texts)]
-        run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate)
+        default = [] if self.methods or catalogue.vectors.methods() else [catalogue.parse(DEFAULT)]
+        named = [catalogue.parse(text) for text in ([*self.methods, WORDS] if self.words else self.methods)]
+        methods = [*catalogue.kept_methods(complain=True), *default, *named]
+        run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate, required=named)
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
         report = run(Roots(catalogue, self.folders_in(catalogue), self.exclude), self.only, self.prune)
         # A method that could describe nothing would only fail again in every later run.
@@ -113,6 +116,10 @@ class Job:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
         elif report.added and catalogue.fields.has_tables():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
+        if run.unavailable:
+            raise ModelUnavailable(
+                f"{run.unavailable} The images are indexed without it; a later run fills it in."
+            )
         return report
 
     @cached_property

@@ -47,9 +47,13 @@ class Run:
         make_pool: Callable[[Sequence[Descriptor]], Pool],
         progress: Progress,
         gate: Gate | None = None,
+        required: Sequence[Method] = (),
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
         self._gate = gate
+        self._required = {each.key for method in required for each in method.descriptors}
+        self.unavailable: ModelUnavailable | None = None
+        """Why a `required` method had no model. The run does all else first."""
         needed = {each.key: each for method in methods for each in method.descriptors}
         self._descriptors = [each for each in needed.values() if each.computable]
         self._pool = make_pool(self._descriptors)
@@ -110,9 +114,11 @@ class Run:
                     self._tables[place] = self._catalogue.vectors.prepare(descriptor, weights)
                 except ModelUnavailable as error:
                     unavailable[str(error)] = error
-        for message, problem in unavailable.items():
-            if not self._tables:
-                raise problem
+                    if descriptor.key in self._required:
+                        self.unavailable = error
+        if unavailable and not self._tables:
+            raise self.unavailable or next(iter(unavailable.values()))
+        for message in (each for each in unavailable if each != str(self.unavailable)):
             logging.getLogger("lookalike").warning(
                 f"{message} Indexing goes on without the network; a later run will fill it in."
             )

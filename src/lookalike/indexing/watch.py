@@ -120,7 +120,9 @@ class _Watcher:
                 raise LookalikeError(
                     f"{self._named[0]} was removed from the index; nothing is left to watch."
                 )
-            job = replace(job, folders=folders, methods=[], exclude=[], table=None, follows_up=True)
+            job = replace(
+                job, folders=folders, methods=[], words=False, exclude=[], table=None, follows_up=True
+            )
         self._gate.trusts_times = self._first or not everything
         with self._without_repeats():
             report = self._run(job)

@@ -15,7 +15,9 @@ RECIPES = {
         "The most accurate, and slower; also reads --text.",
     ),
     "classic": Recipe("classic-embedding > diffusion", "Colour, texture and layout. Fast; needs no model."),
-    "siglip": Recipe("siglip-image", "Lets --text find pictures that have no caption."),
+    "siglip": Recipe(
+        "siglip-image", "Lets --text find pictures that have no caption; `index --words` adds it."
+    ),
     "lfcbirm": Recipe("2*ehd + csd(bins=32) + cedd", "The medical method of Shatnawi et al. (2020)."),
     "neural-embedding": Recipe(
         "embed(dino, 0.35*classic-embedding, size=192, whiten=0.1)", "neural without its re-ranking."
@@ -26,5 +28,7 @@ RECIPES = {
 }
 
 DEFAULT = "neural"
+WORDS = "siglip"
+"""What `index --words` adds."""
 BEST_FIRST = ("neural-best", "neural", "siglip", "classic")
 """What a search prefers when it is given no method."""

@@ -33,6 +33,8 @@ class Model:
     repository: str
     revision: str
     width: int
+    megabytes: int
+    """Of its weights."""
     checksums: Mapping[str, str]
     """Of each file that is needed, at that revision."""
 
@@ -49,12 +51,14 @@ DINO = Model(
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     384,
+    88,
     {"config.json": "ef89e570f90fb4d2", WEIGHTS: "4a6b7c7cdf7e45fa"},
 )
 SIGLIP = Model(
     "google/siglip-base-patch16-224",
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     768,
+    813,
     {"config.json": "32662ac6c6a8ef02", "tokenizer.json": "a48b4ef568734193", WEIGHTS: "f15fb2fea7c40d19"},
 )
 
@@ -87,14 +91,17 @@ def download(model: Model) -> Path:
     """The folder of the published files, in the hub's own cache. Files already there cost no request."""
     from huggingface_hub import try_to_load_from_cache
 
-    paths = {}
+    paths: dict[str, Path] = {}
     for name in model.files:
         try:
             cached = try_to_load_from_cache(model.repository, name, revision=model.revision)
-            intact = isinstance(cached, str) and _is_intact(model, Path(cached))
+            if isinstance(cached, str) and _is_intact(model, Path(cached)):
+                paths[name] = Path(cached)
         except OSError as error:
             raise _unusable_cache(error) from error
-        paths[name] = Path(str(cached)) if intact else _fetch(model, name)
+    if WEIGHTS not in paths:
+        log.info("Downloading %s (%d MB); this happens once.", model.repository, model.megabytes)
+    paths |= {name: _fetch(model, name) for name in model.files if name not in paths}
     return paths[WEIGHTS].parent
 
 
@@ -112,9 +119,7 @@ def _fetch(model: Model, name: str) -> Path:
     try:
         # The download itself would retry for minutes before admitting that there is no connection.
         address = hub.hf_hub_url(model.repository, name, revision=model.revision)
-        size = hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS).size or 0
-        if name == WEIGHTS:
-            log.info("Downloading %s (%.0f MB); this happens once.", model.repository, size / 1e6)
+        hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS)
         path = Path(hub.hf_hub_download(model.repository, name, revision=model.revision, force_download=True))
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _UNWRITABLE:
