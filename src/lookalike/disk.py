@@ -1,5 +1,7 @@
 """Small things that every package asks of the file system."""
 
+import hashlib
+import io
 import itertools
 import os
 import secrets
@@ -14,9 +16,11 @@ import xxhash
 PathLike = str | os.PathLike[str]
 
 
-def digest_of(data: bytes) -> bytes:
-    """What a content is known by."""
-    return xxhash.xxh3_128_digest(data)
+def digest_of(data: bytes | io.FileIO) -> bytes:
+    """What a content is known by. A file is read in parts."""
+    if isinstance(data, bytes):
+        return xxhash.xxh3_128_digest(data)
+    return hashlib.file_digest(data, xxhash.xxh3_128).digest()
 
 
 def is_within(path: str, *folders: str) -> bool:

@@ -15,6 +15,7 @@ from .database import Database
 from .fields import Fields
 from .files import Files
 from .frames import Frames
+from .slices import Slices
 from .vectors import Vectors
 
 
@@ -24,6 +25,7 @@ class Catalogue:
         self.database = Database(folder, create)
         self.files = Files(self.database)
         self.frames = Frames(self.database)
+        self.slices = Slices(self.database)
         self.vectors = Vectors(self.database)
         self.fields = Fields(self.database)
         self.cells = Cells(self.database, self.fields)
@@ -59,7 +61,9 @@ class Catalogue:
         """Forget the contents that no file has any more."""
         with self.database.writing():
             if orphans := self.files.drop_orphans():
-                self.vectors.drop(self.frames.of_contents(orphans))
+                frames = self.frames.of_contents(orphans)
+                self.vectors.drop(frames)
+                self.slices.drop(frames)
                 self.forget_pictures(list(orphans.values()))
 
     def forget_pictures(self, digests: list[bytes]) -> None:

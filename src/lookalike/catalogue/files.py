@@ -14,7 +14,7 @@ import numpy as np
 from .database import EACH, Database, listed
 from .frames import LAST_FRAME_ID, Frames
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Raise it when the decoders give other pixels, frames or fields; the next run then reads each file again."""
 
 LAST_FILE_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'files'"

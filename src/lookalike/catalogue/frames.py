@@ -86,7 +86,7 @@ class Frames:
     def add_covers(self, rows: Iterable[tuple[int, bytes]]) -> None:
         """Record the cover frame of each new (content, digest)."""
         self._db.many(
-            "INSERT INTO frames VALUES (?, ?, NULL, ?)",
+            "INSERT INTO frames (id, content, tiebreak) VALUES (?, ?, ?)",
             [(content, content, tiebreak_of(digest)) for content, digest in rows],
         )
 
@@ -96,6 +96,18 @@ class Frames:
         self._db.many(
             "INSERT OR IGNORE INTO frames (content, number, tiebreak) VALUES (?, ?, ?)",
             [(content, each, tiebreak_of(xxhash.xxh3_64_digest(digest, each))) for each in numbers[1:]],
+        )
+
+    def set_times(self, rows: Iterable[tuple[float, int]]) -> None:
+        """Record the (seconds, frame) of a video's frames."""
+        self._db.many("UPDATE frames SET time = ? WHERE id = ?", rows)
+
+    def times(self, frames: np.ndarray) -> dict[int, float]:
+        """The seconds of those frames that are a video's."""
+        return dict(
+            self._db.query(
+                f"SELECT id, time FROM frames WHERE id IN {EACH} AND time NOT NULL", listed(frames)
+            )
         )
 
     def of_contents(self, contents: Iterable[int]) -> list[int]:

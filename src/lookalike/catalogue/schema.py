@@ -6,6 +6,7 @@ import secrets
 import sqlite3
 from collections.abc import Callable
 
+from ..images.slices import series_number
 from .text import searchable
 
 APPLICATION_ID = 0x4C4B4C4B
@@ -157,6 +158,23 @@ _FORMAT_2 = """
     ) WHERE value IS NOT NULL GROUP BY file;
     """
 
+_FORMAT_3 = """
+    ALTER TABLE frames ADD COLUMN time REAL;  -- seconds into a video
+
+    -- The frames of DICOM files and volumes. Those of one series share a number.
+    CREATE TABLE slices (
+        frame INTEGER PRIMARY KEY,
+        series INTEGER NOT NULL,
+        position REAL,  -- millimetres along the slice's normal
+        ancillary INTEGER NOT NULL DEFAULT 0,  -- a scout, a report or a blank
+        outline BLOB  -- the picture, tiny and grey
+    );
+    CREATE INDEX slices_by_series ON slices (series, ancillary);
+    INSERT INTO slices (frame, series)
+    SELECT frames.id, series_number(metadata, digest) FROM contents JOIN frames ON frames.id = contents.id
+    WHERE instr(metadata, '"format": "DICOM"');
+    """
+
 
 def _run(connection: sqlite3.Connection, script: str) -> None:
     """Unlike `executescript`, this stays inside the caller's transaction."""
@@ -185,5 +203,12 @@ def _to_format_2(connection: sqlite3.Connection) -> None:
         connection.execute(sql, [json.dumps(list(filter(None, patterns))), root])
 
 
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2]
+def _to_format_3(connection: sqlite3.Connection) -> None:
+    connection.create_function(
+        "series_number", 2, lambda text, digest: series_number(json.loads(text), digest)
+    )
+    _run(connection, _FORMAT_3)
+
+
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2, _to_format_3]
 FORMAT_VERSION = len(MIGRATIONS)

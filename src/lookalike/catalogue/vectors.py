@@ -115,6 +115,11 @@ class Vectors:
             )
         self._db.many(f"INSERT OR IGNORE INTO {table.name} VALUES (?, ?)", rows)
 
+    def copy(self, table: VectorTable, pairs: Iterable[tuple[int, int]]) -> None:
+        """Give the first frame of each pair the second's vector, if it has none of its own."""
+        sql = f"INSERT OR IGNORE INTO {table.name} SELECT ?, data FROM {table.name} WHERE frame = ?"
+        self._db.many(sql, pairs)
+
     def get(self, table: VectorTable, frames: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `frames` that have a vector, in rising order, and their vectors."""
         sql = f"SELECT frame, data FROM {table.name} WHERE frame IN {EACH} ORDER BY frame"

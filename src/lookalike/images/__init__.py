@@ -1,10 +1,12 @@
 """A file to pixels and metadata."""
 
-from .limits import MAX_FILE_BYTES, MAX_FRAMES, MAX_PIXELS, WORKING_SIDE, NotAPicture
+from .limits import MAX_FILE_BYTES, MAX_FRAMES, MAX_PIXELS, MAX_STREAMED_BYTES, WORKING_SIDE, NotAPicture
 from .metadata import hash_identifier, xmp_fields
 from .picture import Decoded, shrink
-from .reading import Source, decode, decode_frames, read_image
-from .signatures import DEVELOPED_EXTENSIONS, HEAD_BYTES, could_be_image, is_raw_name
+from .reading import Content, Source, decode, decode_frames, read_image
+from .signatures import DEVELOPED_EXTENSIONS, HEAD_BYTES, could_be_image, is_raw_name, is_streamed
+from .slices import Slice, is_flat, series_number
+from .windows import NEUTRAL, GivenWindow, Window, parse_window
 
 __all__ = [
     "DEVELOPED_EXTENSIONS",
@@ -12,16 +14,26 @@ __all__ = [
     "MAX_FILE_BYTES",
     "MAX_FRAMES",
     "MAX_PIXELS",
+    "MAX_STREAMED_BYTES",
+    "NEUTRAL",
     "WORKING_SIDE",
+    "Content",
     "Decoded",
+    "GivenWindow",
     "NotAPicture",
+    "Slice",
     "Source",
+    "Window",
     "could_be_image",
     "decode",
     "decode_frames",
     "hash_identifier",
+    "is_flat",
     "is_raw_name",
+    "is_streamed",
+    "parse_window",
     "read_image",
+    "series_number",
     "shrink",
     "xmp_fields",
 ]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import cv2
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
@@ -15,9 +14,12 @@ from ..errors import UnreadableImage
 from .dicom_display import Display
 from .dicom_frames import PixelData, read_frame
 from .dicom_header import fields, get, pixel_aspect
+from .dicom_technique import ANCILLARY, position, technical_fields
 from .frames import Frames
 from .limits import NotAPicture, check_bytes, check_pixels, cut_off
-from .picture import Picture, halve, reduced_size, size_of
+from .picture import Picture, halve, size_of, with_square_pixels
+from .slices import Slice
+from .windows import Window
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -37,23 +39,16 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
             frame = halve(frame, max_side)  # windowing a whole radiograph is slow
         return frame, photometric, size
 
-    def read(number: int) -> Picture:
+    def read(number: int, window: Window | None = None) -> Picture:
         frame, photometric, size = stored(number)
-        samples = display.show(frame, photometric, number)
-        if (aspect := pixel_aspect(header, number)) != 1:
-            size = round(size[0] / min(aspect, 1)), round(size[1] * max(aspect, 1))
-            check_pixels(*size)
-            samples = _resample(samples, reduced_size(size, max_side))
-        return Picture(samples, size, metadata, get(header, "ICCProfile"))
+        place = Slice(position(header, number), metadata.get("image_type") in ANCILLARY)
+        samples = display.show(frame, photometric, number, window)
+        picture = Picture(samples, size, metadata, get(header, "ICCProfile"), slice=place)
+        return with_square_pixels(picture, pixel_aspect(header, number), max_side)
 
-    metadata, display = fields(header), Display(header, cover, lambda: stored(cover)[0])
-    yield Frames(read, pixels.frames, cover)
-
-
-def _resample(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """One side may shrink while the other grows."""
-    smaller = min(size[0], samples.shape[1]), min(size[1], samples.shape[0])
-    return cv2.resize(cv2.resize(samples, smaller, interpolation=cv2.INTER_AREA), size)
+    metadata = fields(header) | technical_fields(header, cover)
+    display = Display(header, cover, lambda: stored(cover)[0])
+    yield Frames(read, pixels.frames, cover, read_through=read)
 
 
 def parse(data: bytes) -> tuple[Dataset, PixelData]:

@@ -1,9 +1,8 @@
 """Stored DICOM values to what a viewer shows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,8 +11,8 @@ from pydicom.pixels import apply_color_lut
 
 from .depth import robust_range, sample, stretch, to_8_bits
 from .dicom_header import for_frame, get, number
+from .windows import AIR, NEUTRAL, Values, Window, automatic_range, widened
 
-_AIR = -1024  # Hounsfield units; anything lower is padding outside the scanned circle
 _YBR_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]])
 _YBR_TO_RGB = np.column_stack([_YBR_TO_RGB, _YBR_TO_RGB @ [0, -128, -128]])
 
@@ -24,8 +23,8 @@ class Display:
     def __init__(self, header: Dataset, cover: int, read_cover: Callable[[], np.ndarray]) -> None:
         self._header, self._cover, self._read_cover = header, cover, read_cover
 
-    def show(self, frame: np.ndarray, photometric: str, index: int) -> np.ndarray:
-        """uint8 grey or RGB."""
+    def show(self, frame: np.ndarray, photometric: str, index: int, window: Window | None) -> np.ndarray:
+        """uint8 grey or RGB; by default through the file's own window."""
         header = self._header
         if frame.ndim == 3:
             bits = min(get(header, "BitsStored") or 8, 8 * frame.itemsize)
@@ -34,53 +33,44 @@ class Display:
         if photometric == "PALETTE COLOR":
             table, first = self._palette
             return table.take(frame.astype(np.int32) - first if first else frame, axis=0, mode="clip")
-        grey = self._grey(frame, index)
+        grey = self._grey(frame, index, window)
         # Both say the same thing, so a file that has both is still inverted once.
         inverted = photometric == "MONOCHROME1" or get(header, "PresentationLUTShape") == "INVERSE"
         return ~grey if inverted else grey
 
-    def _grey(self, frame: np.ndarray, index: int) -> np.ndarray:
+    def _grey(self, frame: np.ndarray, index: int, window: Window | None) -> np.ndarray:
         """The modality transform, then the window. Two linear steps are folded into one pass."""
-        values = _modality_values(frame, self._header, index)
-        grey = _window(values, self._header, index)
-        if grey is not None and _shows(grey, values):
+        header, is_cover = self._header, index == self._cover
+        values = _modality_values(frame, header, index)
+        if window and (grey := values.through(window, _is_hounsfield(values, header))) is not None:
             return grey
-        cover_range = None if index == self._cover else self._cover_range
-        if grey is not None and index != self._cover and cover_range is None:
-            return grey  # the window suits the file, and this frame is empty
-        low, high = _automatic_range(values, self._header)
-        if cover_range:
-            # Each frame has the range that it would have as a file of its own, unless that is so much
-            # narrower than the cover's that it would blow up the noise of an empty slice.
-            cover_low, cover_high = sorted((end - values.intercept) / values.slope for end in cover_range)
-            if high - low < (cover_high - cover_low) / 4:
-                low, high = min(low, cover_low), max(high, cover_high)
-        return stretch(values.stored, low, high) if values.slope > 0 else stretch(values.stored, high, low)
+        own = None if window is NEUTRAL else _own_window(values, header, index)
+        if own is not None and (_shows(own, values) or (not is_cover and self._window_suits_cover)):
+            return own
+        cover_range = None if is_cover else self._cover_range
+        return values.between(*widened(_automatic_range(values, header, index), cover_range))
 
     @cached_property
-    def _cover_range(self) -> list[float] | None:
-        """In the modality's units. None if the cover's window serves, or the cover is damaged."""
+    def _cover_values(self) -> Values:
+        return _modality_values(self._read_cover(), self._header, self._cover)
+
+    @cached_property
+    def _window_suits_cover(self) -> bool:
+        """If so, a frame in which the window shows nothing is empty. A damaged cover is no evidence against it."""
         with suppress(Exception):
-            values = _modality_values(self._read_cover(), self._header, self._cover)
-            grey = _window(values, self._header, self._cover)
-            if grey is None or not _shows(grey, values):
-                return [
-                    end * values.slope + values.intercept for end in _automatic_range(values, self._header)
-                ]
+            grey = _own_window(self._cover_values, self._header, self._cover)
+            return grey is not None and _shows(grey, self._cover_values)
+        return True
+
+    @cached_property
+    def _cover_range(self) -> tuple[float, float] | None:
+        with suppress(Exception):
+            return _automatic_range(self._cover_values, self._header, self._cover)
         return None
 
     @cached_property
     def _palette(self) -> tuple[np.ndarray, int]:
         return _palette(self._header)
-
-
-class _Values(NamedTuple):
-    """The modality's values are `stored * slope + intercept`."""
-
-    stored: np.ndarray
-    slope: float = 1
-    intercept: float = 0
-    looked_up: bool = False
 
 
 def _palette(header: Dataset) -> tuple[np.ndarray, int]:
@@ -93,31 +83,36 @@ def _palette(header: Dataset) -> tuple[np.ndarray, int]:
     return to_8_bits(table, 65535 if table.max() > 255 else 255), first
 
 
-def _modality_values(frame: np.ndarray, header: Dataset, index: int) -> _Values:
+def _modality_tables(header: Dataset, index: int) -> Sequence[Dataset] | None:
+    return get(for_frame(header, index, "PixelValueTransformationSequence"), "ModalityLUTSequence")
+
+
+def _modality_values(frame: np.ndarray, header: Dataset, index: int) -> Values:
+    if tables := _modality_tables(header, index):
+        return Values(_look_up(frame, tables[0], _stored_range(header))[0])
     modality = for_frame(header, index, "PixelValueTransformationSequence")
-    if tables := get(modality, "ModalityLUTSequence"):
-        return _Values(_look_up(frame, tables[0], _input_range(_Values(frame), header))[0], looked_up=True)
-    return _Values(frame, number(modality, "RescaleSlope") or 1, number(modality, "RescaleIntercept") or 0)
+    return Values(frame, number(modality, "RescaleSlope") or 1, number(modality, "RescaleIntercept") or 0)
 
 
-def _shows(grey: np.ndarray, values: _Values) -> bool:
+def _is_hounsfield(values: Values, header: Dataset) -> bool:
+    """Air, fat and noise are below 0. A CT with nothing there has been windowed already, or has lost its intercept."""
+    if get(header, "Modality") != "CT":
+        return False
+    return values.scaled(*robust_range(sample(values.stored), 0))[0] < 0
+
+
+def _shows(grey: np.ndarray, values: Values) -> bool:
     return bool(grey.min() < grey.max() or values.stored.min() == values.stored.max())
 
 
-def _automatic_range(values: _Values, header: Dataset) -> tuple[float, float]:
-    """In stored values: for a frame with no window, or one that shows nothing."""
-    frame, slope, intercept, looked_up = values
-    sampled = sample(frame)
-    if not looked_up and (padding := _padding(header, frame)):
+def _automatic_range(values: Values, header: Dataset, index: int) -> tuple[float, float]:
+    """In the modality's values: for a frame with no window, or one that shows nothing."""
+    frame, sampled = values.stored, sample(values.stored)
+    if not _modality_tables(header, index) and (padding := _padding(header, frame)):
         sampled = sampled[(sampled < min(padding)) | (sampled > max(padding))]
-    low, high = robust_range(sampled, 0.005)
-    if frame.dtype == np.uint8 and get(header, "BitsStored") == 8 and (high >= 64 or low == high > 1):
-        return 0, 255  # made for display already
-    if low == high:  # a few marks on a plain ground
-        return robust_range(frame[np.isfinite(frame)], 0)
-    if get(header, "Modality") == "CT" and slope > 0 and (air := (_AIR - intercept) / slope) < high:
-        return max(low, air), high
-    return low, high
+    eight_bits = frame.dtype == np.uint8 and get(header, "BitsStored") == 8
+    low, high = values.scaled(*automatic_range(frame, sampled, eight_bits))
+    return (AIR, high) if get(header, "Modality") == "CT" and low < AIR < high else (low, high)
 
 
 def _padding(header: Dataset, frame: np.ndarray) -> list[float]:
@@ -133,22 +128,18 @@ def _padding(header: Dataset, frame: np.ndarray) -> list[float]:
     return ends
 
 
-def _input_range(values: _Values, header: Dataset) -> tuple[float, float]:
-    """The lowest and highest value that the modality transform could give."""
-    if values.looked_up:
-        return 0, 65535
+def _stored_range(header: Dataset) -> tuple[float, float]:
     count = 2 ** (get(header, "BitsStored") or header.BitsAllocated)
-    stored = (-count // 2, count // 2 - 1) if get(header, "PixelRepresentation") else (0, count - 1)
-    low, high = sorted(end * values.slope + values.intercept for end in stored)
-    return low, high
+    return (-count // 2, count // 2 - 1) if get(header, "PixelRepresentation") else (0, count - 1)
 
 
-def _window(values: _Values, header: Dataset, index: int) -> np.ndarray | None:
-    frame, slope, intercept, _ = values
+def _own_window(values: Values, header: Dataset, index: int) -> np.ndarray | None:
+    frame, slope, intercept = values
     voi = for_frame(header, index, "FrameVOILUTSequence")
     if tables := get(voi, "VOILUTSequence"):
         rescaled = frame if (slope, intercept) == (1, 0) else np.rint(frame * np.float32(slope) + intercept)
-        shown, full_scale = _look_up(rescaled, tables[0], _input_range(values, header))
+        possible = (0, 65535) if _modality_tables(header, index) else values.scaled(*_stored_range(header))
+        shown, full_scale = _look_up(rescaled, tables[0], possible)
         return stretch(shown, 0, full_scale)
     centre, width = number(voi, "WindowCenter"), number(voi, "WindowWidth")
     if centre is None or width is None or width <= 0:
@@ -159,7 +150,7 @@ def _window(values: _Values, header: Dataset, index: int) -> np.ndarray | None:
     black, white = centre - width / 2, centre + width / 2
     if function != "LINEAR_EXACT" and width >= 1 and frame.dtype.kind != "f":
         white = max(white - 1, black + 0.01)  # a width of 1 is a threshold
-    return stretch(frame, (black - intercept) / slope, (white - intercept) / slope)
+    return values.between(black, white)
 
 
 def _look_up(values: np.ndarray, lut: Dataset, possible: tuple[float, float]) -> tuple[np.ndarray, int]:

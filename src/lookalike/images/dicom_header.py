@@ -9,12 +9,12 @@ from pydicom.datadict import tag_for_keyword
 from pydicom.multival import MultiValue
 
 from .dicom_codes import term
+from .limits import MAX_ASPECT
 from .metadata import Metadata, first_date, hash_identifier, with_values
 
 _HASHED = {"study": "StudyInstanceUID", "series": "SeriesInstanceUID", "accession": "AccessionNumber"}
 _EVENTS = "Study", "Series", "Acquisition", "Content"
 _SPACINGS = "PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio"
-_MAX_ASPECT = 32  # more is a mistake
 
 
 def get(dataset: Dataset, keyword: str) -> Any:
@@ -23,41 +23,48 @@ def get(dataset: Dataset, keyword: str) -> Any:
     return dataset[tag].value if tag is not None and tag in present else None
 
 
-def fields(header: Dataset) -> Metadata:
-    def text(keyword: str) -> str:
-        with suppress(Exception):  # a malformed value costs no picture
-            value = get(header, keyword)
-            return "" if value is None else str(value).strip(" \0")
-        return ""
+def text(dataset: Dataset, keyword: str) -> str:
+    with suppress(Exception):  # a malformed value costs no picture
+        value = get(dataset, keyword)
+        return "" if value is None else str(value).strip(" \0")
+    return ""
 
+
+def fields(header: Dataset) -> Metadata:
     def coded(field: str, keyword: str, group: str | None = None) -> str:
         with suppress(Exception):
             items = get(header, keyword) or (group and get(for_frame(header, 0, group), keyword))
             return term(field, items[0]) if items else ""
         return ""
 
-    instance = text("InstanceNumber")
-    dates = (f"{day} {text(event + 'Time')}" for event in _EVENTS if (day := text(event + "Date")))
+    instance = text(header, "InstanceNumber")
+    dates = (
+        f"{day} {text(header, event + 'Time')}" for event in _EVENTS if (day := text(header, event + "Date"))
+    )
     return with_values(
-        date=first_date(dates) or first_date([text("AcquisitionDateTime")]),
+        date=first_date(dates) or first_date([text(header, "AcquisitionDateTime")]),
         instance=int(instance) if instance.removeprefix("-").isdecimal() and len(instance) <= 12 else None,
-        modality=text("Modality"),
-        body_part=text("BodyPartExamined")
+        modality=text(header, "Modality"),
+        body_part=text(header, "BodyPartExamined")
         or coded("body_part", "AnatomicRegionSequence", "FrameAnatomySequence"),
-        view=text("ViewPosition") or coded("view", "ViewCodeSequence"),
-        **{name: hash_identifier(value) for name, keyword in _HASHED.items() if (value := text(keyword))},
+        view=text(header, "ViewPosition") or coded("view", "ViewCodeSequence"),
+        **{
+            name: hash_identifier(value)
+            for name, keyword in _HASHED.items()
+            if (value := text(header, keyword))
+        },
     )
 
 
 def pixel_aspect(header: Dataset, index: int) -> float:
-    """A pixel's height over its width. Within 1% of square, it is square."""
+    """A pixel's height over its width."""
     measures = for_frame(header, index, "PixelMeasuresSequence")
     for keyword in _SPACINGS:
         with suppress(Exception):  # a malformed value costs no picture
             if pair := get(measures, keyword):
                 aspect = float(pair[0]) / float(pair[1])
-                if 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT:
-                    return aspect if abs(aspect - 1) > 0.01 else 1
+                if 1 / MAX_ASPECT <= aspect <= MAX_ASPECT:
+                    return aspect
     return 1
 
 

@@ -1,6 +1,6 @@
 """The frames of an open file, which of them are read, and which only repeat another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 
 from . import limits
 from .picture import Picture
+from .windows import Window
 
 _NOISE_SIGMA = 1.5  # pixels: dither and ringing cancel over this distance, and a stroke of a letter does not
 _MAX_NOISE, _MAX_PEAK = 4, 28  # of 255, once blurred; dither and lossy codecs reach about 2 and 20 on photos
@@ -27,13 +28,19 @@ class Frames:
     """Whether one picture, stored twice, may come back with other noise."""
     cut_off: bool = False
     """Whether the file breaks off before frames that could not be counted."""
+    read_through: Callable[[int, Window], Picture] | None = None
+    """For scans: `read`, through another window than the file's own."""
+    sampled: Callable[[], Iterable[int]] | None = None
+    """The frames worth describing, in rising order, where the decoder knows better than an even spacing."""
 
     @property
     def readable(self) -> int:
         return self.count if self.reach is None else min(self.count, self.reach)
 
-    def others(self) -> list[int]:
+    def others(self) -> Iterable[int]:
         """The frames to read after the cover: all, or as many as the limit allows, evenly spaced."""
+        if self.sampled:
+            return (number for number in self.sampled() if number != self.cover)
         if self.readable <= limits.MAX_FRAMES:
             return [number for number in range(self.readable) if number != self.cover]
         spaced = np.linspace(0, self.readable - 1, limits.MAX_FRAMES).round().astype(int)

@@ -5,7 +5,9 @@ from ..errors import UnreadableImage
 WORKING_SIDE = 512
 MAX_PIXELS = 500_000_000
 MAX_FILE_BYTES = 4 * 2**30
+MAX_STREAMED_BYTES = 64 * 2**30  # of a volume or video, which is never held whole
 MAX_FRAMES = 2000
+MAX_ASPECT = 32  # of a pixel; more is a mistake
 MAX_ANIMATION_PIXELS = 2**32  # in all the frames that are decoded: a little over 2,000 of full HD
 _SMALLEST_FRAME = 256 * 256  # a smaller one costs about as much
 
@@ -20,9 +22,9 @@ def check_pixels(width: int, height: int) -> None:
         raise too_many_pixels()
 
 
-def check_bytes(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise UnreadableImage(f"too large: over the limit of {MAX_FILE_BYTES >> 30} GiB; save a smaller copy")
+def check_bytes(size: int, limit: int = MAX_FILE_BYTES) -> None:
+    if size > limit:
+        raise UnreadableImage(f"too large: over the limit of {limit >> 30} GiB; save a smaller copy")
 
 
 def frames_in_reach(width: int, height: int) -> int:

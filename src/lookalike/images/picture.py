@@ -1,13 +1,15 @@
 """What every decoder hands back, and the last steps that they share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
 from .colour import to_srgb
+from .limits import check_pixels
 from .metadata import Metadata
+from .slices import Slice
 
 # EXIF orientation: whether to transpose, then which way to flip (0 down, 1 across, -1 both).
 _TURNS = {
@@ -28,6 +30,10 @@ class Decoded:
     metadata: Metadata
     frame: int = 0
     """The frame's number, from 0 in the file's order."""
+    slice: Slice | None = None
+    """As far as the header tells; see `Slice.showing`."""
+    time: float | None = None
+    """Seconds into a video."""
 
 
 @dataclass
@@ -42,6 +48,8 @@ class Picture:
     profile: object = None
     """ICC data or a ColourSpace."""
     orientation: Any = 1
+    slice: Slice | None = None
+    time: float | None = None
 
     def show(self, max_side: int | None, frame: int = 0) -> Decoded:
         """Reduce first, so that colour and orientation cost little."""
@@ -54,7 +62,22 @@ class Picture:
             pixels = cv2.flip(pixels, flip)
         # Writable, or Numba would compile each kernel a second time.
         pixels = np.require(pixels, requirements=["C", "W"])
-        return Decoded(pixels, {"width": width, "height": height, **self.metadata}, frame)
+        return Decoded(
+            pixels, {"width": width, "height": height, **self.metadata}, frame, self.slice, self.time
+        )
+
+
+def with_square_pixels(picture: Picture, aspect: float, max_side: int | None) -> Picture:
+    """Stretched along its pixels' longer side. `aspect` is their height over their width."""
+    if abs(aspect - 1) <= 0.01:
+        return picture
+    size = round(picture.size[0] / min(aspect, 1)), round(picture.size[1] * max(aspect, 1))
+    check_pixels(*size)
+    (width, height), samples = reduced_size(size, max_side), picture.samples
+    # One side may shrink while the other grows.
+    smaller = min(width, samples.shape[1]), min(height, samples.shape[0])
+    samples = cv2.resize(cv2.resize(samples, smaller, interpolation=cv2.INTER_AREA), (width, height))
+    return replace(picture, samples=samples, size=size)
 
 
 def reduced_size(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:

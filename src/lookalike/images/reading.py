@@ -1,10 +1,13 @@
 """From any source to the decoder that its content calls for."""
 
+import io
+import itertools
 import os
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -13,19 +16,33 @@ from ..errors import UnreadableImage
 from . import pillow
 from .depth import flatten
 from .frames import Frames, is_repeat
-from .limits import WORKING_SIDE, check_bytes, check_pixels, cut_off, out_of_memory
+from .limits import (
+    MAX_FILE_BYTES,
+    MAX_STREAMED_BYTES,
+    WORKING_SIDE,
+    check_bytes,
+    check_pixels,
+    cut_off,
+    out_of_memory,
+)
 from .picture import Decoded, Picture, size_of
 from .quiet import quietly
-from .signatures import HEAD_BYTES, identify
+from .signatures import HEAD_BYTES, STREAMED, identify
+from .windows import GivenWindow, Window, parse_window
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
+Content: TypeAlias = bytes | Path
+"""A file's bytes or, for a format that is streamed, its path."""
 
 # Imported when first needed, as their libraries are slow to load. Pillow reads all the rest, as stills.
 _DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
+_DECODERS |= {"NIFTI": ".nifti"}
 _DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
 
 
-def read_image(source: Source, max_side: int | None = None, frame: int | None = None) -> np.ndarray:
+def read_image(
+    source: Source, max_side: int | None = None, frame: int | None = None, *, window: GivenWindow = None
+) -> np.ndarray:
     """Read a picture as a viewer shows it: upright, in sRGB, with transparency on white.
 
     Parameters
@@ -37,7 +54,10 @@ def read_image(source: Source, max_side: int | None = None, frame: int | None = 
         Reduce the picture until neither side is longer than this. By default it has its full size.
     frame : int, optional
         The page or frame, from 0 in the file's order. By default the one that stands for the file: the
-        first, but a HEIF file's primary image and a DICOM file's middle frame.
+        first, but a HEIF file's primary image and a scan's middle frame.
+    window : str or (centre, width), optional
+        For grey DICOM and NIfTI. "lung", "bone", "brain" and "soft tissue" apply to CT alone, and "neutral"
+        is how searches see a scan. By default the file's own.
 
     Returns
     -------
@@ -63,14 +83,19 @@ def read_image(source: Source, max_side: int | None = None, frame: int | None = 
     [0, 0, 255]
     """
     try:
-        return decode(source, max_side, frame).pixels
+        return decode(source, max_side, frame, parse_window(window)).pixels
     except UnreadableImage as error:
         if isinstance(source, str | os.PathLike):
             raise type(error)(f"{os.fspath(source)}: {error}") from error
         raise
 
 
-def decode(source: Source, max_side: int | None = WORKING_SIDE, frame: int | None = None) -> Decoded:
+def decode(
+    source: Source,
+    max_side: int | None = WORKING_SIDE,
+    frame: int | None = None,
+    window: Window | None = None,
+) -> Decoded:
     """As `read_image`, with the metadata and the frame's number. Its errors do not repeat the path."""
     if isinstance(source, np.ndarray) or (isinstance(source, Image.Image) and not _only_opened(source)):
         with _decoding("image"):
@@ -83,25 +108,25 @@ def decode(source: Source, max_side: int | None = WORKING_SIDE, frame: int | Non
     with _decoding(kind):
         with _open_frames(data, kind, max_side) as frames:
             number = frames.cover if frame is None else frame
-            picture = _read(frames, number, kind)
+            picture = _read(frames, number, kind, window)
         del data, frames  # their memory can then serve the result
         return picture.show(max_side, number)
 
 
 def decode_frames(
-    data: bytes,
+    data: Content,
     max_side: int | None = WORKING_SIDE,
     *,
     only: Collection[int] | None = None,
     repeats: bool = False,
+    window: Window | None = None,
 ) -> Iterator[Decoded]:
     """Decode a file's frames one at a time: the cover first, then the others in the file's order.
 
     Parameters
     ----------
-    data : bytes
-        The file's content.
-    max_side : int or None
+    data : bytes or Path
+    max_side, window
         As for `decode`. Repeats are judged at this size.
     only : collection of int, optional
         Just these frames, repeats or not. By default all, or `MAX_FRAMES` evenly spaced ones.
@@ -118,13 +143,13 @@ def decode_frames(
     UnreadableImage
         Before any frame if the cover is unreadable. If another is, then after all that can be read.
     """
-    check_bytes(len(data))
+    data = _content(data)
     kind = _kind(data)
     with ExitStack() as stack:
         with _decoding(kind):
             frames = stack.enter_context(_open_frames(data, kind, max_side))
         if only is None:
-            numbers = [frames.cover, *frames.others()]
+            numbers: Iterable[int] = itertools.chain([frames.cover], frames.others())
         else:
             numbers = sorted(set(only), key=lambda number: (number != frames.cover, number))
         skipping = only is None and not repeats and frames.count > 1
@@ -133,7 +158,7 @@ def decode_frames(
         for number in numbers:
             try:
                 with _decoding(kind):
-                    decoded = _read(frames, number, kind).show(max_side, number)
+                    decoded = _read(frames, number, kind, window).show(max_side, number)
             except UnreadableImage as error:
                 if number == frames.cover:
                     raise
@@ -170,15 +195,24 @@ def _decoding(kind: str) -> Iterator[None]:
         ) from error
 
 
-def _open_frames(data: bytes, kind: str, max_side: int | None) -> AbstractContextManager[Frames]:
-    if kind in _DECODERS:
-        return import_module(_DECODERS[kind], __package__).open_frames(data, kind, max_side)
-    return nullcontext(Frames(lambda _: pillow.read(data, kind, max_side)))
+@contextmanager
+def _open_frames(data: Content, kind: str, max_side: int | None) -> Iterator[Frames]:
+    with ExitStack() as stack:
+        given: Any = data
+        if kind in STREAMED:
+            given = stack.enter_context(data.open("rb") if isinstance(data, Path) else io.BytesIO(data))
+        if kind in _DECODERS:
+            yield stack.enter_context(
+                import_module(_DECODERS[kind], __package__).open_frames(given, kind, max_side)
+            )
+        else:
+            yield Frames(lambda _: pillow.read(given, kind, max_side))
 
 
-def _read(frames: Frames, number: int, kind: str) -> Picture:
+def _read(frames: Frames, number: int, kind: str, window: Window | None) -> Picture:
     _check_frame(number, frames.count, frames.readable)
-    picture = frames.read(int(number))
+    number = int(number)
+    picture = frames.read_through(number, window) if window and frames.read_through else frames.read(number)
     count = {"frames": frames.count} if frames.count > 1 else {}
     picture.metadata = {"format": kind, **picture.metadata, **count}
     return picture
@@ -211,7 +245,7 @@ def _only_opened(image: Image.Image) -> bool:
     return bool(waiting) and image.tell() == 0 and not getattr(image, "decoderconfig", None)
 
 
-def _content(source: object) -> bytes:
+def _content(source: object) -> Content:
     if isinstance(source, bytes | bytearray | memoryview):
         check_bytes(len(source))
         return bytes(source)
@@ -227,10 +261,12 @@ def _content(source: object) -> bytes:
     try:
         with open(source, "rb", buffering=0) as file:
             head = file.read(HEAD_BYTES)
-            _kind(head)  # a video is refused unread
-            check_bytes(os.fstat(file.fileno()).st_size)
+            streamed = _kind(head) in STREAMED
+            check_bytes(os.fstat(file.fileno()).st_size, MAX_STREAMED_BYTES if streamed else MAX_FILE_BYTES)
             if not file.seekable():
                 return head + file.read()
+            if streamed:
+                return Path(source)
             file.seek(0)
             return file.read()
     except MemoryError as error:
@@ -240,7 +276,10 @@ def _content(source: object) -> bytes:
         raise UnreadableImage(f"{cause.lower()}; give the path of a readable image file") from error
 
 
-def _kind(data: bytes) -> str:
+def _kind(data: Content) -> str:
+    if isinstance(data, Path):
+        with _decoding("image"), data.open("rb") as file:
+            data = file.read(HEAD_BYTES)
     if not data:
         raise UnreadableImage("the file is empty; copy it again")
     kind = identify(data)

@@ -1,6 +1,12 @@
 """What a file is, told from its first bytes; and which names promise a picture."""
 
 import re
+import zlib
+
+_NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n[+i]1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
+GZIP = b"\x1f\x8b"
+STREAMED = ("NIFTI",)
+"""The formats that are read from their file in parts, since they can be larger than memory."""
 
 # The first match wins. Names are Pillow's where Pillow reads the format, but the patterns are stricter
 # than its own, which take any text that begins with "BM" or "P1". Formats that need an outside program
@@ -8,6 +14,7 @@ import re
 _SIGNATURES = {
     # First, because a DICOM preamble may hold anything, even a TIFF header.
     "DICOM": rb"(?:.{128})?DICM[\0\x02\x08][\0\x08]",
+    "NIFTI": _NIFTI,
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG\r\n\x1a\n",
     "RAW": rb"II\*\0.{4}CR\x02|.{4}ftypcrx |II\x1a\0\0\0HEAPCCDR|FUJIFILMCCD-RAW|(?:IIR[OS]|MMOR).?\0|IIU\0"
@@ -64,7 +71,7 @@ _RAW_ENDINGS = (
 _OTHER_ENDINGS = (
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .gif .webp .bmp .dib .tif .tiff .btf .heic .heif .hif .avif "
     ".jp2 .j2k .j2c .jpf .jpx .jxl .dcm .dicom .ima .psd .qoi .pbm .pgm .ppm .pnm .pfm .ico .cur .icns "
-    ".pcx .dcx .dds .fits .sgi .ras .tga .xbm .xpm .pcd"
+    ".pcx .dcx .dds .fits .sgi .ras .tga .xbm .xpm .pcd .nii .nii.gz"
 )
 DEVELOPED_EXTENSIONS = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras save beside a RAW file
 _RAW_EXTENSIONS = tuple(_RAW_ENDINGS.split())
@@ -73,8 +80,21 @@ _EXTENSIONS = (*_OTHER_ENDINGS.split(), *_RAW_EXTENSIONS)
 
 def identify(data: bytes) -> str | None:
     """The format that these first bytes announce. Many RAW files announce TIFF."""
+    if data.startswith(GZIP):
+        return "NIFTI" if re.match(_NIFTI, _inflated_head(data), re.DOTALL) else None
     match = _SIGNATURE.match(data, 0, HEAD_BYTES)
     return str(match.lastgroup).removeprefix("BARE_") if match else None
+
+
+def _inflated_head(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(data[:HEAD_BYTES], 348)
+    except zlib.error:
+        return b""
+
+
+def is_streamed(head: bytes) -> bool:
+    return identify(head) in STREAMED
 
 
 def could_be_image(name: str, head: bytes) -> bool:

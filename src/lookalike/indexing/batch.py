@@ -2,20 +2,35 @@
 
 import os
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..catalogue.files import stamp_of
+from ..catalogue.files import same_size_and_time, stamp_at, stamp_of
 from ..descriptors import Descriptor
 from ..disk import digest_of
 from ..errors import LookalikeError, UnreadableImage
-from ..images import HEAD_BYTES, MAX_FILE_BYTES, Decoded, NotAPicture, could_be_image, decode, decode_frames
+from ..images import (
+    HEAD_BYTES,
+    MAX_FILE_BYTES,
+    MAX_STREAMED_BYTES,
+    NEUTRAL,
+    Content,
+    Decoded,
+    NotAPicture,
+    Slice,
+    could_be_image,
+    decode,
+    decode_frames,
+    is_streamed,
+)
 
 _READ_ATTEMPTS = 3
 _ENCODER_BATCH = 8
+_CHANGING = "it kept changing while it was read"
 
 
 class Task(NamedTuple):
@@ -42,6 +57,9 @@ class Outcome:
     metadata: dict[str, Any] = field(default_factory=dict)
     frames: dict[int, Vectors] = field(default_factory=dict)
     """By number; the cover is first, if it was asked for."""
+    slices: dict[int, Slice] = field(default_factory=dict)
+    times: dict[int, float] = field(default_factory=dict)
+    """Both by number, for the frames that have one."""
     failures: dict[int, str] = field(default_factory=dict)
     """Why a descriptor gave no vector, by its place."""
     reason: str | None = None
@@ -49,24 +67,24 @@ class Outcome:
     """Why some of its frames cannot be searched."""
 
 
-def read_file(path: str) -> tuple[Outcome, bytes | None]:
-    """The file's identity and bytes, as they were at one moment; or why it is not to be decoded."""
+def read_file(path: str) -> tuple[Outcome, Content | None]:
+    """The file's identity and content, as they were at one moment; or why it is not to be decoded."""
     try:
         for _ in range(_READ_ATTEMPTS):
             with open(path, "rb", buffering=0) as file:
-                status = os.fstat(file.fileno())
+                status, head = os.fstat(file.fileno()), file.read(HEAD_BYTES)
                 stamp = stamp_of(status)
-                if not could_be_image(os.path.basename(path), file.read(HEAD_BYTES)):
+                if not could_be_image(os.path.basename(path), head):
                     return Outcome(path, stamp), None
-                if status.st_size > MAX_FILE_BYTES:
-                    return Outcome(
-                        path, stamp, reason=f"larger than the limit of {MAX_FILE_BYTES:,} bytes"
-                    ), None
+                limit = MAX_STREAMED_BYTES if (streamed := is_streamed(head)) else MAX_FILE_BYTES
+                if status.st_size > limit:
+                    return Outcome(path, stamp, reason=f"larger than the limit of {limit:,} bytes"), None
                 file.seek(0)
-                data = file.readall()
+                data = Path(path) if streamed else file.readall()
+                digest = digest_of(data if isinstance(data, bytes) else file)
                 if stamp_of(os.fstat(file.fileno())) == stamp:
-                    return Outcome(path, stamp, digest_of(data), len(data)), data
-        return Outcome(path, reason="it kept changing while it was read"), None
+                    return Outcome(path, stamp, digest, status.st_size), data
+        return Outcome(path, reason=_CHANGING), None
     except OSError as error:
         return Outcome(path, reason=f"it cannot be read: {error.strerror}"), None
 
@@ -88,13 +106,33 @@ def _describe_file(task: Task, describer: "_Describer", still_working: Callable[
     outcome, data = read_file(task.path)
     if data is None:
         return outcome
+    described = _describe_content(outcome, data, task, describer, still_working)
+    if isinstance(data, Path) and not same_size_and_time(stamp_at(task.path), outcome.stamp or ""):
+        return Outcome(task.path, reason=_CHANGING)
+    return described
+
+
+def _describe_content(
+    outcome: Outcome, data: Content, task: Task, describer: "_Describer", still_working: Callable[[], None]
+) -> Outcome:
     try:
-        for decoded in [decode(data)] if task.frames == () else decode_frames(data, only=task.frames):
+        if task.frames == ():
+            frames: Iterable[Decoded] = [decode(data, window=NEUTRAL)]
+        else:
+            frames = decode_frames(data, only=task.frames, window=NEUTRAL)
+        for decoded in frames:
             if outcome.frames:
                 still_working()
             else:
                 outcome.metadata = decoded.metadata
-            describer.add(outcome, decoded, task.wanted)
+            if decoded.slice:
+                outcome.slices[decoded.frame] = decoded.slice.showing(decoded.pixels)
+            if decoded.time is not None:
+                outcome.times[decoded.frame] = decoded.time
+            # Which slices need the networks is known only once their whole series has been read.
+            describer.add(
+                outcome, decoded, task.wanted, with_networks=not decoded.slice or task.frames is not None
+            )
     except NotAPicture:
         return Outcome(task.path, outcome.stamp)
     except UnreadableImage as error:
@@ -112,7 +150,7 @@ class _Describer:
         self._batch: list[tuple[Outcome, Vectors, np.ndarray]] = []
         self._networks: list[int] = []
 
-    def add(self, outcome: Outcome, decoded: Decoded, wanted: Sequence[int]) -> None:
+    def add(self, outcome: Outcome, decoded: Decoded, wanted: Sequence[int], with_networks: bool) -> None:
         vectors = outcome.frames[decoded.frame] = {}
         networks = [place for place in wanted if self._descriptors[place].batched]
         planes: dict[Hashable, Any] = {}
@@ -122,7 +160,7 @@ class _Describer:
                     vectors[place] = self._descriptors[place](decoded.pixels, planes).tobytes()
                 except LookalikeError as error:
                     outcome.failures[place] = str(error)
-        if networks:
+        if networks and with_networks:
             if networks != self._networks or len(self._batch) == _ENCODER_BATCH:
                 self.flush()
             self._networks = networks

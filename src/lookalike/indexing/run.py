@@ -14,12 +14,14 @@ from ..catalogue.files import State, same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
+from ..images import series_number
 from ..methods import Method
 from ..progress import Progress
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .gate import Gate
 from .ids import contains, union
+from .key_slices import KeySlices
 from .report import Report, Skip
 from .roots import Roots
 from .survey import Survey, reader
@@ -175,7 +177,7 @@ class Run:
             )
             catalogue.files.put((each.path, each.stamp or "", contents[digest]) for digest, each in pictures)
             described = [(contents[digest], each) for digest, each in pictures]
-            self._number_frames(described)
+            self._put_frames(described)
             self._put_vectors(described)
             # What is now unreadable must not be found by the picture that it once held.
             catalogue.files.set_state(
@@ -202,20 +204,27 @@ class Run:
         report.updated += len(rewritten)
         return rewritten
 
-    def _number_frames(self, described: list[tuple[int, Outcome]]) -> None:
+    def _put_frames(self, described: list[tuple[int, Outcome]]) -> None:
         for content, each in described:
             if each.digest and "frames" in each.metadata:
                 self._catalogue.frames.number(content, each.digest, list(each.frames))
+            if each.digest and (each.slices or each.times):
+                ids, series = self._frame_ids(content, each), series_number(each.metadata, each.digest)
+                self._catalogue.slices.put((ids[n], series, place) for n, place in each.slices.items())
+                self._catalogue.frames.set_times((time, ids[n]) for n, time in each.times.items())
             if each.warning:
                 logging.getLogger("lookalike").warning(f"Part of {each.path} is left out: {each.warning}")
+
+    def _frame_ids(self, content: int, outcome: Outcome) -> dict[int, int]:
+        """By number."""
+        ids = self._catalogue.frames.by_number(content) if "frames" in outcome.metadata else {}
+        return ids or dict.fromkeys(outcome.frames, content)
 
     def _put_vectors(self, described: list[tuple[int, Outcome]]) -> None:
         frames = []
         for content, each in described:
-            ids = self._catalogue.frames.by_number(content) if "frames" in each.metadata else {}
-            frames += [
-                (ids.get(number) if ids else content, vectors) for number, vectors in each.frames.items()
-            ]
+            ids = self._frame_ids(content, each)
+            frames += [(ids.get(number), vectors) for number, vectors in each.frames.items()]
             for place, reason in each.failures.items():
                 self._failed.setdefault(place, set()).add(content)
                 self._first_failure.setdefault(place, f"On {each.path}: {reason}")
@@ -270,13 +279,16 @@ class Run:
                     catalogue.vectors.retract(catalogue.frames.of_contents(content for content, _ in changed))
                     catalogue.forget_pictures([each.digest for _, each in changed if each.digest])
                 catalogue.files.update_contents((content, each.metadata) for content, each in described)
-                self._number_frames(described)
+                self._put_frames(described)
                 self._put_vectors(described)
                 files = catalogue.files.of_contents(content for content, _ in described)
                 catalogue.fields.index_words(file.id for each in files.values() for file in each)
 
     def _looks_different(self, content: int, outcome: Outcome) -> bool:
-        for place, data in next(iter(outcome.frames.values())).items():
+        probes = next(iter(outcome.frames.values()))
+        if outcome.slices and not probes:  # Older decoders gave scans through their own windows.
+            return True
+        for place, data in probes.items():
             table = self._tables[place]
             new = np.frombuffer(data, table.dtype).astype(np.float64)
             for old in self._catalogue.vectors.get(table, [content])[1]:
@@ -288,8 +300,12 @@ class Run:
         """Compute, for frames already in the catalogue, the vectors that they lack."""
         frames, lacking = self._catalogue.frames, {}
         numbers: dict[int, set[int]] = {}
+        keys, borrowing = KeySlices(self._catalogue), {}
         for place, table in self._tables.items():
             ids = self._catalogue.vectors.lacking(table)
+            if self._descriptors[place].batched:
+                borrowing[table] = keys.of(ids)
+                ids = ids[~np.isin(ids, list(borrowing[table]))]
             ids = ids[~np.isin(frames.contents(ids), list(self._failed.get(place, ())))]
             lacking[place] = np.unique(frames.contents(ids))
             numbered = frames.numbered()
@@ -305,3 +321,6 @@ class Run:
         for described in self._revisit(step, union(lacking.values()), task_for):
             with self._catalogue.database.writing():
                 self._put_vectors(described)
+        with self._catalogue.database.writing():
+            for table, pairs in borrowing.items():
+                self._catalogue.vectors.copy(table, pairs.items())

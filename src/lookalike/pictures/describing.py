@@ -9,7 +9,7 @@ import numpy as np
 from ..descriptors import REGISTRY, Descriptor
 from ..disk import PathLike
 from ..errors import UsageError
-from ..images import WORKING_SIDE, Source, read_image
+from ..images import NEUTRAL, WORKING_SIDE, Source, read_image
 from ..methods import parse
 from ..plots.spikes import plot_spikes
 
@@ -38,7 +38,9 @@ def describe(image: Source, method: str) -> np.ndarray:
 
 
 def vector_by(descriptor: Descriptor, image: Source) -> np.ndarray:
-    return descriptor(read_image(image, None if isinstance(image, np.ndarray) else WORKING_SIDE))
+    return descriptor(
+        read_image(image, None if isinstance(image, np.ndarray) else WORKING_SIDE, window=NEUTRAL)
+    )
 
 
 @dataclass(frozen=True)

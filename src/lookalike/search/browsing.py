@@ -163,5 +163,5 @@ def _file(catalogue: Catalogue, id: int) -> File:
     return found[0]
 
 
-def _jpeg(data: bytes, side: int, frame: int | None) -> bytes:
+def _jpeg(data: Source, side: int, frame: int | None) -> bytes:
     return to_jpeg(decode(data, side, frame).pixels, 85 if side == SMALL_SIDE else 92)

@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..catalogue import Catalogue, File
+from ..catalogue.files import stamp_at
 from ..descriptors import Descriptor
 from ..disk import digest_of
 from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
-from ..images import MAX_FILE_BYTES, WORKING_SIDE, Decoded, Source, decode, shrink
+from ..images import MAX_FILE_BYTES, NEUTRAL, WORKING_SIDE, Content, Decoded, Source, decode, shrink
 from ..indexing.batch import read_file
 from ..methods import Embedding, Measure, descriptors_of
 from .query import Frame
@@ -30,6 +31,8 @@ ORIENTATIONS = {
     "mirrored, turned 90° anticlockwise": (3, True),
 }
 """What was done to the hit to get the query: (clockwise quarter turns, whether it was mirrored first)."""
+_HASHED_UP_TO = 2**26
+"""Hashing a long video again for each of its thumbnails would take seconds, so its stamp is trusted."""
 
 
 def turn_back(pixels: np.ndarray, orientation: str) -> np.ndarray:
@@ -38,8 +41,10 @@ def turn_back(pixels: np.ndarray, orientation: str) -> np.ndarray:
     return np.ascontiguousarray(upright[:, ::-1] if mirrored else upright)
 
 
-def bytes_of(file: File) -> bytes:
+def bytes_of(file: File) -> Content:
     """What an indexed file holds, provided that it is still what was indexed."""
+    if file.size > _HASHED_UP_TO and stamp_at(file.path) == file.stamp:
+        return Path(file.path)
     outcome, data = read_file(file.path)
     if data is None or outcome.digest != file.digest:
         raise UnreadableImage(f"{file.path} is offline or has changed since it was indexed.")
@@ -193,7 +198,7 @@ def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
 
 def _decode(source: Source, side: int | None, number: int | None, name: str) -> Decoded:
     try:
-        return decode(source, side, number)
+        return decode(source, side, number, NEUTRAL)
     except UnreadableImage as error:
         raise type(error)(f"{name}: {error}") from None
 

@@ -34,6 +34,8 @@ class Hit:
         The first stage's distance, which a cut-off applies to.
     frame : int or None
         In a file of several frames, the one that matched best, from 0 in the file's order.
+    time : float or None
+        In a video, the seconds at which that frame shows.
     orientation : str or None
         With `any_orientation`: what turns this picture into the query.
     region : (x, y, width, height) or None
@@ -61,6 +63,7 @@ class Hit:
     contributions: dict[str, float] | None = None
     raw: str | None = None
     frame: int | None = None
+    time: float | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The hit as it stands in JSON, without the attributes that are None."""
@@ -72,7 +75,8 @@ class Hit:
         remarks = {
             "offline": self.offline,
             "with RAW": self.raw,
-            f"frame {self.frame}": self.frame is not None,
+            f"frame {self.frame}": self.frame is not None and self.time is None,
+            f"at {_clock(self.time or 0)}": self.time is not None,
             str(self.orientation): self.orientation not in (None, "upright"),
         }
         return [text for text, applies in remarks.items() if applies]
@@ -87,6 +91,12 @@ class Hit:
         from ..plots.notebook import thumbnails_html
 
         return thumbnails_html(self.path, [self._tile("")], [])
+
+
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}"
 
 
 class Results(list[Hit]):
@@ -152,7 +162,7 @@ class Results(list[Hit]):
         fields = list(dict.fromkeys(name for hit in self for name in hit.metadata))
         found = [
             name
-            for name in ("frame", "orientation", "region")
+            for name in ("frame", "time", "orientation", "region")
             if any(getattr(hit, name) is not None for hit in self)
         ]
         rows = (

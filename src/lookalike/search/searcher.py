@@ -166,9 +166,10 @@ class _Search:
             if question.bonus is not None:
                 shares["words"] = question.bonus[ranking.frames]
         numbers = self.catalogue.frames.numbers(ranking.frames)
+        times = self.catalogue.frames.times(ranking.frames) if numbers else {}
         for place, (hit, frame) in enumerate(zip(hits, ranking.frames.tolist(), strict=True)):
             hit.score, hit.frame = float(ranking.scores[place]), numbers.get(frame)
-            hit.region = ranking.regions.get(frame)
+            hit.region, hit.time = ranking.regions.get(frame), times.get(frame)
             if self.ranker:
                 hit.distance = max(0.0, float(ranking.distances[place]))
             if question.any_orientation:

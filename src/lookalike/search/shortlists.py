@@ -9,7 +9,7 @@ import numpy as np
 from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
 from ..errors import UnreadableImage
-from ..images import Decoded, decode
+from ..images import NEUTRAL, Decoded, decode
 from ..rerankers import Ranking
 from .examples import bytes_of
 from .probe import Probe
@@ -82,7 +82,7 @@ class IndexedShortlist:
 
 
 def _decoded(file: File, number: int | None) -> Decoded:
-    return decode(bytes_of(file), frame=number)
+    return decode(bytes_of(file), frame=number, window=NEUTRAL)
 
 
 @functools.lru_cache(maxsize=600)

@@ -1,0 +1,50 @@
+"""Which frames are slices, and the series that they make."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..images import Slice
+from .database import EACH, Database, listed
+from .frames import Frames
+
+
+class Series(NamedTuple):
+    """Arrays by frame id."""
+
+    of: np.ndarray
+    """A slice's series, named by its lowest frame id; 0 for other frames."""
+    ancillary: np.ndarray
+
+
+class Slices:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def series(self) -> Series | None:
+        """None if the index has no slices."""
+        return self._db.remember("series", self._series)
+
+    def _series(self) -> Series | None:
+        frames, numbers, flags = self._db.integers("SELECT frame, series, ancillary FROM slices").T
+        if not len(frames):
+            return None
+        order, length = np.argsort(frames), Frames(self._db).length()
+        _, firsts, codes = np.unique(numbers[order], return_index=True, return_inverse=True)
+        series = Series(np.zeros(length, np.int64), np.zeros(length, bool))
+        series.of[frames[order]], series.ancillary[frames] = frames[order][firsts][codes], flags
+        return series
+
+    def get(self, frames: Iterable[int] | np.ndarray) -> dict[int, Slice]:
+        """Of those frames that are slices."""
+        sql = f"SELECT frame, position, ancillary, outline FROM slices WHERE frame IN {EACH}"
+        rows = self._db.query(sql, listed(frames))
+        return {frame: Slice(position, bool(flag), outline or b"") for frame, position, flag, outline in rows}
+
+    def put(self, rows: Iterable[tuple[int, int, Slice]]) -> None:
+        """Record each (frame, series number, slice)."""
+        self._db.many("REPLACE INTO slices VALUES (?, ?, ?, ?, ?)", [(*row[:2], *row[2]) for row in rows])
+
+    def drop(self, frames: Iterable[int]) -> None:
+        self._db.query(f"DELETE FROM slices WHERE frame IN {EACH}", listed(frames))
