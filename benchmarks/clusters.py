@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--work", type=Path, help="keep the indexes here")
     options = parser.parse_args()
     methods = options.method or ["neural", "classic"]
-    print("| set | method | clusters |", " | ".join(ALGORITHMS), "|\n|---|---|---|---|---|")
+    print("| set | method | clusters |", " | ".join(ALGORITHMS), "|\n|" + "---|" * (3 + len(ALGORITHMS)))
     with tempfile.TemporaryDirectory() as scratch:
         for folder in options.folders:
             with lookalike.Index((options.work or Path(scratch)) / folder.name) as index:

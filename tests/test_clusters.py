@@ -9,10 +9,12 @@ import pytest
 from helpers import labelled_folder, run, run_json, save, scene
 from PIL import Image
 from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.cluster import BisectingKMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from lookalike import LookalikeError, UsageError
 from lookalike.clustering import clusters
+from lookalike.clustering.divisive import divide
 from lookalike.clustering.tree import ward
 from lookalike.search.selection import unit
 
@@ -32,6 +34,36 @@ def test_ward_agrees_with_scipy_and_weights_count_as_repeats(seed):
     for count in (1, 2, 7, 60):
         labels = tree.cut(count)[:60].repeat(sizes)
         assert adjusted_rand_score(labels, fcluster(oracle, count, "maxclust")) == 1
+
+
+def test_division_takes_the_widest_gap_first():
+    leaves, tree = divide(np.array([[0.0], [1], [10], [14], [100]]), 5)
+    assert [adjusted_rand_score(tree.cut(count)[leaves], parts) for count, parts in (
+        (2, [0, 0, 0, 0, 1]), (3, [0, 0, 1, 1, 2]), (4, [0, 0, 1, 2, 3]), (5, [0, 1, 2, 3, 4])
+    )] == [1] * 4  # fmt: skip
+    assert tree.heights == pytest.approx(linkage([[0], [1], [10], [14], [100]], "ward")[:, 2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_division_is_nested_and_as_tight_as_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(12, 6)).repeat(20, axis=0) + rng.normal(0, 0.4, (240, 6))
+    leaves, tree = divide(points, 240)
+    coarse, fine = (tree.cut(count)[leaves] for count in (5, 12))
+    assert len(set(leaves)) == 240 and len(set(zip(coarse, fine, strict=True))) == 12
+    squares = sum(points[fine == each].var(axis=0).sum() * np.sum(fine == each) for each in set(fine))
+    assert squares <= 1.1 * BisectingKMeans(12, n_init=3, random_state=0).fit(points).inertia_
+
+
+def test_equal_points_can_be_divided():
+    assert sorted(divide(np.ones((70, 3), np.float32), 70)[0]) == list(range(70))
+
+
+def test_more_clusters_than_k_means_makes_are_made_by_division(collection, monkeypatch):
+    for name in ("kmeans", "agglomerative"):
+        monkeypatch.setitem(clusters.ALGORITHMS, name, clusters.ALGORITHMS[name]._replace(most=10))
+    found = collection[0].cluster(48)
+    assert (found.algorithm, [cluster.size for cluster in found]) == ("divisive", [1] * 48)
 
 
 def test_the_default_number_has_the_best_silhouette():
@@ -89,13 +121,19 @@ def test_one_picture_is_one_cluster(index, tmp_path, algorithm, method):
     index.add(path.parent, method)
     found = index.cluster(algorithm=algorithm)
     assert [cluster.paths for cluster in found] == [[str(path)]]
-    if algorithm == "agglomerative":
+    if algorithm != "kmeans":
         found.draw_dendrogram(tmp_path / "tree.png")
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"clusters": 0}, "from 1"), ({"clusters": 49}, "48 different"), ({"algorithm": "x"}, "kmeans")],
+    [
+        ({"clusters": 0}, "from 1"),
+        ({"clusters": 49}, "48 different"),
+        ({"algorithm": "x"}, "kmeans"),
+        ({"clusters": 1001, "algorithm": "kmeans"}, "divisive"),
+        ({"clusters": 1001}, "48 different"),
+    ],
 )
 def test_wrong_calls_are_refused(collection, options, cause):
     with pytest.raises(UsageError, match=cause):

@@ -9,6 +9,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .clustering.clusters import Cluster, Clustering, Member
+    from .clustering.subset import Subset
     from .duplicates import Copy, Duplicates, Group, Lookup, Match, Move, Moves
     from .evaluation import Evaluation, EvaluationOptions
     from .exchange.parquet import Imported
@@ -53,6 +54,7 @@ __all__ = [
     "Report",
     "Results",
     "Skip",
+    "Subset",
     "UnreadableImage",
     "UsageError",
     "Vectors",
@@ -71,6 +73,7 @@ __getattr__, __dir__ = lazy_exports(
     __all__,
     {
         "clustering.clusters": "Cluster Clustering Member",
+        "clustering.subset": "Subset",
         "duplicates": "Copy Duplicates Group Lookup Match Move Moves",
         "evaluation": "Evaluation EvaluationOptions",
         "exchange.parquet": "Imported",

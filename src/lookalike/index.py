@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from .clustering.clusters import Clustering
+    from .clustering.subset import Subset
     from .duplicates import Duplicates, Lookup, Moves
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
@@ -703,7 +704,7 @@ class Index:
         self,
         clusters: int | None = None,
         *,
-        algorithm: str = "kmeans",
+        algorithm: str | None = None,
         method: str | None = None,
         where: Where | None = None,
     ) -> Clustering:
@@ -713,7 +714,8 @@ class Index:
         ----------
         clusters : int, optional
             How many; by default as many as separate them best.
-        algorithm : "kmeans" or "agglomerative"
+        algorithm : "kmeans", "agglomerative" or "divisive", optional
+            By default k-means, and past 1,000 clusters the divisive one.
         method, where : optional
             As in `Query`.
 
@@ -730,6 +732,40 @@ class Index:
 
         with self._reading() as catalogue:
             return find_clusters(catalogue, clusters, algorithm=algorithm, method=method, where=where)
+
+    def subset(
+        self,
+        size: int,
+        *,
+        method: str | None = None,
+        where: Where | None = None,
+        progress: Progress | None = None,
+    ) -> Subset:
+        """Choose pictures that differ from each other as much as possible.
+
+        Parameters
+        ----------
+        size : int
+            How many; all, if there are no more. Identical files count once.
+        method, where : optional
+            As in `Query`.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Subset
+            A list of `Hit`: each is the picture least like all before it.
+
+        Examples
+        --------
+        >>> len(index.subset(4, where="species=birds").copy_to("to-label"))
+        4
+        """
+        from .clustering.subset import choose_subset
+
+        with self._reading() as catalogue:
+            return choose_subset(catalogue, size, method, where, progress or no_progress)
 
     def browse(
         self,

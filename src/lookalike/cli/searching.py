@@ -135,7 +135,7 @@ def search(
         hits.draw_sheet(sheet)
         say(f"Drew {sheet}")
     if copy_to:
-        _say_copied(len(hits.copy_to(copy_to)), len(hits), copy_to)
+        say_copied(len(hits.copy_to(copy_to)), len(hits), copy_to)
     printer.print_hits(hits)
 
 
@@ -161,7 +161,7 @@ def _search_each(
             "No picture could be searched with." if answers.skipped else "There is no picture there."
         )
     if copy_to:
-        _say_copied(copied, found, copy_to)
+        say_copied(copied, found, copy_to)
     if answers.skipped:
         say(f"Searched with {counted(answered, 'picture')}, and skipped {len(answers.skipped):,}.")
 
@@ -177,7 +177,7 @@ def _folder_name(query: str, taken: set[str]) -> str:
     return name
 
 
-def _say_copied(copied: int, found: int, folder: Path) -> None:
+def say_copied(copied: int, found: int, folder: Path) -> None:
     offline = f"; {found - copied:,} offline could not be copied" if found > copied else ""
     say(f"Copied {counted(copied, 'file')} to {folder}{offline}.")
 

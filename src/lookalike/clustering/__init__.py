@@ -1,1 +1,1 @@
-"""Clusters of pictures that look alike."""
+"""Clusters of pictures that look alike, and subsets of pictures that do not."""

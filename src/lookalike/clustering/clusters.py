@@ -1,9 +1,9 @@
-"""Clusters of pictures that look alike, by k-means or by Ward's agglomerative method."""
+"""Clusters of pictures that look alike, by k-means, by Ward's agglomerative method or by division."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile, short_name
 from ..search.selection import select, unit
 from ..spreadsheet import csv_bytes
-from .tree import Tree, draw_dendrogram, ward
+from .divisive import divide
+from .tree import TWIGS, Tree, draw_dendrogram, ward
 
-ALGORITHMS = ("kmeans", "agglomerative")
 MAX_CLUSTERS = 1000
+"""The most that a dendrogram shows, and that any algorithm makes but the divisive one."""
 MAX_LEAVES = 2000
 """Of more pictures than this, the tree is built over that many k-means prototypes."""
 _MOST_CHOSEN = 60
@@ -172,7 +173,7 @@ class Clustering:
         draw_sheet(sections, path, _SHEET_COLUMNS)
 
     def draw_dendrogram(self, path: PathLike) -> None:
-        """Draw the agglomerative algorithm's tree, with the prototypes.
+        """Draw the agglomerative or divisive algorithm's tree, with the prototypes.
 
         Parameters
         ----------
@@ -183,7 +184,8 @@ class Clustering:
         --------
         >>> index.cluster(3, algorithm="agglomerative").draw_dendrogram("tree.png")
         """
-        require(self._tree is not None, "Only the agglomerative algorithm has a dendrogram.")
+        require(self._tree is not None, "Only the agglomerative and divisive algorithms have a dendrogram.")
+        require(len(self) <= MAX_CLUSTERS, f"A dendrogram shows at most {MAX_CLUSTERS:,} clusters.")
         assert self._tree
         labels = {
             root: (_caption(cluster), cluster.prototype.path)
@@ -208,15 +210,18 @@ def find_clusters(
     catalogue: Catalogue,
     clusters: int | None = None,
     *,
-    algorithm: str = "kmeans",
+    algorithm: str | None = None,
     method: str | None = None,
     where: Where | None = None,
 ) -> Clustering:
     """Divide the pictures into `clusters` groups; by default into as many as separate them best."""
-    require(algorithm in ALGORITHMS, f"Unknown algorithm {algorithm!r}; choose {' or '.join(ALGORITHMS)}.")
+    require(clusters is None or clusters >= 1, f"The number of clusters must be from 1 up, not {clusters}.")
+    name = algorithm or next(name for name, each in ALGORITHMS.items() if (clusters or 1) <= each.most)
+    require(name in ALGORITHMS, f"Unknown algorithm {name!r}; choose from {', '.join(ALGORITHMS)}.")
     require(
-        clusters is None or 1 <= clusters <= MAX_CLUSTERS,
-        f"The number of clusters must be from 1 to {MAX_CLUSTERS:,}, not {clusters}.",
+        (clusters or 1) <= ALGORITHMS[name].most,
+        f"{name} makes at most {ALGORITHMS[name].most:,} clusters; use --algorithm divisive for more, "
+        "or `lookalike subset` to choose pictures.",
     )
     selection = select(catalogue, method, where)
     points = selection.points
@@ -227,26 +232,21 @@ def find_clusters(
         count <= len(points),
         f"{len(points):,} different pictures cannot fill {count:,} clusters; ask for fewer.",
     )
-    labels, tree = (
-        (_kmeans(points, count, 10), None) if algorithm == "kmeans" else _agglomerate(points, count)
-    )
-    found = []
-    for label in np.unique(labels).tolist():
-        places = np.flatnonzero(labels == label)
+    labels, tree = ALGORITHMS[name].run(points, count)
+    found, order = [], np.argsort(labels, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
         scores = points[places] @ unit(points[places].sum(axis=0))
         members = [
             Member(hit.id, hit.path, float(scores[rank]))
             for rank in np.argsort(-scores, kind="stable")
             for hit in selection.files[places[rank]]
         ]
-        found.append((label, members))
+        found.append((int(labels[places[0]]), members))
     found.sort(key=lambda each: -len(each[1]))
     listed = [
         Cluster(number, len(members), members[0], members) for number, (_, members) in enumerate(found, 1)
     ]
-    return Clustering(
-        listed, algorithm, selection.method, selection.notes, tree, [label for label, _ in found]
-    )
+    return Clustering(listed, name, selection.method, selection.notes, tree, [label for label, _ in found])
 
 
 def _kmeans(points: np.ndarray, count: int, tries: int) -> np.ndarray:
@@ -266,6 +266,25 @@ def _agglomerate(points: np.ndarray, count: int) -> tuple[np.ndarray, Tree]:
     sizes = np.bincount(leaves)
     tree = ward(_sums(points, leaves) / sizes[:, None], sizes)
     return tree.cut(min(count, len(sizes)))[leaves], tree
+
+
+def _divide(points: np.ndarray, count: int) -> tuple[np.ndarray, Tree]:
+    leaves, tree = divide(points, min(len(points), max(count, TWIGS)))
+    return tree.cut(count)[leaves], tree
+
+
+class Algorithm(NamedTuple):
+    run: Callable[[np.ndarray, int], tuple[np.ndarray, Tree | None]]
+    """From points and a number of clusters to each point's label, which in a tree is its cluster's node."""
+    most: float = MAX_CLUSTERS
+
+
+ALGORITHMS = {
+    "kmeans": Algorithm(lambda points, count: (_kmeans(points, count, 10), None)),
+    "agglomerative": Algorithm(_agglomerate),
+    "divisive": Algorithm(_divide, np.inf),
+}
+"""The default is the first that can make as many clusters as are wanted."""
 
 
 def _sums(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

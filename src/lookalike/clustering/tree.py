@@ -12,7 +12,8 @@ from ..plots.sheets import save_image
 
 _PICTURED = 60
 """A dendrogram of more clusters than this has no room for their prototypes."""
-_TWIGS = 300
+TWIGS = 300
+"""A dendrogram shows so many branches, or one for each cluster."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def draw_dendrogram(
     from matplotlib.figure import Figure
 
     leaves, roots = len(tree.pairs) + 1, tree.cut(len(clusters))
-    twigs = _twigs(tree, max(_TWIGS, len(clusters)))
+    twigs = _twigs(tree, max(TWIGS, len(clusters)))
     order = list(dict.fromkeys(roots[twigs].tolist()))
     rows = {root: row for row, root in enumerate(order)}
     # Every cluster gets one row, however large it is, so that each prototype has room.

@@ -1,11 +1,13 @@
 """The pictures that are to be grouped: their files, and a unit vector for each."""
 
 import logging
+import os
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..images import is_raw_name
 from ..metadata.filters import Where, matching_files
 from .presenter import Presenter
 from .ranker import choose_ranker
@@ -32,22 +34,27 @@ def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Sel
     ranker, notes = choose_ranker(catalogue, method)
     for note in notes:
         logging.getLogger("lookalike").warning(note)
-    space, presenter = ranker.first, Presenter(catalogue, matching_files(catalogue, where))
-    shown: dict[int, list[Hit]] = {}
-    usable = np.flatnonzero(space.usable & catalogue.files.shown_contents())
-    for start in range(0, len(usable), _PAGE):
-        pages = catalogue.files.of_contents(usable[start : start + _PAGE])
-        for content, files in pages.items():
-            for hit in presenter.hits(files):
-                # A RAW file is shown as its JPEG, which has a content of its own.
-                own = catalogue.files.by_ids([hit.id])[0].content if hit.raw else content
-                shown.setdefault(own, []).append(hit)
+    space, shown = ranker.first, files_on_disk(catalogue, matching_files(catalogue, where))
     contents = np.array(sorted(shown), np.int64)
     contents = contents[space.usable[contents]]
     contents = contents[np.argsort(space.tiebreaks[contents], kind="stable")]
-    return Selection(
-        str(ranker.method), contents, [shown[each] for each in contents], _points(space, contents), notes
-    )
+    files = [shown[each] for each in contents.tolist()]
+    return Selection(str(ranker.method), contents, files, _points(space, contents), notes)
+
+
+def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int, list[Hit]]:
+    """By content, the allowed files that still hold it, in the order of their paths."""
+    presenter, shown = Presenter(catalogue, allowed), dict[int, list[Hit]]()
+    files = [file for file in catalogue.files.every() if allowed is None or allowed[file.id]]
+    raw_stems = {os.path.splitext(file.path)[0] for file in files if is_raw_name(file.path)}
+    for file in files:
+        if raw_stems and os.path.splitext(file.path)[0] in raw_stems:
+            for hit in presenter.hits([file]):
+                # A RAW file is shown as its JPEG, which has a content of its own.
+                shown.setdefault(catalogue.files.by_ids([hit.id])[0].content, []).append(hit)
+        elif (offline := presenter.is_offline(file)) is not None:  # Looking for a partner would take longer.
+            shown.setdefault(file.content, []).append(Hit(file.path, 0.0, {}, file.id, offline))
+    return shown
 
 
 def _points(space: Space, contents: np.ndarray) -> np.ndarray:

@@ -37,8 +37,8 @@ class DuplicateOptions(JobOptions):
 
 
 class ClusterOptions(JobOptions):
-    clusters: int | None = Field(None, ge=1, le=Clustering.MAX_CLUSTERS)
-    algorithm: Literal["kmeans", "agglomerative"] = "kmeans"
+    clusters: int | None = Field(None, ge=1, le=MAX_ID)
+    algorithm: Literal["kmeans", "agglomerative", "divisive"] | None = None
     cluster: int | None = Field(None, ge=1, description="List only the cluster of this number.")
     format: Literal["json", "csv", "dendrogram"] = "json"
 

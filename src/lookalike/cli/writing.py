@@ -1,0 +1,29 @@
+"""The files that a command writes besides what it prints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import lookalike
+from lookalike import UsageError
+
+from .output import say
+
+
+def check_outputs(index: lookalike.Index, **by_option: Path | None) -> None:
+    """Refuse, before any work, what would destroy one of the user's files or another output."""
+    taken: dict[Path, str] = {}
+    for option, path in by_option.items():
+        if path:
+            if (other := taken.setdefault(path.resolve(), option)) != option:
+                raise UsageError(f"--{other} and --{option} each need a file of their own.")
+            index.check_output(path)
+
+
+def write_outputs(*writers: tuple[Path | None, Callable[[Path], object]]) -> None:
+    """Call it before printing, as a closed pipe ends the command."""
+    for path, write in writers:
+        if path:
+            write(path)
+            say(f"Wrote {path}")
