@@ -16,7 +16,7 @@ import xxhash
 PathLike = str | os.PathLike[str]
 
 
-def digest_of(data: bytes | io.FileIO) -> bytes:
+def digest_of(data: bytes | io.FileIO | io.BufferedReader) -> bytes:
     """What a content is known by. A file is read in parts."""
     if isinstance(data, bytes):
         return xxhash.xxh3_128_digest(data)

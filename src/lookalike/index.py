@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .duplicates import Duplicates, Lookup, Moves
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
-    from .images import Source
+    from .images import GivenWindow, Source
     from .indexing.job import Job
     from .indexing.report import Report
     from .metadata.filters import Where
@@ -237,6 +237,8 @@ class Index:
         exclude_same: str | None = None,
         explain: bool = False,
         exact: bool = False,
+        every_slice: bool = False,
+        window: GivenWindow = None,
     ) -> Results:
         """Find the images most like some pictures, vectors or words.
 
@@ -244,11 +246,11 @@ class Index:
         ----------
         images : image, list of images, or Query
             A path, bytes, an array of pixels, a PIL image, a hit, a hit's id or a `Frame`. Several make one
-            query. A row of floats is taken as `vector`.
+            query, as does a folder. A row of floats is taken as `vector`.
         k : int
             How many hits.
         method, distance, unlike, vector, text, synonyms, where, region : optional
-        any_orientation, cutoff, group_by, exclude_same, explain, exact : optional
+        any_orientation, cutoff, group_by, exclude_same, explain, exact, every_slice, window : optional
             See `Query`.
 
         Returns
@@ -289,6 +291,8 @@ class Index:
         exclude_same: str | None = None,
         explain: bool = False,
         exact: bool = False,
+        every_slice: bool = False,
+        window: GivenWindow = None,
         progress: Progress | None = None,
     ) -> Answers:
         """Search with each of any number of pictures by itself, on all cores.
@@ -298,7 +302,7 @@ class Index:
         images : image, folder, list of them, or Query
             A folder stands for all the pictures beneath it, in the order of their paths.
         k, method, distance, unlike, text, synonyms, where, region : optional
-        any_orientation, cutoff, group_by, exclude_same, explain, exact : optional
+        any_orientation, cutoff, group_by, exclude_same, explain, exact, every_slice, window : optional
             See `Query`. They apply to every search.
         progress : callable, optional
             As for `add`.
@@ -849,7 +853,9 @@ class Index:
         with self._reading() as catalogue:
             return values(catalogue, field, containing=containing, limit=limit)
 
-    def thumbnail(self, id: int | bytes, *, large: bool = False, frame: int | None = None) -> bytes:
+    def thumbnail(
+        self, id: int | bytes, *, large: bool = False, frame: int | None = None, window: GivenWindow = None
+    ) -> bytes:
         """A JPEG, with no metadata, of an indexed file or of a picture's bytes.
 
         Parameters
@@ -859,6 +865,8 @@ class Index:
             At most 2,000 pixels a side, and not 400.
         frame : int, optional
             By default the cover.
+        window : str or (centre, width), optional
+            For scans; see `read_image`.
 
         Returns
         -------
@@ -869,10 +877,13 @@ class Index:
         >>> lookalike.read_image(index.thumbnail(index.browse()[0].id)).shape
         (64, 96, 3)
         """
+        from .images import parse_window
         from .search.browsing import thumbnail
 
         with self._reading() as catalogue:
-            return thumbnail(catalogue, id if isinstance(id, bytes) else int(id), large=large, frame=frame)
+            return thumbnail(
+                catalogue, id if isinstance(id, bytes) else int(id), large, frame, parse_window(window)
+            )
 
     def export(self, file: PathLike, method: Methods = None) -> int:
         """Write each file's path, fields and vectors to Parquet.

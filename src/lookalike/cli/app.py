@@ -40,6 +40,12 @@ SynonymsOption = Annotated[
         metavar="FILE", envvar="LOOKALIKE_SYNONYMS", help="Terms that mean the same, a group a line."
     ),
 ]
+WindowOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|C,W", help="Show scans as lung, bone, brain, soft-tissue, or by centre and width."
+    ),
+]
 NulOption = Annotated[bool, typer.Option("-0", "--null", help="End each path with NUL, for xargs -0.")]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -66,6 +67,8 @@ class HitPrinter:
                 row["distance"] = f"{hit.distance:.4f}"
             row |= {name: f"{share:+.3f}" for name, share in (hit.contributions or {}).items()}
             remarks = hit.remarks
+            if hit.matches:
+                remarks.append(f"like {_query_slice(hit.matches[0])}")
             if hit.region:
                 remarks.append("at {},{},{},{}".format(*hit.region))
             row["path"] = f"{hit.path}  ({'; '.join(remarks)})" if remarks else hit.path
@@ -74,3 +77,9 @@ class HitPrinter:
         if self.vote:
             tally = ", ".join(f"{value} {share:.0%}" for value, share in hits.vote(self.vote).items())
             print(printable(f"Vote on {self.vote}: {tally or 'no result has a value'}"))
+
+
+def _query_slice(match: dict[str, Any]) -> str:
+    if "query_frame" in match:
+        return f"the query's frame {match['query_frame']}"
+    return os.path.basename(match.get("query", "the query"))

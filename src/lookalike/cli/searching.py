@@ -19,6 +19,7 @@ from .app import (
     NulOption,
     SynonymsOption,
     WhereOption,
+    WindowOption,
     app,
 )
 from .hits import HitPrinter
@@ -31,7 +32,10 @@ _MAX_PIPED_BYTES = 4 * 2**30
 def search(
     images: Annotated[
         list[str] | None,
-        typer.Argument(metavar="IMAGE...", help="Examples of what to find; - reads one from standard input."),
+        typer.Argument(
+            metavar="IMAGE...",
+            help="Examples of what to find. A folder or a volume is one; - reads standard input.",
+        ),
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many results.")] = 10,
     each: Annotated[
@@ -62,6 +66,9 @@ def search(
     group_by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Give one result for each value.")
     ] = None,
+    every_slice: Annotated[
+        bool, typer.Option("--every-slice", help="List a series' slices, and not only its best.")
+    ] = False,
     exclude_same: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Leave out images that share the query's value.")
     ] = None,
@@ -78,6 +85,7 @@ def search(
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the query and its results.")
     ] = None,
+    window: WindowOption = None,
     paths: Annotated[
         bool, typer.Option("--paths", help="Print only the results' paths, one a line.")
     ] = False,
@@ -121,6 +129,8 @@ def search(
         exclude_same=exclude_same,
         explain=explain,
         exact=exact,
+        every_slice=every_slice,
+        window=window,
     )
     with lookalike.Index(index) as opened:
         if sheet:

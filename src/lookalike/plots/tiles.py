@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UnreadableImage
-from ..images import Decoded, Source, decode
+from ..images import Decoded, Source, Window, decode
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,11 @@ class Tile:
     note: str = ""
     region: tuple[int, int, int, int] | None = None
     frame: int | None = None
+    window: Window | None = None
 
     def decoded(self, side: int) -> Decoded | None:
         try:
-            return None if self.image is None else decode(self.image, side, self.frame)
+            return None if self.image is None else decode(self.image, side, self.frame, self.window)
         except UnreadableImage:
             return None
 

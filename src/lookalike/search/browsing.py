@@ -9,12 +9,13 @@ import numpy as np
 
 from ..catalogue import Catalogue, File, thumbnails
 from ..errors import UnreadableImage, UsageError, require
-from ..images import Source, decode
+from ..images import Source, Window, decode
 from ..metadata.filters import Where, matching_files
 from ..plots.jpeg import to_jpeg
 from .examples import bytes_of
 from .presenter import Presenter
 from .results import Hit
+from .series import in_order
 
 SMALL_SIDE = 400
 LARGE_SIDE = 2000
@@ -112,18 +113,8 @@ def metadata_of(catalogue: Catalogue, image: Source) -> dict[str, Any]:
 
 
 def _sequence(catalogue: Catalogue, id: int, name: str) -> list[int]:
-    """The files that share this one's value: each series in turn, by instance number and then by path."""
-    codes, order = catalogue.fields.column(name).codes, catalogue.files.shown()[:, 0]
-    ids = order[codes[order] == codes[id]].tolist()
-    metadata, series = catalogue.fields.metadata(ids), dict[Any, int]()
-
-    def place(id: int) -> tuple[int, int]:
-        fields = metadata.get(id, {})
-        instance = str(fields.get("instance"))
-        number = int(instance) if instance.removeprefix("-").isdecimal() else 0
-        return series.setdefault(fields.get("series"), len(series)), number
-
-    return sorted(ids, key=place)
+    codes = catalogue.fields.column(name).codes
+    return in_order(catalogue, np.flatnonzero(codes == codes[id]).tolist())
 
 
 def values(catalogue: Catalogue, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
@@ -140,18 +131,20 @@ def values(catalogue: Catalogue, field: str, *, containing: str = "", limit: int
 
 
 def thumbnail(
-    catalogue: Catalogue, id: int | bytes, *, large: bool = False, frame: int | None = None
+    catalogue: Catalogue, id: int | bytes, large: bool, frame: int | None, window: Window | None
 ) -> bytes:
-    """Small ones of indexed files are kept, and stand in for large ones while the file is offline."""
+    """Small ones of indexed files are kept, and stand in for others while the file is offline."""
+    side = LARGE_SIDE if large else SMALL_SIDE
     if isinstance(id, bytes):
-        return _jpeg(id, LARGE_SIDE if large else SMALL_SIDE, frame)
+        return _jpeg(id, side, frame, window)
     file = _file(catalogue, id)
-    if large:
+    window = window if window and catalogue.slices.get([file.content]) else None
+    if large or window:
         with contextlib.suppress(UnreadableImage):
-            return _jpeg(bytes_of(file), LARGE_SIDE, frame)
+            return _jpeg(bytes_of(file), side, frame, window)
     picture = thumbnails.load(catalogue.folder, file.digest, frame)
     if picture is None:
-        picture = _jpeg(bytes_of(file), SMALL_SIDE, frame)
+        picture = _jpeg(bytes_of(file), SMALL_SIDE, frame, None)
         thumbnails.save(catalogue.folder, file.digest, frame, picture)
     return picture
 
@@ -163,5 +156,5 @@ def _file(catalogue: Catalogue, id: int) -> File:
     return found[0]
 
 
-def _jpeg(data: Source, side: int, frame: int | None) -> bytes:
-    return to_jpeg(decode(data, side, frame).pixels, 85 if side == SMALL_SIDE else 92)
+def _jpeg(data: Source, side: int, frame: int | None, window: Window | None) -> bytes:
+    return to_jpeg(decode(data, side, frame, window).pixels, 85 if side == SMALL_SIDE else 92)

@@ -16,7 +16,6 @@ from ..images import HEAD_BYTES, NotAPicture, could_be_image
 from ..indexing.report import Skip
 from ..indexing.walk import Walk
 from ..progress import Progress
-from .examples import Example
 from .query import Query, check_complete
 from .results import Results
 from .searcher import Searcher
@@ -180,7 +179,7 @@ def _answer(searcher: Searcher, item: _Item) -> Results | None:
     if item.in_folder and not _could_be_image(item.image):
         return None
     try:
-        return searcher.answer([Example.of(searcher.catalogue, item.image)])
+        return searcher.answer([item.image])
     except NotAPicture:
         if item.in_folder:
             return None

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,7 +14,19 @@ from ..catalogue.files import stamp_at
 from ..descriptors import Descriptor
 from ..disk import digest_of
 from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
-from ..images import MAX_FILE_BYTES, NEUTRAL, WORKING_SIDE, Content, Decoded, Source, decode, shrink
+from ..images import (
+    HEAD_BYTES,
+    MAX_FILE_BYTES,
+    MAX_STREAMED_BYTES,
+    NEUTRAL,
+    WORKING_SIDE,
+    Content,
+    Decoded,
+    Source,
+    decode,
+    is_streamed,
+    shrink,
+)
 from ..indexing.batch import read_file
 from ..methods import Embedding, Measure, descriptors_of
 from .query import Frame
@@ -51,6 +63,21 @@ def bytes_of(file: File) -> Content:
     return data
 
 
+class Origin(NamedTuple):
+    """The file that an example is from."""
+
+    fetch: Callable[[], Any]
+    name: str
+    """For messages."""
+
+    def decode(self, side: int | None, number: int | None) -> Decoded:
+        source = self.fetch()
+        try:
+            return decode(source, side, number, NEUTRAL)
+        except UnreadableImage as error:
+            raise type(error)(f"{self.name}: {error}") from None
+
+
 class Example:
     """A picture whose pixels and vectors are fetched only when needed, from the index if it has them."""
 
@@ -71,6 +98,8 @@ class Example:
         self.number, self.path = number, path
         self.source = path if source is None else source
         """What a sheet draws it from."""
+        self.origin: Origin | None = None
+        """Its file, unless it is a vector or was made from another example."""
         self.known: dict[Hashable, np.ndarray] = {}
         """Its vectors so far, by descriptor key or by embedding."""
         self._planes: dict[Hashable, Any] = {}
@@ -93,34 +122,55 @@ class Example:
         if isinstance(source, str | os.PathLike):
             return cls._at(catalogue, os.fspath(source), number)
         content = catalogue.files.content_of(digest_of(source)) if isinstance(source, bytes) else None
-        return cls(
-            catalogue, lambda side: _decode(source, side, number, "The query"), content, number, None, source
-        )
+        return cls._of_file(catalogue, Origin(lambda: source, "The query"), content, number, None, source)
 
     @classmethod
     def indexed(cls, catalogue: Catalogue, file: File, number: int | None = None) -> "Example":
-        def load(side: int | None) -> Decoded:
-            return _decode(bytes_of(file), side, number, file.path)
-
-        return cls(catalogue, load, file.content, number, file.path)
+        return cls._of_file(
+            catalogue, Origin(lambda: bytes_of(file), file.path), file.content, number, file.path
+        )
 
     @classmethod
     def _at(cls, catalogue: Catalogue, name: str, number: int | None) -> "Example":
         path = os.path.realpath(name)
         if os.path.isdir(path):
-            raise UnreadableImage(f"{name} is a folder; give the path of an image, or add --each.")
+            raise UnreadableImage(f"{name} is a folder; give the path of an image.")
+        known = catalogue.files.by_paths([path]).get(path)
         try:
-            if os.path.getsize(name) > MAX_FILE_BYTES:
-                raise UnreadableImage(f"{name} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-            data = Path(name).read_bytes()
+            if known and known.size > _HASHED_UP_TO and stamp_at(path) == known.stamp:
+                return cls.indexed(catalogue, known, number)
+            data, digest = _read(name)
         except OSError as error:
-            if offline := catalogue.files.by_paths([path]).get(path):
-                return cls.indexed(catalogue, offline, number)
+            if known:
+                return cls.indexed(catalogue, known, number)
             raise UnreadableImage(
                 f"Cannot read {name}: {error.strerror}; give the path of an image."
             ) from None
-        content = catalogue.files.content_of(digest_of(data))
-        return cls(catalogue, lambda side: _decode(data, side, number, name), content, number, path)
+        return cls._of_file(
+            catalogue, Origin(lambda: data, name), catalogue.files.content_of(digest), number, path
+        )
+
+    @classmethod
+    def _of_file(
+        cls,
+        catalogue: Catalogue,
+        origin: Origin,
+        content: int | None,
+        number: int | None,
+        path: str | None,
+        source: Source | None = None,
+    ) -> "Example":
+        example = cls(catalogue, lambda side: origin.decode(side, number), content, number, path, source)
+        example.origin = origin
+        return example
+
+    def at_frame(self, number: int, decoded: Decoded | None = None) -> "Example":
+        """Another frame of its file, which may have been decoded already."""
+        assert self.origin
+        other = self._of_file(self._catalogue, self.origin, self.content, number, self.path, self.source)
+        if decoded:
+            other.decoded = decoded
+        return other
 
     @classmethod
     def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure, width: int) -> "Example":
@@ -141,8 +191,12 @@ class Example:
         return example
 
     @cached_property
+    def decoded(self) -> Decoded:
+        return self._load(WORKING_SIDE)
+
+    @property
     def pixels(self) -> np.ndarray:
-        return self._load(WORKING_SIDE).pixels
+        return self.decoded.pixels
 
     def vector(self, descriptor: Descriptor) -> np.ndarray:
         if descriptor.key not in self.known:
@@ -196,11 +250,16 @@ def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
         )
 
 
-def _decode(source: Source, side: int | None, number: int | None, name: str) -> Decoded:
-    try:
-        return decode(source, side, number, NEUTRAL)
-    except UnreadableImage as error:
-        raise type(error)(f"{name}: {error}") from None
+def _read(name: str) -> tuple[Content, bytes]:
+    """The content of a file or a pipe, and its digest."""
+    with open(name, "rb") as file:
+        streamed = file.seekable() and is_streamed(file.peek(HEAD_BYTES))
+        limit = MAX_STREAMED_BYTES if streamed else MAX_FILE_BYTES
+        if os.fstat(file.fileno()).st_size > limit:
+            raise UnreadableImage(f"{name} is larger than the limit of {limit:,} bytes.")
+        if streamed:
+            return Path(name), digest_of(file)
+        return (data := file.read()), digest_of(data)
 
 
 def _no_pixels(_: int | None) -> NoReturn:

@@ -11,7 +11,7 @@ import numpy as np
 from ..arguments import fields_in, listed
 from ..disk import PathLike
 from ..errors import require
-from ..images import Source
+from ..images import GivenWindow, Source, parse_window
 from ..metadata.filters import Where
 
 
@@ -48,7 +48,8 @@ class Query:
     ----------
     images : image or list of images, optional
         Examples of what to find. An image is a path, bytes, an array of pixels, a PIL image, a hit, a hit's id
-        or a `Frame`. A file of several frames stands for its cover frame, and a hit for the one that matched.
+        or a `Frame`. A folder, a file of several frames and the slices of one series are each matched as a set.
+        A hit stands for the frame that matched.
     k : int
         How many hits.
     method : str, optional
@@ -75,6 +76,10 @@ class Query:
         Give only the best hit for each value of this field.
     exclude_same : str, optional
         Leave out the images that share the query's value of this field.
+    every_slice : bool
+        List the slices of a series one by one, and not only its best.
+    window : str or (centre, width), optional
+        How the results draw scans; see `read_image`. It never affects the ranking.
     explain : bool
         Fill in each hit's `contributions`.
     exact : bool
@@ -105,6 +110,8 @@ class Query:
     exclude_same: str | None = None
     explain: bool = False
     exact: bool = False
+    every_slice: bool = False
+    window: GivenWindow = None
 
     def __post_init__(self) -> None:
         if isinstance(self.images, np.ndarray) and self.images.ndim == 1 and self.images.dtype.kind == "f":
@@ -119,6 +126,7 @@ class Query:
         require(isinstance(self.method, str | None), "A search takes one method; join several with + or >.")
         require(self.cutoff is None or math.isfinite(self.cutoff), "The cut-off must be a number.")
         require(self.region is None or len(self.region) == 4, "A region is four numbers: X,Y,W,H.")
+        parse_window(self.window)
 
     @property
     def liked(self) -> int:
@@ -142,8 +150,8 @@ def query_from(arguments: Mapping[str, Any]) -> Query:
 def check_complete(query: Query) -> None:
     """Raise `UsageError` unless it can be answered as it stands."""
     require(bool(query.liked or query.words), "Give an image to search with, or words (--text).")
-    examples = query.liked + len(query.unlike)
-    require(examples <= query.MAX_EXAMPLES, f"Give at most {query.MAX_EXAMPLES} images, or use --each.")
+    vectors = query.liked - len(query.images)
+    require(vectors <= query.MAX_EXAMPLES, f"Give at most {query.MAX_EXAMPLES} vectors.")
     needing = (
         query.unlike,
         query.region,

@@ -21,6 +21,8 @@ class Question:
     """By frame id, whether it may be an answer."""
     cutoff: float | None = None
     exact: bool = False
+    units: np.ndarray | None = None
+    """By frame id, a number that the frames of one answer share; by default their content."""
 
     @cached_property
     def variants(self) -> list[list[Example]]:

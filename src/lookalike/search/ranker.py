@@ -83,7 +83,7 @@ class Ranker:
         costs = np.where(eligible, costs, np.inf)
         if own and allowed[own]:
             costs[own if isinstance(rows, slice) else np.searchsorted(rows, own)] = -np.inf
-        places, frames = best_frames(self.catalogue, costs, self.first.tiebreaks, rows, count)
+        places, frames = best_frames(self.catalogue, costs, self.first.tiebreaks, rows, count, question.units)
         ranking = Ranking(frames, probe.similarity(distances[places]), distances[places], variants[places])
         return _finished(question, ranking)
 
@@ -111,18 +111,28 @@ class Ranker:
 
 
 def best_frames(
-    catalogue: Catalogue, costs: np.ndarray, tiebreaks: np.ndarray, rows: Rows, count: int
+    catalogue: Catalogue,
+    costs: np.ndarray,
+    tiebreaks: np.ndarray,
+    rows: Rows,
+    count: int,
+    units: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best frame of each of the `count` best contents: its place in `costs`, which are of `rows`, and its id."""
-    depth, several = count, len(catalogue.frames.numbered().ids) > 0
+    """The best frame of each of the `count` best units: its place in `costs`, which are of `rows`, and its id."""
+    depth, several = count, units is not None or len(catalogue.frames.numbered().ids) > 0
     while True:
         places = lowest(costs, tiebreaks[rows], depth)
         frames = places if isinstance(rows, slice) else rows[places]
         if not several:
             return places, frames
-        firsts = np.sort(np.unique(catalogue.frames.contents(frames), return_index=True)[1])[:count]
+        found = catalogue.frames.contents(frames) if units is None else units[frames]
+        firsts = np.sort(np.unique(found, return_index=True)[1])[:count]
         if len(firsts) == count or len(places) < depth:
             return places[firsts], frames[firsts]
+        if units is not None and depth == count:  # Sorting whole series would cost more than this pass.
+            own, least = units[rows], np.full(units.max() + 1, np.inf, costs.dtype)
+            np.minimum.at(least, own, costs)
+            costs = np.where(costs == least[own], costs, np.inf)
         depth *= 4
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from ..catalogue.fields import field_name, folded
 from ..disk import PathLike, copy_into
 from ..errors import LookalikeError
+from ..images import Window
 from ..plots.tiles import Tile, short_name
 from ..rerankers import Region
 from ..spreadsheet import csv_bytes
@@ -36,6 +37,11 @@ class Hit:
         In a file of several frames, the one that matched best, from 0 in the file's order.
     time : float or None
         In a video, the seconds at which that frame shows.
+    slices : int or None
+        How many slices the series has, if this file stands for one of several.
+    matches : list of dict or None
+        For a query of several slices, its best matches here. Each has a `distance`, a `path` and a `query`
+        path, with a `frame` and a `query_frame` where those files have several.
     orientation : str or None
         With `any_orientation`: what turns this picture into the query.
     region : (x, y, width, height) or None
@@ -64,6 +70,8 @@ class Hit:
     raw: str | None = None
     frame: int | None = None
     time: float | None = None
+    slices: int | None = None
+    matches: list[dict[str, Any]] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The hit as it stands in JSON, without the attributes that are None."""
@@ -77,14 +85,15 @@ class Hit:
             "with RAW": self.raw,
             f"frame {self.frame}": self.frame is not None and self.time is None,
             f"at {_clock(self.time or 0)}": self.time is not None,
+            f"best of {self.slices} slices": self.slices,
             str(self.orientation): self.orientation not in (None, "upright"),
         }
         return [text for text, applies in remarks.items() if applies]
 
-    def _tile(self, rank: str) -> Tile:
+    def _tile(self, rank: str, window: Window | None = None) -> Tile:
         title = "   ".join([f"{rank}{self.score:.3f}", *self.remarks])
         return Tile(
-            None if self.offline else self.path, title, short_name(self.path), self.region, self.frame
+            None if self.offline else self.path, title, short_name(self.path), self.region, self.frame, window
         )
 
     def _repr_html_(self) -> str:
@@ -122,9 +131,10 @@ class Results(list[Hit]):
         method: str = "",
         notes: Iterable[str] = (),
         asked: tuple[str, Sequence[Tile]] = ("Query", ()),
+        window: Window | None = None,
     ) -> None:
         super().__init__(hits)
-        self.method, self.notes, self._asked = method, list(notes), asked
+        self.method, self.notes, self._asked, self._window = method, list(notes), asked, window
 
     def vote(self, column: str) -> dict[str, float]:
         """How the hits divide by a field.
@@ -162,7 +172,7 @@ class Results(list[Hit]):
         fields = list(dict.fromkeys(name for hit in self for name in hit.metadata))
         found = [
             name
-            for name in ("frame", "time", "orientation", "region")
+            for name in ("frame", "time", "slices", "orientation", "region")
             if any(getattr(hit, name) is not None for hit in self)
         ]
         rows = (
@@ -222,7 +232,7 @@ class Results(list[Hit]):
         return f"Results by {self.method}" if self else "Nothing found"
 
     def _tiles(self) -> list[Tile]:
-        return [hit._tile(f"{rank}.  ") for rank, hit in enumerate(self, 1)]
+        return [hit._tile(f"{rank}.  ", self._window) for rank, hit in enumerate(self, 1)]
 
     def _repr_html_(self) -> str:
         from ..plots.notebook import thumbnails_html

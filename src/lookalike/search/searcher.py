@@ -4,13 +4,18 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..errors import LookalikeError
+from ..cores import available_cores
+from ..errors import LookalikeError, require
+from ..images import Window, parse_window
 from ..metadata.filters import matching_files
 from ..plots.tiles import Tile
 from ..rerankers import Ranking
@@ -18,18 +23,22 @@ from .examples import ORIENTATIONS, Example
 from .presenter import Presenter
 from .query import Query, check_complete
 from .question import Question
-from .ranker import Ranker, best_frames, choose_ranker
+from .ranker import SHORTLIST, Ranker, best_frames, choose_ranker
 from .results import Hit, Results
+from .samples import Sample, Sampler, evenly, is_folder, stretched
+from .series import Pair, grouped_units, matches, pooled, present_slices, series_sizes, slice_hits, units_of
 from .words import WORDS_WEIGHT, fit_words
 
 _PAGE = 16
+_DRAWN = 5
+"""Of the slices of a series that is asked with."""
 _log = logging.getLogger("lookalike")
 
 
 def search(catalogue: Catalogue, query: Query) -> Results:
     check_complete(query)
     searcher = Searcher(catalogue, query, by_example=query.liked > 0)
-    results = searcher.answer([Example.of(catalogue, image) for image in query.images])
+    results = searcher.answer(query.images)
     for note in results.notes:
         _log.warning(note)
     return results
@@ -48,7 +57,8 @@ class Searcher:
         """By file id, whether it may be listed."""
         self.bonus = self._words() if query.words else None
         self.allowed = self.frames_of(self.files)
-        self.unliked = [Example.of(catalogue, image) for image in query.unlike]
+        self.sampler = Sampler(catalogue, self.ranker.usable if self.ranker else None)
+        self.unliked = self.sampler.of_images(query.unlike)
         self.groups = catalogue.fields.column(query.group_by) if query.group_by else None
         self.same = catalogue.fields.column(query.exclude_same) if query.exclude_same else None
 
@@ -76,37 +86,84 @@ class Searcher:
         allowed[contents[files[ids]]] = True
         return self.catalogue.frames.spread(allowed)
 
-    def answer(self, liked: list[Example]) -> Results:
-        if self.ranker and self.query.vector is not None:
+    def answer(self, images: Sequence[Any]) -> Results:
+        query, cropped = self.query, self.query.region is not None
+        require(
+            not (cropped and images and is_folder(images[0])),
+            "A region is part of one picture, not of a folder.",
+        )
+        liked = self.sampler.of_images(images, whole_first=not cropped)
+        if self.ranker and query.vector is not None:
             stage, width = self.ranker.method.first, self.ranker.first.width
-            liked = [
-                *liked,
-                *(Example.from_vector(self.catalogue, row, stage, width) for row in self.query.vector),
+            liked += [
+                Sample([Example.from_vector(self.catalogue, row, stage, width)], set())
+                for row in query.vector
             ]
         return _Search(self, liked).results()
 
 
 class _Search:
-    def __init__(self, searcher: Searcher, liked: list[Example]) -> None:
+    """A query that holds a series asks a question for each of its sampled slices, and pools the rankings."""
+
+    def __init__(self, searcher: Searcher, liked: list[Sample]) -> None:
         self.searcher, self.catalogue, self.query = searcher, searcher.catalogue, searcher.query
         self.ranker = searcher.ranker if liked else None
-        self.liked, self.notes = liked, list(searcher.notes)
-        self.unwanted = {example.content for example in searcher.unliked}
+        self.liked, unliked, query = liked, searcher.unliked, searcher.query
+        self.notes = [*searcher.notes, *(note for each in (*liked, *unliked) for note in each.notes)]
+        turns = max((len(each.examples) for each in (*liked, *unliked)), default=1)
         self.files, allowed = searcher.files, searcher.allowed
         if searcher.same:
             self.files = _both(self.files, self._others(searcher.same.codes))
             allowed = searcher.frames_of(self.files)
-        query = self.query
-        if query.region is not None:
-            liked = [liked[0].cropped(query.region), *liked[1:]]
-        self.question = Question(
-            liked, searcher.unliked, query.any_orientation, searcher.bonus, allowed, query.cutoff, query.exact
-        )
+        if turns > 1 or any(each.is_scan for each in liked):
+            allowed = self._without_ancillary(allowed)
+        self.units = units_of(self.catalogue, query.every_slice)
+        if searcher.groups and not query.every_slice:
+            self.units = grouped_units(self.catalogue, searcher.groups) if turns > 1 else None
+        contents = set().union(*(each.contents for each in unliked))
+        self.unwanted = set(self._units(np.array(list(contents), int)).tolist())
+        self.questions = []
+        for turn in range(turns):
+            good, bad = (
+                [stretched(each.examples, turns)[turn] for each in side] for side in (liked, unliked)
+            )
+            if query.region is not None:
+                good[0] = good[0].cropped(query.region)
+            self.questions.append(
+                Question(
+                    good,
+                    bad,
+                    query.any_orientation,
+                    searcher.bonus,
+                    allowed,
+                    query.cutoff,
+                    query.exact,
+                    self.units,
+                )
+            )
+        self.pairs: dict[int, list[Pair]] = {}
+        """Of the latest ranking; see `pooled`."""
+
+    @property
+    def question(self) -> Question:
+        """For what all the questions share."""
+        return self.questions[0]
+
+    def _units(self, frames: np.ndarray) -> np.ndarray:
+        return self.catalogue.frames.contents(frames) if self.units is None else self.units[frames]
+
+    def _without_ancillary(self, allowed: np.ndarray | None) -> np.ndarray | None:
+        """Scouts, reports and blanks answer only a query that is one, or that leaves nothing else."""
+        series = self.catalogue.slices.series()
+        if not series or not series.ancillary.any() or self.query.every_slice:
+            return allowed
+        rest = _both(allowed, self.catalogue.shown_frames() & ~series.ancillary)
+        return rest if rest.any() and not any(each.ancillary for each in self.liked) else allowed
 
     def _others(self, codes: np.ndarray) -> np.ndarray:
         """By file id, whether its value differs from those of the query's files."""
         name = self.query.exclude_same
-        own = self.catalogue.files.of_contents([example.content for example in self.liked if example.content])
+        own = self.catalogue.files.of_contents(set().union(*(each.contents for each in self.liked)))
         if not own:
             raise LookalikeError(
                 f"The query is not in the index, so its {name} is unknown; use --where {name}!=..."
@@ -119,12 +176,22 @@ class _Search:
         return others
 
     def _rank(self, depth: int) -> Ranking:
+        if self.ranker and len(self.questions) > 1:
+            with ThreadPoolExecutor(available_cores()) as threads:
+                rankings = list(
+                    threads.map(partial(self.ranker.rank, k=max(depth, SHORTLIST)), self.questions)
+                )
+            units = [self._units(each.frames) for each in rankings]
+            ranking, self.pairs = pooled(rankings, units, by_best=self.query.every_slice)
+            return ranking
         if self.ranker:
             return self.ranker.rank(self.question, depth)
         scores, allowed = self.question.bonus, _both(self.question.allowed, self.catalogue.shown_frames())
         assert scores is not None
         costs = np.where(allowed & (scores > 0), -scores, np.inf)
-        _, frames = best_frames(self.catalogue, costs, self.catalogue.frames.tiebreaks(), slice(None), depth)
+        _, frames = best_frames(
+            self.catalogue, costs, self.catalogue.frames.tiebreaks(), slice(None), depth, self.units
+        )
         return Ranking(frames, scores[frames], np.full(len(frames), np.nan), np.zeros(len(frames), int))
 
     def results(self) -> Results:
@@ -133,7 +200,14 @@ class _Search:
         depth = min(k, self.catalogue.frames.length()) + len(self.unwanted) + 8
         while True:
             ranking, presenter = self._rank(depth), Presenter(self.catalogue, self.files)
-            found = list(itertools.islice(self._hits(presenter, ranking), k))
+            gone: list[int] = []
+            found = list(itertools.islice(self._hits(presenter, ranking, gone), k))
+            if gone:
+                present = present_slices(presenter, gone)
+                self.questions = [
+                    replace(each, allowed=_both(each.allowed, present)) for each in self.questions
+                ]
+                continue
             if len(found) == k or len(ranking) < depth:
                 break
             depth = 4 * len(ranking)
@@ -141,34 +215,44 @@ class _Search:
         self._annotate(hits, ranking.pick(np.array([place for _, place in found], int)))
         if not hits:
             self.notes.append(self._why_nothing())
-        return Results(hits, str(self.ranker.method) if self.ranker else "words", self.notes, self._asked())
+        method, window = str(self.ranker.method) if self.ranker else "words", parse_window(self.query.window)
+        return Results(hits, method, self.notes, self._asked(window), window)
 
-    def _hits(self, presenter: Presenter, ranking: Ranking) -> Iterator[tuple[Hit, int]]:
-        """Each hit, with its place in the ranking."""
+    def _hits(self, presenter: Presenter, ranking: Ranking, gone: list[int]) -> Iterator[tuple[Hit, int]]:
+        """Each hit, with its place in the ranking. Slices that have left the disk are added to `gone`."""
         groups, contents = self.searcher.groups, self.catalogue.frames.contents(ranking.frames)
-        own_paths, taken = {example.path for example in self.question.liked}, set()
+        own_paths, taken = {example.path for each in self.liked for example in each.examples}, set()
+        series, units = self.catalogue.slices.series(), self._units(ranking.frames)
         for start in range(0, len(ranking), _PAGE):
             page = contents[start : start + _PAGE].tolist()
-            files = self.catalogue.files.of_contents(set(page) - self.unwanted)
+            files = self.catalogue.files.of_contents(page)
             for place, content in enumerate(page, start):
-                for hit in presenter.hits(
-                    sorted(files.get(content, []), key=lambda f: f.path not in own_paths)
-                ):
+                if units[place] in self.unwanted:
+                    continue
+                holders = sorted(files.get(content, []), key=lambda file: file.path not in own_paths)
+                hits: Iterable[Hit] = presenter.hits(holders)
+                if series and series.of[content] and self.units is not None:
+                    hits = slice_hits(presenter, holders)[: None if self.query.every_slice else 1]
+                    if not hits:
+                        gone.append(content)
+                for hit in hits:
                     group = groups.of(hit.id) if groups else None
                     if group is None or group not in taken:
                         taken.add(group)
                         yield hit, place
 
     def _annotate(self, hits: list[Hit], ranking: Ranking) -> None:
-        question, shares = self.question, {}
-        if self.query.explain and hits:
-            shares = self.ranker.explain(question, ranking) if self.ranker else {}
-            if question.bonus is not None:
-                shares["words"] = question.bonus[ranking.frames]
+        question, shares = self.question, self._shares(ranking) if self.query.explain and hits else {}
         numbers = self.catalogue.frames.numbers(ranking.frames)
         times = self.catalogue.frames.times(ranking.frames) if numbers else {}
+        sizes = {} if self.query.every_slice else series_sizes(self.catalogue, ranking.frames)
+        presenter = Presenter(self.catalogue, self.files)
         for place, (hit, frame) in enumerate(zip(hits, ranking.frames.tolist(), strict=True)):
-            hit.score, hit.frame = float(ranking.scores[place]), numbers.get(frame)
+            hit.score, hit.frame, hit.slices = (
+                float(ranking.scores[place]),
+                numbers.get(frame),
+                sizes.get(frame),
+            )
             hit.region, hit.time = ranking.regions.get(frame), times.get(frame)
             if self.ranker:
                 hit.distance = max(0.0, float(ranking.distances[place]))
@@ -176,15 +260,32 @@ class _Search:
                 hit.orientation = list(ORIENTATIONS)[ranking.variants[place]]
             if shares:
                 hit.contributions = {name: float(share[place]) for name, share in shares.items()}
+            if self.pairs and len(self.liked[0].examples) > 1:
+                hit.matches = matches(
+                    presenter, hit, self.pairs[frame], [each.liked[0] for each in self.questions]
+                )
 
-    def _asked(self) -> tuple[str, Sequence[Tile]]:
+    def _shares(self, ranking: Ranking) -> dict[str, np.ndarray]:
+        """For a series, those of its best pair."""
+        shares: dict[str, np.ndarray] = {}
+        turns = np.array(
+            [self.pairs[frame][0].turn if self.pairs else 0 for frame in ranking.frames.tolist()]
+        )
+        for turn in np.unique(turns) if self.ranker else ():
+            assert self.ranker
+            for name, part in self.ranker.explain(self.questions[turn], ranking.pick(turns == turn)).items():
+                shares.setdefault(name, np.zeros(len(ranking)))[turns == turn] = part
+        if self.question.bonus is not None:
+            shares["words"] = self.question.bonus[ranking.frames]
+        return shares
+
+    def _asked(self, window: Window | None) -> tuple[str, Sequence[Tile]]:
         """The query, as the head of a sheet."""
-        roles = [("like", example) for example in self.liked] + [
-            ("unlike", each) for each in self.searcher.unliked
-        ]
         tiles = [
-            Tile(example.source, role, os.path.basename(example.path or ""), None, example.number)
-            for role, example in roles
+            Tile(example.source, role, _name(example), None, example.number, window)
+            for role, samples in (("like", self.liked), ("unlike", self.searcher.unliked))
+            for sample in samples
+            for example in evenly(sample.examples, _DRAWN)
             if example.source is not None
         ]
         if self.query.region is not None:
@@ -194,15 +295,19 @@ class _Search:
 
     def _why_nothing(self) -> str:
         if self.ranker and self.question.cutoff is not None:
-            open_ended = self.ranker.rank(replace(self.question, cutoff=None), 1)
-            if len(open_ended):
-                nearest = open_ended.distances.min()
+            open_ended = (self.ranker.rank(replace(each, cutoff=None), 1) for each in self.questions)
+            if (nearest := min(each.distances.min(initial=np.inf) for each in open_ended)) < np.inf:
                 return (
                     f"Nothing is as close as {self.question.cutoff:g}; the nearest image is at {nearest:.4g}."
                 )
         if not self.catalogue.files.shown_contents().any():
             return "The index holds no images."
         return "No image matches." if self.files is not None else "No image that still exists matches."
+
+
+def _name(example: Example) -> str:
+    name = os.path.basename(example.path or "")
+    return name if example.number is None else f"{name}, frame {example.number}".removeprefix(", ")
 
 
 def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:

@@ -29,8 +29,8 @@ class Refusal(BaseModel):
     detail: str
 
 
-def create_app(index: Index, token: str, synonyms: Path | None = None) -> FastAPI:
-    service = Service(index, synonyms)
+def create_app(index: Index, token: str, synonyms: Path | None = None, window: str | None = None) -> FastAPI:
+    service = Service(index, synonyms, window)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -18,6 +18,9 @@ router = APIRouter(tags=["browse"])
 
 ImageId = Annotated[int, Path(ge=1, le=MAX_ID)]
 FrameNumber = Annotated[int | None, Query(ge=0, le=MAX_ID, description="By default the cover.")]
+WindowName = Annotated[
+    Text | None, Query(description="For scans: lung, bone, brain, soft tissue, or CENTRE,WIDTH.")
+]
 _JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
 
@@ -80,11 +83,17 @@ async def image(service: Served, id: ImageId, frame: FrameNumber = None) -> Resp
 
 @router.get("/images/{id}/thumbnail", **_JPEG)
 async def thumbnail(
-    service: Served, request: Request, id: ImageId, large: bool = False, frame: FrameNumber = None
+    service: Served,
+    request: Request,
+    id: ImageId,
+    large: bool = False,
+    frame: FrameNumber = None,
+    window: WindowName = None,
 ) -> Response:
     """A JPEG of at most 400 pixels a side or, if large, 2,000."""
+    window = service.window_or(window)
     try:
-        picture = await service.draw(service.index.thumbnail, id, large=large, frame=frame)
+        picture = await service.draw(service.index.thumbnail, id, large=large, frame=frame, window=window)
     except (UsageError, UnreadableImage) as error:
         raise HTTPException(404, str(error)) from None
     # An id outlives a change to its file, so the browser must ask again each time.
@@ -116,7 +125,11 @@ async def upload(service: Served, id: str) -> Response:
 
 
 @router.get("/uploads/{id}/thumbnail", **_JPEG)
-async def upload_thumbnail(service: Served, id: str, large: bool = False) -> Response:
+async def upload_thumbnail(
+    service: Served, id: str, large: bool = False, window: WindowName = None
+) -> Response:
     """A kept upload as a JPEG."""
-    picture = await service.draw(service.index.thumbnail, service.uploads.get(id), large=large)
+    picture = await service.draw(
+        service.index.thumbnail, service.uploads.get(id), large=large, window=service.window_or(window)
+    )
     return Response(picture, media_type="image/jpeg")

@@ -44,6 +44,7 @@ class SearchOptions(Options):
     exclude_same: Text | None = None
     explain: bool = False
     exact: bool = False
+    every_slice: bool = False
     format: Format = "json"
 
     @field_validator("region")

@@ -20,12 +20,17 @@ class Server(uvicorn.Server):
     """Calls `announce` with its address, token included, once it accepts connections."""
 
     def __init__(
-        self, index: Index, port: int, announce: Callable[[str], None], synonyms: Path | None = None
+        self,
+        index: Index,
+        port: int,
+        announce: Callable[[str], None],
+        synonyms: Path | None = None,
+        window: str | None = None,
     ) -> None:
         token = secrets.token_urlsafe(24)
         super().__init__(
             uvicorn.Config(
-                create_app(index, token, synonyms),
+                create_app(index, token, synonyms, window),
                 log_level="critical",
                 access_log=False,  # It would record the token.
                 ws="none",

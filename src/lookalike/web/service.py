@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
-from lookalike import Index, UsageError
+from lookalike import Index, Query, UsageError
 
 from .guard import MAX_BODY_BYTES
 from .jobs import Jobs
@@ -35,7 +35,8 @@ class Overview:
 
 
 class Service:
-    def __init__(self, index: Index, synonyms: Path | None) -> None:
+    def __init__(self, index: Index, synonyms: Path | None, window: str | None) -> None:
+        self._window = window
         self.synonyms = synonyms
         """The file that serves a search that brings no synonyms of its own."""
         self.index, self.uploads, self.jobs = index, Uploads(), Jobs()
@@ -49,6 +50,11 @@ class Service:
 
     async def draw(self, call: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
         return await to_thread.run_sync(functools.partial(call, *arguments, **options), limiter=self._drawing)
+
+    def window_or(self, asked: str | None) -> str | None:
+        """The window for a picture; raises `UsageError` if the one asked for is none."""
+        Query(window=asked)
+        return asked or self._window
 
     def edition(self) -> str:
         return self.index.browse(ids=[]).edition
