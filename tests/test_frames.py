@@ -165,6 +165,7 @@ def as_format_1_left_it(index):
     with closing(sqlite3.connect(index.folder / "catalogue.sqlite")) as database, database:
         for (table,) in database.execute("SELECT id FROM descriptors").fetchall():
             database.execute(f"DELETE FROM vectors_{table} WHERE frame NOT IN (SELECT id FROM contents)")
+        database.execute("DELETE FROM slices WHERE frame NOT IN (SELECT id FROM contents)")
         database.execute("DELETE FROM frames WHERE id != content")
         database.execute("UPDATE frames SET number = NULL")
         database.execute("UPDATE contents SET reader = 1, metadata = json_remove(metadata, '$.frames')")
