@@ -119,3 +119,12 @@ def test_processes_that_open_it_at_once_migrate_it_once(old):
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert rows(old, "SELECT count(*) FROM frames") == [(18,)]
+
+
+def test_a_migrated_index_gives_each_dicom_series_once_before_any_run(old):
+    with closing(sqlite3.connect(old / "catalogue.sqlite")) as database, database:
+        for content, path in database.execute("SELECT content, path FROM files").fetchall():
+            fields = {"format": "DICOM", "series": path.decode().split("/")[-2]}
+            database.execute("UPDATE contents SET metadata = ? WHERE id = ?", [json.dumps(fields), content])
+    with lookalike.Index(old) as index:
+        assert sorted(hit.path.split("/")[-2] for hit in index.search(QUERY)) == ["kind0", "kind1", "kind2"]
