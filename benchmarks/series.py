@@ -1,7 +1,7 @@
 """Series search: its precision against one slice's, and what a long series costs to index.
 
 python benchmarks/series.py precision MEDICAL      a labelled folder whose metadata.csv has `file`, `label` and `case`
-python benchmarks/series.py long VOLUME PICTURES   a NIfTI or DICOM file of many slices, and 300 or more pictures
+python benchmarks/series.py long VOLUME PICTURES   a NIfTI file, and 300 or more pictures
 """
 
 import csv
@@ -13,6 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import cv2
+import nibabel
 import numpy as np
 import pydicom
 from common import LOOKALIKE, cost, pictures_in, table
@@ -52,7 +53,12 @@ def precision(work, folder):
         for method in ("neural", "classic"):
             found = [
                 [
-                    np.mean([Path(hit.path).parts[-3] == label for hit in index.search(query, method=method, exclude_same="accession")])
+                    np.mean(
+                        [
+                            Path(hit.path).parts[-3] == label
+                            for hit in index.search(query, method=method, exclude_same="accession")
+                        ]
+                    )
                     for query in (paths[len(paths) // 2], paths[0].parent)
                 ]
                 for (label, _), paths in series.items()
@@ -64,7 +70,10 @@ def precision(work, folder):
 
 def thinner(slices):
     """As many as `LENGTH`, of 512 pixels a side, blended between neighbours and each with its own noise."""
-    slices, rng = [cv2.resize(each, (512, 512), interpolation=cv2.INTER_CUBIC) for each in slices], np.random.default_rng(0)
+    slices, rng = (
+        [cv2.resize(each, (512, 512), interpolation=cv2.INTER_CUBIC) for each in slices],
+        np.random.default_rng(0),
+    )
     for place in np.linspace(0, len(slices) - 1, LENGTH, endpoint=False):
         blend = (1 - place % 1) * slices[int(place)] + place % 1 * slices[int(place) + 1]
         yield (4 * blend + rng.normal(0, 8, blend.shape)).clip(0).astype(np.uint16)
@@ -78,10 +87,7 @@ def resaved(path):
 
 def long(work, volume, pictures):
     """The series is `volume`, cut thinner. A second, mirrored one is its rival."""
-    with lookalike.Index(work / "empty") as index:
-        (work / "one").mkdir()
-        index.add(Path(shutil.copy(volume, work / "one")).parent, "cld")
-        count = index.browse()[0].metadata["frames"]
+    count = nibabel.load(volume).shape[2]
     slices = list(thinner([lookalike.read_image(volume, frame=number)[..., 0] for number in range(count)]))
     paths = write_series(work / "series", slices, Modality="MR")
     write_series(work / "rival", [each[:, ::-1].copy() for each in slices], Modality="MR")
@@ -90,7 +96,10 @@ def long(work, volume, pictures):
     for number, path in enumerate(everything[:: len(everything) // LENGTH][:LENGTH]):
         shutil.copy(path, work / "pictures" / f"{number}{path.suffix}")
     seconds = {
-        name: min(cost(LOOKALIKE, "index", work / name, "--index", work / f"{name}{run}").seconds for run in range(3))
+        name: min(
+            cost(LOOKALIKE, "index", work / name, "--index", work / f"{name}{run}").seconds
+            for run in range(3)
+        )
         for name in ("series", "pictures")
     }
     with lookalike.Index(work / "series0") as index:

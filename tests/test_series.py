@@ -235,16 +235,18 @@ def test_the_command_line_and_http_search_by_series(indexed, scans, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_every_slice_is_within_reach_of_its_key(seed):
+def test_a_slices_key_is_near_it_and_a_stranger_is_its_own(seed):
     rng = np.random.default_rng(seed)
     outlines = (
         (rng.integers(60, 200, 256) + rng.normal(0, 3, (80, 256)).cumsum(axis=0))
         .clip(0, 255)
         .astype(np.uint8)
     )
-    keys, rows = nearest_keys(outlines), outlines.astype(float)
-    assert (keys[keys] == keys).all() and len(set(keys)) < 20
-    assert (np.sqrt(((rows - rows[keys]) ** 2).mean(axis=1)) <= 0.2 * rows.std(axis=1) + 1e-3).all()
+    keys = nearest_keys(outlines)
+    assert (keys[keys] == keys).all() and len(set(keys)) == 24
+    assert np.abs(keys - np.arange(80)).max() <= 4
+    outlines[41] = rng.integers(0, 256, 256)
+    assert np.flatnonzero(nearest_keys(outlines) == 41).tolist() == [41]
 
 
 def test_only_key_slices_of_a_long_series_go_through_the_network(index, tmp_path, tiny_models):
@@ -262,11 +264,7 @@ def test_only_key_slices_of_a_long_series_go_through_the_network(index, tmp_path
         name: len(np.unique(index.vectors("dino", where=f"folder={name}", frames=True).array, axis=0))
         for name in ("long", "short", "unrelated", "volume")
     }
-    assert (
-        max(distinct["long"], distinct["volume"]) < 12
-        and distinct["short"] == 20
-        and distinct["unrelated"] > 30
-    )
+    assert distinct.pop("unrelated") > 36 and distinct == {"long": 24, "short": 20, "volume": 24}
     for number in range(0, 60, 7):
         assert index.search(paths[number])[0].path == str(paths[number])
         assert folders(index.search(ct(noisy(body(1, 60))[number])))[0] == "long"

@@ -21,7 +21,7 @@ from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .gate import Gate
 from .ids import contains, union
-from .key_slices import KeySlices
+from .key_slices import key_slices
 from .report import Report, Skip
 from .roots import Roots
 from .survey import Survey, reader
@@ -300,11 +300,11 @@ class Run:
         """Compute, for frames already in the catalogue, the vectors that they lack."""
         frames, lacking = self._catalogue.frames, {}
         numbers: dict[int, set[int]] = {}
-        keys, borrowing = KeySlices(self._catalogue), {}
+        borrowing: dict[VectorTable, dict[int, int]] = {}
         for place, table in self._tables.items():
             ids = self._catalogue.vectors.lacking(table)
             if self._descriptors[place].batched:
-                borrowing[table] = keys.of(ids)
+                borrowing[table] = key_slices(self._catalogue, ids)
                 ids = ids[~np.isin(ids, list(borrowing[table]))]
             ids = ids[~np.isin(frames.contents(ids), list(self._failed.get(place, ())))]
             lacking[place] = np.unique(frames.contents(ids))
