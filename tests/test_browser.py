@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from helpers import save, save_frames, scene
+from scans import body, write_series
 from serving import MARKUP, serving, serving_a_catalogue
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -256,6 +257,19 @@ def test_a_hit_shows_the_frame_that_matched_and_searches_with_it(page, index, tm
         found.get_by_role("link").click()
         expect(found).to_contain_text("query")
         expect(page.get_by_alt_text("The query")).to_have_js_property("naturalWidth", 160)
+
+
+def test_a_series_is_one_tile_until_every_slice_is_asked_for(page, index, tmp_path):
+    for number in (1, 2):
+        write_series(tmp_path / f"scans/{number}", body(number), number)
+    index.add(tmp_path / "scans", "cld")
+    with serving(index) as client:
+        page.goto(client.address)
+        tile(page, 1).get_by_role("link").click()
+        expect(page.locator(".tile")).to_contain_text(["6 slices", "6 slices"])
+        expect(page.locator(".tile")).to_have_count(2)
+        page.get_by_label("List every slice").check()
+        expect(page.locator(".tile")).to_have_count(12)
 
 
 def test_a_filter_by_contained_text(page, site):

@@ -2,7 +2,7 @@
 
 import { keyOf, thumbnail } from "./api.js";
 import { find, h, isPlainKey } from "./dom.js";
-import { baseName } from "./format.js";
+import { baseName, clock } from "./format.js";
 import { icon, iconButton } from "./icons.js";
 import { failure } from "./notices.js";
 import { go, link, markOf, read, searchWith, toggleMark } from "./state.js";
@@ -59,7 +59,8 @@ export function tile(hit, { badge, caption } = {}) {
       isQuery && h("span", {}, "query"),
       hit.offline && h("span", {}, "offline"),
       hit.raw && h("span", {}, "RAW"),
-      hit.frame != null && h("span", {}, `frame ${hit.frame}`),
+      hit.frame != null && h("span", {}, hit.time == null ? `frame ${hit.frame}` : clock(hit.time)),
+      hit.slices && h("span", {}, `${hit.slices} slices`),
     ),
     h(
       "div.actions",

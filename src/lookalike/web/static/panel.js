@@ -77,16 +77,15 @@ function examples(state) {
 }
 
 function searchOptions(state) {
-  const turned = h("input", {
-    type: "checkbox",
-    name: "any_orientation",
-    checked: Boolean(state.any_orientation),
-    onchange: () => go({ any_orientation: turned.checked ? "true" : "" }),
-  });
+  const check = (name, label) => {
+    const onchange = (event) => go({ [name]: event.target.checked ? "true" : "" });
+    return h("label.check", {}, h("input", { type: "checkbox", name, checked: Boolean(state[name]), onchange }), label);
+  };
   return [
     labelled("Rank by", methodMenu(state)),
     labelled("Compare with", menu("versus", state, [["", "Nothing"], ...methods()])),
-    h("label.check", {}, turned, "Match mirrored and turned"),
+    check("any_orientation", "Match mirrored and turned"),
+    ["series", "plane"].some((name) => info.fields.includes(name)) && check("every_slice", "List every slice"),
   ];
 }
 

@@ -45,8 +45,9 @@ async function collection(state) {
 }
 
 async function ranking(state, method) {
-  const { image, unlike, region, any_orientation, text, where } = state;
-  const question = { text, where, ...(image.length && { image, unlike, region, any_orientation, method }) };
+  const { image, unlike, region, any_orientation, every_slice, text, where } = state;
+  const byPicture = { image, unlike, region, any_orientation, every_slice, method };
+  const question = { text, where, ...(image.length && byPicture) };
   const section = h("section");
 
   async function show(k, known) {

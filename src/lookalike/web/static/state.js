@@ -3,7 +3,8 @@
 import { encode } from "./api.js";
 
 const LISTS = ["image", "unlike", "where"];
-const SINGLES = "view text region any_orientation method versus algorithm clusters cluster open".split(" ");
+const SINGLES =
+  "view text region any_orientation every_slice method versus algorithm clusters cluster open".split(" ");
 
 export function read() {
   const given = new URLSearchParams(location.hash.slice(1));
