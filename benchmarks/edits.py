@@ -6,6 +6,24 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 _WORDS = ["SAMPLE", "Do not copy", "(c) Studio 2024", "PREVIEW", "Figure 3b", "Summer holiday"]
+ORIENTATIONS = {
+    "upright": [],
+    "turned 90° clockwise": ["ROTATE_270"],
+    "turned 180°": ["ROTATE_180"],
+    "turned 90° anticlockwise": ["ROTATE_90"],
+    "mirrored": ["FLIP_LEFT_RIGHT"],
+    "mirrored, turned 90° clockwise": ["FLIP_LEFT_RIGHT", "ROTATE_270"],
+    "flipped upside down": ["FLIP_TOP_BOTTOM"],
+    "mirrored, turned 90° anticlockwise": ["FLIP_LEFT_RIGHT", "ROTATE_90"],
+}
+"""A hit's `orientation`, as Pillow's steps. Pillow counts its angles anticlockwise."""
+
+
+def oriented(pixels, orientation):
+    image = Image.fromarray(pixels)
+    for step in ORIENTATIONS[orientation]:
+        image = image.transpose(Image.Transpose[step])
+    return np.asarray(image)
 
 
 def halved(pixels, rng):

@@ -16,6 +16,8 @@ from .planes import sharing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Setting = int | float | str
+Box = tuple[float, float, float, float]
+"""x, y, width and height, as shares of a picture's width and height."""
 
 NAME = r"[a-z][a-z0-9_]*(?:-[a-z][a-z0-9_]*)*"
 
@@ -54,6 +56,10 @@ class Descriptor:
     """Whether `function` takes a tuple of pictures and gives a row for each, as an encoder does."""
     quantize: Callable[..., Any] | None = None
     """`quantize(pixels, **parameters)` gives the reduced picture that it counts, as a `Reduction`."""
+    focus: Callable[..., np.ndarray] | None = None
+    """`focus(vector, pixels, box, **parameters)` improves a region's vector from the whole picture around it."""
+    locate: Callable[[np.ndarray, np.ndarray], Box] | None = None
+    """`locate(query, vector)` says where in the second picture the query matches best."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
 
     @cached_property

@@ -18,6 +18,10 @@ RECIPES = {
     "siglip": Recipe(
         "siglip-image", "Lets --text find pictures that have no caption; `index --words` adds it."
     ),
+    "objects": Recipe(
+        "dino-objects + 0.15*neural-embedding",
+        "Finds the query's main object, or what is in --region, anywhere in a picture, and says where.",
+    ),
     "lfcbirm": Recipe("2*ehd + csd(bins=32) + cedd", "The medical method of Shatnawi et al. (2020)."),
     "neural-embedding": Recipe(
         "embed(dino, 0.35*classic-embedding, size=192, whiten=0.1)", "neural without its re-ranking."
@@ -28,6 +32,8 @@ RECIPES = {
 }
 
 DEFAULT = "neural"
+REGIONS = "objects"
+"""What a search by a region prefers, if it covers the index."""
 WORDS = "siglip"
 """What `index --words` adds."""
 BEST_FIRST = ("neural-best", "neural", "siglip", "classic")

@@ -20,6 +20,8 @@ _HALVINGS = 3
 """The query is also described at a half and a quarter of the size, as it may be a detail of the hit."""
 _HALF_SURE = 20
 """So many inliers score halfway between the best unverified candidate and 1."""
+_MAX_TILT = 1 / 6
+"""In quarter turns; a picture that is tilted more is in none of the eight orientations."""
 
 
 @reranker("keypoints", {"depth": (1, 10_000), "inliers": (3, 1000)}, (_FEATURES,))
@@ -35,22 +37,30 @@ def rerank(shortlist: Shortlist, depth: int = 300, inliers: int = 7) -> Ranking:
     )
 
     floor = ranking.scores[~np.isin(ranking.frames, list(found))].max(initial=0)
-    variants, regions = ranking.variants.copy(), dict(ranking.regions)
+    variants, regions, orientations = (
+        ranking.variants.copy(),
+        dict(ranking.regions),
+        dict(ranking.orientations),
+    )
     for place, frame in enumerate(frames.tolist()):
         if frame in found:
-            fit, mirrored = found[frame]
+            (fit, mirrored), *others = found[frame]
             plain[place] = floor + max(1 - floor, 1e-3) * fit.inliers / (fit.inliers + _HALF_SURE)
             regions[frame] = _region(fit, plane.shape, *shortlist.full_size(frame))
             if shortlist.any_orientation:
-                quarters = round(cmath.phase(fit.factor) / (math.pi / 2))
-                variants[place] = 4 + quarters % 4 if mirrored else -quarters % 4
-    return replace(ranking, variants=variants, regions=regions).rescored(plain)
+                turns = cmath.phase(fit.factor) / (math.pi / 2)
+                variants[place] = 4 + round(turns) % 4 if mirrored else -round(turns) % 4
+                # A nearly symmetric picture matches its mirror image too.
+                rival = max((other.inliers for other, side in others if side != mirrored), default=0)
+                if abs(turns - round(turns)) <= _MAX_TILT and fit.inliers >= 2 * rival:
+                    orientations[frame] = int(variants[place])
+    return replace(ranking, variants=variants, regions=regions, orientations=orientations).rescored(plain)
 
 
 def _verify(
     shortlist: Shortlist, views: list[np.ndarray], frames: np.ndarray, needed: int
-) -> dict[int, tuple[Match, bool]]:
-    """For each frame that passes: the best match, and whether it is that of the mirrored query."""
+) -> dict[int, list[tuple[Match, bool]]]:
+    """For each frame that passes: its matches, the best first, and whether each is that of the mirrored query."""
     descriptor = REGISTRY[_FEATURES]
     points, read = int(descriptor.parameters["points"]), shortlist.vector_reader(descriptor, frames)
     queries = [
@@ -59,15 +69,15 @@ def _verify(
         for halvings in range(_HALVINGS)
     ]
 
-    def best_match(frame: int) -> tuple[Match, bool] | None:
+    def matches(frame: int) -> list[tuple[Match, bool]]:
         if (vector := read(frame)) is None:
-            return None
+            return []
         fits = [(match(query, vector), mirrored) for query, mirrored in queries]
         passed = [each for each in fits if each[0].inliers >= needed and each[0].share >= _MIN_SHARE]
-        return max(passed, key=lambda each: each[0].inliers, default=None)
+        return sorted(passed, key=lambda each: -each[0].inliers)
 
     with ThreadPoolExecutor(available_cores()) as threads:
-        fits = zip(frames.tolist(), threads.map(best_match, frames.tolist()), strict=True)
+        fits = zip(frames.tolist(), threads.map(matches, frames.tolist()), strict=True)
         return {frame: fit for frame, fit in fits if fit}
 
 

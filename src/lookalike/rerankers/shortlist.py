@@ -24,6 +24,8 @@ class Ranking:
     """Which orientation of the query fits best."""
     regions: dict[int, Region] = field(default_factory=dict)
     """By frame id, where in that picture the query was found."""
+    orientations: dict[int, int] = field(default_factory=dict)
+    """By frame id, the variant that the pictures' geometry has confirmed."""
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -12,6 +12,8 @@ import numpy as np
 from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_at
 from ..descriptors import Descriptor
+from ..descriptors.placement import turned_back
+from ..descriptors.registry import Box
 from ..disk import digest_of
 from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
 from ..images import (
@@ -29,6 +31,7 @@ from ..images import (
 )
 from ..indexing.batch import read_file
 from ..methods import Embedding, Measure, descriptors_of
+from ..rerankers import Region
 from .query import Frame
 from .results import Hit
 
@@ -45,12 +48,6 @@ ORIENTATIONS = {
 """What was done to the hit to get the query: (clockwise quarter turns, whether it was mirrored first)."""
 _HASHED_UP_TO = 2**26
 """Hashing a long video again for each of its thumbnails would take seconds, so its stamp is trusted."""
-
-
-def turn_back(pixels: np.ndarray, orientation: str) -> np.ndarray:
-    quarters, mirrored = ORIENTATIONS[orientation]
-    upright = np.rot90(pixels, quarters)
-    return np.ascontiguousarray(upright[:, ::-1] if mirrored else upright)
 
 
 def bytes_of(file: File) -> Content:
@@ -78,6 +75,14 @@ class Origin(NamedTuple):
             raise type(error)(f"{self.name}: {error}") from None
 
 
+class Cut(NamedTuple):
+    """The picture that an example was cut from, and where."""
+
+    whole: "Example"
+    region: Region
+    box: Box
+
+
 class Example:
     """A picture whose pixels and vectors are fetched only when needed, from the index if it has them."""
 
@@ -100,6 +105,7 @@ class Example:
         """What a sheet draws it from."""
         self.origin: Origin | None = None
         """Its file, unless it is a vector or was made from another example."""
+        self.cut: Cut | None = None
         self.known: dict[Hashable, np.ndarray] = {}
         """Its vectors so far, by descriptor key or by embedding."""
         self._planes: dict[Hashable, Any] = {}
@@ -198,6 +204,16 @@ class Example:
     def pixels(self) -> np.ndarray:
         return self.decoded.pixels
 
+    @property
+    def is_vector(self) -> bool:
+        return self._load is _no_pixels
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Its width and height before any reduction."""
+        metadata = self.decoded.metadata
+        return self.cut.region[2:] if self.cut else (int(metadata["width"]), int(metadata["height"]))
+
     def vector(self, descriptor: Descriptor) -> np.ndarray:
         if descriptor.key not in self.known:
             self.known[descriptor.key] = self._fetch(descriptor)
@@ -209,12 +225,16 @@ class Example:
             return stored[0]
         pixels = self.pixels
         check_weights(self._catalogue, descriptor)
-        return descriptor(pixels, self._planes)
+        vector = descriptor(pixels, self._planes)
+        if self.cut and descriptor.focus:
+            return descriptor.focus(vector, self.cut.whole.pixels, self.cut.box, **descriptor.parameters)
+        return vector
 
     def turned_back(self, orientation: str) -> "Example":
         if orientation == "upright":
             return self
-        return Example(self._catalogue, lambda _: Decoded(turn_back(self.pixels, orientation), {}))
+        number = list(ORIENTATIONS).index(orientation)
+        return Example(self._catalogue, lambda _: Decoded(turned_back(self.pixels, number), {}))
 
     def cropped(self, region: Sequence[float]) -> "Example":
         """The part inside `region`, cut from the full-size picture so that a small detail keeps its pixels."""
@@ -231,7 +251,9 @@ class Example:
                 f"{whole.shape[1]} × {whole.shape[0]} pixels; give X,Y,W,H."
             )
         part = Decoded(shrink(np.ascontiguousarray(whole[y : y + height, x : x + width]), WORKING_SIDE), {})
-        return Example(self._catalogue, lambda _: part)
+        example, (high, wide) = Example(self._catalogue, lambda _: part), whole.shape[:2]
+        example.cut = Cut(self, (x, y, width, height), (x / wide, y / high, width / wide, height / high))
+        return example
 
 
 def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:

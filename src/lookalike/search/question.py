@@ -32,5 +32,8 @@ class Question:
 
     @property
     def own(self) -> int | None:
-        """The frame that a lone example is, if it is indexed."""
-        return self.liked[0].frame if len(self.liked) == 1 else None
+        """The frame that a lone example is or was cut from, if it is indexed. A part may be past the cut-off."""
+        if len(self.liked) != 1:
+            return None
+        cut = self.liked[0].cut
+        return cut.whole.frame if cut and self.cutoff is None else self.liked[0].frame

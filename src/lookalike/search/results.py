@@ -43,9 +43,9 @@ class Hit:
         For a query of several slices, its best matches here. Each has a `distance`, a `path` and a `query`
         path, with a `frame` and a `query_frame` where those files have several.
     orientation : str or None
-        With `any_orientation`: what turns this picture into the query.
+        What turns this picture into the query, where that was verified; "upright" only with `any_orientation`.
     region : (x, y, width, height) or None
-        Where in this picture the `keypoints` stage found the query.
+        Where in this picture the query was found or, with `objects`, what is most like it.
     contributions : dict or None
         With `explain`: what each descriptor, and the words, added to the similarity.
     raw : str or None

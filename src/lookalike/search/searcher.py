@@ -19,7 +19,8 @@ from ..images import Window, parse_window
 from ..metadata.filters import matching_files
 from ..plots.tiles import Tile
 from ..rerankers import Ranking
-from .examples import ORIENTATIONS, Example
+from .examples import Example
+from .placing import Placer, method_for
 from .presenter import Presenter
 from .query import Query, check_complete
 from .question import Question
@@ -27,6 +28,7 @@ from .ranker import SHORTLIST, Ranker, best_frames, choose_ranker
 from .results import Hit, Results
 from .samples import Sample, Sampler, evenly, is_folder, stretched
 from .series import Pair, grouped_units, matches, pooled, present_slices, series_sizes, slice_hits, units_of
+from .sources import with_source_first
 from .words import WORDS_WEIGHT, fit_words
 
 _PAGE = 16
@@ -52,7 +54,7 @@ class Searcher:
         self.ranker: Ranker | None = None
         self.notes: list[str] = []
         if by_example or query.method:
-            self.ranker, self.notes = choose_ranker(catalogue, query.method, query.distance)
+            self.ranker, self.notes = choose_ranker(catalogue, method_for(catalogue, query), query.distance)
         self.files = matching_files(catalogue, query.where)
         """By file id, whether it may be listed."""
         self.bonus = self._words() if query.words else None
@@ -184,8 +186,11 @@ class _Search:
             units = [self._units(each.frames) for each in rankings]
             ranking, self.pairs = pooled(rankings, units, by_best=self.query.every_slice)
             return ranking
-        if self.ranker:
+        if self.ranker and (self.query.method or self.query.distance):
             return self.ranker.rank(self.question, depth)
+        if self.ranker:
+            ranking = self.ranker.rank(self.question, max(depth, SHORTLIST))
+            return with_source_first(self.ranker, self.question, ranking)
         scores, allowed = self.question.bonus, _both(self.question.allowed, self.catalogue.shown_frames())
         assert scores is not None
         costs = np.where(allowed & (scores > 0), -scores, np.inf)
@@ -242,7 +247,8 @@ class _Search:
                         yield hit, place
 
     def _annotate(self, hits: list[Hit], ranking: Ranking) -> None:
-        question, shares = self.question, self._shares(ranking) if self.query.explain and hits else {}
+        shares = self._shares(ranking) if self.query.explain and hits else {}
+        placers = [Placer(self.ranker, each, ranking) for each in self.questions] if self.ranker else []
         numbers = self.catalogue.frames.numbers(ranking.frames)
         times = self.catalogue.frames.times(ranking.frames) if numbers else {}
         sizes = {} if self.query.every_slice else series_sizes(self.catalogue, ranking.frames)
@@ -253,11 +259,12 @@ class _Search:
                 numbers.get(frame),
                 sizes.get(frame),
             )
-            hit.region, hit.time = ranking.regions.get(frame), times.get(frame)
+            hit.time = times.get(frame)
             if self.ranker:
                 hit.distance = max(0.0, float(ranking.distances[place]))
-            if question.any_orientation:
-                hit.orientation = list(ORIENTATIONS)[ranking.variants[place]]
+                placer = placers[self.pairs[frame][0].turn if self.pairs else 0]
+                hit.region = placer.region(frame, ranking.variants[place])
+                hit.orientation = placer.orientation(frame)
             if shares:
                 hit.contributions = {name: float(share[place]) for name, share in shares.items()}
             if self.pairs and len(self.liked[0].examples) > 1:

@@ -9,10 +9,15 @@ import numpy as np
 from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
 from ..errors import UnreadableImage
-from ..images import NEUTRAL, Decoded, decode
+from ..images import NEUTRAL, WORKING_SIDE, Decoded, decode
 from ..rerankers import Ranking
 from .examples import bytes_of
 from .probe import Probe
+
+Holder = tuple[File, int | None]
+"""A file that holds a frame, and the frame's number there."""
+
+_SMALL_SIDE = 256
 
 
 class IndexedShortlist:
@@ -51,7 +56,7 @@ class IndexedShortlist:
         if table := self._catalogue.vectors.table(descriptor):
             held, vectors = self._catalogue.vectors.get(table, frames)
             stored = dict(zip(held.tolist(), vectors, strict=True))
-        places = self._places(frames)
+        places = holders(self._catalogue, frames)
 
         def read(frame: int) -> np.ndarray | None:
             if frame in stored:
@@ -64,25 +69,43 @@ class IndexedShortlist:
         return read
 
     def full_size(self, frame: int) -> tuple[int, int]:
-        (content,) = self._catalogue.frames.contents(np.array([frame])).tolist()
-        metadata = self._catalogue.files.own_metadata(content)
-        if content != frame:  # The catalogue has only the cover's size, and pages may differ.
-            with suppress(UnreadableImage, IndexError):
-                metadata = _decoded(*self._places(np.array([frame]))[frame][0]).metadata
-        return int(metadata["width"]), int(metadata["height"])
-
-    def _places(self, frames: np.ndarray) -> dict[int, list[tuple[File, int | None]]]:
-        """For each frame, the files that hold it, and its number there."""
-        contents, numbers = self._catalogue.frames.contents(frames), self._catalogue.frames.numbers(frames)
-        files = self._catalogue.files.of_contents(contents)
-        return {
-            frame: [(file, numbers.get(frame)) for file in files.get(content, [])]
-            for frame, content in zip(frames.tolist(), contents.tolist(), strict=True)
-        }
+        return full_size(self._catalogue, frame)
 
 
-def _decoded(file: File, number: int | None) -> Decoded:
-    return decode(bytes_of(file), frame=number, window=NEUTRAL)
+def full_size(catalogue: Catalogue, frame: int) -> tuple[int, int]:
+    """The width and height of a frame, as its file gives them."""
+    (content,) = catalogue.frames.contents(np.array([frame])).tolist()
+    metadata = catalogue.files.own_metadata(content)
+    # The catalogue has only the cover's size, and pages may differ.
+    if content != frame and (decoded := small_picture(holders(catalogue, np.array([frame]))[frame])):
+        metadata = decoded.metadata
+    return int(metadata["width"]), int(metadata["height"])
+
+
+def holders(catalogue: Catalogue, frames: np.ndarray) -> dict[int, list[Holder]]:
+    contents, numbers = catalogue.frames.contents(frames), catalogue.frames.numbers(frames)
+    files = catalogue.files.of_contents(contents)
+    return {
+        frame: [(file, numbers.get(frame)) for file in files.get(content, [])]
+        for frame, content in zip(frames.tolist(), contents.tolist(), strict=True)
+    }
+
+
+def small_picture(held: list[Holder]) -> Decoded | None:
+    """A frame at a reduced size; None if every file that holds it is offline or has changed."""
+    for holder in held:
+        with suppress(UnreadableImage):
+            return _small(*holder)
+    return None
+
+
+def _decoded(file: File, number: int | None, side: int = WORKING_SIDE) -> Decoded:
+    return decode(bytes_of(file), side, number, NEUTRAL)
+
+
+@functools.lru_cache(maxsize=128)
+def _small(file: File, number: int | None) -> Decoded:
+    return _decoded(file, number, _SMALL_SIDE)
 
 
 @functools.lru_cache(maxsize=600)

@@ -1,0 +1,113 @@
+"""Where in a hit the query lies, and which way round."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from ..catalogue import Catalogue
+from ..descriptors.placement import Template, whole_orientation
+from ..descriptors.registry import Box
+from ..errors import NotIndexed, UnreadableImage
+from ..methods.recipes import REGIONS
+from ..rerankers import Ranking, Region
+from .examples import ORIENTATIONS
+from .query import Query
+from .question import Question
+from .ranker import Ranker
+from .shortlists import full_size, holders, small_picture
+
+MAX_LOAD = 64_000_000
+"""See `load_of`. Larger files are never read only to be compared with a query."""
+_LOAD_A_HIT = 1_000_000
+_SAME_VECTOR, _CLEARLY_NEARER = 0.05, 4
+
+
+def method_for(catalogue: Catalogue, query: Query) -> str | None:
+    """The method that the query names or, by its region, calls for."""
+    if query.method or query.region is None or query.vector is not None or query.distance:
+        return query.method
+    with suppress(NotIndexed):
+        if not Ranker(catalogue, catalogue.parse(REGIONS)).left_out:
+            return REGIONS
+    return None
+
+
+def area_of(catalogue: Catalogue, frame: int) -> int:
+    """The pixels of its file's cover; 1 for an imported vector."""
+    metadata = catalogue.files.own_metadata(int(catalogue.frames.contents(np.array([frame]))[0]))
+    return int(metadata.get("width", 1)) * int(metadata.get("height", 1))
+
+
+def load_of(catalogue: Catalogue, frame: int) -> int:
+    """A measure of the time that reading a frame takes: its pixels, or its file's bytes if they are more."""
+    held = holders(catalogue, np.array([frame]))[frame]
+    return max([area_of(catalogue, frame), *(file.size for file, _ in held)])
+
+
+def region_of(catalogue: Catalogue, frame: int, box: Box) -> Region:
+    size = full_size(catalogue, frame)
+    left, top = np.rint(np.multiply(box[:2], size)).astype(int).tolist()
+    right, bottom = np.rint(np.add(box[:2], box[2:]) * size).astype(int).tolist()
+    return left, top, right - left, bottom - top
+
+
+class Placer:
+    """Answers for the hits of one question, which are to be asked about best first."""
+
+    def __init__(self, ranker: Ranker, question: Question, ranking: Ranking) -> None:
+        self._ranker, self._catalogue, self._question, self._ranking = (
+            ranker,
+            ranker.catalogue,
+            question,
+            ranking,
+        )
+        self._budget = MAX_LOAD
+
+    def region(self, frame: int, variant: int) -> Region | None:
+        cut = self._question.liked[0].cut
+        if cut and frame == cut.whole.frame:
+            return cut.region
+        if frame in self._ranking.regions:
+            return self._ranking.regions[frame]
+        for descriptor in self._ranker.method.descriptors:
+            if descriptor.locate and (table := self._catalogue.vectors.table(descriptor)):
+                query = self._question.variants[variant][0].vector(descriptor)
+                (vector,) = self._catalogue.vectors.get(table, [frame])[1]
+                return region_of(self._catalogue, frame, descriptor.locate(query, vector))
+        return None
+
+    def orientation(self, frame: int) -> str | None:
+        """Only what has been verified. Unless orientations were asked for, that it is upright goes unsaid."""
+        found = self._ranking.orientations.get(frame)
+        if not self._question.any_orientation:
+            found = found or None
+        elif frame == self._question.own:
+            found = 0
+        elif found is None:
+            found = self._verified(frame)
+        return None if found is None else list(ORIENTATIONS)[found]
+
+    @cached_property
+    def _template(self) -> Template:
+        return Template(self._question.liked[0].pixels)
+
+    def _verified(self, frame: int) -> int | None:
+        load = max(load_of(self._catalogue, frame), _LOAD_A_HIT)
+        if load <= self._budget:
+            self._budget -= load
+            if picture := small_picture(holders(self._catalogue, np.array([frame]))[frame]):
+                with suppress(UnreadableImage):
+                    if placement := self._template.place_in(picture.pixels):
+                        return placement.orientation
+                    return whole_orientation(self._question.liked[0].pixels, picture.pixels)
+        return self._by_vectors(frame)
+
+    def _by_vectors(self, frame: int) -> int | None:
+        """Without the picture, only a whole copy can be told: one orientation has all but its very vector."""
+        space = self._ranker.first
+        points = space.locate([examples[0] for examples in self._question.variants])
+        distances = space.distances(points, space.take(np.array([frame])))[:, 0] / space.typical
+        best, second = np.sort(distances)[:2]
+        is_clear = best < _SAME_VECTOR and second > _CLEARLY_NEARER * max(best, 1e-3)
+        return int(distances.argmin()) if is_clear else None
