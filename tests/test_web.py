@@ -97,7 +97,7 @@ def test_orientation_explanation_and_notes_come_back(served):
     best = served.post("/api/search?any_orientation=1&explain=1", content=turned.getvalue()).json()["hits"][0]
     assert (best["id"], best["orientation"]) == (served.ids[3], "turned 180°")
     assert "hsv" in best["contributions"]
-    assert served.get("/api/search?text=zebra").json()["notes"] == ["No image matches."]
+    assert served.get("/api/search?text=zebra").json()["notes"][0].startswith("No image matches")
 
 
 def test_browsing(served):
@@ -282,7 +282,7 @@ def test_a_long_job_shows_progress_blocks_no_search_and_runs_once(served, monkey
             assert client.get("/api/duplicates?wait=0").status_code == 202
             assert begun.wait(60)
             assert client.get("/api/duplicates?wait=0").json() == {"step": "Comparing", "done": 3, "total": 7}
-            assert client.get("/api/search?text=zebra").json()["notes"] == ["No image matches."]
+            assert client.get("/api/search?text=zebra").json()["notes"][0].startswith("No image matches")
             queued = [client.get(f"/api/duplicates?wait=0&where=case=c{n}") for n in range(jobs.MAX_JOBS)]
             assert [reply.status_code for reply in queued[-2:]] == [202, 429]
         finally:

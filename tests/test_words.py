@@ -2,21 +2,30 @@
 
 import gzip
 import math
+import os
 import random
+import shlex
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import save, scene
+from helpers import SHARED, needs_shared, run, save, scene
+from huggingface_hub import try_to_load_from_cache
+from safetensors.numpy import load_file
+from serving import serving
 from test_format import FIXTURE
 from test_images import XMP
 from test_tables import Shelf
-from tiny_models import use_tiny_models
+from tiny_models import SIGLIP, use_tiny_models
 
 import lookalike
 from lookalike.catalogue.text import searchable
+from lookalike.descriptors import REGISTRY
 from lookalike.errors import LookalikeError, UsageError
+from lookalike.networks.sources import SIGLIP as MODEL
 
 CAPTIONS = {
     "ct": "Computed tomography of a fractured rib",
@@ -160,7 +169,78 @@ def test_scores_are_bm25(index, tmp_path):
 
     expected = {name: term("owl", text.split()) + term("hen", text.split()) for name, text in texts.items()}
     scores = {name: hit.score for name, hit in shelf.hits(images=None, text="owl hen").items()}
-    assert scores == pytest.approx({name: each / expected["a"] for name, each in expected.items()}, rel=1e-4)
+    each_once = math.log(1 + 1.5 / 3.5) + math.log(1 + 2.5 / 2.5)
+    assert scores == pytest.approx(
+        {name: math.tanh(each / each_once) for name, each in expected.items()}, rel=1e-4
+    )
+
+
+def test_a_cutoff_applies_to_words_alone(captioned):
+    hits = captioned.index.search(text="the kidney cyst")
+    assert [hit.distance for hit in hits] == [1 - hit.score for hit in hits]
+    assert found(captioned, "the kidney cyst", cutoff=hits[1].distance) == ["cyst", "kidney"]
+    none = captioned.index.search(text="the kidney cyst", cutoff=0.01)
+    assert (none, none.notes) == (
+        [],
+        [f"Nothing is as close as 0.01; the nearest image is at {hits[0].distance:.4g}."],
+    )
+    assert captioned.index.search(text="submarine cyst")[0].score < 0.5 < hits[0].score
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "matched"),
+    [
+        ("Kidney, cysts!", "cyst", "Kidney as renal, cysts in caption"),
+        ("CT of a rib", "ct", "CT as computed tomography, rib in caption"),
+        ("radiographs", "plain", "radiographs as x-ray in caption"),
+        ("chest x-ray", "plain", "chest x-ray in caption"),
+        ("Läsion", "german", "Läsion in caption"),
+        ("左肺结节", "chinese", "左肺, 结节 in caption"),
+        ("near", "operators", "near (denied) in caption"),
+        ("without near", "operators", "without near in caption"),
+    ],
+)
+def test_hits_say_what_matched(captioned, text, name, matched):
+    assert captioned.hits(images=None, text=text)[name].matched == matched
+
+
+def test_every_front_names_the_word_its_synonym_and_the_field(index, tmp_path):
+    shelf = Shelf(index, tmp_path).fill("a", "b")
+    shelf.load(
+        "file,title,notes,secret\na,An Egret,two boats,heron\nb,Owl,,\n", text_columns=["title", "notes"]
+    )
+    (tmp_path / "synonyms.txt").write_text("heron, Egret")
+    expected = [{"word": "heron", "field": "title", "synonym": "Egret"}, {"word": "boat", "field": "notes"}]
+    (hit,) = index.search(text="heron boat", synonyms=["heron, Egret"])
+    assert hit.as_dict()["words"] == expected
+    table = run(
+        "search", "--text", "heron boat", "--synonyms", tmp_path / "synonyms.txt", "--index", index.folder
+    )
+    assert "heron as Egret in title; boat in notes" in table.stdout
+    assert [hit.words for hit in index.search(scene(1), text="boat") if hit.words] == [expected[1:]]
+    with serving(index) as client:
+        reply = client.get("/api/search", params={"text": "heron boat", "synonyms": "heron,Egret"})
+    assert reply.json()["hits"][0]["words"] == expected
+
+
+def test_words_that_find_nothing_give_the_command_that_helps(tmp_path, tiny_models, monkeypatch):
+    with lookalike.Index(tmp_path / "Anna's $photos") as index:
+        shelf = Shelf(index, tmp_path).fill("a", "b")
+        with pytest.raises(LookalikeError) as no_text:
+            index.search(text="bus")
+        with serving(index) as client:
+            replies = [client.get("/api/search?text=bus").text]
+            shelf.load("file,caption\na,heron\n")
+            replies.append(client.get("/api/search?text=bus").text)
+        assert all("index --words --index DIR" in reply and "Anna" not in reply for reply in replies)
+        (alone,), (joined,) = index.search(text="bus").notes, index.search(scene(1), text="bus").notes
+        (command,) = {message.split("`")[1] for message in (str(no_text.value), alone, joined)}
+        assert index.search(text="heron").notes == []
+        run(*shlex.split(command)[1:], "--workers", 1)
+        assert len(index.search(text="bus")) == 2
+        index.remove(method="siglip")
+        monkeypatch.setenv("LOOKALIKE_INDEX", str(index.folder))
+        assert "`lookalike index --words`" in index.search(text="bus").notes[0]
 
 
 def test_any_characters_are_safe(captioned):
@@ -224,3 +304,33 @@ def test_siglip_scores_every_picture_and_captions_add_to_it(index, tmp_path, tmp
     shelf.load(f"file,caption\n{seen[-2]},a red bus\n")
     assert found(shelf, "red bus") == [seen[-2], *seen[:-2], seen[-1]]
     assert found(shelf, "red bus", where="caption=") == [*seen[:-2], seen[-1]]
+
+
+def test_scores_are_the_models_own_chances(index, tmp_path, tiny_models):
+    shelf = Shelf(index, tmp_path).fill("a", "b", "c")
+    index.add(words=True, workers=1)
+    weights = load_file(Path(os.environ["LOOKALIKE_MODELS"], SIGLIP, "model.safetensors"))
+    texts = np.array([REGISTRY["siglip-image"].words(text) for text in ("horse", "a photo of a horse")])
+    for hit in shelf.hits(images=None, text="horse").values():
+        picture = index.describe(hit.path, "siglip").astype(np.float64)
+        cosine = np.mean(texts @ picture / np.linalg.norm(texts, axis=1) / np.linalg.norm(picture))
+        logit = np.exp(weights["logit_scale"][0]) * cosine + weights["logit_bias"][0]
+        assert hit.score == pytest.approx(1 / (1 + np.exp(-logit)), abs=1e-5)
+
+
+@needs_shared
+def test_the_real_model_says_when_nothing_fits_and_shares_its_ranking_with_keywords(index, tmp_path):
+    if os.environ.get("LOOKALIKE_MODELS") or not try_to_load_from_cache(
+        MODEL.repository, "model.safetensors", revision=MODEL.revision
+    ):
+        pytest.skip("SigLIP has not been downloaded")
+    shelf = Shelf(index, tmp_path)
+    for name, file in {"bus": "buses/303", "rose": "flowers/603", "beach": "beach/100"}.items():
+        save(shelf.root / f"{name}.png", lookalike.read_image(SHARED / f"data/corel1k/{file}.jpg"))
+    index.add(shelf.root, "siglip", workers=1)
+    absent, present = index.search(text="submarine"), index.search(text="bus", cutoff=0.97)
+    assert absent[0].score < 0.01 and absent.notes[0].startswith("Nothing fits the words")
+    assert ([Path(hit.path).stem for hit in present], present.notes) == (["bus"], [])
+    shelf.load("file,keywords\nrose,red\nbeach,Anna\nbus,double-decker\n")
+    assert found(shelf, "red bus") == ["bus.png", "rose.png", "beach.png"]
+    assert found(shelf, "Anna", cutoff=0.5) == ["beach.png"]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .arguments import fields_in, listed, listed_paths
-from .catalogue import Catalogue, NoIndex, Snapshots, sole_writer
+from .catalogue import Catalogue, NoIndex, Snapshots, default_folder, sole_writer
 from .disk import PathLike
 from .errors import LookalikeError, require
 from .progress import Progress, no_progress
@@ -30,19 +30,13 @@ if TYPE_CHECKING:
     from .metadata.filters import Where
     from .search.browsing import Entry, Page
     from .search.collection_vectors import Vectors
+    from .search.colours import Colours
     from .search.each import Answers
     from .search.query import Image, Query
     from .search.results import Results
 
 Paths = PathLike | Sequence[PathLike] | None
 Methods = str | Sequence[str] | None
-
-
-def default_folder() -> Path:
-    """LOOKALIKE_INDEX, or else one index in the user's data folder."""
-    import platformdirs
-
-    return Path(os.environ.get("LOOKALIKE_INDEX") or platformdirs.user_data_path("lookalike") / "index")
 
 
 class Index:
@@ -228,6 +222,7 @@ class Index:
         unlike: Image | Sequence[Image] = None,
         vector: Any = None,
         text: str | None = None,
+        colour: Colours | None = None,
         synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
         region: Sequence[float] | None = None,
@@ -240,7 +235,7 @@ class Index:
         every_slice: bool = False,
         window: GivenWindow = None,
     ) -> Results:
-        """Find the images most like some pictures, vectors or words.
+        """Find the images most like some pictures, vectors, words or colours.
 
         Parameters
         ----------
@@ -249,7 +244,7 @@ class Index:
             query, as does a folder. A row of floats is taken as `vector`.
         k : int
             How many hits.
-        method, distance, unlike, vector, text, synonyms, where, region : optional
+        method, distance, unlike, vector, text, colour, synonyms, where, region : optional
         any_orientation, cutoff, group_by, exclude_same, explain, exact, every_slice, window : optional
             See `Query`.
 
@@ -282,6 +277,7 @@ class Index:
         distance: str | None = None,
         unlike: Image | Sequence[Image] = None,
         text: str | None = None,
+        colour: Colours | None = None,
         synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
         region: Sequence[float] | None = None,
@@ -301,7 +297,7 @@ class Index:
         ----------
         images : image, folder, list of them, or Query
             A folder stands for all the pictures beneath it, in the order of their paths.
-        k, method, distance, unlike, text, synonyms, where, region : optional
+        k, method, distance, unlike, text, colour, synonyms, where, region : optional
         any_orientation, cutoff, group_by, exclude_same, explain, exact, every_slice, window : optional
             See `Query`. They apply to every search.
         progress : callable, optional

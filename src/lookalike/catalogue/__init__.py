@@ -1,8 +1,8 @@
 """The SQLite catalogue, which is the truth; the only package with SQL."""
 
-from .access import Snapshots, is_being_written, sole_writer
+from .access import Snapshots, default_folder, is_being_written, sole_writer
 from .catalogue import Catalogue
 from .database import NoIndex
 from .files import File
 
-__all__ = ["Catalogue", "File", "NoIndex", "Snapshots", "is_being_written", "sole_writer"]
+__all__ = ["Catalogue", "File", "NoIndex", "Snapshots", "default_folder", "is_being_written", "sole_writer"]

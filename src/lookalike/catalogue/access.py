@@ -1,6 +1,7 @@
 """Who may use a catalogue when: any number of snapshots, beside one writer."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,6 +13,13 @@ from .catalogue import Catalogue
 from .database import Cache
 
 _MAX_IDLE = 8
+
+
+def default_folder() -> Path:
+    """LOOKALIKE_INDEX, or else one index in the user's data folder."""
+    import platformdirs
+
+    return Path(os.environ.get("LOOKALIKE_INDEX") or platformdirs.user_data_path("lookalike") / "index")
 
 
 class Snapshots:

@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..images.metadata import Metadata
 from .database import EACH, Database, listed
 from .files import LAST_FILE_ID
-from .text import searchable
+from .text import quoted, searchable
 
 HASHED_FIELDS = ("study", "series", "accession")
 WORDED_FIELDS = ("keywords", "caption")
@@ -25,6 +25,12 @@ IS_LENT = "instr(source, x'00')"
 
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
 _MISSING = "(SELECT id FROM files WHERE missing)"
+_TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
+    SELECT file, name, value FROM cells WHERE file IN {EACH} AND searched UNION ALL
+    SELECT files.id, field.value, coalesce(
+        json_extract(sidecars.metadata, '$.' || field.value), json_extract(contents.metadata, '$.' || field.value)
+    ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?) AS field WHERE files.id IN {EACH}
+) WHERE value IS NOT NULL"""
 
 
 class Column(NamedTuple):
@@ -232,20 +238,15 @@ class Fields:
     def index_words(self, files: Iterable[int] | np.ndarray) -> None:
         ids = listed(files)
         self._db.query(f"DELETE FROM words WHERE rowid IN {EACH}", ids)
-        texts = self._db.query(
-            f"""SELECT file, group_concat(value, char(10)) FROM (
-                SELECT file, value FROM cells WHERE file IN {EACH} AND searched UNION ALL
-                SELECT files.id, coalesce(
-                    json_extract(sidecars.metadata, field.value), json_extract(contents.metadata, field.value)
-                ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?) AS field
-                WHERE files.id IN {EACH}
-            ) WHERE value IS NOT NULL GROUP BY file""",
-            ids,
-            json.dumps([f"$.{name}" for name in WORDED_FIELDS]),
-            ids,
-        )
+        sql = f"SELECT file, group_concat(value, char(10)) FROM ({_TEXTS}) GROUP BY file"
+        texts = self._db.query(sql, ids, json.dumps(WORDED_FIELDS), ids)
         sql = "INSERT INTO words (rowid, text) VALUES (?, ?)"
         self._db.many(sql, ((file, searchable(text)) for file, text in texts))
+
+    def texts(self, files: Iterable[int]) -> list[tuple[int, str, str]]:
+        """(file, field, text) for each field of these files that is searched by words."""
+        ids = listed(files)
+        return self._db.query(_TEXTS, ids, json.dumps(WORDED_FIELDS), ids)
 
     def has_words(self) -> bool:
         return bool(self._db.query("SELECT 1 FROM words LIMIT 1"))
@@ -259,7 +260,7 @@ class Fields:
             """WITH found AS MATERIALIZED (
                 SELECT rowid AS file, CAST(-1e12 * bm25(words) AS INTEGER) AS score FROM words WHERE words MATCH ?
             ) SELECT json_group_array(file), json_group_array(score) FROM found""",
-            '"' + phrase.replace('"', '""') + '"',  # Inside double quotes, FTS5 gives no character a meaning.
+            quoted(phrase),
         )
         files, scores = (np.array(json.loads(each), np.int64) for each in arrays)
         # FTS5's idf is nearly nothing for a word in half the texts, and differs between synonyms.

@@ -53,6 +53,11 @@ def searchable(text: str) -> str:
     return " ".join(tokens(text))
 
 
+def quoted(phrase: str) -> str:
+    """As a full-text query. Inside double quotes, FTS5 gives no character a meaning."""
+    return '"' + phrase.replace('"', '""') + '"'
+
+
 @functools.lru_cache(2**16)
 def _plain(character: str) -> str:
     if character in _STOPS or character in _OWN_LETTERS:

@@ -61,6 +61,7 @@ class HitPrinter:
 
     def _print_table(self, hits: lookalike.Results) -> None:
         fields, rows = [name for name in self.fields if name != "folder"], []
+        any_matched = any(hit.words for hit in hits)
         for rank, hit in enumerate(hits, 1):
             row = {"#": rank, "score": f"{hit.score:.3f}"}
             if hit.distance is not None:
@@ -72,6 +73,8 @@ class HitPrinter:
             if hit.region:
                 remarks.append("at {},{},{},{}".format(*hit.region))
             row["path"] = f"{hit.path}  ({'; '.join(remarks)})" if remarks else hit.path
+            if any_matched:
+                row["matched"] = hit.matched
             rows.append([*row.values(), *(hit.metadata.get(name, "") for name in fields)])
         print_table([*row, *fields], rows)
         if self.vote:

@@ -47,7 +47,13 @@ def search(
         list[str] | None, typer.Option(metavar="IMAGE", help="An example of what not to find.")
     ] = None,
     text: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="Search captions, and pictures with siglip.")
+        str | None, typer.Option(metavar="WORDS", help="Search captions, and pictures after `index --words`.")
+    ] = None,
+    colour: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--colour", "--color", metavar="C[:SHARE]", help="A colour to find, such as red or '#1e90ff:30%'."
+        ),
     ] = None,
     synonyms: SynonymsOption = None,
     where: WhereOption = None,
@@ -100,7 +106,7 @@ def search(
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the images most like some pictures, some words, or both."""
+    """Find the images most like some pictures, words or colours."""
     names = [*(images or []), *(unlike or [])]
     if each and (sheet or frame is not None):
         raise UsageError("--sheet and --frame are for one search; leave out --each.")
@@ -120,6 +126,7 @@ def search(
         distance=distance,
         unlike=unliked,
         text=text,
+        colour=colour,
         synonyms=synonyms,
         where=where,
         region=_region(region),

@@ -14,6 +14,7 @@ from . import (
     reduction,
     reduction_kmeans,
     shape,
+    sketch,
     structure,
     texture,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "reduction",
     "reduction_kmeans",
     "shape",
+    "sketch",
     "structure",
     "texture",
 ]

@@ -108,7 +108,7 @@ def siglip_network(precision: str) -> Network:
 
 
 def siglip_text_network(precision: str) -> Network:
-    return network(Tower(SIGLIP, "siglip_text", SIGLIP_TOKENS, precision))
+    return network(Tower(SIGLIP, "siglip_words", SIGLIP_TOKENS, precision))
 
 
 def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
@@ -119,6 +119,12 @@ def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
     return encoder.encode([token_numbers(encoder, text)])[0, 0]
 
 
+def siglip_calibration(precision: str) -> tuple[float, float]:
+    from ..networks.words import calibration
+
+    return calibration(siglip_text_network(precision))
+
+
 @descriptor(
     "siglip-image",
     **NETWORK,
@@ -126,6 +132,7 @@ def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
     check=check_precision,
     weights=lambda precision: siglip_network(precision).identity,
     words=siglip_words,
+    calibration=siglip_calibration,
     citation="Zhai et al., Sigmoid Loss for Language Image Pre-Training, 2023",
 )
 def siglip_image(pictures: Pictures, precision: str = "int8") -> np.ndarray:

@@ -46,12 +46,16 @@ class Descriptor:
     """`expand(matrix, **parameters)` turns stored vectors into the ones that are compared."""
     viewing: tuple[str, ...] = ()
     """Parameters that only `expand` reads, so that changing them needs no new vectors."""
+    stored_as: str | None = None
+    """The name of a descriptor that gives the same vectors, so that the two share them."""
     check: Callable[..., None] | None = None
     """`check(**parameters)` raises `UsageError` for values that the function cannot take."""
     weights: Callable[..., str] | None = None
     """For networks: `weights(**parameters)` makes the model ready and returns its identity."""
     words: Callable[..., np.ndarray] | None = None
     """For networks with a text encoder: `words(text, **parameters)` is a vector in the same space."""
+    calibration: Callable[..., tuple[float, float]] | None = None
+    """With `words`: `calibration(**parameters)` gives the scale and bias that turn a cosine into log-odds."""
     batched: bool = False
     """Whether `function` takes a tuple of pictures and gives a row for each, as an encoder does."""
     quantize: Callable[..., Any] | None = None
@@ -73,7 +77,8 @@ class Descriptor:
     @cached_property
     def key(self) -> str:
         """What its vectors are stored under: the name and every parameter that shapes them."""
-        return spell(self.name, {k: v for k, v in self.parameters.items() if k not in self.viewing})
+        shaping = {k: v for k, v in self.parameters.items() if k not in self.viewing}
+        return spell(self.stored_as or self.name, shaping)
 
     @property
     def summary(self) -> str:

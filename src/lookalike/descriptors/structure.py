@@ -166,7 +166,7 @@ def gradients(pixels: np.ndarray, side: int = 256) -> np.ndarray:
 
 
 @functools.cache
-def _linear_light() -> np.ndarray:
+def linear_light() -> np.ndarray:
     values = np.arange(256, dtype=float32) / 255
     return np.where(values > 0.04045, ((values + 0.055) / 1.055) ** 2.4, values / 12.92)
 
@@ -177,7 +177,7 @@ RGB_TO_XYZ = ((0.412453, 0.357580, 0.180423), (0.212671, 0.715160, 0.072169), (0
 def _lab(pixels: np.ndarray) -> np.ndarray:
     """CIE Lab of sRGB under D65. OpenCV's conversion spends a tenth of a second on tables at first use."""
     to_xyz = np.array(RGB_TO_XYZ, float32)
-    xyz = _linear_light().take(pixels.reshape(-1, 3)) @ (to_xyz.T / to_xyz.sum(axis=1))
+    xyz = linear_light().take(pixels.reshape(-1, 3)) @ (to_xyz.T / to_xyz.sum(axis=1))
     compressed = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116) - 16 / 116
     return (compressed @ np.array([[0, 500, 0], [116, -500, 200], [0, 0, -200]], float32)).reshape(
         pixels.shape

@@ -1,12 +1,14 @@
 """Ranked full-text search of captions and keywords, with synonyms."""
 
 import re
-from collections.abc import Sequence
+import string
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..catalogue.matching import texts_with
 from ..catalogue.text import NEGATED, NEGATIONS, UNSPACED, tokens
 
 _APART = 0.7
@@ -46,6 +48,7 @@ non-contrast, unenhanced, precontrast, pre-contrast
 _FILLERS = re.compile("|".join(["an?|and|are|as|at|by|for|in|is|of|on|or|the|to|with", *NEGATIONS]))
 
 Phrase = tuple[str, ...]
+WordMatch = dict[str, str | bool]
 
 
 def _term(text: str) -> Phrase:
@@ -60,10 +63,11 @@ def _opposite(phrase: Phrase) -> Phrase:
     return tuple(NEGATED + word for word in phrase)
 
 
-def read_synonyms(given: Sequence[str]) -> list[set[Phrase]]:
-    """The built-in groups and these: one group a line, its terms divided by commas, semicolons or tabs."""
+def read_synonyms(given: Sequence[str]) -> list[dict[Phrase, str]]:
+    """The built-in groups and these, with each term's spelling: one group a line, divided by commas or the like."""
     lines = [line for line in (*_IMAGING_TERMS.splitlines(), *given) if not line.lstrip().startswith("#")]
-    return [set(filter(None, map(_term, re.split(r"[,;\t=|\uff0c\u3001\uff1b]", line)))) for line in lines]
+    groups = (re.split(r"[,;\t=|\uff0c\u3001\uff1b]", line) for line in lines)
+    return [{phrase: term.strip() for term in group if (phrase := _term(term))} for group in groups]
 
 
 def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phrase]]:
@@ -98,28 +102,90 @@ def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phras
     } or found
 
 
-def text_scores(catalogue: Catalogue, text: str, synonyms: Sequence[str]) -> np.ndarray:
-    """By file id, the BM25 score of its text. A word and its synonyms count as one term."""
-    length, texts = catalogue.files.last_id() + 1, catalogue.fields.count_texts()
+class TextSearch:
+    """BM25 over every file's text. A word and its synonyms count as one term."""
 
-    def prominence(phrase: Phrase) -> np.ndarray:
-        files, scores = catalogue.fields.match(" ".join(phrase))
-        return np.bincount(files, scores, length)
+    def __init__(self, catalogue: Catalogue, text: str, synonyms: Sequence[str]) -> None:
+        self._catalogue, self._text = catalogue, text
+        groups = read_synonyms(synonyms)
+        self._spellings = {phrase: spelling for group in groups for phrase, spelling in group.items()}
+        self._concepts = concepts(text, [set(group) for group in groups])
+        self.scores, self.coverage = self._score()
+        """By file id: its score, where 1 is that of a text of average length with each word once; and the
+        share of the words, weighted by their IDF, that it has."""
 
-    total, contradicted, previous = np.zeros(length), np.zeros(length, bool), np.zeros(length, bool)
-    trailing = {word for before, word in pairwise(tokens(text)) if before[0] == word[0] == NEGATED}
-    for typed, phrases in concepts(text, read_synonyms(synonyms)).items():
-        best = np.max([prominence(phrase) for phrase in phrases], axis=0)
-        opposite = np.max([prominence(_opposite(phrase)) for phrase in phrases], axis=0)
-        if len(typed) > 1 and not UNSPACED.match(typed[0]):
-            # Knowing "chest x-ray" as a phrase must not lose "x-ray of the chest".
-            best = np.maximum(best, _APART * np.min([prominence((word,)) for word in typed], axis=0))
-        if typed[0] in trailing:  # "no contrast CT" asks for a CT, in texts that deny the contrast.
-            best = np.where(previous, np.maximum(best, opposite), best)
-        previous = best > 0
-        contradicted |= (opposite > 0) & ~previous
-        count = int(np.count_nonzero(best))
-        if not any(phrase[0].startswith(NEGATED) for phrase in phrases):
-            best = np.where(previous, best, _DENIED * opposite)
-        total += best * np.log1p((max(texts - count, 0) + 0.5) / (count + 0.5))
-    return np.where(contradicted, _CONTRADICTED * total, total)
+    def _score(self) -> tuple[np.ndarray, np.ndarray]:
+        fields, length = self._catalogue.fields, self._catalogue.files.last_id() + 1
+
+        def prominence(phrase: Phrase) -> np.ndarray:
+            files, scores = fields.match(" ".join(phrase))
+            return np.bincount(files, scores, length)
+
+        total, covered, whole = np.zeros(length), np.zeros(length), 0.0
+        contradicted, previous = np.zeros(length, bool), np.zeros(length, bool)
+        trailing = {word for before, word in pairwise(tokens(self._text)) if before[0] == word[0] == NEGATED}
+        for typed, phrases in self._concepts.items():
+            best = np.max([prominence(phrase) for phrase in phrases], axis=0)
+            opposite = np.max([prominence(_opposite(phrase)) for phrase in phrases], axis=0)
+            if words := _apart(typed):
+                best = np.maximum(best, _APART * np.min([prominence(word) for word in words], axis=0))
+            if typed[0] in trailing:  # "no contrast CT" asks for a CT, in texts that deny the contrast.
+                best = np.where(previous, np.maximum(best, opposite), best)
+            previous = best > 0
+            contradicted |= (opposite > 0) & ~previous
+            count = int(np.count_nonzero(best))
+            if not any(phrase[0].startswith(NEGATED) for phrase in phrases):
+                best = np.where(previous, best, _DENIED * opposite)
+            idf = np.log1p((max(fields.count_texts() - count, 0) + 0.5) / (count + 0.5))
+            total, covered, whole = total + idf * best, covered + idf * previous, whole + idf
+        return np.where(contradicted, _CONTRADICTED * total, total) / (whole or 1), covered / (whole or 1)
+
+    def matches(self, files: Iterable[int]) -> dict[int, list[WordMatch]]:
+        """For each of these files whose text matches: which word did, by which synonym, and in which field."""
+        rows = self._catalogue.fields.texts(file for file in files if self.scores[file] > 0)
+        if not rows:
+            return {}
+        phrases = {each for typed, alike in self._concepts.items() for each in (*alike, *_apart(typed))}
+        asked = {" ".join(each) for phrase in phrases for each in (phrase, _opposite(phrase))}
+        holding = texts_with(asked, [text for _, _, text in rows])
+        spellings = self._spellings | _spellings_in(self._text)
+        found: dict[int, list[WordMatch]] = {}
+        for typed, alike in self._concepts.items():
+            for place, phrase, denied in _ways(typed, alike, holding):
+                file, field, _ = rows[place]
+                match: WordMatch = {"word": _spelled(typed, spellings), "field": field}
+                if phrase != typed:
+                    match["synonym"] = _spelled(phrase, spellings)
+                if denied:
+                    match["denied"] = True
+                found.setdefault(file, []).append(match)
+        return found
+
+
+def _apart(typed: Phrase) -> list[Phrase]:
+    """Its single words. Knowing "chest x-ray" as a phrase must not lose "x-ray of the chest"."""
+    return [(word,) for word in typed] if len(typed) > 1 and not UNSPACED.match(typed[0]) else []
+
+
+def _ways(typed: Phrase, alike: set[Phrase], holding: dict[str, set[int]]) -> list[tuple[int, Phrase, bool]]:
+    """For each text that has the word in some form: its place, the plainest such form, and whether it is denied."""
+    phrases = [typed, *sorted(alike - {typed})]
+    ways = [(holding[" ".join(phrase)], phrase, False) for phrase in phrases]
+    if words := _apart(typed):
+        ways.append((set.intersection(*(holding[word] for (word,) in words)), typed, False))
+    if not any(phrase[0].startswith(NEGATED) for phrase in phrases):
+        ways += [(holding[" ".join(_opposite(phrase))], phrase, True) for phrase in phrases]
+    first = {place: (place, phrase, denied) for places, phrase, denied in reversed(ways) for place in places}
+    return sorted(first.values())
+
+
+def _spellings_in(text: str) -> dict[Phrase, str]:
+    """Each run of up to three words, as it was typed."""
+    words = [word.strip(string.punctuation) for word in text.split()]
+    runs = (" ".join(words[start : start + n]) for n in (3, 2, 1) for start in range(len(words) - n + 1))
+    return {_term(run): run for run in runs}
+
+
+def _spelled(phrase: Phrase, spellings: dict[Phrase, str]) -> str:
+    joined = ("" if UNSPACED.match(phrase[0]) else " ").join(word.removeprefix(NEGATED) for word in phrase)
+    return spellings.get(phrase) or (f"no {joined}" if phrase[0].startswith(NEGATED) else joined)

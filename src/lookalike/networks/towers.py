@@ -154,8 +154,8 @@ def siglip_image(folder: Path, side: int, quantised: bool) -> ModelProto:
     return graph.finish(graph.node("Add", pooled, graph.float_linear(hidden, tensors.linear("head.mlp.fc2"))))
 
 
-def siglip_text(folder: Path, length: int, quantised: bool) -> ModelProto:
-    """Gives the projected last token, and carries the tokenizer as metadata."""
+def siglip_words(folder: Path, length: int, quantised: bool) -> ModelProto:
+    """Gives the projected last token, and carries the tokenizer and the calibration as metadata."""
     graph, tensors, layers = siglip_tower(folder, "text", quantised)
     table = tensors["embeddings.token_embedding.weight"].astype(np.float16 if quantised else np.float32)
     words = graph.floats(graph.node("Gather", table, graph.input(np.int64, 1, length)))
@@ -163,5 +163,8 @@ def siglip_text(folder: Path, length: int, quantised: bool) -> ModelProto:
     tokens = graph.encode(graph.node("MatMul", tokens, graph.rotation), layers)
     head = tensors.linear("head").after(graph.unrotated(tensors.norm("final_layer_norm")))
     model = graph.finish(graph.float_linear(graph.rows(tokens, -1), head))
-    helper.set_model_props(model, {"tokenizer": (folder / "tokenizer.json").read_text("utf-8-sig")})
+    both = Tensors(folder)
+    calibration = json.dumps([np.exp(both["logit_scale"]).item(), both["logit_bias"].item()])
+    tokenizer = (folder / "tokenizer.json").read_text("utf-8-sig")
+    helper.set_model_props(model, {"tokenizer": tokenizer, "calibration": calibration})
     return model

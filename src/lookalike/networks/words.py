@@ -1,6 +1,7 @@
-"""Text to SigLIP's token numbers."""
+"""Text to SigLIP's token numbers, and its cosines to log-odds."""
 
 import functools
+import json
 import string
 from typing import Any
 
@@ -18,6 +19,13 @@ def tokenizer(encoder: Network) -> Any:
     loaded: Any = Tokenizer.from_str(encoder.session.get_modelmeta().custom_metadata_map["tokenizer"])
     # tokenizers 1.0 added this step; the 0.x line is still what transformers installs.
     return loaded.compile() if hasattr(loaded, "compile") else loaded
+
+
+@functools.cache
+def calibration(encoder: Network) -> tuple[float, float]:
+    """The scale and the bias that the model was trained with."""
+    scale, bias = json.loads(encoder.session.get_modelmeta().custom_metadata_map["calibration"])
+    return scale, bias
 
 
 def token_numbers(encoder: Network, text: str) -> np.ndarray:

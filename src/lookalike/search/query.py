@@ -61,7 +61,9 @@ class Query:
     vector : array of shape (width,) or (n, width), optional
         Further examples, as `Index.vectors` or `Index.describe` give them for the same method.
     text : str, optional
-        Words to find in captions, and in the pictures where `siglip` is indexed.
+        Words to find in captions, and in the pictures after `Index.add(words=True)`.
+    colour : str, (red, green, blue), list of them, or mapping, optional
+        CSS names or hex, each with an optional share of the picture, as in "red:30%" or {"red": 0.3}.
     synonyms : path or list of str, optional
         A file with a group of terms that mean the same on each line, or a list of such lines.
     where : str, list of str or mapping, optional
@@ -71,7 +73,7 @@ class Query:
     any_orientation : bool
         Also match mirrored and turned copies of the first image.
     cutoff : float, optional
-        The largest first-stage distance to accept.
+        The largest first-stage distance to accept. For words or colours alone, that is 1 − the score.
     group_by : str, optional
         Give only the best hit for each value of this field.
     exclude_same : str, optional
@@ -112,6 +114,7 @@ class Query:
     exact: bool = False
     every_slice: bool = False
     window: GivenWindow = None
+    colour: Any = None
 
     def __post_init__(self) -> None:
         if isinstance(self.images, np.ndarray) and self.images.ndim == 1 and self.images.dtype.kind == "f":
@@ -149,19 +152,19 @@ def query_from(arguments: Mapping[str, Any]) -> Query:
 
 def check_complete(query: Query) -> None:
     """Raise `UsageError` unless it can be answered as it stands."""
-    require(bool(query.liked or query.words), "Give an image to search with, or words (--text).")
+    described = bool(query.words or listed(query.colour))
+    require(described or query.liked > 0, "Give an image to search with, words (--text) or a --colour.")
     vectors = query.liked - len(query.images)
     require(vectors <= query.MAX_EXAMPLES, f"Give at most {query.MAX_EXAMPLES} vectors.")
     needing = (
         query.unlike,
         query.region,
         query.any_orientation,
-        query.cutoff is not None,
         query.exclude_same,
     )
     require(
         bool(query.liked) or not any(needing),
-        "--unlike, --region, --any-orientation, --cutoff and --exclude-same need an image to search with.",
+        "--unlike, --region, --any-orientation and --exclude-same need an image to search with.",
     )
 
 

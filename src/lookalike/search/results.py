@@ -32,7 +32,7 @@ class Hit:
     offline : bool
         Whether its folder is out of reach.
     distance : float or None
-        The first stage's distance, which a cut-off applies to.
+        The first stage's distance, which a cut-off applies to. For words or colours alone, 1 − `score`.
     frame : int or None
         In a file of several frames, the one that matched best, from 0 in the file's order.
     time : float or None
@@ -42,12 +42,15 @@ class Hit:
     matches : list of dict or None
         For a query of several slices, its best matches here. Each has a `distance`, a `path` and a `query`
         path, with a `frame` and a `query_frame` where those files have several.
+    words : list of dict or None
+        How its text matched: each `word` of the query with the `field` that has it, the `synonym` if that
+        is what stands there, and `denied` if the text denies it.
     orientation : str or None
         What turns this picture into the query, where that was verified; "upright" only with `any_orientation`.
     region : (x, y, width, height) or None
         Where in this picture the query was found or, with `objects`, what is most like it.
     contributions : dict or None
-        With `explain`: what each descriptor, and the words, added to the similarity.
+        With `explain`: what each descriptor, the words and the colours added to the similarity.
     raw : str or None
         The camera RAW file of the same shot.
 
@@ -72,6 +75,7 @@ class Hit:
     time: float | None = None
     slices: int | None = None
     matches: list[dict[str, Any]] | None = None
+    words: list[dict[str, Any]] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The hit as it stands in JSON, without the attributes that are None."""
@@ -89,6 +93,16 @@ class Hit:
             str(self.orientation): self.orientation not in (None, "upright"),
         }
         return [text for text, applies in remarks.items() if applies]
+
+    @property
+    def matched(self) -> str:
+        """Its `words` in one line, such as "kidney as renal in caption"."""
+        by_field: dict[str, list[str]] = {}
+        for match in self.words or []:
+            synonym = f" as {match['synonym']}" if "synonym" in match else ""
+            denied = " (denied)" if "denied" in match else ""
+            by_field.setdefault(match["field"], []).append(f"{match['word']}{synonym}{denied}")
+        return "; ".join(f"{', '.join(words)} in {field}" for field, words in by_field.items())
 
     def _tile(self, rank: str, window: Window | None = None) -> Tile:
         title = "   ".join([f"{rank}{self.score:.3f}", *self.remarks])

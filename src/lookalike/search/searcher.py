@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from ..images import Window, parse_window
 from ..metadata.filters import matching_files
 from ..plots.tiles import Tile
 from ..rerankers import Ranking
+from .description import Description
 from .examples import Example
 from .placing import Placer, method_for
 from .presenter import Presenter
@@ -28,8 +30,8 @@ from .ranker import SHORTLIST, Ranker, best_frames, choose_ranker
 from .results import Hit, Results
 from .samples import Sample, Sampler, evenly, is_folder, stretched
 from .series import Pair, grouped_units, matches, pooled, present_slices, series_sizes, slice_hits, units_of
+from .sketches import SKETCH_NOTE, sketch_ranker
 from .sources import with_source_first
-from .words import WORDS_WEIGHT, fit_words
 
 _PAGE = 16
 _DRAWN = 5
@@ -57,27 +59,21 @@ class Searcher:
             self.ranker, self.notes = choose_ranker(catalogue, method_for(catalogue, query), query.distance)
         self.files = matching_files(catalogue, query.where)
         """By file id, whether it may be listed."""
-        self.bonus = self._words() if query.words else None
+        self.description = self._describe()
+        self.bonus = self.description.scores()
         self.allowed = self.frames_of(self.files)
+        self.notes += self.description.notes(self.allowed)
         self.sampler = Sampler(catalogue, self.ranker.usable if self.ranker else None)
         self.unliked = self.sampler.of_images(query.unlike)
         self.groups = catalogue.fields.column(query.group_by) if query.group_by else None
         self.same = catalogue.fields.column(query.exclude_same) if query.exclude_same else None
 
-    def _words(self) -> np.ndarray:
+    def _describe(self) -> Description:
         methods = [*([self.ranker.method] if self.ranker else []), *self.catalogue.kept_methods()]
-        fit = fit_words(self.catalogue, self.query.words, methods, self.query.synonyms)
-        self.notes += fit.notes
-        if self.by_example:
-            if not fit.frames.any():
-                self.notes.append("No image matches the words; ranking by picture alone.")
-            return fit.frames * np.float32(WORDS_WEIGHT)
-        if fit.files is not None:
-            self.files = _both(self.files, fit.files)
-            return (
-                fit.frames * self.catalogue.files.shown_contents()
-            )  # A caption is of no frame but the cover.
-        return fit.frames
+        description = Description(self.catalogue, self.query, methods, alone=not self.by_example)
+        if description.files is not None:
+            self.files = _both(self.files, description.files)
+        return description
 
     def frames_of(self, files: np.ndarray | None) -> np.ndarray | None:
         """From a mask by file id to one by frame id."""
@@ -112,6 +108,10 @@ class _Search:
         self.ranker = searcher.ranker if liked else None
         self.liked, unliked, query = liked, searcher.unliked, searcher.query
         self.notes = [*searcher.notes, *(note for each in (*liked, *unliked) for note in each.notes)]
+        examples = [example for each in liked for example in each.examples]
+        if self.ranker and (ranker := sketch_ranker(self.ranker, query, examples)):
+            self.notes.append(SKETCH_NOTE.format(shlex.quote(str(self.ranker.method))))
+            self.ranker = ranker
         turns = max((len(each.examples) for each in (*liked, *unliked)), default=1)
         self.files, allowed = searcher.files, searcher.allowed
         if searcher.same:
@@ -191,13 +191,20 @@ class _Search:
         if self.ranker:
             ranking = self.ranker.rank(self.question, max(depth, SHORTLIST))
             return with_source_first(self.ranker, self.question, ranking)
-        scores, allowed = self.question.bonus, _both(self.question.allowed, self.catalogue.shown_frames())
+        return self._rank_described(self.question, depth)
+
+    def _rank_described(self, question: Question, depth: int) -> Ranking:
+        """By words and colours alone."""
+        scores, allowed = question.bonus, _both(question.allowed, self.catalogue.shown_frames())
         assert scores is not None
+        distances = 1 - scores.astype(np.float64)
+        if question.cutoff is not None:
+            allowed = allowed & (distances <= question.cutoff)
         costs = np.where(allowed & (scores > 0), -scores, np.inf)
         _, frames = best_frames(
             self.catalogue, costs, self.catalogue.frames.tiebreaks(), slice(None), depth, self.units
         )
-        return Ranking(frames, scores[frames], np.full(len(frames), np.nan), np.zeros(len(frames), int))
+        return Ranking(frames, scores[frames], distances[frames], np.zeros(len(frames), int))
 
     def results(self) -> Results:
         # Deleted files, unliked ones and grouping thin the ranking out, so look deeper until k are left.
@@ -218,9 +225,11 @@ class _Search:
             depth = 4 * len(ranking)
         hits = presenter.with_metadata([hit for hit, _ in found])
         self._annotate(hits, ranking.pick(np.array([place for _, place in found], int)))
-        if not hits:
+        description, window = self.searcher.description, parse_window(self.query.window)
+        description.say_matches(hits)
+        if not hits and (self.ranker or not description.matches_nothing(self.searcher.allowed)):
             self.notes.append(self._why_nothing())
-        method, window = str(self.ranker.method) if self.ranker else "words", parse_window(self.query.window)
+        method = str(self.ranker.method) if self.ranker else description.name
         return Results(hits, method, self.notes, self._asked(window), window)
 
     def _hits(self, presenter: Presenter, ranking: Ranking, gone: list[int]) -> Iterator[tuple[Hit, int]]:
@@ -259,9 +268,8 @@ class _Search:
                 numbers.get(frame),
                 sizes.get(frame),
             )
-            hit.time = times.get(frame)
+            hit.time, hit.distance = times.get(frame), max(0.0, float(ranking.distances[place]))
             if self.ranker:
-                hit.distance = max(0.0, float(ranking.distances[place]))
                 placer = placers[self.pairs[frame][0].turn if self.pairs else 0]
                 hit.region = placer.region(frame, ranking.variants[place])
                 hit.orientation = placer.orientation(frame)
@@ -282,9 +290,7 @@ class _Search:
             assert self.ranker
             for name, part in self.ranker.explain(self.questions[turn], ranking.pick(turns == turn)).items():
                 shares.setdefault(name, np.zeros(len(ranking)))[turns == turn] = part
-        if self.question.bonus is not None:
-            shares["words"] = self.question.bonus[ranking.frames]
-        return shares
+        return shares | {name: part[ranking.frames] for name, part in self.searcher.description.parts.items()}
 
     def _asked(self, window: Window | None) -> tuple[str, Sequence[Tile]]:
         """The query, as the head of a sheet."""
@@ -298,11 +304,12 @@ class _Search:
         if self.query.region is not None:
             x, y, width, height = map(round, self.query.region)
             tiles[0] = replace(tiles[0], region=(x, y, width, height))
-        return f"Query: “{self.query.words}”" if self.query.words else "Query", tiles
+        return self.searcher.description.heading, tiles
 
     def _why_nothing(self) -> str:
-        if self.ranker and self.question.cutoff is not None:
-            open_ended = (self.ranker.rank(replace(each, cutoff=None), 1) for each in self.questions)
+        if self.question.cutoff is not None:
+            rank = self.ranker.rank if self.ranker else self._rank_described
+            open_ended = (rank(replace(each, cutoff=None), 1) for each in self.questions)
             if (nearest := min(each.distances.min(initial=np.inf) for each in open_ended)) < np.inf:
                 return (
                     f"Nothing is as close as {self.question.cutoff:g}; the nearest image is at {nearest:.4g}."

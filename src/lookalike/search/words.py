@@ -10,48 +10,89 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..disk import PathLike
 from ..errors import LookalikeError, NotIndexed, UsageError
-from ..metadata.words import text_scores
-from ..methods import Method, Single
+from ..metadata.words import TextSearch
+from ..methods import Method
+from ..networks.sources import SIGLIP
+from .advice import index_command, lacking_notes
 from .examples import check_weights
 from .spaces import open_space
 
 MAX_LENGTH = 10_000
 WORDS_WEIGHT = 0.5
 """What the best-fitting words add to a picture's score, on which an identical picture has 1."""
+_PHRASINGS = "{}", "a photo of a {}"
+"""Networks learnt from captions, and a bare noun is a poor one. The mean of both ranks better than either."""
+_UNRELATED, _PER_BM25, _FOR_EVERY_WORD = -14, 12, 8
+"""Log-odds: a network's for an unrelated picture, and what a text adds. So the keyword "Anna" makes any picture
+a match for that word, while the keyword "red" does not lift a rose above a red bus."""
+_SURE = 4
+"""Log-odds beyond this grow slowly, or the best scores would all round to 1."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """How well the words fit, from 0 to 1 for the best."""
+    """How well the words fit."""
 
+    scores: np.ndarray
+    """By frame id, from 0 to 1, on the same scale for every query."""
     frames: np.ndarray
-    """By frame id."""
+    """By frame id, from 0 to 1 for the best: what is joined with a picture's similarity."""
     files: np.ndarray | None
     """By file id, whether its text matches; None when a network scored every picture."""
+    text: TextSearch
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Seen:
+    log_odds: np.ndarray
+    stretched: np.ndarray
     notes: list[str]
 
 
 def fit_words(
     catalogue: Catalogue, text: str, methods: Sequence[Method], synonyms: PathLike | Sequence[str] | None
 ) -> Fit:
-    """The mean of what captions say and what any indexed network among `methods` sees."""
+    """What captions say and what any indexed network among `methods` sees."""
     if len(text) > MAX_LENGTH:
         raise UsageError(f"The words may have at most {MAX_LENGTH:,} characters.")
     text = text.encode(errors="replace").decode()  # A command line can hold bytes that are not text.
-    seen, notes = _seen(catalogue, text, methods)
+    seen = _seen(catalogue, text, methods)
     if seen is None and not catalogue.fields.has_words():
         raise LookalikeError(
-            "The index has no text to search; load captions with `lookalike index --metadata TABLE`, "
-            "or let a network read the pictures with `lookalike index --method siglip`."
+            f"The index has no text to search. {words_advice(catalogue)} Captions come with --metadata TABLE."
         )
+    search = TextSearch(catalogue, text, _synonym_lines(synonyms))
     files, contents = catalogue.files.shown().T
-    by_file = text_scores(catalogue, text, _synonym_lines(synonyms))
-    matching = by_file[files] > 0
-    read, scores = np.zeros(catalogue.frames.length(), np.float32), by_file[files[matching]]
-    np.maximum.at(read, contents[matching], (scores / scores.max(initial=0)).astype(np.float32))
+    matching = search.scores[files] > 0
+    files, contents = files[matching], contents[matching]
+
+    def by_frame(values: np.ndarray) -> np.ndarray:
+        best = np.zeros(catalogue.frames.length(), np.float32)
+        np.maximum.at(best, contents, values.astype(np.float32))
+        return catalogue.frames.spread(best)
+
+    bm25 = search.scores[files]
+    relative = by_frame(bm25 / bm25.max(initial=0))
     if seen is None:
-        return Fit(catalogue.frames.spread(read), by_file > 0, notes)
-    return Fit((seen + catalogue.frames.spread(read)) / 2 if len(scores) else seen, None, notes)
+        return Fit(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
+    evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.coverage[files] ** 3)
+    frames = (seen.stretched + relative) / 2 if len(files) else seen.stretched
+    # A picture that the network has not seen yet is still found by its text.
+    prior = np.where(np.isinf(seen.log_odds) & (evidence > 0), _UNRELATED, seen.log_odds)
+    return Fit(_chances(prior + evidence), frames, None, search, seen.notes)
+
+
+def _chances(log_odds: np.ndarray) -> np.ndarray:
+    tamed = np.minimum(log_odds, _SURE) + np.log1p(np.maximum(log_odds - _SURE, 0))
+    return np.exp(-np.logaddexp(0, -tamed))
+
+
+def words_advice(catalogue: Catalogue) -> str:
+    return (
+        f"To search by what pictures show, run {index_command(catalogue, '--words')}, "
+        f"which downloads {SIGLIP.megabytes} MB once."
+    )
 
 
 def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
@@ -67,23 +108,24 @@ def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
         raise LookalikeError(f"Cannot read the synonyms in {synonyms}: {error.strerror}.") from None
 
 
-def _seen(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> tuple[np.ndarray | None, list[str]]:
+def _seen(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _Seen | None:
     for descriptor in (each for method in methods for each in method.descriptors):
-        if not descriptor.words:
+        if not (descriptor.words and descriptor.calibration):
             continue
         try:
-            space = open_space(catalogue, Single(descriptor))
+            space = open_space(catalogue, catalogue.parse(str(descriptor)).first)
         except NotIndexed:
             continue
         if not space.count:
             continue
         check_weights(catalogue, descriptor)
-        point = descriptor.words(text, **descriptor.parameters).astype(np.float32)[None]
-        closeness = -space.distances(point, space.take(slice(None)))[0]
+        points = [descriptor.words(each.format(text), **descriptor.parameters) for each in _PHRASINGS]
+        cosines = 1 - space.distances(np.array(points, np.float32), space.take(slice(None))).mean(axis=0)
+        scale, bias = descriptor.calibration(**descriptor.parameters)
+        log_odds = np.where(space.usable, scale * cosines + bias, -np.inf).astype(np.float32)
         # Cosines between words and pictures are small and crowded, so stretch the collection's range.
-        low, high = closeness[space.usable].min(), closeness[space.usable].max()
-        seen = np.where(space.usable, 1 + (closeness - high) / max(1.001 * (high - low), 1e-6), 0)
-        lacking = np.count_nonzero(catalogue.files.shown_contents() > space.usable)
-        notes = [f"{lacking:,} images lack {descriptor}; `lookalike index` fills it in."] if lacking else []
-        return seen.astype(np.float32), notes
-    return None, []
+        low, high = cosines[space.usable].min(), cosines[space.usable].max()
+        stretched = np.where(space.usable, 1 + (cosines - high) / max(1.001 * (high - low), 1e-6), 0)
+        notes = lacking_notes(catalogue, space.usable, str(descriptor))
+        return _Seen(log_odds, stretched.astype(np.float32), notes)
+    return None

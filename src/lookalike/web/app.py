@@ -73,12 +73,13 @@ def _declare_token(schema: dict[str, Any]) -> None:
     schema["security"] = [{"bearer": []}, {"query": []}]
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
+async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail)
     if isinstance(error, RequestValidationError | ValidationError):
         return refusal(422, " ".join(map(_cause, error.errors())))
-    return refusal(503 if isinstance(error, ModelUnavailable) else 400, str(error))
+    status = 503 if isinstance(error, ModelUnavailable) else 400
+    return refusal(status, request.app.state.service.discreet(str(error)))
 
 
 def _cause(problem: Any) -> str:

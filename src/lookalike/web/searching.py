@@ -30,6 +30,9 @@ class SearchOptions(Options):
     image: Examples = Field([], description="Ids of indexed images or of uploads; ID:N is frame N.")
     unlike: Examples = Field([], description="Ids of examples of what is not wanted.")
     text: Text | None = None
+    colour: Examples = Field(
+        [], description="Colours to find, such as red or 1e90ff:30, for 30% of the picture."
+    )
     synonyms: list[Text] = Field(
         [], max_length=200, description="Terms that mean the same, such as heron,egret."
     )
@@ -64,7 +67,7 @@ class Found:
 
 @router.get("/search", response_model=Found)
 async def search(service: Served, options: Annotated[SearchOptions, Query()]) -> Response:
-    """The images most like some indexed images, kept uploads or words."""
+    """The images most like some indexed images, kept uploads, words or colours."""
     return await _answer(service, options, {})
 
 
@@ -107,7 +110,7 @@ async def _answer(service: Service, options: SearchOptions, sent: dict[str, list
     results = await service.ask(service.index.search, query)
     if options.format == "csv":
         return spreadsheet("results", results.as_csv())
-    return Json(Found(results.method, results.notes, results))
+    return Json(Found(results.method, list(map(service.discreet, results.notes)), results))
 
 
 def _example(service: Service, name: str) -> int | bytes | Frame:

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +56,10 @@ class Service:
         """The window for a picture; raises `UsageError` if the one asked for is none."""
         Query(window=asked)
         return asked or self._window
+
+    def discreet(self, message: str) -> str:
+        """Advice names the index's folder, which is for the server's own terminal to show."""
+        return message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
 
     def edition(self) -> str:
         return self.index.browse(ids=[]).edition
