@@ -271,7 +271,7 @@ def test_clear_messages(annotated, options, error, message):
 
 
 def test_memory_is_below_a_byte_for_each_pair(index, tmp_path, monkeypatch):
-    from lookalike.evaluation import uncertainty
+    from lookalike import uncertainty
 
     monkeypatch.setattr(uncertainty, "_CELLS", 1 << 14)  # Its fixed buffer would hide the rest.
     count, random = 2000, np.random.default_rng(0)

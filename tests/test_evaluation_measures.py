@@ -5,7 +5,8 @@ import pytest
 import pytrec_eval
 from scipy import stats
 
-from lookalike.evaluation import measures, uncertainty
+from lookalike import uncertainty
+from lookalike.evaluation import measures
 
 RANKS = [1, 3, 10, 200]
 

@@ -48,7 +48,7 @@ def test_confidence_is_the_share_that_is_right_even_with_few_landmarks(monkeypat
     monkeypatch.setattr(classifier, "_MAX_LANDMARKS", 100)
     points, codes = blobs(3000, 6, 3)
     fit = CrossFit(points[:1000], codes[:1000], assign_folds(codes[:1000], np.arange(1000)))
-    found = fit.without().probabilities(points[1000:])
+    found = fit.classifier.probabilities(points[1000:])
     right = found.argmax(axis=1) == codes[1000:]
     assert 0.5 < right.mean() < 0.9
     assert found.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.04)
@@ -128,3 +128,14 @@ def test_groups_chain_cases_copies_and_frames(index, tmp_path):
         groups = find_groups(catalogue, frames, vectors.array, group_fields(catalogue))
     together = [np.flatnonzero(groups == group).tolist() for group in np.flatnonzero(np.bincount(groups) > 1)]
     assert sorted(together) == [[0, 1, 30], [31, 32]]
+
+
+@pytest.mark.parametrize("landmarks", [2048, 60])
+def test_unlearning_rows_is_fitting_without_them(monkeypatch, landmarks):
+    monkeypatch.setattr(classifier, "_MAX_LANDMARKS", landmarks)
+    points, codes = blobs(300, 4, 2)
+    fit = CrossFit(points, codes, assign_folds(codes, np.arange(300)))
+    rows = np.flatnonzero(fit.folds == 2)
+    unlearnt = fit.without_rows(rows)(points)
+    assert unlearnt == pytest.approx(fit.without_folds(2)(points), abs=2e-3)
+    assert unlearnt[rows] != pytest.approx(fit.classifier.beliefs(points[rows]), abs=0.05)

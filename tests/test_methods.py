@@ -23,7 +23,7 @@ def test_a_recipe_is_its_definition():
     assert isinstance(classic.first, Embedding)
     assert [weight for weight, _ in classic.first.terms] == [1, 0.6, 1, 0.8, 0.4]
     assert [str(stage)[:9] for stage in parse("classic > keypoints").later] == ["diffusion", "keypoints"]
-    assert all(parse(name).descriptors for name in RECIPES)
+    assert all(parse(name, learnt_on="classic-embedding").descriptors for name in RECIPES)
 
 
 def test_a_default_spelled_out_is_the_same_descriptor():

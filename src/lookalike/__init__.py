@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .images import read_image
     from .index import Index
     from .indexing.report import Report, Skip
+    from .learning.labelling import Suggestion, Suggestions
+    from .learning.teaching import Lesson
     from .methods.listing import list_methods
     from .methods.plugins import register
     from .pictures.describing import Quantized, describe, plot_network, quantize
@@ -40,6 +42,7 @@ __all__ = [
     "Hit",
     "Imported",
     "Index",
+    "Lesson",
     "LookalikeError",
     "Lookup",
     "Match",
@@ -55,6 +58,8 @@ __all__ = [
     "Results",
     "Skip",
     "Subset",
+    "Suggestion",
+    "Suggestions",
     "UnreadableImage",
     "UsageError",
     "Vectors",
@@ -80,6 +85,8 @@ __getattr__, __dir__ = lazy_exports(
         "images": "read_image",
         "index": "Index",
         "indexing.report": "Report Skip",
+        "learning.labelling": "Suggestion Suggestions",
+        "learning.teaching": "Lesson",
         "methods.listing": "list_methods",
         "methods.plugins": "register",
         "pictures.describing": "Quantized describe plot_network quantize",

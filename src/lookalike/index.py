@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from .images import GivenWindow, Source
     from .indexing.job import Job
     from .indexing.report import Report
+    from .learning.labelling import Suggestions
+    from .learning.teaching import Lesson
     from .metadata.filters import Where
     from .search.browsing import Entry, Page
     from .search.collection_vectors import Vectors
@@ -82,6 +84,10 @@ class Index:
         try:
             with sole_writer(self.folder, create) as catalogue:
                 yield catalogue
+                if catalogue.lessons.request():
+                    from .learning.teaching import keep_up
+
+                    keep_up(catalogue)
         except OSError as error:
             raise LookalikeError(
                 f"Cannot write the index at {self.folder}: {error.strerror or error}."
@@ -566,6 +572,81 @@ class Index:
         options = EvaluationOptions(**fields_in(EvaluationOptions, locals()))
         with self._reading() as catalogue:
             return evaluate(catalogue, listed(method), options)
+
+    def learn(
+        self,
+        labels: str | None = None,
+        *,
+        exclude_same: str | Sequence[str] | None = None,
+        method: str | None = None,
+        progress: Progress | None = None,
+    ) -> Lesson:
+        """Fit the recipe `learned` to the images' labels, and make it the default if it gains on unseen cases.
+
+        From then on it follows the images and their labels, until `remove(method="learned")`.
+
+        Parameters
+        ----------
+        labels : str, optional
+            The field that gives each image's class; by default the name of its folder. "folder:2" is the one above.
+        exclude_same : str or list of str, optional
+            Fields whose values cross-validation keeps together, beside patient, case, study and series.
+        method : str, optional
+            Learn from its vectors; by default from those of every network that the index holds.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Lesson
+
+        Examples
+        --------
+        >>> index.learn("species").classes
+        3
+        >>> index.search("query.jpg", method="learned")[0].metadata["species"]
+        'birds'
+        """
+        from .learning.teaching import learn
+        from .learning.training import Request
+
+        with self._writing() as catalogue:
+            return learn(catalogue, Request(labels, method, listed(exclude_same)), progress or no_progress)
+
+    def label(
+        self,
+        images: Image | Sequence[Image] = None,
+        *,
+        min_confidence: float = 0.6,
+        progress: Progress | None = None,
+    ) -> Suggestions:
+        """Suggest a label for each picture, from what `learn` has learnt. It is no diagnosis.
+
+        Parameters
+        ----------
+        images : image, folder, or list of them, optional
+            By default the indexed pictures that have no label.
+        min_confidence : float
+            Below this, the label is "unsure".
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Suggestions
+            A list of `Suggestion`.
+
+        Examples
+        --------
+        >>> _ = index.learn("species")
+        >>> [os.path.basename(each.path) for each in index.label()]
+        ['pages.tif']
+        """
+        from .learning.labelling import label
+
+        given = None if images is None else listed(images)
+        with self._reading() as catalogue:
+            return label(catalogue, given, min_confidence, progress or no_progress)
 
     def papers(self, folder: PathLike, *, progress: Progress | None = None) -> dict[str, Any]:
         """Add Corel-1K with the papers' methods, and measure their tables again.

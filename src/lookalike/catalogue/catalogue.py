@@ -8,13 +8,15 @@ import numpy as np
 
 from ..descriptors import REGISTRY
 from ..errors import UsageError
-from ..methods import Method, parse
+from ..methods import Method, parse, with_implied
+from ..methods.recipes import LEARNED
 from . import thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
 from .fields import Fields
 from .files import Files
 from .frames import Frames
+from .lessons import Lessons
 from .slices import Slices
 from .vectors import Vectors
 
@@ -27,14 +29,16 @@ class Catalogue:
         self.frames = Frames(self.database)
         self.slices = Slices(self.database)
         self.vectors = Vectors(self.database)
+        self.lessons = Lessons(self.database)
         self.fields = Fields(self.database)
         self.cells = Cells(self.database, self.fields)
         self.loose_cells = LooseCells(self.database, self.fields)
 
     def parse(self, text: str) -> Method:
-        """The method that `text` spells, which may name vectors imported into this index."""
+        """The method that `text` spells, which may name this index's imported vectors and what it has learnt."""
         key = "method", text, *REGISTRY.values()  # A notebook may register a descriptor again.
-        return self.database.remember(key, lambda: parse(text, self.vectors.imported()))
+        learnt_on = model.embedding if (model := self.lessons.model()) else None
+        return self.database.remember(key, lambda: parse(text, self.vectors.imported(), learnt_on))
 
     def kept_methods(self, complain: bool = False) -> list[Method]:
         """The methods that the index keeps up to date, less those whose plug-in is not loaded."""
@@ -45,6 +49,15 @@ class Catalogue:
             except UsageError as error:
                 if complain:
                     logging.getLogger("lookalike").warning(f"Not updating {text!r}: {error}")
+        return methods
+
+    def preferred_methods(self, learned: bool = True) -> list[Method]:
+        """What a search without a method tries, in order. `learned` leads if it showed a gain."""
+        methods, model = with_implied(self.kept_methods()), self.lessons.model()
+        methods = [method for method in methods if not method.is_learned]
+        if learned and model and model.is_default:
+            with contextlib.suppress(UsageError):  # Its plug-in is not loaded.
+                methods.insert(0, self.parse(LEARNED))
         return methods
 
     def shown_frames(self) -> np.ndarray:

@@ -173,6 +173,10 @@ _FORMAT_3 = """
     INSERT INTO slices (frame, series)
     SELECT frames.id, series_number(metadata, digest) FROM contents JOIN frames ON frames.id = contents.id
     WHERE instr(metadata, '"format": "DICOM"');
+
+    -- One row at most: which labels to learn, as JSON, and the model that was last fitted to them.
+    CREATE TABLE lesson (request TEXT NOT NULL, model TEXT, token INTEGER NOT NULL DEFAULT (random()));
+    CREATE TABLE lesson_arrays (name TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL, data BLOB NOT NULL);
     """
 
 

@@ -12,11 +12,11 @@ import typer
 
 from lookalike import LookalikeError, UsageError
 
-from . import clustering, duplicates, evaluating, exchanging, indexing, pictures, searching, serving
+from . import clustering, duplicates, evaluating, exchanging, indexing, learning, pictures, searching, serving
 from .app import app
 from .output import say, show_messages
 
-_COMMANDS = evaluating, exchanging, clustering, duplicates, indexing, pictures, searching, serving
+_COMMANDS = evaluating, exchanging, clustering, duplicates, indexing, learning, pictures, searching, serving
 """Importing them registers their commands."""
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import uncertainty
 from ..plots.figures import check_format
 from ..spreadsheet import csv_bytes
-from . import measures, uncertainty
+from . import measures
 from .collection import Trial
 from .options import PathLike
 

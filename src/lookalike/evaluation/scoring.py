@@ -10,6 +10,8 @@ import numpy as np
 from ..arguments import listed
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, UnreadableImage
+from ..learning.holding_out import HeldOutSpace
+from ..learning.training import Request, Training
 from ..progress import no_progress
 from ..search.examples import Example
 from ..search.question import Question
@@ -34,6 +36,9 @@ class _Evaluator:
     def __init__(self, catalogue: Catalogue, methods: list[str], options: EvaluationOptions) -> None:
         self.catalogue, self.options, self.notes = catalogue, options, list[str]()
         self.rankers = self._choose(methods)
+        self.held_out = (
+            self._hold_out() if any(each.method.is_learned for each in self.rankers.values()) else None
+        )
         self.texts = catalogue.fields.column(options.text_column) if options.text_column else None
         self.methods = [*(ranker.method for ranker in self.rankers.values()), *catalogue.kept_methods()]
         # Methods are compared on the images that all of them can rank.
@@ -58,6 +63,21 @@ class _Evaluator:
                 rankers[method if method and len(distances) < 2 else str(ranker.method)] = ranker
                 self.notes += notes
         return rankers
+
+    def _hold_out(self) -> HeldOutSpace:
+        """Have every method that labels reach rank in a space that can hide a query's."""
+        request = Request(**self.catalogue.lessons.request() or {})
+        request = request._replace(exclude_same=[*request.exclude_same, *listed(self.options.exclude_same)])
+        training = Training(self.catalogue, request, as_writer=False)
+        space = HeldOutSpace(training, self.catalogue.lessons.arrays("class_weight")["class_weight"].item())
+        self.rankers = {
+            name: Ranker(self.catalogue, each.method, space) for name, each in self.rankers.items()
+        }
+        self.notes.append(
+            "learned is cross-validated: each query is held out of the learning, with its "
+            f"{' and '.join(['copies', *training.fields])}."
+        )
+        return space
 
     def run(self) -> Evaluation:
         options, collection = self.options, self.collection
@@ -103,10 +123,11 @@ class _Evaluator:
             allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
         )
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
-        return {
-            name: self.collection.files_of(ranker.order(question, depth), trial.query)
-            for name, ranker in self.rankers.items()
-        }
+        with self.held_out.hiding(question.liked[0]) if self.held_out else nullcontext():
+            return {
+                name: self.collection.files_of(ranker.order(question, depth), trial.query)
+                for name, ranker in self.rankers.items()
+            }
 
     def _words(self, trial: Trial) -> np.ndarray | None:
         text = self.texts.of(trial.query.id) if self.texts else None

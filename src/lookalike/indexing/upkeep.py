@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, UsageError
+from ..methods.recipes import LEARNED
 from ..vectors import clear, derive
 from .names import as_indexed
 
@@ -36,18 +37,23 @@ def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
 def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
     """Stop keeping these methods, and drop the vectors that no other kept method needs."""
     kept = catalogue.vectors.methods()
+    known = [*kept, LEARNED] if catalogue.lessons.request() else kept
     texts = [" ".join(text.split()) for text in texts]
-    if unknown := [text for text in texts if text not in kept]:
-        raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, kept))}.")
+    if unknown := [text for text in texts if text not in known]:
+        raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, known))}.")
+    if forgets := LEARNED in texts:
+        texts += [method.text for method in catalogue.kept_methods() if method.is_learned]
     others = [method for method in catalogue.kept_methods() if method.text not in texts]
     needed = {descriptor.key for method in others for descriptor in method.descriptors}
     with catalogue.database.writing():
         # What a method needs is unknown while its plug-in is not loaded, so then every vector stays.
-        known = len(others) == len(set(kept) - set(texts))
-        spare = set(catalogue.vectors.tables()) - needed if known else set()
+        certain = len(others) == len(set(kept) - set(texts))
+        spare = set(catalogue.vectors.tables()) - needed if certain and set(kept) & set(texts) else set()
         catalogue.vectors.drop_methods(texts, spare)
-    if spare:
-        clear(catalogue)
+        if forgets:
+            catalogue.lessons.drop()
+    if spare or forgets:
+        clear(catalogue, only_learned=not spare)
         derive(catalogue)
 
 

@@ -3,20 +3,27 @@
 It has a closed form, so leaving a fold out costs one solve. With many points it is Nyström's approximation.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..vectors.classes import Classifier, kernel, softmax
+from ..vectors.classes import Calibration, Classifier, kernel, softmax
 
 FOLDS = 5
 _RIDGE, _JITTER = 0.1, 1e-4
 _MAX_LANDMARKS, _MAX_FITTED = 2048, 25_000
 _MAX_CALIBRATING = 2000
-_UNCALIBRATED = 8.0
-"""A usual sharpness, for when no class has points in two folds."""
+_UNCALIBRATED = Calibration(8.0, 0.05, 0.4)
+"""Usual values, for when no class has points in two folds."""
+_STRANGERS = 0.02
+"""The share of the known classes' pictures that may seem unfamiliar."""
+_SHARPNESSES, _NOISES = np.geomspace(0.5, 256, 37).tolist(), np.r_[0, np.geomspace(0.002, 0.9, 24)]
+_MAX_UNLEARNT = 128
 _CHUNK = 1024
+
+Beliefs = Callable[[np.ndarray], np.ndarray]
 
 
 def assign_folds(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -82,32 +89,66 @@ class CrossFit:
         among = kernel(self._landmarks @ self._landmarks.T).astype(np.float64)
         return _RIDGE * (among + _JITTER * np.eye(len(among)))
 
+    def _system(self, left_out: frozenset[int]) -> tuple[np.ndarray, np.ndarray]:
+        system, targets = self._penalty.copy(), np.zeros((self.classes, len(self._landmarks)))
+        for fold in set(range(FOLDS)) - left_out:
+            system += self._sums[fold][0]
+            targets += self._sums[fold][1]
+        return system, targets.T
+
     def _solved(self, *folds: int) -> np.ndarray:
         if (left_out := frozenset(folds) - {-1}) not in self._weights:
-            system, targets = self._penalty.copy(), np.zeros((self.classes, len(self._landmarks)))
-            for fold in set(range(FOLDS)) - left_out:
-                system += self._sums[fold][0]
-                targets += self._sums[fold][1]
-            self._weights[left_out] = np.linalg.solve(system, targets.T).astype(np.float32)
+            self._weights[left_out] = np.linalg.solve(*self._system(left_out)).astype(np.float32)
         return self._weights[left_out]
 
-    def without(self, *folds: int) -> Classifier:
-        """The classifier that saw no label of these folds; with none, that of all labels."""
-        return Classifier(self._landmarks, self._solved(*folds), self.sharpness)
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self._system(frozenset())[0])
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        """That of all the labels."""
+        return Classifier(self._landmarks, self._solved(), self.calibration)
+
+    def without_folds(self, *folds: int) -> Beliefs:
+        """`Classifier.beliefs`, had these folds no labels."""
+        taught = ~np.isin(self.folds[self.landmark_rows], folds)
+        return self._beliefs(taught, lambda block: block @ self._solved(*folds))
+
+    def without_rows(self, rows: np.ndarray) -> Beliefs:
+        """The same for a few rows, exactly and without a new fit (by Woodbury's identity)."""
+        if len(rows) > _MAX_UNLEARNT:
+            return self.without_folds(*np.unique(self.folds[rows]).tolist())
+        rows, weights = rows[np.isin(rows, self._fitted)], self._solved()
+        own = kernel(self.points[rows] @ self._landmarks.T)
+        pulls, residuals = own @ self._inverse, -(own @ weights)
+        residuals[np.arange(len(rows)), self.codes[rows]] += 1
+        errors = np.linalg.solve(np.eye(len(rows)) - pulls @ own.T, residuals)
+        taught = ~np.isin(self.landmark_rows, rows)
+        return self._beliefs(
+            taught, lambda block: block @ weights - (block @ pulls.T @ errors).astype(np.float32)
+        )
+
+    def _beliefs(self, taught: np.ndarray, scores: Callable[[np.ndarray], np.ndarray]) -> Beliefs:
+        def beliefs(points: np.ndarray) -> np.ndarray:
+            cosines, calibration = points @ self._landmarks.T, self.calibration
+            block = kernel(cosines)
+            cosines[:, ~taught] = -1
+            return calibration.familiarity(cosines) * calibration.probabilities(scores(block))
+
+        return beliefs
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """(rows, classes), each row from the classifier without its fold."""
         scores = np.empty((len(rows), self.classes), np.float32)
         for fold in np.unique(self.folds[rows]).tolist():
             inside = self.folds[rows] == fold
-            scores[inside] = Classifier(self._landmarks, self._solved(fold), 1).scores(
-                self.points[rows[inside]]
-            )
+            scores[inside] = kernel(self.points[rows[inside]] @ self._landmarks.T) @ self._solved(fold)
         return scores
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         """The calibrated form of `scores`. With thousands of classes, ask for few rows at a time."""
-        return softmax(np.float32(self.sharpness) * self.scores(rows))
+        return self.calibration.probabilities(self.scores(rows))
 
     def held_out(self) -> HeldOut:
         """What `probabilities` says of every point, in little memory."""
@@ -128,21 +169,23 @@ class CrossFit:
         return rows[counts.sum(axis=1)[self.codes[rows]] > counts[self.codes[rows], self.folds[rows]]]
 
     @cached_property
-    def sharpness(self) -> float:
-        """Temperature scaling (Guo et al., 2017) on the held-out scores."""
+    def calibration(self) -> Calibration:
+        """Temperature scaling (Guo et al., 2017) and a share of noise, the likeliest for the held-out labels."""
         rows = self.testable[:_MAX_CALIBRATING]
         if not len(rows):
             return _UNCALIBRATED
-        scores = self.scores(rows)
-        # As in Platt's method, the targets allow for one error, or few clean points would give certainty.
-        doubt = 1 / (len(rows) + 2)
-        wanted = (1 - doubt) * scores[np.arange(len(rows)), self.codes[rows]].mean() + doubt * scores.mean()
-        low, high = 0.1, 1000.0
-        for _ in range(14):  # The likelihood is greatest where the expected score is the label's.
-            middle = (low * high) ** 0.5
-            expected = np.vecdot(softmax(np.float32(middle) * scores), scores).mean()
-            low, high = (middle, high) if expected < wanted else (low, middle)
-        return (low * high) ** 0.5
+        scores, losses = self.scores(rows), []
+        # As in Platt's method, one error is allowed for, or a few clean points would give certainty.
+        one_error = float((scores.max(axis=1) - scores.mean(axis=1)).mean())
+        for sharpness in _SHARPNESSES:
+            own = softmax(sharpness * scores)[np.arange(len(rows)), self.codes[rows], None]
+            mixed = (1 - _NOISES) * own + _NOISES / self.classes
+            losses.append(sharpness * one_error - np.log(mixed.clip(1e-30)).sum(axis=0))
+        sharpest, noisiest = np.unravel_index(np.argmin(losses), np.shape(losses))
+        apart = self.folds[rows, None] != self.folds[self.landmark_rows]
+        nearest = np.where(apart, self.points[rows] @ self._landmarks.T, -1).max(axis=1)
+        familiar = float(np.quantile(nearest, _STRANGERS, method="lower"))
+        return Calibration(_SHARPNESSES[sharpest], float(_NOISES[noisiest]), familiar)
 
 
 def _in_turns(codes: np.ndarray) -> np.ndarray:

@@ -15,10 +15,12 @@ from .folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 
 GROUP_FIELDS = ("patient", "patient_id", "case", "case_id", "accession", "study", "series")
 """Pictures that share a value of one of these are not independent."""
+NEIGHBOURS = 12
 
 _IS_UNSORTED = re.compile(r"un(labell?ed|sorted)", re.IGNORECASE).fullmatch
-_NEIGHBOURS = 12
-_SURELY_A_COPY, _MAYBE_A_COPY, _STANDS_OUT = 0.95, 0.75, 0.5
+_SURELY_A_COPY = 0.95
+_LIKELY_A_COPY, _PERHAPS_A_COPY = (0.75, 0.5), (0.6, 0.65)
+"""The least cosine, and the greatest share of the last neighbour's distance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,32 +91,44 @@ def group_fields(catalogue: Catalogue, also: Sequence[str] = ()) -> list[str]:
 
 
 def find_groups(
-    catalogue: Catalogue, frames: np.ndarray, points: np.ndarray, fields: Sequence[str]
+    catalogue: Catalogue, frames: np.ndarray, points: np.ndarray | None, fields: Sequence[str]
 ) -> np.ndarray:
     """For each of `frames`, a number from 0 that it shares with all that a split must not part it from.
 
-    Those are its near copies, judged by `points` (centred unit vectors, one for each frame); the other frames of
+    Those are its near copies, judged by any `points` (centred unit vectors, one for each frame); the other frames of
     its file; and the pictures whose files share its value of one of `fields`, which come from `group_fields`.
     Identical files have one content, and so are together anyway. A content's id serves as a frame's.
     """
-    cosines, rows = nearest_neighbours(points, _NEIGHBOURS)
-    asking, places = np.nonzero(are_copies(cosines) & (rows >= 0))
-    links = [(frames[asking], frames[rows[asking, places]]), (frames, catalogue.frames.contents(frames))]
+    cases = find_cases(catalogue, fields)[frames]
+    if points is not None:
+        cosines, rows = nearest_neighbours(points, NEIGHBOURS)
+        asking, places = np.nonzero(are_copies(cosines) & (rows >= 0))
+        cases = _components(catalogue.frames.length(), cases[asking], cases[rows[asking, places]])[cases]
+    return np.unique(cases, return_inverse=True)[1]
+
+
+def find_cases(catalogue: Catalogue, fields: Sequence[str]) -> np.ndarray:
+    """By frame id, the lowest frame that its file and the values of these fields connect it with."""
+    frames = np.arange(catalogue.frames.length())
+    links, nodes = [(frames, catalogue.frames.contents(frames))], len(frames)
     files, contents = catalogue.files.shown().T
-    nodes = catalogue.frames.length()
     for name in fields:  # Each value is a node of the graph too.
         column = catalogue.fields.column(name)
         codes = column.codes[files]
         links.append((contents[codes >= 0], nodes + codes[codes >= 0].astype(np.int64)))
         nodes += len(column.values)
     ones, others = (np.concatenate(ends) for ends in zip(*links, strict=True))
-    return np.unique(_components(nodes, ones, others)[frames], return_inverse=True)[1]
+    return _components(nodes, ones, others)[frames]
 
 
-def are_copies(cosines: np.ndarray) -> np.ndarray:
-    """Which of each row's nearest neighbours are very close, or far closer than the last of them."""
-    stands_out = 1 - cosines <= _STANDS_OUT * (1 - cosines[:, -1:].clip(0))
-    return (cosines >= _SURELY_A_COPY) | ((cosines >= _MAYBE_A_COPY) & stands_out)
+def are_copies(cosines: np.ndarray, perhaps: bool = False) -> np.ndarray:
+    """Which of each row's `NEIGHBOURS` nearest are very close, or far closer than the last of them.
+
+    `perhaps` also catches most crops and turns; but chained from picture to picture, it would join whole classes.
+    """
+    least, share = _PERHAPS_A_COPY if perhaps else _LIKELY_A_COPY
+    stands_out = 1 - cosines <= share * (1 - cosines[:, -1:].clip(0))
+    return (cosines >= _SURELY_A_COPY) | ((cosines >= least) & stands_out)
 
 
 def _components(nodes: int, ones: np.ndarray, others: np.ndarray) -> np.ndarray:

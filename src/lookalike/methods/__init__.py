@@ -1,10 +1,22 @@
 """Recipes and their little syntax."""
 
-from .stages import Embedding, Measure, Method, Reranker, Single, Stage, Sum, descriptors_of
+from .stages import (
+    Embedding,
+    Learned,
+    Measure,
+    Method,
+    Reranker,
+    Single,
+    Stage,
+    Sum,
+    descriptors_of,
+    summands,
+)
 from .syntax import parse, with_implied
 
 __all__ = [
     "Embedding",
+    "Learned",
     "Measure",
     "Method",
     "Reranker",
@@ -13,5 +25,6 @@ __all__ = [
     "Sum",
     "descriptors_of",
     "parse",
+    "summands",
     "with_implied",
 ]

@@ -23,6 +23,7 @@ RECIPES = {
         "Finds the query's main object, or what is in --region, anywhere in a picture, and says where.",
     ),
     "lfcbirm": Recipe("2*ehd + csd(bins=32) + cedd", "The medical method of Shatnawi et al. (2020)."),
+    "learned": Recipe("learned-embedding > diffusion", "Ranks by your own labels, after `lookalike learn`."),
     "neural-embedding": Recipe(
         "embed(dino, 0.35*classic-embedding, size=192, whiten=0.1)", "neural without its re-ranking."
     ),
@@ -34,6 +35,8 @@ RECIPES = {
 DEFAULT = "neural"
 REGIONS = "objects"
 """What a search by a region prefers, if it covers the index."""
+LEARNED, LEARNED_EMBEDDING = "learned", "learned-embedding"
+"""The second is defined by each index that has learnt."""
 WORDS = "siglip"
 """What `index --words` adds."""
 BEST_FIRST = ("neural-best", "neural", "siglip", "classic")

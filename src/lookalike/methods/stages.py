@@ -36,6 +36,17 @@ class Embedding:
 
 
 @dataclass(frozen=True, eq=False)
+class Learned(Embedding):
+    """Its one term, an embedding, joined with the classes that the index has learnt on that."""
+
+    @property
+    def base(self) -> Embedding:
+        ((_, base),) = self.terms
+        assert isinstance(base, Embedding)
+        return base
+
+
+@dataclass(frozen=True, eq=False)
 class Sum:
     """Weighted distances, each divided by the typical distance between two images."""
 
@@ -85,6 +96,11 @@ class Method:
         return descriptors_of(self.first, *self.later)
 
     @property
+    def is_learned(self) -> bool:
+        """Whether labels reach its ranking."""
+        return any(isinstance(stage, Learned) for measure in self.measures for stage in summands(measure))
+
+    @property
     def depth(self) -> int:
         """The longest shortlist that a re-ranker asks for."""
         rerankers = [stage for stage in self.later if isinstance(stage, Reranker)]
@@ -116,6 +132,13 @@ def descriptors_of(*stages: Stage) -> list[Descriptor]:
                 yield from within(term)
 
     return list({each.key: each for stage in stages for each in within(stage)}.values())
+
+
+def summands(measure: Measure) -> list[Single | Embedding]:
+    """The parts of a sum, however nested, or else the measure itself. Each has a matrix."""
+    if isinstance(measure, Sum):
+        return [stage for _, term in measure.terms for stage in summands(term)]
+    return [measure]
 
 
 def _weighted(stage: Embedding | Sum) -> list[str]:

@@ -19,8 +19,8 @@ from ..descriptors.registry import NAME, Setting, checked
 from ..errors import UsageError, require
 from ..rerankers import RERANKERS
 from .plugins import load_plugins
-from .recipes import BEST_FIRST, RECIPES
-from .stages import Embedding, Measure, Method, Reranker, Single, Stage, Sum
+from .recipes import BEST_FIRST, LEARNED_EMBEDDING, RECIPES
+from .stages import Embedding, Learned, Measure, Method, Reranker, Single, Stage, Sum
 
 MAX_LENGTH = 1000
 MAX_BRACKETS = 50
@@ -29,13 +29,16 @@ _NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _TOKEN = re.compile(rf"{_NUMBER}|{NAME}|\S", re.IGNORECASE)
 
 
-def parse(text: str, extra: Mapping[str, Descriptor] | None = None) -> Method:
-    """The method that `text` spells. `extra` holds descriptors beyond the registry's."""
+def parse(text: str, extra: Mapping[str, Descriptor] | None = None, learnt_on: str | None = None) -> Method:
+    """The method that `text` spells.
+
+    `extra` holds descriptors beyond the registry's, and `learnt_on` is the embedding that labels were learnt on.
+    """
     require(
         len(text) <= MAX_LENGTH and text.count("(") <= MAX_BRACKETS,
         f"A method may have at most {MAX_LENGTH} characters and {MAX_BRACKETS} pairs of brackets.",
     )
-    first, *later = _Parser(text, extra or {}).whole()
+    first, *later = _Parser(text, extra or {}, learnt_on).whole()
     if isinstance(first, Reranker):
         raise UsageError(f"{first.name} only reorders; put a stage before it, as in 'cedd > {first.name}'.")
     return Method(" ".join(text.split()), first, tuple(later))
@@ -56,8 +59,8 @@ def _main_recipes() -> list[Method]:
 class _Parser:
     """Each rule returns the stages of a cascade; most of them return one."""
 
-    def __init__(self, text: str, extra: Mapping[str, Descriptor]) -> None:
-        self.text, self.extra = text, extra
+    def __init__(self, text: str, extra: Mapping[str, Descriptor], learnt_on: str | None) -> None:
+        self.text, self.extra, self.learnt_on = text, extra, learnt_on
         self.tokens: list[str] = _TOKEN.findall(text)
 
     def peek(self, ahead: int = 0) -> str:
@@ -141,16 +144,27 @@ class _Parser:
         require(
             0 < len(blocks) == len(terms), "embed takes descriptors or embeddings, as in embed(hsv, lbp)."
         )
+        require(
+            not any(isinstance(block, Learned) for _, block in blocks),
+            f"embed cannot take {LEARNED_EMBEDDING}; add them instead, as in '{LEARNED_EMBEDDING} + cedd'.",
+        )
         return Embedding(blocks, size, whiten)
 
     def named(self, name: str, settings: dict[str, Setting]) -> list[Stage]:
         if name in RECIPES:
             checked(name, {}, settings)
-            first, *later = _Parser(RECIPES[name].text, self.extra).whole()
+            first, *later = _Parser(RECIPES[name].text, self.extra, self.learnt_on).whole()
             return [
                 replace(first, recipe=name) if isinstance(first, Embedding) and not later else first,
                 *later,
             ]
+        if name == LEARNED_EMBEDDING:
+            checked(name, {}, settings)
+            if self.learnt_on is None:
+                raise UsageError("The index has learnt no labels; run `lookalike learn` first.")
+            (base,) = _Parser(self.learnt_on, self.extra, None).whole()
+            assert isinstance(base, Embedding)
+            return [Learned(((1.0, base),), recipe=name)]
         if name in RERANKERS:
             kind = RERANKERS[name]
             needed = tuple(REGISTRY[each] for each in kind.descriptors)

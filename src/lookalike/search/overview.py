@@ -1,5 +1,6 @@
 """What an index holds, for `info`."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,19 @@ from ..catalogue import Catalogue
 from ..catalogue.files import State
 from ..catalogue.schema import FORMAT_VERSION
 from ..descriptors import Descriptor
+from ..errors import UsageError
 from ..indexing.roots import is_offline
-from ..methods import Method, descriptors_of, with_implied
+from ..methods import Method, descriptors_of
+from ..methods.recipes import LEARNED
 
 
 def overview(catalogue: Catalogue) -> dict[str, Any]:
     images, missing = catalogue.files.counts()
-    held = with_implied(catalogue.kept_methods())
+    held = catalogue.preferred_methods()
+    held += [method for method in catalogue.kept_methods() if method.text not in map(str, held)]
+    if (model := catalogue.lessons.model()) and LEARNED not in map(str, held):
+        with suppress(UsageError):  # Its plug-in is not loaded.
+            held.append(catalogue.parse(LEARNED))
     held += [catalogue.parse(name) for name in catalogue.vectors.imported() if name not in map(str, held)]
     # Methods share descriptors, as neural does all of classic's.
     descriptors = {each.key: each for method in held for each in method.descriptors}
@@ -42,6 +49,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
         "folders": folders,
         "methods": methods,
         "default_method": min(methods, key=lambda method: method["lacking"])["name"] if methods else None,
+        "learned": model.record["lesson"] if model else None,
         "fields": catalogue.fields.names(),
         "text": catalogue.fields.has_words()
         or any(each.words for method in held for each in method.descriptors),

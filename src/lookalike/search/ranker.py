@@ -9,7 +9,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, NotIndexed
-from ..methods import Method, Reranker, with_implied
+from ..methods import Method, Reranker
 from ..rerankers import Ranking
 from ..vectors import ExactScan, Rows, lowest
 from .probe import Probe
@@ -24,9 +24,11 @@ SHORTLIST = 300
 class Ranker:
     """Searches and evaluations both rank through this."""
 
-    def __init__(self, catalogue: Catalogue, method: Method) -> None:
+    def __init__(self, catalogue: Catalogue, method: Method, learned: Space | None = None) -> None:
         self.catalogue, self.method = catalogue, method
-        self.spaces: dict[object, Space] = {stage: open_space(catalogue, stage) for stage in method.measures}
+        self.spaces: dict[object, Space] = {
+            stage: open_space(catalogue, stage, learned) for stage in method.measures
+        }
         self.first = self.spaces[method.first]
         self.usable = self.first.usable
         """By frame id, whether every stage can place it."""
@@ -147,10 +149,13 @@ def _finished(question: Question, ranking: Ranking) -> Ranking:
 
 
 def choose_ranker(
-    catalogue: Catalogue, method: str | None, distance: str | None = None
+    catalogue: Catalogue, method: str | None, distance: str | None = None, learned: bool = True
 ) -> tuple[Ranker, list[str]]:
-    """The ranker of `method`, or else of the best that covers every image; and notes on what is lacking."""
-    wanted = [catalogue.parse(method)] if method else with_implied(catalogue.kept_methods())
+    """The ranker of `method`, or else of the best that covers every image; and notes on what is lacking.
+
+    Without `learned`, the best is one that no label reaches.
+    """
+    wanted = [catalogue.parse(method)] if method else catalogue.preferred_methods(learned)
     tried: list[tuple[Ranker, int]] = []
     for each in wanted:
         try:
@@ -178,7 +183,7 @@ def choose_ranker(
 
 
 def _not_indexed(catalogue: Catalogue, method: Method) -> LookalikeError:
-    remedy = f"lookalike index --method {shlex.quote(method.text)}"
+    remedy = "lookalike index" + ("" if method.is_learned else f" --method {shlex.quote(method.text)}")
     if all(descriptor.key in catalogue.vectors.tables() for descriptor in method.descriptors):
         return NotIndexed(f"{method} has changed since it was indexed; compute it again with `{remedy}`.")
     return NotIndexed(f"The index does not hold {method}; add it with `{remedy}`.")

@@ -31,7 +31,7 @@ class Selection:
 
 
 def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Selection:
-    ranker, notes = choose_ranker(catalogue, method)
+    ranker, notes = choose_ranker(catalogue, method, learned=False)  # It would only find the labels again.
     for note in notes:
         logging.getLogger("lookalike").warning(note)
     space, shown = ranker.first, files_on_disk(catalogue, matching_files(catalogue, where))

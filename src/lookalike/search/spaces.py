@@ -13,7 +13,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..distances import measure
-from ..methods import Embedding, Measure, Single, Sum, descriptors_of
+from ..methods import Embedding, Learned, Measure, Single, Sum, descriptors_of
 from ..vectors import ExactScan, Matrix, Rows, matrix_of
 from .examples import Example
 
@@ -137,6 +137,16 @@ class EmbeddingSpace(Space):
         return _summed([(str(term), part) for (_, term), part in zip(self.stage.terms, parts, strict=True)])
 
 
+class LearnedSpace(EmbeddingSpace):
+    def __init__(self, stage: Learned, matrix: Matrix, shown: np.ndarray, class_width: int) -> None:
+        super().__init__(stage, matrix, shown)
+        self._spans = {str(stage.base): np.s_[:, :-class_width], "labels": np.s_[:, -class_width:]}
+
+    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        points, block = self.locate(examples), self.take(rows)
+        return {name: points[span] @ block[span].T for name, span in self._spans.items()}
+
+
 class SumSpace(Space):
     def __init__(self, terms: list[tuple[float, Space]], shown: np.ndarray) -> None:
         super().__init__(np.minimum.reduce([space.tiebreaks for _, space in terms]), shown)
@@ -166,13 +176,22 @@ class SumSpace(Space):
         )
 
 
-def open_space(catalogue: Catalogue, stage: Measure) -> Space:
-    """The space of `stage` as of the catalogue's snapshot; the same object until something changes."""
+def open_space(catalogue: Catalogue, stage: Measure, learned: Space | None = None) -> Space:
+    """The space of `stage` as of the catalogue's snapshot; the same object until something changes.
+
+    `learned` stands in for the index's own learned space, as one with some labels held out does.
+    """
     remember, shown = catalogue.database.remember, catalogue.shown_frames()
     if isinstance(stage, Sum):
-        terms = [(weight, open_space(catalogue, term)) for weight, term in stage.terms]
-        return remember(tuple(terms), lambda: SumSpace(terms, shown))
+        terms = [(weight, open_space(catalogue, term, learned)) for weight, term in stage.terms]
+        return SumSpace(terms, shown) if learned else remember(tuple(terms), lambda: SumSpace(terms, shown))
+    if learned and isinstance(stage, Learned):
+        return learned
     matrix = matrix_of(catalogue, stage)
+    if isinstance(stage, Learned):
+        assert matrix.projection
+        width = matrix.projection.arrays["class_axes"].shape[1]
+        return remember((stage, matrix), lambda: LearnedSpace(stage, matrix, shown, width))
     if isinstance(stage, Single):
         return remember((stage, matrix), lambda: SingleSpace(stage, matrix, shown))
     return remember((stage, matrix), lambda: EmbeddingSpace(stage, matrix, shown))

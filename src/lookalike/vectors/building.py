@@ -6,9 +6,10 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..catalogue.vectors import VectorTable
-from ..methods import Embedding, Single
+from ..methods import Embedding, Learned, Single
 from . import ivf
 from .indexes import lowest
+from .learned import LearnedProjection
 from .projection import SAMPLE_SIZE, Projection, Raw
 from .storage import Manifest, Stored
 
@@ -23,11 +24,21 @@ _CHUNK = 1024
 
 
 def projection_of(stage: Single | Embedding, stored: Stored) -> Projection | None:
-    return (
-        Projection(stage, stored.arrays)
-        if isinstance(stage, Embedding) and "sample" in stored.arrays
-        else None
-    )
+    if isinstance(stage, Learned):
+        return LearnedProjection(stage.base, stored.arrays)
+    if isinstance(stage, Embedding) and "sample" in stored.arrays:
+        return Projection(stage, stored.arrays)
+    return None
+
+
+def few_of_each_file(catalogue: Catalogue, frames: np.ndarray, tiebreaks: np.ndarray) -> np.ndarray:
+    """A mask by frame id, less most frames of the files that have many."""
+    ids, contents, _ = catalogue.frames.numbered()
+    order = np.lexsort((tiebreaks[ids], contents))
+    places_in_file = np.arange(len(ids)) - np.searchsorted(contents, contents)
+    frames = frames.copy()
+    frames[ids[order][places_in_file >= _SAMPLED_OF_A_FILE]] = False
+    return frames
 
 
 def matches(catalogue: Catalogue, stored: Stored) -> bool:
@@ -55,7 +66,11 @@ class Update:
         self._absent, found = catalogue.vectors.covered(tables, len(held) - 1, np.flatnonzero(held == 0)).T
         self._tiebreaks = np.zeros(max(len(held), catalogue.frames.length()), np.uint32)
         self._tiebreaks[: len(held)], self._tiebreaks[self._absent] = held, found
-        settled = self._fit(stage, settle) if isinstance(stage, Embedding) else True
+        settled = True
+        if isinstance(stage, Learned):
+            stored.arrays = stored.arrays or catalogue.lessons.arrays()
+        elif isinstance(stage, Embedding):
+            settled = self._fit(stage, settle)
         self.stored.manifest.revision, self.stored.manifest.settled = catalogue.database.revision(), settled
 
     def _fit(self, embedding: Embedding, settle: bool) -> bool:
@@ -79,11 +94,7 @@ class Update:
 
     def _sample(self, candidates: np.ndarray) -> np.ndarray:
         """Chosen and ordered by content hash, so that neither names nor the order of indexing reach the fit."""
-        ids, contents, _ = self._catalogue.frames.numbered()
-        order = np.lexsort((self._tiebreaks[ids], contents))
-        places_in_file = np.arange(len(ids)) - np.searchsorted(contents, contents)
-        candidates = candidates.copy()
-        candidates[ids[order][places_in_file >= _SAMPLED_OF_A_FILE]] = False
+        candidates = few_of_each_file(self._catalogue, candidates, self._tiebreaks)
         return lowest(
             np.where(candidates, self._tiebreaks[: len(candidates)], np.inf), self._tiebreaks, SAMPLE_SIZE
         )
@@ -97,7 +108,7 @@ class Update:
             self._tiebreaks[self._absent], self._absent = 0, self._absent[:0]
         for start in range(0, len(self._absent), _CHUNK):
             frames = self._absent[start : start + _CHUNK]
-            rows = self._comparable(self._raw(frames), projection)
+            rows = self._comparable(frames, projection)
             manifest.width, manifest.dtype = rows.shape[1], rows.dtype.name
             breaks = np.flatnonzero(np.diff(frames) > 1) + 1
             for first, run in zip(frames[[0, *breaks]], np.split(rows, breaks), strict=True):
@@ -110,7 +121,10 @@ class Update:
         file.flush()
         self.stored.arrays["tiebreaks"] = self._tiebreaks
 
-    def _comparable(self, raw: Raw, projection: Projection | None) -> np.ndarray:
+    def _comparable(self, frames: np.ndarray, projection: Projection | None) -> np.ndarray:
+        raw = self._raw(frames)
+        if isinstance(projection, LearnedProjection):
+            return projection.rows(raw, self._catalogue.frames.contents(frames))
         if isinstance(self._stage, Single):
             return self._stage.descriptor.comparable(raw[self._stage.descriptor.key])
         assert projection
@@ -118,7 +132,7 @@ class Update:
 
     def extend_lists(self, file: IO[bytes]) -> None:
         arrays, filled = self.stored.arrays, self._tiebreaks > 0
-        if "sample" not in arrays or np.count_nonzero(filled) < ivf.FROM_ROWS:
+        if not projection_of(self._stage, self.stored) or np.count_nonzero(filled) < ivf.FROM_ROWS:
             return
         if len(new := unlisted(self.stored)) > ivf.MAX_UNLISTED:
             rows = self.stored.mapped(file, len(filled))

@@ -1,10 +1,13 @@
 """A fitted classifier of unit vectors. `learning/classifier.py` fits it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 _GAMMA = 0.75
+_FADING = 0.1
+"""A point this far below the familiar cosine belongs to no class at all."""
 
 
 def kernel(cosines: np.ndarray) -> np.ndarray:
@@ -17,18 +20,37 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
+class Calibration(NamedTuple):
+    sharpness: float
+    """The inverse temperature of the softmax."""
+    noise: float
+    """The share of labels that the picture says nothing about."""
+    familiar: float
+    """Nearly all new points of the known classes have at least this cosine to some landmark."""
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return (1 - self.noise) * softmax(self.sharpness * scores) + self.noise / scores.shape[1]
+
+    def familiarity(self, cosines: np.ndarray) -> np.ndarray:
+        """A column from each point's cosines to the landmarks: 1, fading to 0 for one that is unlike them all."""
+        return (1 + (cosines.max(axis=1, keepdims=True, initial=-1) - self.familiar) / _FADING).clip(0, 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Classifier:
     landmarks: np.ndarray
-    """(landmarks, width): some of the points that it learnt from."""
+    """(landmarks, width): some of the labelled points."""
     weights: np.ndarray
     """(landmarks, classes)"""
-    sharpness: float
-    """The inverse temperature that turns scores into calibrated probabilities."""
-
-    def scores(self, points: np.ndarray) -> np.ndarray:
-        """(points, classes): near 1 for a point's own class, and near 0 for the others."""
-        return kernel(points @ self.landmarks.T) @ self.weights
+    calibration: Calibration
 
     def probabilities(self, points: np.ndarray) -> np.ndarray:
-        return softmax(np.float32(self.sharpness) * self.scores(points))
+        """(points, classes), supposing that each point is of some class."""
+        return self.calibration.probabilities(kernel(points @ self.landmarks.T) @ self.weights)
+
+    def beliefs(self, points: np.ndarray) -> np.ndarray:
+        """The probabilities, allowing that a point may be of none."""
+        cosines = points @ self.landmarks.T
+        return self.calibration.familiarity(cosines) * self.calibration.probabilities(
+            kernel(cosines) @ self.weights
+        )

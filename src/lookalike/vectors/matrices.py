@@ -17,7 +17,8 @@ from filelock import FileLock, Timeout
 from ..catalogue import Catalogue, is_being_written
 from ..catalogue.vectors import VectorTable
 from ..errors import NotIndexed
-from ..methods import Embedding, Measure, Single, Sum, descriptors_of, with_implied
+from ..methods import Embedding, Learned, Single, descriptors_of, summands, with_implied
+from ..methods.recipes import LEARNED
 from .building import Update, matches, projection_of, unlisted
 from .indexes import ExactScan, VectorIndex
 from .ivf import IvfIndex
@@ -53,23 +54,21 @@ def matrix_of(catalogue: Catalogue, stage: Single | Embedding) -> Matrix:
 def derive(catalogue: Catalogue) -> None:
     """For the writer: settle the matrices of every kept method, so that the next search need not."""
     for method in with_implied(catalogue.kept_methods()):
-        for measure in method.measures:
-            for stage in _with_matrices(measure):
-                with suppress(NotIndexed):
-                    _Source(catalogue, stage).settle()
+        for stage in (stage for measure in method.measures for stage in summands(measure)):
+            with suppress(NotIndexed):
+                settle(catalogue, stage)
 
 
-def clear(catalogue: Catalogue) -> None:
-    """Delete every matrix."""
+def settle(catalogue: Catalogue, stage: Single | Embedding) -> None:
+    """For the writer: make one matrix as a new index would have it."""
+    _Source(catalogue, stage).settle()
+
+
+def clear(catalogue: Catalogue, only_learned: bool = False) -> None:
+    """Delete every matrix, or the one that holds labels."""
     with _lock(catalogue.folder):
-        for folder in _home(catalogue.folder).glob("*/"):
+        for folder in _home(catalogue.folder).glob(f"{LEARNED}/" if only_learned else "*/"):
             sweep(folder, keeping=set())
-
-
-def _with_matrices(measure: Measure) -> list[Single | Embedding]:
-    if isinstance(measure, Sum):
-        return [stage for _, term in measure.terms for stage in _with_matrices(term)]
-    return [measure]
 
 
 def _home(index: Path) -> Path:
@@ -99,7 +98,15 @@ class _Source:
                 raise NotIndexed(f"The index holds no {descriptor}.")
             self._tables.append(table)
         self._tokens = [table.token for table in self._tables]
-        self.folder = _home(catalogue.folder) / xxhash.xxh3_64_hexdigest(repr(_spelled_out(stage)).encode())
+        name = xxhash.xxh3_64_hexdigest(repr(_spelled_out(stage)).encode())
+        if isinstance(stage, Learned):
+            model = catalogue.lessons.model()
+            if not model or model.tables != [table.id for table in self._tables]:
+                raise NotIndexed(
+                    "The vectors that the labels were learnt on have changed; run `lookalike index`."
+                )
+            name, self._tokens = LEARNED, [*self._tokens, model.token]
+        self.folder = _home(catalogue.folder) / name
 
     def still_holds(self, matrix: Matrix | None) -> bool:
         if not matrix or (matrix.source and stamp(matrix.source[0]) != matrix.source[1]):

@@ -1,0 +1,107 @@
+"""The learned space as it would be had a query, its copies and its case never been labelled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..catalogue.fields import HASHED_FIELDS, Column
+from ..methods import Learned
+from ..search.examples import Example
+from ..search.spaces import LearnedSpace, open_space
+from ..vectors import ExactScan, lowest
+from ..vectors.learned import class_axes, class_parts, joined
+from .classifier import FOLDS
+from .labels import NEIGHBOURS, are_copies
+from .training import Training
+
+
+class HeldOutSpace(LearnedSpace):
+    """Rank in it only within `hiding`, and from one thread.
+
+    The query and its group are placed by a classifier that has unlearnt them, their copies and their cases. Other
+    labelled pictures keep their labels, as they do in a real search, unless they are among the `withheld` frames.
+    Those, and the unlabelled ones, are placed by a classifier that saw nothing of the query's fold or of their own.
+    """
+
+    def __init__(self, training: Training, weight: float, withheld: np.ndarray | None = None) -> None:
+        self._training, self._points, stage = training, training.matrix.rows, training.method.first
+        assert isinstance(stage, Learned)
+        self._joined = partial(joined, weight=weight)
+        self._axes = class_axes(len(training.classes), self._points.shape[1])
+        self._rows = self._joined(self._points, self._axes[training.codes])
+        matrix = replace(training.matrix, rows=self._rows, projection=None, index=ExactScan())
+        super().__init__(stage, matrix, training.usable, self._axes.shape[1])
+
+        by_case = np.full(len(training.cases), -1)
+        by_case[training.cases[training.frames]] = training.groups
+        self.groups = by_case[training.cases]
+        """By frame id; −1 if nothing of its case is labelled."""
+        self._fold_of = np.full(training.groups.max() + 2, -1)
+        self._fold_of[training.groups] = training.fit.folds
+        self.folds = self._fold_of[self.groups]
+        """By frame id, likewise."""
+        withheld = np.zeros(len(self.folds), bool) if withheld is None else withheld
+        self._guessed = [(-1, np.flatnonzero(training.usable & (training.codes < 0)))]
+        self._guessed += [(fold, np.flatnonzero(withheld & (self.folds == fold))) for fold in range(FOLDS)]
+        self._guesses: dict[tuple[int, ...], np.ndarray] = {}
+        self._hidden: tuple[int, ...] | None = None
+
+    @contextmanager
+    def hiding(self, example: Example) -> Iterator[None]:
+        point = open_space(self._training.catalogue, self._training.embedding).locate([example])
+        groups, rows = self._related(example, point[0])
+        self._hide(tuple(np.unique(self._fold_of[groups]).tolist()))
+        beliefs = self._training.fit.without_rows(rows)
+        example.known[self.stage] = self._joined(point, class_parts(beliefs, self._axes, point))[0]
+        frames = np.flatnonzero(np.isin(self.groups, groups) & self.usable)
+        before, points = self._rows[frames], self._points[frames]
+        self._rows[frames] = self._joined(points, class_parts(beliefs, self._axes, points))
+        try:
+            yield
+        finally:
+            self._rows[frames] = before
+
+    def _related(self, example: Example, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The labelled groups that this picture belongs to; and their rows, with the cases of its possible copies."""
+        training, content = self._training, example.content or 0
+        cosines = np.r_[
+            np.where(training.frames == content, -1, training.points @ point), np.full(NEIGHBOURS, -1)
+        ]
+        nearest = lowest(-cosines, np.arange(len(cosines)), NEIGHBOURS)
+        copies = nearest[are_copies(cosines[nearest][None], perhaps=True)[0]]
+        groups = [self.groups[[content]]]
+        if training.taught[content] < 0:
+            groups.append(training.groups[copies[:1]])
+        if not training.usable[content] and self._identifiers:
+            files, contents = training.catalogue.files.shown().T
+            own = training.catalogue.fields.with_keyed(example.decoded.metadata)
+            for name, column in self._identifiers.items():
+                if name in own and own[name] in column.values:
+                    groups.append(
+                        self.groups[contents[column.codes[files] == column.values.index(own[name])]]
+                    )
+        found, cases = np.setdiff1d(np.concatenate(groups), [-1]), training.cases[training.frames]
+        return found, np.flatnonzero(np.isin(training.groups, found) | np.isin(cases, cases[copies]))
+
+    @cached_property
+    def _identifiers(self) -> dict[str, Column]:
+        """The fields that tell the case of a picture which is not in the index."""
+        fields = self._training.catalogue.fields
+        return {name: fields.own_column(name) for name in HASHED_FIELDS if name in self._training.fields}
+
+    def _hide(self, folds: tuple[int, ...]) -> None:
+        """Give the unlabelled and the withheld frames the beliefs of a classifier without these folds or theirs."""
+        if folds == self._hidden:
+            return
+        if folds not in self._guesses:
+            parts = [
+                class_parts(self._training.fit.without_folds(*folds, own), self._axes, self._points[frames])
+                for own, frames in self._guessed
+                if len(frames)
+            ]
+            self._guesses[folds] = np.concatenate([self._axes[:0], *parts])
+        frames = np.concatenate([frames for _, frames in self._guessed])
+        self._rows[frames], self._hidden = self._joined(self._points[frames], self._guesses[folds]), folds

@@ -1,0 +1,147 @@
+"""What there is to learn from: the labelled frames, the vectors that they are seen through, and their folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..catalogue import Catalogue
+from ..descriptors import Descriptor
+from ..errors import LookalikeError, require
+from ..methods import Embedding, Method, Single, descriptors_of, parse
+from ..methods.recipes import LEARNED
+from ..search.ranker import choose_ranker
+from ..vectors import matrix_of, settle
+from ..vectors.building import few_of_each_file
+from .classifier import CrossFit, assign_folds
+from .labels import find_cases, find_groups, group_fields, read_labels
+
+MAX_CLASSES = 10_000
+_BESIDE_NETWORKS = "classic-embedding"
+
+
+class Request(NamedTuple):
+    """The arguments of `Index.learn`."""
+
+    labels: str | None
+    method: str | None
+    exclude_same: Sequence[str]
+
+
+class Training:
+    """Making one is quick, and raises `LookalikeError` if there is nothing to learn. The fit is made on demand."""
+
+    def __init__(self, catalogue: Catalogue, request: Request, as_writer: bool) -> None:
+        self.catalogue, self.request = catalogue, request
+        self.labels = read_labels(catalogue, request.labels)
+        self.fields = group_fields(catalogue, request.exclude_same)
+        self.cases = find_cases(catalogue, self.fields)
+        self.baseline = choose_ranker(catalogue, None, learned=False)[0]
+        self.embedding = _asked(catalogue, request.method) or _every_network(catalogue, self.baseline.method)
+        if as_writer:
+            settle(catalogue, self.embedding)
+        self.matrix = matrix_of(catalogue, self.embedding)
+        self.usable = catalogue.shown_frames() & (self.matrix.tiebreaks > 0)
+        self.pictures = self.usable & catalogue.files.shown_contents()
+        codes = np.where(self.usable, self.labels.by_content, -1)
+        present = np.unique(codes[codes >= 0])
+        self.classes = [self.labels.names[code] for code in present]
+        self._refuse_too_few_or_many()
+        self.taught = np.where(codes >= 0, np.searchsorted(present, codes), -1)
+        """By content id, the place of its label in `classes`, or −1."""
+
+    def _refuse_too_few_or_many(self) -> None:
+        source, count = self.labels.source, len(self.classes)
+        remedy = "give each class a folder, or name a column with --labels"
+        if count == 0:
+            raise LookalikeError(f"No indexed image has a label from its {source}; {remedy}.")
+        if count == 1:
+            raise LookalikeError(
+                f"Every labelled image has the same {source}, {self.classes[0]!r}, and learning needs two "
+                f"classes or more; {remedy}."
+            )
+        if count > MAX_CLASSES:
+            raise LookalikeError(
+                f"The {source} gives {count:,} classes, and at most {MAX_CLASSES:,} can be learnt; {remedy}."
+            )
+
+    @cached_property
+    def method(self) -> Method:
+        return parse(LEARNED, self.catalogue.vectors.imported(), str(self.embedding))
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """By frame id, its file's class or −1."""
+        return np.where(self.usable, self.catalogue.frames.spread(self.taught), -1)
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """Those that are learnt from, in an order that neither names nor the order of indexing affect."""
+        tiebreaks = self.matrix.tiebreaks
+        frames = np.flatnonzero(
+            few_of_each_file(self.catalogue, self.codes >= 0, tiebreaks) | (self.taught >= 0)
+        )
+        return frames[np.argsort(tiebreaks[frames], kind="stable")]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.matrix.rows[self.frames]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """For each of `frames`."""
+        return find_groups(self.catalogue, self.frames, self.points, self.fields)
+
+    @cached_property
+    def fit(self) -> CrossFit:
+        codes = self.codes[self.frames]
+        return CrossFit(self.points, codes, assign_folds(codes, self.groups))
+
+
+def _asked(catalogue: Catalogue, text: str | None) -> Embedding | None:
+    if not text:
+        return None
+    method = choose_ranker(catalogue, text)[0].method
+    require(
+        not method.is_learned, "--method names the vectors to learn from, such as neural or imported ones."
+    )
+    if isinstance(method.first, Embedding):
+        return method.first
+    return _embedded(descriptors_of(method.first))
+
+
+def _every_network(catalogue: Catalogue, default: Method) -> Embedding:
+    """The default's own embedding, unless that leaves out a network that has described as many pictures."""
+
+    def lacking(descriptors: list[Descriptor]) -> set[int] | None:
+        tables = list(filter(None, map(catalogue.vectors.table, descriptors)))
+        frames = {frame for table in tables for frame in catalogue.vectors.lacking(table).tolist()}
+        return frames if len(tables) == len(descriptors) else None
+
+    def covers(descriptors: list[Descriptor]) -> bool:
+        return (frames := lacking(descriptors)) is not None and (
+            not frames or frames <= (lacking(own) or set())
+        )
+
+    own = descriptors_of(default.first)
+    used = {each.key for each in own}
+    held = descriptors_of(
+        *(stage for method in catalogue.preferred_methods(False) for stage in method.measures)
+    )
+    networks = [each for each in held if each.weights and each.distance == "cosine"]
+    further = [each for each in networks if each.key not in used and covers([each])]
+    if isinstance(default.first, Embedding) and not further:
+        return default.first
+    networks = [each for each in networks if each.key in used] + further
+    classic = parse(_BESIDE_NETWORKS).first
+    assert isinstance(classic, Embedding)
+    if not covers(descriptors_of(classic)):
+        return _embedded(own + further)
+    joined = _embedded(networks or own)
+    return replace(joined, terms=(*joined.terms, (0.5, classic)))
+
+
+def _embedded(descriptors: list[Descriptor]) -> Embedding:
+    return Embedding(tuple((1.0, Single(each)) for each in descriptors), size=192, whiten=0.1)

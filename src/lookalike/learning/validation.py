@@ -1,0 +1,104 @@
+"""Whether learning helps: precision of the index's default and of `learned`, for pictures of unseen cases."""
+
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from ..progress import Progress
+from ..search.examples import Example
+from ..search.question import Question
+from ..search.ranker import Ranker
+from ..uncertainty import intervals
+from .holding_out import HeldOutSpace
+from .training import Training
+
+RANK = 10
+CLASS_WEIGHTS = (0.25, 0.5, 0.75)
+"""How much the class counts beside the looks. The more, the more often an edited copy misses its original."""
+_WORTH_MORE_WEIGHT = 0.02
+_MAX_QUERIES = 1000
+_FEWEST_GROUPS = 5
+
+
+class Validation(NamedTuple):
+    queries: int
+    before: float
+    after: float
+    interval: tuple[float, float]
+    """Of the gain, at 95%."""
+    weight: float
+
+
+def validate(training: Training, progress: Progress) -> Validation | None:
+    """At the least class weight that a greater one does not clearly beat.
+
+    None if too few independent pictures have anything to find.
+    """
+    trials = _Trials(training, progress)
+    if len(np.unique(trials.groups)) < _FEWEST_GROUPS:
+        return None
+    before, weight = trials.precisions(None), CLASS_WEIGHTS[0]
+    after = trials.precisions(weight)
+    # Choosing among weights would flatter a gain that is only chance, so it must be clear at the first.
+    for more in CLASS_WEIGHTS[1:] if _interval(after - before, trials.groups)[0] > 0 else ():
+        wanted = after.mean() + _WORTH_MORE_WEIGHT
+        if wanted > 1 or (then := trials.precisions(more)).mean() < wanted:
+            break
+        after, weight = then, more
+    interval = _interval(after - before, trials.groups)
+    return Validation(len(after), float(before.mean()), float(after.mean()), interval, weight)
+
+
+def _interval(gains: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """Twice the bootstrap's variance: two cases that happen to be alike each teach the other, and so count twice."""
+    (ends,) = intervals(gains[:, None], groups, seed=0)
+    low, high = (gains.mean() + 2**0.5 * (ends - gains.mean())).clip(-1, 1).tolist()
+    return low, high
+
+
+class _Trials:
+    """Labelled pictures as queries, each among the pictures of other cases.
+
+    Only labelled results can be judged. If a share s of the pictures is labelled, then the first ten results are
+    stood for by the first 10 s labelled ones, and only the share s of those is given its label: the rest must
+    be placed by a classifier that saw neither them nor the query, as the unlabelled pictures are.
+    """
+
+    def __init__(self, training: Training, progress: Progress) -> None:
+        self._training, self._progress = training, progress
+        rows = _queries(training)
+        rows = rows[np.argsort(training.fit.folds[rows], kind="stable")]
+        _, firsts, places = np.unique(training.groups[rows], return_index=True, return_inverse=True)
+        self._queries, self.groups = training.frames[rows], firsts[places]  # Numbered by no frame's id.
+        self._share = np.count_nonzero(training.taught >= 0) / np.count_nonzero(training.pictures)
+        lots = np.zeros(len(training.codes))
+        lots[training.frames] = np.random.default_rng(0).random(len(training.frames))
+        self._withheld = (training.codes >= 0) & (training.catalogue.frames.spread(lots) > self._share)
+
+    def precisions(self, weight: float | None) -> np.ndarray:
+        """Each query's, with `learned` at this class weight, or else with the index's own default."""
+        training, catalogue = self._training, self._training.catalogue
+        space = HeldOutSpace(training, weight, self._withheld) if weight else None
+        ranker = Ranker(catalogue, training.method, space) if space else training.baseline
+        step = f"Trying {ranker.method}" + (f" at {weight}" if weight else "")
+        usable, files = training.baseline.usable & training.usable, catalogue.files.of_contents(self._queries)
+        rank, precisions = max(1, round(RANK * self._share)), []
+        for content in self._queries.tolist():
+            example = Example.indexed(catalogue, files[content][0])
+            question = Question([example], allowed=usable & (training.cases != training.cases[content]))
+            with space.hiding(example) if space else nullcontext():
+                found = training.codes[ranker.rank(question, round(10 * rank / self._share)).frames]
+            precisions.append(np.sum(found[found >= 0][:rank] == training.codes[content]) / rank)
+            self._progress(step, len(precisions), len(self._queries))
+        return np.array(precisions)
+
+
+def _queries(training: Training) -> np.ndarray:
+    """Places in `training.frames`: the first cover frames whose class has another case."""
+    rows = np.flatnonzero(((training.taught >= 0) & training.baseline.usable)[training.frames])
+    codes, cases = training.taught[training.frames[rows]], training.cases[training.frames[rows]]
+    cases_of_class = np.bincount(
+        np.unique(np.c_[codes, cases], axis=0)[:, 0], minlength=len(training.classes)
+    )
+    return rows[cases_of_class[codes] > 1][:_MAX_QUERIES]

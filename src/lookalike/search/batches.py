@@ -1,0 +1,98 @@
+"""Doing one thing with each of many pictures, on all cores."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+from ..catalogue import Catalogue
+from ..cores import available_cores
+from ..errors import LookalikeError, ModelUnavailable, UnreadableImage
+from ..images import HEAD_BYTES, NotAPicture, could_be_image
+from ..indexing.report import Skip
+from ..indexing.walk import Walk
+from ..progress import Progress
+
+Result = TypeVar("Result")
+
+
+class _Item(NamedTuple):
+    name: str | int
+    image: Any
+    in_folder: bool = False
+
+
+class Batch:
+    """Some images, with each folder's files in its place. Those that fail are added to `skipped`."""
+
+    def __init__(self, catalogue: Catalogue, images: Sequence[Any], skipped: list[Skip]) -> None:
+        self._items, self._skipped = list[_Item](), skipped
+        for place, image in enumerate(images):
+            if not isinstance(image, str | os.PathLike):
+                self._items.append(_Item(place, image))
+            elif not os.path.isdir(path := os.path.abspath(image)):
+                self._items.append(_Item(path, path))
+            else:
+                walk = Walk({path: []}, str(catalogue.folder))
+                self._items += [_Item(file, file, True) for file in sorted(file for file, _ in walk)]
+                for failure in walk.failures.items():
+                    self._skip(*failure)
+
+    def _skip(self, name: object, reason: str) -> None:
+        self._skipped.append(Skip(str(name), reason))
+        logging.getLogger("lookalike").warning(f"Skipped {name}: {reason}")
+
+    def run(
+        self, work: Callable[[Any], Result], step: str, progress: Progress
+    ) -> Iterator[tuple[str | int, Result]]:
+        """Each image's absolute path, or else its place, with its result; in order, as soon as it is known."""
+        for done, (item, future) in enumerate(_in_order(work, self._items)):
+            progress(step, done, len(self._items))
+            try:
+                result = future.result()
+            except ModelUnavailable:
+                raise
+            except LookalikeError as error:
+                self._skip(item.name, str(error).removeprefix(f"{item.name}: "))
+                continue
+            if result is not None:
+                yield item.name, result
+        progress(step, len(self._items), len(self._items))
+
+
+def _in_order(
+    work: Callable[[Any], Result], items: list[_Item]
+) -> Iterator[tuple[_Item, Future[Result | None]]]:
+    """Decoders, kernels and networks all release the GIL, so threads suffice, and they start at once."""
+    cores, waiting = available_cores(), deque[tuple[_Item, Future[Result | None]]]()
+    threads = ThreadPoolExecutor(cores)
+    try:
+        for item in items:
+            waiting.append((item, threads.submit(_result, work, item)))
+            if len(waiting) > 4 * cores:
+                yield waiting.popleft()
+        yield from waiting
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def _result(work: Callable[[Any], Result], item: _Item) -> Result | None:
+    """None for a folder's file that is no picture at all."""
+    if item.in_folder and not _could_be_image(item.image):
+        return None
+    try:
+        return work(item.image)
+    except NotAPicture:
+        if item.in_folder:
+            return None
+        raise
+
+
+def _could_be_image(path: str) -> bool:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return could_be_image(os.path.basename(path), file.read(HEAD_BYTES))
+    except OSError as error:
+        raise UnreadableImage(f"it cannot be read: {error.strerror}") from None
