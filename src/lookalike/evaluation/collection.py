@@ -11,7 +11,7 @@ import numpy as np
 from ..arguments import listed
 from ..catalogue import Catalogue, File
 from ..catalogue.fields import Column, field_name
-from ..catalogue.files import State
+from ..catalogue.files import State, stamp_at
 from ..catalogue.text import searchable
 from ..disk import is_within
 from ..errors import LookalikeError
@@ -109,7 +109,8 @@ class Collection:
             if outcome.digest:
                 indexed = self._catalogue.files.by_paths([path]).get(path)
                 content = self._catalogue.files.content_of(outcome.digest) or 0
-                files.append(File(indexed.id if indexed else 0, path, "", content, False, outcome.digest))
+                number = indexed.id if indexed else 0
+                files.append(File(number, path, stamp_at(path), content, False, outcome.digest))
             elif outcome.reason:
                 walk.failures[path] = outcome.reason
         self._notes += [f"Skipped {path}: {reason}" for path, reason in walk.failures.items()]
