@@ -168,9 +168,9 @@ def test_a_dicomdir_with_icons_is_no_picture():
         decode(written(data))
 
 
-def test_video_is_refused_by_name():
-    with pytest.raises(UnreadableImage, match="MPEG2"):
-        decode(file(GREY, syntax=uid.MPEG2MPML, encode=bytes))
+def test_a_syntax_that_is_not_read_is_refused_by_name():
+    with pytest.raises(UnreadableImage, match="SMPTE ST 2110"):
+        decode(file(GREY, syntax=uid.SMPTEST211020UncompressedProgressiveActiveVideo, encode=bytes))
 
 
 def test_the_pixel_limit_holds_for_header_and_stream(monkeypatch):

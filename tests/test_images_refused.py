@@ -25,7 +25,8 @@ TEXTS = [
     b"x" * 128 + b"DICM is how such files begin",
     b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 10 10\n",
     "a,b\n1,2\n".encode("utf-16") * 30,
-    b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom",
+    b"The free mdat atoms are described below\n",
+    b"GATTACA and so on\n".ljust(188) * 9,
     bytes(600),
 ]
 

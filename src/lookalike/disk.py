@@ -6,14 +6,27 @@ import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import xxhash
 
 PathLike = str | os.PathLike[str]
+
+
+class ReportingFile(io.FileIO):
+    """A file for reading that calls `on_read` for each part, to show that a long job is not hung."""
+
+    def __init__(self, path: PathLike, on_read: Callable[[], None] | None) -> None:
+        super().__init__(path)
+        self._on_read = on_read
+
+    def readinto(self, buffer: Any) -> int:
+        if self._on_read:
+            self._on_read()
+        return super().readinto(buffer)
 
 
 def digest_of(data: bytes | io.FileIO | io.BufferedReader) -> bytes:

@@ -216,6 +216,12 @@ class Files:
         """The fields as the file itself gives them, whatever tables say."""
         return json.loads(self._db.value("SELECT metadata FROM contents WHERE id = ?", content))
 
+    def streamed_metadata(self) -> dict[bytes, dict[str, Any]]:
+        """By digest, the own fields of the shown videos and volumes."""
+        sql = """SELECT digest, metadata FROM contents WHERE shown > 0
+            AND (instr(metadata, '"duration": ') OR instr(metadata, '"format": "NIFTI"'))"""
+        return {digest: json.loads(text) for digest, text in self._db.query(sql)}
+
     def contents_of(self, digests: Sequence[bytes]) -> dict[bytes, int]:
         sql = f"SELECT digest, id FROM contents WHERE digest IN ({','.join('?' * len(digests))})"
         return dict(self._db.query(sql, *digests))

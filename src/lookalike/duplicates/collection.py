@@ -4,9 +4,11 @@ import os
 from collections import Counter
 
 from ..catalogue import Catalogue, File
+from ..catalogue.fields import folded
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import DEVELOPED_EXTENSIONS, is_raw_name
+from ..images.live_photos import CLIP_EXTENSIONS, is_clip_of
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
 from .companions import Companions
@@ -23,20 +25,28 @@ class Collection:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.files: dict[bytes, list[File]] = {}
-        """By digest, the oldest first. A RAW file that has its JPEG beside it is left to that."""
-        self.partners: dict[int, File] = {}
-        """By the id of that JPEG."""
+        """By digest, the oldest first. A RAW file or a clip that has its still beside it is left to that."""
+        self.partners: dict[int, list[File]] = {}
+        """By the id of that still."""
+        self.streamed = {
+            digest: (fields["width"], fields["height"])
+            for digest, fields in catalogue.files.streamed_metadata().items()
+        }
+        """The sizes of the videos and volumes. Only their bytes are compared, as no few frames stand for all."""
         self.aliases: dict[int, list[File]] = {}
         """By a file's id, its other names: a link is no copy, and deleting what it leads to would lose both."""
         self.unchecked: list[tuple[File, str]] = []
-        self.companions = Companions()
         roots = catalogue.files.roots().items()
         away = [path for path, root in roots if is_offline(path, root)]
         present = [file for file in catalogue.files.every() if self._is_present(file, away)]
         self._pair_raw_files(present)
-        folded = {raw.id for raw in self.partners.values()}
+        self._pair_clips(present, catalogue)
+        paired = self._paired()
+        self.companions = Companions(
+            {file.path for file in present if file.digest in self.streamed and file.id not in paired}
+        )
         for file in sorted(present, key=age):
-            if file.id not in folded:
+            if file.id not in paired:
                 self.files.setdefault(file.digest, []).append(file)
         for files in self.files.values():
             if files[1:]:
@@ -62,7 +72,31 @@ class Collection:
         for file in files if raws else ():
             stem, ending = os.path.splitext(file.path)
             if ending.lower() in DEVELOPED_EXTENSIONS and stem in raws:
-                self.partners[file.id] = raws.pop(stem)
+                self.partners[file.id] = [raws.pop(stem)]
+
+    def _pair_clips(self, files: list[File], catalogue: Catalogue) -> None:
+        """Names match as they do for `Companions`, which will move the two together."""
+        clips = {
+            _shot_name(file): file
+            for file in files
+            if file.digest in self.streamed and file.path.lower().endswith(CLIP_EXTENSIONS)
+        }
+        raws = self._paired()
+        for file in files if clips else ():
+            clip = None if file.id in raws else clips.get(_shot_name(file))
+            if clip and is_clip_of(*(catalogue.files.own_metadata(each.content) for each in (clip, file))):
+                self.partners.setdefault(file.id, []).append(clips.pop(_shot_name(file)))
+
+    def _paired(self) -> set[int]:
+        return {part.id for parts in self.partners.values() for part in parts}
+
+    def picture_paths(self) -> dict[bytes, list[str]]:
+        """Where each content whose pixels are compared can be read."""
+        return {
+            digest: [file.path for file in files]
+            for digest, files in self.files.items()
+            if digest not in self.streamed
+        }
 
     def _distinct(self, files: list[File]) -> list[File]:
         first: dict[object, File] = {}
@@ -73,8 +107,8 @@ class Collection:
         return sorted(first.values(), key=age)
 
     def names(self, number: int) -> list[int]:
-        """The ids that a file stands for: its own, its links' and its RAW partner's."""
-        others = [*self.aliases.get(number, ()), *filter(None, [self.partners.get(number)])]
+        """The ids that a file stands for: its own, its links' and its partners'."""
+        others = [*self.aliases.get(number, ()), *self.partners.get(number, ())]
         return [number, *(file.id for file in others)]
 
     def give_up(self, digests: set[bytes]) -> None:
@@ -92,6 +126,11 @@ class Collection:
 
     def partner_count(self, path: str) -> int:
         return sum(not ending.endswith(".xmp") for ending in self.companions.of(path))
+
+
+def _shot_name(file: File) -> tuple[str, str]:
+    folder, name = os.path.split(file.path)
+    return folder, folded(os.path.splitext(name)[0])
 
 
 def files_that_are(count: int) -> str:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from ..catalogue.fields import folded
 from ..disk import same_bytes
-from ..images import could_be_image, is_raw_name
+from ..images import could_be_image, is_raw_name, is_video_name
 from ..images.holdings import Holdings, sidecar_holdings
 
 
 class Companions:
-    """Lists each folder once."""
+    """Lists each folder once. The videos and volumes in `independent` are nobody's companions."""
 
-    def __init__(self) -> None:
+    def __init__(self, independent: Container[str] = ()) -> None:
+        self.independent = independent
         self._folders: dict[str, dict[str, list[str]]] = {}
         self._in_sidecars: dict[str, Holdings] = {}
 
@@ -37,18 +38,23 @@ class Companions:
         those stays they are not orphaned. The files in `gone` count as moved away.
         """
         folder, name = os.path.split(path)
-        stem, ending = map(folded, os.path.splitext(name))
+        stem, ending = map(folded, split_name(name))
         own, shared, served = {}, {}, False
         for other in self._by_first_part(folder).get(_first_part(name), []):
             beside, rest = os.path.join(folder, other), folded(other).removeprefix(stem)
             if other == name or not rest.startswith(".") or beside in gone or not os.path.isfile(beside):
                 continue
-            is_picture = could_be_image(other, b"")
+            is_picture = beside in self.independent or (
+                could_be_image(other, b"") and not is_video_name(other)
+            )
+            are_partners = is_raw_name(other) != is_raw_name(name) and not any(
+                each in self.independent for each in (path, beside)
+            )
             if rest.startswith(f"{ending}.") and not is_picture:
                 own[".*" + rest.removeprefix(ending)] = beside
-            elif rest.count(".") > 1:
+            elif rest != folded(split_name(other)[1]):
                 continue
-            elif is_picture and is_raw_name(other) == is_raw_name(name):
+            elif is_picture and not are_partners:
                 served = True
             else:
                 shared[rest] = beside
@@ -81,6 +87,11 @@ class Companions:
                 names[_first_part(name)].append(name)
             self._folders[folder] = names
         return self._folders[folder]
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The stem and the extension, of which `.nii.gz` is one."""
+    return (name[:-7], name[-7:]) if name.lower().endswith(".nii.gz") else os.path.splitext(name)
 
 
 def _content(path: str) -> bytes:

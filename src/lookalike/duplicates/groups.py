@@ -16,6 +16,7 @@ from .gathering import Family, Gatherer
 from .pictures import Pictures, open_pictures
 from .results import Copy, Duplicates, Group
 from .similar import find_bursts
+from .sketches import Sketch
 from .worth import Facts, advantage, objection
 
 _SPARE_AS = {
@@ -54,7 +55,7 @@ def groups_in(
 ) -> Duplicates:
     wanted = matching_files(catalogue, where)
     with open_pictures(catalogue.folder, progress) as pictures:
-        pictures.paths = {digest: [file.path for file in files] for digest, files in collection.files.items()}
+        pictures.paths = collection.picture_paths()
         families = list(Gatherer(pictures, lambda digest: age(collection.files[digest][0])).families())
         if similar:
             groups = find_bursts(catalogue, method, collection, pictures, families)
@@ -76,7 +77,11 @@ def groups_in(
 def _groups(collection: Collection, pictures: Pictures, families: list[Family]) -> list[Group]:
     placed = {digest for family in families for digest in (family.best, *family.edits)}
     repeated = [digest for digest, files in collection.files.items() if files[1:] and digest not in placed]
-    sketches, holdings = pictures.sketches([*placed, *repeated]), pictures.holdings(placed)
+    sketches = {
+        each: Sketch.blank(collection.streamed[each]) for each in repeated if each in collection.streamed
+    }
+    sketches |= pictures.sketches([each for each in (*placed, *repeated) if each not in sketches])
+    holdings = pictures.holdings(placed)
 
     def ranked(digest: bytes) -> list[_Member]:
         """Among identical files only what lies beside them can differ."""

@@ -1,16 +1,19 @@
 """Which of some files the index already has, as they are or edited."""
 
+import itertools
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..catalogue import Catalogue, File
 from ..disk import same_bytes
 from ..errors import UnreadableImage, UsageError
-from ..images import decode
+from ..images import NEEDS_VIDEO_EXTRA, decode
+from ..images.live_photos import CLIP_EXTENSIONS
 from ..indexing.batch import read_file
-from ..indexing.report import Skip
+from ..indexing.report import Skip, videos_passed_over
 from ..indexing.sidecars import is_sidecar
 from ..indexing.walk import Walk
 from ..progress import Progress, no_progress
@@ -28,12 +31,14 @@ _NAMED = 5
 def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | None = None) -> Lookup:
     """A match for each picture, in the order of `paths` and, within a folder, of the names. Nothing is kept."""
     progress, collection = progress or no_progress, Collection(catalogue)
-    digests, skipped, others = _read(paths, catalogue.folder, progress)
+    digests, streamed, skipped, others = _read(paths, catalogue.folder, progress)
     with open_pictures(catalogue.folder, progress) as pictures:
-        finder = _Finder(collection, pictures, digests)
+        finder = _Finder(collection, pictures, digests, streamed)
         matches = finder.matches()
         collection.give_up(pictures.failed)
     skipped += [Skip(path, _why_unreadable(path)) for path in digests if path not in matches]
+    videos = sum(skip.reason == NEEDS_VIDEO_EXTRA for skip in skipped)
+    skipped = [skip for skip in skipped if skip.reason != NEEDS_VIDEO_EXTRA]
     found = [matches[path] for path in digests if path in matches]
     notes = collection.notes() if any(match.status != "copy" for match in found) else []
     if finder.unchecked:
@@ -46,6 +51,8 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
         for match in found
     ):
         notes.append(f"{own:,} listed as new are themselves indexed, but have no other copy there.")
+    if videos:
+        notes.append(videos_passed_over(videos))
     if others:
         notes.append(f"Not looked up: {files_that_are(others)} not in a picture format.")
     for note in notes:
@@ -53,8 +60,16 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
     return Lookup(found, notes, skipped, finder.unchecked)
 
 
-def _read(paths: Sequence[str], index: Path, progress: Progress) -> tuple[dict[str, bytes], list[Skip], int]:
-    """The digest of each file that may be a picture, those that cannot be read, and how many others there are."""
+class _Listing(NamedTuple):
+    digests: dict[str, bytes]
+    """Of each file that may be a picture."""
+    streamed: set[bytes]
+    """Those of videos and volumes."""
+    skipped: list[Skip]
+    others: int
+
+
+def _read(paths: Sequence[str], index: Path, progress: Progress) -> _Listing:
     named, files, skipped = [os.path.abspath(path) for path in paths], list[str](), list[Skip]()
     for path in named:
         if os.path.isdir(path):
@@ -66,32 +81,42 @@ def _read(paths: Sequence[str], index: Path, progress: Progress) -> tuple[dict[s
         else:
             raise UsageError(f"{path} is not a file or a folder; check the path.")
     digests, others, files, asked = {}, 0, list(dict.fromkeys(files)), set(named)
+    streamed = set()
     for done, path in enumerate(files, 1):
-        outcome = read_file(path)[0]
+        outcome, data = read_file(path, to_decode=True)
         if outcome.digest:
             digests[path] = outcome.digest
+            if isinstance(data, Path):
+                streamed.add(outcome.digest)
         elif outcome.reason or path in asked:
             skipped.append(Skip(path, outcome.reason or _why_unreadable(path)))
         elif not is_sidecar(path):
             others += 1
         progress("Listing", done, len(files))
-    return digests, skipped, others
+    return _Listing(digests, streamed, skipped, others)
 
 
-def _why_unreadable(path: str) -> str:
+def _decoding_error(path: str) -> str | None:
     try:
         decode(path)
     except UnreadableImage as error:
         return str(error)
-    return "it could not be read in full; check the file"
+    return None
+
+
+def _why_unreadable(path: str) -> str:
+    return _decoding_error(path) or "it could not be read in full; check the file"
 
 
 class _Finder:
-    def __init__(self, collection: Collection, pictures: Pictures, digests: dict[str, bytes]) -> None:
+    def __init__(
+        self, collection: Collection, pictures: Pictures, digests: dict[str, bytes], streamed: set[bytes]
+    ) -> None:
         self._collection, self._pictures, self._digests = collection, pictures, digests
         self._files = {digest: list(files) for digest, files in collection.files.items()}
-        for raw in collection.partners.values():
-            self._files.setdefault(raw.digest, []).append(raw)
+        for part in itertools.chain.from_iterable(collection.partners.values()):
+            self._files.setdefault(part.digest, []).append(part)
+        self._streamed = streamed | collection.streamed.keys()
         self._away = {file.digest for file, _ in collection.unchecked}
         pictures.paths = {digest: [file.path for file in files] for digest, files in self._files.items()}
         for path, digest in digests.items():
@@ -103,28 +128,30 @@ class _Finder:
         """For each file that can be read. The index's pictures are needed only if some file has no twin."""
         found = {path: self._best_match(path, {}) for path in self._digests}
         rest = [path for path, match in found.items() if match.status != "copy"]
-        queries = list(
-            self._pictures.sketches(dict.fromkeys(self._digests[path] for path in rest), "Reading")
-        )
+        wanted = dict.fromkeys(self._digests[path] for path in rest)
+        queries = list(self._pictures.sketches(self._pictures_among(wanted), "Reading"))
         edits, doubted = self._compare(queries) if queries else ({}, set())
         self._pictures.holdings(
             {each for query, others in edits.items() if others for each in (query, *others)}
         )
         for path in rest:
             digest = self._digests[path]
-            if digest in self._pictures.failed:
+            if digest in self._pictures.failed or (digest in self._streamed and _decoding_error(path)):
                 del found[path]
                 continue
-            found[path] = self._best_match(path, edits[digest])
+            found[path] = self._best_match(path, edits.get(digest, {}))
             if found[path].status == "new" and (digest in doubted or digest in self._away):
                 self.unchecked.append(path)
         return found
+
+    def _pictures_among(self, digests: Iterable[bytes]) -> list[bytes]:
+        return [digest for digest in digests if digest not in self._streamed]
 
     def _compare(self, queries: list[bytes]) -> tuple[dict[bytes, dict[bytes, Edit]], set[bytes]]:
         """What turns each indexed copy into each query; and the queries whose candidates cannot be read."""
         pictures = self._pictures
         # The sketches of offline files may have been kept.
-        sketches = pictures.sketches([*self._files, *self._away], "Reading the index")
+        sketches = pictures.sketches(self._pictures_among([*self._files, *self._away]), "Reading the index")
         indexed = sorted(sketches)
         table = find_candidates([pictures.sketch(each) for each in (*indexed, *queries)], len(queries))
         edits: dict[bytes, dict[bytes, Edit]] = {query: {} for query in queries}
@@ -156,9 +183,9 @@ class _Finder:
         return Match(path, "edited" if edited else "new", edited)
 
     def _holds_all(self, file: File, path: str, edit: Edit) -> bool:
-        # A RAW partner is looked up in its own right; a Live Photo's clip is not.
+        # A RAW partner is looked up in its own right; a Live Photo's clip is only with the video extra.
         own, others = (self._collection.companions.of(each) for each in (path, file.path))
-        for clip in (own[ending] for ending in (".mov", ".mp4") if ending in own):
+        for clip in (own[ending] for ending in CLIP_EXTENSIONS if ending in own):
             if not any(same_bytes(Path(clip), Path(other)) for other in others.values()):
                 return False
         here, there = (
@@ -168,6 +195,8 @@ class _Finder:
         digests = self._digests[path], file.digest
         if digests[0] == digests[1] and here.keys() <= there.keys():
             return True
+        if file.digest in self._streamed:
+            return False
         sketches, holdings = self._pictures.sketches(digests), self._pictures.holdings(digests)
         if not self._pictures.failed.isdisjoint(digests):
             return False

@@ -16,7 +16,7 @@ from ..metadata.filters import Where, matching_files
 from ..progress import Progress
 from ..vectors import derive
 from .collection import Collection
-from .companions import Companions
+from .companions import Companions, split_name
 from .groups import groups_in
 from .journal import Entry, Journal, Transfer
 from .moves import Move, Moves
@@ -95,7 +95,7 @@ class _Mover:
         self._catalogue, self._folder, self._dry_run = catalogue, folder, dry_run
         self._roots = sorted(catalogue.files.roots(), key=len)
         self._journal, self._compared = Journal.new(catalogue.folder), compared
-        self._companions, self._listed_at = Companions(), time.monotonic()
+        self._companions, self._listed_at = Companions(compared.independent), time.monotonic()
         self._taken: set[str] = set()
         self.gone: set[str] = set()
         self.differing: dict[str, None] = {}
@@ -103,7 +103,7 @@ class _Mover:
 
     def move(self, copy: Copy) -> None:
         if time.monotonic() > self._listed_at + _LISTING_LASTS:
-            self._companions, self._listed_at = Companions(), time.monotonic()
+            self._companions, self._listed_at = Companions(self._compared.independent), time.monotonic()
         files = {file.id: file for file in self._catalogue.files.by_ids([copy.id, copy.kept or 0])}
         spare, kept = files[copy.id], files[copy.kept or 0]
         try:
@@ -153,7 +153,7 @@ class _Mover:
         """They keep their paths from the indexed folder's name on. A taken name numbers them all alike."""
         home, name = os.path.split(sources[-1])
         folder = rebased(home, root, os.path.join(str(self._folder), os.path.basename(root)))
-        stem, number, names = os.path.splitext(name)[0], 1, list(map(os.path.basename, sources))
+        stem, number, names = split_name(name)[0], 1, list(map(os.path.basename, sources))
         while True:
             tag = f"-{number}" if number > 1 else ""
             targets = [os.path.join(folder, each[: len(stem)] + tag + each[len(stem) :]) for each in names]

@@ -28,7 +28,7 @@ def find_bursts(
 ) -> list[Group]:
     """Each shot is shown by its best copy. DICOM instances are no retakes."""
     lesser = {digest for family in families for digest in family.edits}
-    sketches = pictures.sketches(digest for digest in sorted(collection.files) if digest not in lesser)
+    sketches = pictures.sketches(digest for digest in sorted(pictures.paths) if digest not in lesser)
     sketches = {digest: sketch for digest, sketch in sketches.items() if sketch.shot.instance is None}
     selection = select(catalogue, method, None)
     vectors = dict(zip(selection.contents.tolist(), selection.points, strict=True))

@@ -41,6 +41,12 @@ class Sketch:
     features: np.ndarray
     shot: Shot
 
+    @classmethod
+    def blank(cls, size: tuple[int, int]) -> "Sketch":
+        """For a content that is compared only by its bytes."""
+        head = np.zeros((), _HEAD)
+        return cls(size, 1, 0, WHOLE, head["layouts"], head["cells"], np.zeros(0, FEATURE), Shot())
+
     def is_apart_from(self, other: "Sketch") -> bool:
         """Whether the files say that they are different shots. Equal pixels can outweigh a corrected clock."""
         clocks = self.shot.clock, other.shot.clock

@@ -1,10 +1,27 @@
 """A file to pixels and metadata."""
 
-from .limits import MAX_FILE_BYTES, MAX_FRAMES, MAX_PIXELS, MAX_STREAMED_BYTES, WORKING_SIDE, NotAPicture
+from .limits import (
+    MAX_FILE_BYTES,
+    MAX_FRAMES,
+    MAX_PIXELS,
+    MAX_STREAMED_BYTES,
+    NEEDS_VIDEO_EXTRA,
+    WORKING_SIDE,
+    NotAPicture,
+    can_read_video,
+)
 from .metadata import hash_identifier, xmp_fields
 from .picture import Decoded, shrink
 from .reading import Content, Source, decode, decode_frames, read_image
-from .signatures import DEVELOPED_EXTENSIONS, HEAD_BYTES, could_be_image, is_raw_name, is_streamed
+from .signatures import (
+    DEVELOPED_EXTENSIONS,
+    HEAD_BYTES,
+    could_be_image,
+    is_raw_name,
+    is_streamed,
+    is_video,
+    is_video_name,
+)
 from .slices import Slice, is_flat, series_number
 from .windows import NEUTRAL, GivenWindow, Window, parse_window
 
@@ -15,6 +32,7 @@ __all__ = [
     "MAX_FRAMES",
     "MAX_PIXELS",
     "MAX_STREAMED_BYTES",
+    "NEEDS_VIDEO_EXTRA",
     "NEUTRAL",
     "WORKING_SIDE",
     "Content",
@@ -24,6 +42,7 @@ __all__ = [
     "Slice",
     "Source",
     "Window",
+    "can_read_video",
     "could_be_image",
     "decode",
     "decode_frames",
@@ -31,6 +50,8 @@ __all__ = [
     "is_flat",
     "is_raw_name",
     "is_streamed",
+    "is_video",
+    "is_video_name",
     "parse_window",
     "read_image",
     "series_number",

@@ -3,7 +3,7 @@
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from .dicom_frames import PixelData, read_frame
 from .dicom_header import fields, get, pixel_aspect
 from .dicom_technique import ANCILLARY, position, technical_fields
 from .frames import Frames
-from .limits import NotAPicture, check_bytes, check_pixels, cut_off
+from .limits import NotAPicture, check_bytes, check_pixels, check_video_extra, cut_off
 from .picture import Picture, halve, size_of, with_square_pixels
+from .signatures import VIDEO_DEMUXERS, identify
 from .slices import Slice
 from .windows import Window
 
@@ -30,6 +31,10 @@ _PICTURE_CLASSES = "Image Storage", "Volume Storage", "Map Storage"
 @contextmanager
 def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames]:
     header, pixels = parse(data)
+    if pixels.syntax in uid.MPEGTransferSyntaxes:
+        with _open_video(header, pixels, max_side) as frames:
+            yield frames
+        return
     cover = pixels.frames // 2  # the ends of a volume or a loop are often blank
 
     def stored(number: int) -> tuple[np.ndarray, str, tuple[int, int]]:
@@ -49,6 +54,20 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
     metadata = fields(header) | technical_fields(header, cover)
     display = Display(header, cover, lambda: stored(cover)[0])
     yield Frames(read, pixels.frames, cover, read_through=read)
+
+
+def _open_video(header: Dataset, pixels: PixelData, max_side: int | None) -> AbstractContextManager[Frames]:
+    """The fragments are one stream, in a container or bare."""
+    check_video_extra()
+    from . import video
+
+    stream = pixels.joined()
+    bare = (
+        "mpegvideo" if "MPEG2" in pixels.syntax.name else "hevc" if "HEVC" in pixels.syntax.name else "h264"
+    )
+    demuxer = VIDEO_DEMUXERS.get(identify(stream) or "", bare)
+    metadata = fields(header) | technical_fields(header, 0)
+    return video.open_frames(io.BytesIO(stream), "DICOM", max_side, demuxer, metadata)
 
 
 def parse(data: bytes) -> tuple[Dataset, PixelData]:

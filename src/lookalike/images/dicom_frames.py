@@ -40,13 +40,24 @@ class PixelData:
         start, end = self._bounds[index], self._bounds[index + 1]
         return b"".join(generate_fragments(self.data[start:end]))
 
-    @cached_property
-    def _bounds(self) -> list[int]:
-        """Where each frame starts, and the last ends. (pydicom would search anew for every frame.)"""
+    def joined(self) -> bytes:
+        """All fragments of encapsulated data as one."""
+        self._end()
+        stream = io.BytesIO(self.data)
+        stream.seek(self.start)
+        parse_basic_offsets(stream)
+        return b"".join(generate_fragments(stream))
+
+    def _end(self) -> int:
         end = self.data.rfind(_END_OF_FRAMES, self.start)
         if end < 0:
             raise cut_off("DICOM")
-        stream = io.BytesIO(self.data)
+        return end
+
+    @cached_property
+    def _bounds(self) -> list[int]:
+        """Where each frame starts, and the last ends. (pydicom would search anew for every frame.)"""
+        end, stream = self._end(), io.BytesIO(self.data)
         stream.seek(self.start)
         if offsets := parse_basic_offsets(stream):
             return [*(stream.tell() + offset for offset in offsets), end]

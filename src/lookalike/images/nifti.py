@@ -184,6 +184,20 @@ class _Scan:
         return nibabel.volumeutils.array_from_file(shape, self._dtype, self._stream, offset, mmap=False)
 
 
+def is_short(file: BinaryIO) -> bool:
+    """Whether its size, or the unpacked size that gzip ends with, is other than the header calls for."""
+    file.seek(0)
+    is_packed = file.read(2) == GZIP
+    file.seek(0)
+    try:
+        header = _read_header(gzip.GzipFile(fileobj=file) if is_packed else file)
+        end = header.get_data_offset() + math.prod(header.get_data_shape()) * header.get_data_dtype().itemsize
+    except Exception:  # nibabel raises every kind
+        return True
+    size = file.seek(-4, io.SEEK_END) + 4
+    return int.from_bytes(file.read(4), "little") != end % 2**32 if is_packed else size < end
+
+
 def _read_header(stream: Any) -> Any:
     """Without its extensions, which may be huge, and may hold a whole DICOM header."""
     block = stream.read(nibabel.Nifti2Header.sizeof_hdr)

@@ -3,7 +3,7 @@
 import io
 import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import Image
 
+from ..disk import ReportingFile
 from ..errors import UnreadableImage
 from . import pillow
 from .depth import flatten
@@ -22,12 +23,15 @@ from .limits import (
     WORKING_SIDE,
     check_bytes,
     check_pixels,
+    check_video_extra,
     cut_off,
+    no_video,
     out_of_memory,
 )
 from .picture import Decoded, Picture, size_of
 from .quiet import quietly
-from .signatures import HEAD_BYTES, STREAMED, identify
+from .signatures import HEAD_BYTES, STREAMED, VIDEO_DEMUXERS, identify
+from .video_containers import lacks_video
 from .windows import GivenWindow, Window, parse_window
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
@@ -36,7 +40,7 @@ Content: TypeAlias = bytes | Path
 
 # Imported when first needed, as their libraries are slow to load. Pillow reads all the rest, as stills.
 _DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
-_DECODERS |= {"NIFTI": ".nifti"}
+_DECODERS |= {"NIFTI": ".nifti"} | dict.fromkeys(VIDEO_DEMUXERS, ".video")
 _DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
 
 
@@ -54,7 +58,7 @@ def read_image(
         Reduce the picture until neither side is longer than this. By default it has its full size.
     frame : int, optional
         The page or frame, from 0 in the file's order. By default the one that stands for the file: the
-        first, but a HEIF file's primary image and a scan's middle frame.
+        first, but a HEIF file's primary image, a scan's middle frame and a key frame early in a video.
     window : str or (centre, width), optional
         For grey DICOM and NIfTI. "lung", "bone", "brain" and "soft tissue" apply to CT alone, and "neutral"
         is how searches see a scan. By default the file's own.
@@ -120,6 +124,7 @@ def decode_frames(
     only: Collection[int] | None = None,
     repeats: bool = False,
     window: Window | None = None,
+    on_read: Callable[[], None] | None = None,
 ) -> Iterator[Decoded]:
     """Decode a file's frames one at a time: the cover first, then the others in the file's order.
 
@@ -129,9 +134,11 @@ def decode_frames(
     max_side, window
         As for `decode`. Repeats are judged at this size.
     only : collection of int, optional
-        Just these frames, repeats or not. By default all, or `MAX_FRAMES` evenly spaced ones.
+        Just these frames, repeats or not. By default all, `MAX_FRAMES` evenly spaced ones, or a video's scenes.
     repeats : bool
         Keep the frames that equal the cover or the last one kept, but for a codec's noise or dither.
+    on_read : callable, optional
+        Called as a streamed file is read, since much of a video may pass without a frame.
 
     Yields
     ------
@@ -147,9 +154,9 @@ def decode_frames(
     kind = _kind(data)
     with ExitStack() as stack:
         with _decoding(kind):
-            frames = stack.enter_context(_open_frames(data, kind, max_side))
+            frames = stack.enter_context(_open_frames(data, kind, max_side, on_read))
         if only is None:
-            numbers: Iterable[int] = itertools.chain([frames.cover], frames.others())
+            numbers: Iterable[int] = itertools.chain([frames.cover], _others(frames, kind))
         else:
             numbers = sorted(set(only), key=lambda number: (number != frames.cover, number))
         skipping = only is None and not repeats and frames.count > 1
@@ -177,6 +184,17 @@ def decode_frames(
             raise UnreadableImage(failure)
 
 
+def _others(frames: Frames, kind: str) -> Iterator[int]:
+    """Choosing a video's frames decodes it, and so can fail."""
+    numbers = iter(frames.others())
+    while True:
+        with _decoding(kind):
+            number = next(numbers, None)
+        if number is None:
+            return
+        yield number
+
+
 @contextmanager
 def _decoding(kind: str) -> Iterator[None]:
     """Keep the libraries quiet, and turn whatever they raise into a reason."""
@@ -196,11 +214,22 @@ def _decoding(kind: str) -> Iterator[None]:
 
 
 @contextmanager
-def _open_frames(data: Content, kind: str, max_side: int | None) -> Iterator[Frames]:
+def _open_frames(
+    data: Content, kind: str, max_side: int | None, on_read: Callable[[], None] | None = None
+) -> Iterator[Frames]:
     with ExitStack() as stack:
         given: Any = data
         if kind in STREAMED:
-            given = stack.enter_context(data.open("rb") if isinstance(data, Path) else io.BytesIO(data))
+            file = (
+                io.BufferedReader(ReportingFile(data, on_read))
+                if isinstance(data, Path)
+                else io.BytesIO(data)
+            )
+            given = stack.enter_context(file)
+        if kind in VIDEO_DEMUXERS:
+            if lacks_video(given):
+                raise no_video()
+            check_video_extra()
         if kind in _DECODERS:
             yield stack.enter_context(
                 import_module(_DECODERS[kind], __package__).open_frames(given, kind, max_side)

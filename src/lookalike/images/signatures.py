@@ -5,7 +5,21 @@ import zlib
 
 _NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n[+i]1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
 GZIP = b"\x1f\x8b"
-STREAMED = ("NIFTI",)
+VIDEO_DEMUXERS = {
+    "MP4": "mov",
+    "MOV": "mov",
+    "MKV": "matroska",
+    "WEBM": "matroska",
+    "AVI": "avi",
+    "WMV": "asf",
+    "FLV": "flv",
+    "MTS": "mpegts",
+    "MPEG": "mpeg",
+    "M2V": "mpegvideo",
+}
+"""FFmpeg's name for each video format. It is never left to guess, as it would follow a playlist."""
+_DICOM_VIDEO = re.compile(rb"\x02\0\x10\0UI..1\.2\.840\.10008\.1\.2\.4\.10[0-8]", re.DOTALL)
+STREAMED = ("NIFTI", *VIDEO_DEMUXERS)
 """The formats that are read from their file in parts, since they can be larger than memory."""
 
 # The first match wins. Names are Pillow's where Pillow reads the format, but the patterns are stricter
@@ -24,6 +38,17 @@ _SIGNATURES = {
     "WEBP": rb"RIFF.{4}WEBP",
     "AVIF": rb"\0...ftyp(?:avi[fs]|m[is]f1(?:.{4}){1,6}avi[fs])",
     "HEIF": rb"\0...ftyp(?:he[iv][cxms]|m[is]f1)",
+    "MOV": rb"\0...(?:ftypqt  |moov\0...(?:mvhd|cmov|prfl)|(?:wide|free|skip).{4}mdat)|[\0-\x08]...mdat",
+    "MP4": rb"\0\0..ftyp",
+    "WEBM": rb"\x1a\x45\xdf\xa3.{1,48}webm",
+    "MKV": rb"\x1a\x45\xdf\xa3.{1,48}matroska",
+    "AVI": rb"RIFF.{4}AVI ",
+    "WMV": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
+    "FLV": rb"FLV\x01.\0\0\0\x09",
+    # Packets of one length begin with G. The first few have tables, whose padding or zeros no text has.
+    "MTS": rb"(?=.{0,940}[\0\xff])(?:(?:G.{187}){5}|(?:.{4}G.{187}){5})",
+    "MPEG": rb"\0\0\x01\xba",
+    "M2V": rb"\0\0\x01\xb3",
     "JPEG2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
     "DIB": rb"(?:[\x28\x34\x38\x40\x6c\x7c]\0\0\0..\0\0.{4}|\x0c\0\0\0.{4})\x01\0[\x01\x04\x08\x10\x18\x20]\0",
@@ -74,8 +99,11 @@ _OTHER_ENDINGS = (
     ".pcx .dcx .dds .fits .sgi .ras .tga .xbm .xpm .pcd .nii .nii.gz"
 )
 DEVELOPED_EXTENSIONS = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # what cameras save beside a RAW file
+# Not .ts and .mts, which TypeScript uses too.
+_VIDEO_ENDINGS = ".mp4 .m4v .mov .3gp .3g2 .mkv .webm .avi .wmv .flv .m2ts .mpg .mpeg .m2v .vob"
+_VIDEO_EXTENSIONS = tuple(_VIDEO_ENDINGS.split())
 _RAW_EXTENSIONS = tuple(_RAW_ENDINGS.split())
-_EXTENSIONS = (*_OTHER_ENDINGS.split(), *_RAW_EXTENSIONS)
+_EXTENSIONS = (*_OTHER_ENDINGS.split(), *_RAW_EXTENSIONS, *_VIDEO_EXTENSIONS)
 
 
 def identify(data: bytes) -> str | None:
@@ -94,7 +122,18 @@ def _inflated_head(data: bytes) -> bytes:
 
 
 def is_streamed(head: bytes) -> bool:
-    return identify(head) in STREAMED
+    """Whether it is a volume or a video."""
+    return identify(head) in STREAMED or is_video(head)
+
+
+def is_video(head: bytes) -> bool:
+    """Whether it is in a video's container, which may yet hold only sound."""
+    kind = identify(head)
+    return kind in VIDEO_DEMUXERS or (kind == "DICOM" and bool(_DICOM_VIDEO.search(head, 0, HEAD_BYTES)))
+
+
+def is_video_name(name: str) -> bool:
+    return name.lower().endswith(_VIDEO_EXTENSIONS)
 
 
 def could_be_image(name: str, head: bytes) -> bool:

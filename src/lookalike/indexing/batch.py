@@ -11,22 +11,26 @@ import numpy as np
 
 from ..catalogue.files import same_size_and_time, stamp_at, stamp_of
 from ..descriptors import Descriptor
-from ..disk import digest_of
+from ..disk import ReportingFile, digest_of
 from ..errors import LookalikeError, UnreadableImage
 from ..images import (
     HEAD_BYTES,
     MAX_FILE_BYTES,
     MAX_STREAMED_BYTES,
+    NEEDS_VIDEO_EXTRA,
     NEUTRAL,
     Content,
     Decoded,
     NotAPicture,
     Slice,
+    can_read_video,
     could_be_image,
     decode,
     decode_frames,
     is_streamed,
+    is_video,
 )
+from ..images.video_containers import lacks_video
 
 _READ_ATTEMPTS = 3
 _ENCODER_BATCH = 8
@@ -67,16 +71,25 @@ class Outcome:
     """Why some of its frames cannot be searched."""
 
 
-def read_file(path: str) -> tuple[Outcome, Content | None]:
-    """The file's identity and content, as they were at one moment; or why it is not to be decoded."""
+def read_file(
+    path: str, on_read: Callable[[], None] | None = None, *, to_decode: bool = False
+) -> tuple[Outcome, Content | None]:
+    """The file's identity and content, as they were at one moment; or why it is not to be decoded.
+
+    A video that is wanted only `to_decode` is not even hashed without the extra.
+    """
     try:
         for _ in range(_READ_ATTEMPTS):
-            with open(path, "rb", buffering=0) as file:
+            with ReportingFile(path, on_read) as file:
                 status, head = os.fstat(file.fileno()), file.read(HEAD_BYTES)
                 stamp = stamp_of(status)
                 if not could_be_image(os.path.basename(path), head):
                     return Outcome(path, stamp), None
                 limit = MAX_STREAMED_BYTES if (streamed := is_streamed(head)) else MAX_FILE_BYTES
+                if streamed and lacks_video(file):
+                    return Outcome(path, stamp), None
+                if streamed and to_decode and is_video(head) and not can_read_video():
+                    return Outcome(path, stamp, reason=NEEDS_VIDEO_EXTRA), None
                 if status.st_size > limit:
                     return Outcome(path, stamp, reason=f"larger than the limit of {limit:,} bytes"), None
                 file.seek(0)
@@ -103,7 +116,7 @@ def describe_batch(
 
 
 def _describe_file(task: Task, describer: "_Describer", still_working: Callable[[], None]) -> Outcome:
-    outcome, data = read_file(task.path)
+    outcome, data = read_file(task.path, still_working, to_decode=True)
     if data is None:
         return outcome
     described = _describe_content(outcome, data, task, describer, still_working)
@@ -119,7 +132,7 @@ def _describe_content(
         if task.frames == ():
             frames: Iterable[Decoded] = [decode(data, window=NEUTRAL)]
         else:
-            frames = decode_frames(data, only=task.frames, window=NEUTRAL)
+            frames = decode_frames(data, only=task.frames, window=NEUTRAL, on_read=still_working)
         for decoded in frames:
             if outcome.frames:
                 still_working()

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 from ..catalogue.files import same_size_and_time, stamp_at, stamp_of
+from ..images import NEEDS_VIDEO_EXTRA
 from .batch import Outcome
 from .unfinished import looks_unfinished
 
@@ -69,7 +70,8 @@ class Gate:
         if not stamp or (outcome.stamp and not same_size_and_time(outcome.stamp, stamp)):
             self.note(outcome.path)
             return False
-        return self.admits(outcome.path, PATIENCE if outcome.reason or outcome.warning else QUIET)
+        failed = outcome.warning or outcome.reason not in (None, NEEDS_VIDEO_EXTRA)
+        return self.admits(outcome.path, PATIENCE if failed else QUIET)
 
     def _still_since(self, path: str, status: os.stat_result) -> float:
         if path in self._still:

@@ -1,7 +1,9 @@
 """What an indexing run tells its caller."""
 
+import logging
 from dataclasses import dataclass, field
 
+from ..images import NEEDS_VIDEO_EXTRA
 from ..metadata.tables import TableReport
 
 
@@ -40,6 +42,8 @@ class Report:
         Folders that are out of reach; their images can still be searched.
     table : TableReport or None
         How the metadata table's rows met the images.
+    videos_passed_over : int or None
+        If any were, for lack of the `video` extra. They are not among the skipped.
 
     Examples
     --------
@@ -55,3 +59,17 @@ class Report:
     skipped: list[Skip] = field(default_factory=list)
     offline: list[str] = field(default_factory=list)
     table: TableReport | None = None
+    videos_passed_over: int | None = None
+
+
+def settle_skips(report: Report) -> None:
+    """Name each skipped file once, in order. Videos that only lack the extra are counted, and told of in one line."""
+    skips = sorted(set(report.skipped), key=lambda skip: skip.path)
+    report.skipped = [skip for skip in skips if skip.reason != NEEDS_VIDEO_EXTRA]
+    if count := len(skips) - len(report.skipped):
+        report.videos_passed_over = count
+        logging.getLogger("lookalike").warning(videos_passed_over(count))
+
+
+def videos_passed_over(count: int) -> str:
+    return f"Passed over {count:,} video{'s' * (count != 1)}: {NEEDS_VIDEO_EXTRA}."

@@ -14,7 +14,7 @@ from ..catalogue.files import State, same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
-from ..images import series_number
+from ..images import can_read_video, is_video_name, series_number
 from ..methods import Method
 from ..progress import Progress
 from ..vectors import derive
@@ -22,7 +22,7 @@ from .batch import Outcome, Task, read_file
 from .gate import Gate
 from .ids import contains, union
 from .key_slices import key_slices
-from .report import Report, Skip
+from .report import Report, Skip, settle_skips
 from .roots import Roots
 from .survey import Survey, reader
 
@@ -77,7 +77,7 @@ class Run:
                 self._prepare(networks=True)
             with catalogue.database.writing():
                 catalogue.vectors.keep_methods(method.text for method in self._methods)
-            self._read_backlog(survey)
+            self._read_backlog(survey, one_pass)
             survey.settle(prune)
             catalogue.drop_orphans()
             self._read_again()
@@ -86,7 +86,7 @@ class Run:
             if not one_pass and self._prepare(networks=True):
                 self._fill("Running the network")
                 derive(catalogue)
-        self._report.skipped = sorted(set(self._report.skipped), key=lambda skip: skip.path)
+        settle_skips(self._report)
         return self._report
 
     def broken_methods(self) -> dict[str, str]:
@@ -126,10 +126,10 @@ class Run:
             )
         return len(self._tables) > opened
 
-    def _read_backlog(self, survey: Survey) -> None:
+    def _read_backlog(self, survey: Survey, one_pass: bool) -> None:
         total, done = survey.backlog.length, 0
         files, wanted = self._catalogue.files, tuple(self._tables)
-        earlier, listed = files.last_content(), dict[str, str]()
+        earlier, listed, videos = files.last_content(), dict[str, str](), list[str]()
 
         def record(outcomes: list[Outcome]) -> None:
             nonlocal done
@@ -151,6 +151,8 @@ class Run:
                     outcome = read_file(path)[0] if size_in(stamp) in sizes else None
                     if outcome and outcome.digest and files.content_of(outcome.digest):
                         recognised.append(outcome)
+                    elif not one_pass and is_video_name(path):
+                        videos.append(path)
                     else:
                         yield Task(path, wanted)
                 record(recognised)
@@ -159,6 +161,14 @@ class Run:
             self._progress("Indexing", 0, total)
             for outcomes in self._pool.run(tasks(), total):
                 record(outcomes)
+        if videos:
+            # They come last, with the networks: a second pass would decode much of each again.
+            quick = dict(self._tables)
+            if can_read_video():
+                self._prepare(networks=True)
+            for outcomes in self._pool.run((Task(path, tuple(self._tables)) for path in videos), len(videos)):
+                record(outcomes)
+            self._tables = quick
 
     def _finished(self, outcomes: list[Outcome]) -> list[Outcome]:
         return list(filter(self._gate.accepts, outcomes)) if self._gate else outcomes

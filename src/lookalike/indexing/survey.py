@@ -1,5 +1,6 @@
 """Comparing the folders with the catalogue: what is new, changed, moved, gone or offline."""
 
+import functools
 import importlib.util
 import itertools
 import logging
@@ -12,6 +13,7 @@ from ..catalogue import Catalogue, File
 from ..catalogue.backlog import Backlog
 from ..catalogue.files import READER_VERSION, State, stamp_at, stamp_of
 from ..disk import is_within
+from ..images import NEEDS_VIDEO_EXTRA, can_read_video
 from ..progress import Progress
 from ..version import __version__
 from .batch import read_file
@@ -62,6 +64,7 @@ class Survey:
         with self._catalogue.database.writing():
             self._roots.save(self._offline)
         stamps, count, back, refuser = self._stamps(), 0, [], reader()
+        reads_video = functools.cache(can_read_video)
         while page := dict(itertools.islice(stamps, _PAGE)):
             count += len(page)
             for path, file in self._files.by_paths(list(page)).items():
@@ -72,7 +75,7 @@ class Survey:
                     if file.missing:
                         back.append(file.id)
             for path, (stamp, reason) in self._files.skips(list(page), refuser).items():
-                if stamp == page[path]:
+                if stamp == page[path] and not (reason == NEEDS_VIDEO_EXTRA and reads_video()):
                     del page[path]
                     if reason:
                         self._report.skipped.append(Skip(path, reason))

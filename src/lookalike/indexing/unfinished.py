@@ -2,13 +2,17 @@
 
 import os
 import struct
+from typing import BinaryIO
 
-from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image
+from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, is_streamed
+from ..images.signatures import identify
+from ..images.video_containers import is_cut_off
 
 _ENDINGS = {b"\xff\xd8\xff": b"\xff\xd9", b"\x89PNG": b"IEND\xaeB`\x82", b"GIF8": b"\0;"}
 """How files end, by how they begin."""
 _BLANK_END, _BLANK_MIDDLE = bytes(64), bytes(2**16)
 """What the unwritten part of a file looks like, if it was given its full size first."""
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _TIFF_VALUE_BYTES = {3: 2, 4: 4, 5: 8, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8}
 _MAX_PARTS = 100_000
 
@@ -17,6 +21,8 @@ def looks_unfinished(path: str) -> bool:
     try:
         with open(path, "rb") as file:
             head = file.read(HEAD_BYTES)
+            if is_streamed(head):
+                return _ends_early(file, identify(head))
             if os.path.getsize(path) > MAX_FILE_BYTES or not could_be_image(os.path.basename(path), head):
                 return False
             file.seek(0)
@@ -24,6 +30,21 @@ def looks_unfinished(path: str) -> bool:
         return data.endswith(_BLANK_END) or _BLANK_MIDDLE in data or _is_cut(data)
     except (OSError, struct.error):
         return True
+
+
+def _ends_early(file: BinaryIO, kind: str | None) -> bool:
+    """For a video or volume, of which only the ends are read."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - len(_BLANK_END)))
+    end = file.read()
+    if end == _BLANK_END:
+        return True
+    if kind == "DICOM":
+        return not end.endswith(_END_OF_FRAGMENTS)
+    if kind == "NIFTI":
+        from ..images.nifti import is_short
+
+        return is_short(file)
+    return is_cut_off(file)
 
 
 def _is_cut(data: bytes) -> bool:

@@ -20,6 +20,14 @@ def main() -> None:
         pickle.dump(message, replies)
         replies.flush()
 
+    last_sign = 0.0
+
+    def still_working() -> None:
+        nonlocal last_sign
+        if time.monotonic() > last_sign + 0.05:  # It is called for each part of a video that is read.
+            last_sign = time.monotonic()
+            reply(("working",))
+
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             reply(("log", record.levelno, record.getMessage()))
@@ -36,7 +44,7 @@ def main() -> None:
         while True:
             tasks = pickle.load(requests)
             start = time.perf_counter()
-            outcomes = describe_batch(descriptors, tasks, lambda: reply(("working",)))
+            outcomes = describe_batch(descriptors, tasks, still_working)
             reply(("done", outcomes, time.perf_counter() - start))
     except (EOFError, BrokenPipeError):
         os._exit(0)  # Nothing is left to save, and unloading the libraries takes a while.

@@ -11,6 +11,7 @@ from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import DEVELOPED_EXTENSIONS, is_raw_name
+from ..images.live_photos import CLIP_EXTENSIONS, is_clip_of
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
 from .results import Hit
@@ -47,35 +48,53 @@ class Presenter:
         for file in files:
             if file.id in self._shown or not self._admits(file) or (offline := self.is_offline(file)) is None:
                 continue
-            hit = Hit(file.path, 0.0, {}, file.id, offline)
-            if twin := self._twin(file):
-                self._shown.add(twin.id)
-                if is_raw_name(file.path):
-                    hit.path, hit.id, hit.raw = twin.path, twin.id, file.path
-                else:
-                    hit.raw = twin.path
             self._shown.add(file.id)
+            hit = Hit(file.path, 0.0, {}, file.id, offline)
+            if _is_developed(file) or may_have_a_still(file):
+                self._fold(hit, file)
             yield hit
 
-    def _twin(self, file: File) -> File | None:
-        """The JPEG of a RAW file, or the RAW file of a JPEG."""
-        stem, ending = os.path.splitext(file.path)
-        raw = is_raw_name(file.path)
-        if not raw and ending.lower() not in DEVELOPED_EXTENSIONS:
-            return None
-        for other in self.catalogue.files.with_stem(stem):
-            pairs = other.path.lower().endswith(DEVELOPED_EXTENSIONS) if raw else is_raw_name(other.path)
-            if (
-                pairs
-                and other.id not in self._shown
-                and self._admits(other)
-                and self.is_offline(other) is not None
-            ):
-                return other
-        return None
+    def _fold(self, hit: Hit, file: File) -> None:
+        """A JPEG or HEIC stands for the RAW file and the Live Photo's clip that have its name."""
+        others = self.catalogue.files.with_stem(os.path.splitext(file.path)[0])
+        others = [other for other in others if other.id not in self._shown and self._admits(other)]
+        if not others:
+            return
+        still: File | None = file
+        if not _is_developed(file):
+            still = self._take(
+                other for other in others if _is_developed(other) and self._serves(file, other)
+            )
+        if still is None:
+            return
+        parts = [part for part in (file, *others) if self._serves(part, still)]
+        raw = self._take(part for part in parts if is_raw_name(part.path))
+        clip = self._take(part for part in parts if not is_raw_name(part.path))
+        hit.path, hit.id = still.path, still.id
+        hit.raw, hit.clip = raw.path if raw else None, clip.path if clip else None
+
+    def _serves(self, part: File, still: File) -> bool:
+        if not part.path.lower().endswith(CLIP_EXTENSIONS):
+            return is_raw_name(part.path)
+        return is_clip_of(*(self.catalogue.files.own_metadata(each.content) for each in (part, still)))
+
+    def _take(self, files: Iterable[File]) -> File | None:
+        """The first that is still there, which then counts as shown."""
+        file = next((file for file in files if self.is_offline(file) is not None), None)
+        if file:
+            self._shown.add(file.id)
+        return file
 
     def with_metadata(self, hits: list[Hit]) -> list[Hit]:
         metadata = self.catalogue.fields.metadata(hit.id for hit in hits)
         for hit in hits:
             hit.metadata = metadata.get(hit.id, {})
         return hits
+
+
+def _is_developed(file: File) -> bool:
+    return file.path.lower().endswith(DEVELOPED_EXTENSIONS)
+
+
+def may_have_a_still(file: File) -> bool:
+    return is_raw_name(file.path) or file.path.lower().endswith(CLIP_EXTENSIONS)

@@ -53,6 +53,8 @@ class Hit:
         With `explain`: what each descriptor, the words and the colours added to the similarity.
     raw : str or None
         The camera RAW file of the same shot.
+    clip : str or None
+        The clip of a Live Photo.
 
     Examples
     --------
@@ -76,6 +78,7 @@ class Hit:
     slices: int | None = None
     matches: list[dict[str, Any]] | None = None
     words: list[dict[str, Any]] | None = None
+    clip: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The hit as it stands in JSON, without the attributes that are None."""
@@ -87,6 +90,7 @@ class Hit:
         remarks = {
             "offline": self.offline,
             "with RAW": self.raw,
+            "with clip": self.clip,
             f"frame {self.frame}": self.frame is not None and self.time is None,
             f"at {_clock(self.time or 0)}": self.time is not None,
             f"best of {self.slices} slices": self.slices,

@@ -273,6 +273,8 @@ class _Search:
                 placer = placers[self.pairs[frame][0].turn if self.pairs else 0]
                 hit.region = placer.region(frame, ranking.variants[place])
                 hit.orientation = placer.orientation(frame)
+            if hit.clip and hit.time is not None:  # The clip matched, and its still is shown.
+                hit.frame = hit.time = hit.region = None
             if shares:
                 hit.contributions = {name: float(share[place]) for name, share in shares.items()}
             if self.pairs and len(self.liked[0].examples) > 1:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..images import is_raw_name
 from ..metadata.filters import Where, matching_files
-from .presenter import Presenter
+from .presenter import Presenter, may_have_a_still
 from .ranker import choose_ranker
 from .results import Hit
 from .spaces import EmbeddingSpace, Space
@@ -46,11 +45,11 @@ def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int,
     """By content, the allowed files that still hold it, in the order of their paths."""
     presenter, shown = Presenter(catalogue, allowed), dict[int, list[Hit]]()
     files = [file for file in catalogue.files.every() if allowed is None or allowed[file.id]]
-    raw_stems = {os.path.splitext(file.path)[0] for file in files if is_raw_name(file.path)}
+    stems = {os.path.splitext(file.path)[0] for file in files if may_have_a_still(file)}
     for file in files:
-        if raw_stems and os.path.splitext(file.path)[0] in raw_stems:
+        if stems and os.path.splitext(file.path)[0] in stems:
             for hit in presenter.hits([file]):
-                # A RAW file is shown as its JPEG, which has a content of its own.
+                # A RAW file or a clip is shown as its JPEG, which has a content of its own.
                 shown.setdefault(catalogue.files.by_ids([hit.id])[0].content, []).append(hit)
         elif (offline := presenter.is_offline(file)) is not None:  # Looking for a partner would take longer.
             shown.setdefault(file.content, []).append(Hit(file.path, 0.0, {}, file.id, offline))

@@ -95,7 +95,7 @@ def matches(presenter: Presenter, hit: Hit, pairs: list[Pair], asked: list[Examp
         for each in slice_hits(presenter, holders)[:1]:
             match = {
                 "distance": pair.distance,
-                "path": each.path,
+                "path": each.clip if each.clip and pair.frame in numbers else each.path,
                 "frame": numbers.get(pair.frame),
                 "query": asked[pair.turn].path,
                 "query_frame": asked[pair.turn].number,
