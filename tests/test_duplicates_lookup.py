@@ -60,8 +60,8 @@ def test_a_card_is_looked_up(index, archive, tmp_path):
         "new.jpg": ("new", None),
         "new again.jpg": ("new", None),
     }
-    assert [Path(skip.path).name for skip in found.skipped] == ["broken.jpg"]
-    assert found.notes == ["Not looked up: 2 files that are not in a picture format."]
+    assert [Path(skip.path).name for skip in found.skipped] == ["broken.jpg", "live.mov"]
+    assert found.notes == ["Not looked up: 1 file that is not in a picture format."]
     assert index.info() == before
     kept = next((index.folder / "derived" / "duplicates").iterdir()).read_bytes()
     assert digest_of(files["same.jpg"]) in kept and digest_of(files["smaller.jpg"]) not in kept

@@ -143,13 +143,14 @@ def test_without_the_extra_videos_are_counted_and_later_taken(
 def test_a_live_photo_is_one_hit_and_a_long_video_its_own(index, folder):
     write(folder / "10.MOV", shots([10, 20], 35), "mov")
     write(folder / "11.mp4", shots([21], 250))
-    index.add(folder, "classic", workers=1)
+    (table := folder.parent / "table.csv").write_text("name,place\n10,Oslo\n12,Rome\n")
+    index.add(folder, "classic", workers=1, metadata=table, key="name")
     everything = ["10.jpg", "11.jpg", "11.mp4", "12.jpg", "13.jpg", "14.jpg", "15.jpg", "a.mp4", "b.webm"]
     for seed in 10, 20:
         hits = index.search(scene(seed), k=99)
         assert (names(hits)[0], sorted(names(hits))) == ("10.jpg", everything)
         assert (hits[0].clip, hits[0].time, hits[0].frame) == (str(folder / "10.MOV"), None, None)
-        assert hits[0].metadata["format"] == "JPEG"
+        assert (hits[0].metadata["format"], hits[0].metadata["place"]) == ("JPEG", "Oslo")
     assert names(index.browse()) == everything
     assert names(index.search(scene(21), k=1)) == ["11.mp4"]
     assert names(index.search(scene(10), where="format=MOV")) == ["10.MOV"]

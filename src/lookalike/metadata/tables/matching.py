@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from ...catalogue import Catalogue
 from ...catalogue.fields import HASHED_FIELDS
 from ...images import hash_identifier, is_raw_name
+from ...images.live_photos import CLIP_EXTENSIONS, is_clip_of
 from ..paths import PathFinder, folders_above, slashed
 
 Target = frozenset[int]
@@ -20,6 +21,7 @@ _LONGEST_UID, _LONGEST_ACCESSION = 64, 16
 
 class Matcher:
     def __init__(self, catalogue: Catalogue, table_folder: str) -> None:
+        self._catalogue = catalogue
         self._files = [(file.id, file.path) for file in catalogue.files.every()]
         roots = set(map(slashed, catalogue.files.roots()))
         by_folder, beneath = defaultdict(list), defaultdict[str, list[int]](list)
@@ -53,12 +55,20 @@ class Matcher:
         }
 
     def _shots(self, places: list[int]) -> list[Target]:
-        """Each file is a meaning of its own, but a RAW file and its JPEG are one."""
+        """Each file is a meaning of its own, but a still is one with its RAW file or its clip."""
         files, paths = zip(*(self._files[place] for place in places), strict=True)
+        if len(paths) == 2 and self._is_live_photo(files):
+            return [frozenset(files)]
         twins = len(paths) == 2 and os.path.splitext(paths[0])[0] == os.path.splitext(paths[1])[0]
         if twins and is_raw_name(paths[0]) != is_raw_name(paths[1]):
             return [frozenset(files)]
         return [frozenset([file]) for file in files[:2]]  # Two are enough to be ambiguous.
+
+    def _is_live_photo(self, ids: Iterable[int]) -> bool:
+        files = self._catalogue.files
+        still, clip = sorted(files.by_ids(ids), key=lambda file: file.path.lower().endswith(CLIP_EXTENSIONS))
+        named_alike = os.path.splitext(still.path)[0] == os.path.splitext(clip.path)[0]
+        return named_alike and is_clip_of(files.own_metadata(clip.content), files.own_metadata(still.content))
 
     def identified(self, values: Iterable[str]) -> Matches:
         """A value may be the number itself, or what results show for it."""
