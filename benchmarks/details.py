@@ -93,7 +93,7 @@ def row(folder, options):
     paths = paths[: options.queries]
     left_out = [glob.escape(str(path)) for path in paths] if options.what == "ordinary" else []
     with lookalike.Index(options.work / (folder.name + "-part" * bool(left_out))) as index:
-        index.add(folder, options.index_method, exclude=left_out, workers=options.workers)
+        index.add(folder, options.index_method, exclude=left_out, prune=True, workers=options.workers)
         return [folder.name, *MEASURES[options.what][0](index, paths, options)]
 
 

@@ -15,9 +15,11 @@ from lookalike.search.examples import ORIENTATIONS
 METHOD = "classic > keypoints"
 
 
-def busy(seed, width=384, height=256):
+def busy(seed, width=384, height=256, kind=None):
     """Sixteen scenes side by side, so that every part has corners of its own."""
-    tiles = [[scene(100 * seed + 4 * y + x, width // 4, height // 4) for x in range(4)] for y in range(4)]
+    tiles = [
+        [scene(100 * seed + 4 * y + x, width // 4, height // 4, kind) for x in range(4)] for y in range(4)
+    ]
     return np.vstack([np.hstack(row) for row in tiles])
 
 
@@ -64,12 +66,13 @@ def test_a_known_turn_and_zoom_is_recovered(seed):
 )
 def test_a_region_finds_its_picture_and_its_place_at_full_size(pictures, name, region):
     index, folder = pictures
-    hits = index.search(folder / name, method=METHOD, region=region)
+    pixels = lookalike.read_image(folder / name)  # The file itself would be known as the source.
+    hits = index.search(pixels, method=METHOD, region=region)
     assert hits[0].path == str(folder / name)
     assert hits[0].region == pytest.approx(region, abs=region[2] / 40)
     assert [hit.region for hit in hits[1:]] == [None] * 9
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
-    before = index.search(folder / name, method="classic", region=region)
+    before = index.search(pixels, method="classic", region=region)
     assert [hit.path for hit in hits[1:]] == [hit.path for hit in before if hit.path != hits[0].path]
 
 
@@ -99,6 +102,15 @@ def test_the_orientation_of_a_detail_is_named(pictures, orientation):
     hit = index.search(query, method=METHOD, any_orientation=True)[0]
     assert (hit.path, hit.orientation) == (str(folder / "2.png"), orientation)
     assert hit.region == pytest.approx((150, 30, 180, 150), abs=3)
+
+
+@pytest.mark.parametrize(("degrees", "orientation"), [(97, "turned 90° anticlockwise"), (45, None)])
+def test_a_tilted_detail_has_an_orientation_only_near_a_quarter_turn(pictures, degrees, orientation):
+    index, folder = pictures
+    tilted = cv2.warpAffine(busy(2), cv2.getRotationMatrix2D((192, 128), degrees, 1), (384, 256))
+    hit = index.search(tilted[48:208, 112:272], method=METHOD, any_orientation=True)[0]
+    assert (hit.path, hit.orientation) == (str(folder / "2.png"), orientation)
+    assert hit.region
 
 
 def test_a_picture_finds_a_crop_of_itself(index, tmp_path):

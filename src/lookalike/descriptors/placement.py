@@ -114,7 +114,7 @@ def _descend(table: np.ndarray, wanted: np.ndarray, windows: np.ndarray) -> None
                     error = _error(cells, wanted, int(window[1]))
                     if error < window[0]:
                         window[0], window[2], window[3], window[4], window[5] = error, x, y, width, height
-            if window[0] > 0.9 * before:
+            if window[0] >= 0.9 * before:
                 step /= 2
 
 
@@ -137,11 +137,12 @@ class Template:
             for cells in (coarse, fine)
         )
         self._coarse_spread, self._spread = (float(np.mean((c - self._mean) ** 2)) for c in (coarse, fine))
-        self._is_blank = min(pixels.shape[:2]) < _MIN_SIDE or self._spread < 1
+        self.is_blank = min(pixels.shape[:2]) < _MIN_SIDE or self._spread < 1
+        """Whether it shows too little to be found anywhere."""
 
     def place_in(self, pixels: np.ndarray) -> Placement | None:
         """Where it lies in a picture of at most 2,048 pixels a side, if it does."""
-        if self._is_blank or not len(sizes := self._sizes(*pixels.shape[:2])):
+        if self.is_blank or not len(sizes := self._sizes(*pixels.shape[:2])):
             return None
         table, windows = frozen(cv2.integral(pixels)), np.empty((20_000, 6))
         reach = _NOISE**2 + 0.1 * self._spread
@@ -159,6 +160,15 @@ class Template:
             apart = np.abs(windows[:, 2:] - best[2:]).max(axis=1) > _STRIDE * best[4:].max()
             windows = windows[apart | (windows[:, 1] != best[1])]
         return None
+
+    def orientation_to(self, pixels: np.ndarray) -> int | None:
+        """What turns a picture into the query, if one is seen to be the other or a part of it."""
+        if inside := self.place_in(pixels):
+            return inside.orientation
+        if around := Template(pixels).place_in(self._pixels):
+            # Whatever mirrors undoes itself.
+            return around.orientation if around.orientation >= 4 else -around.orientation % 4
+        return _whole_orientation(self._pixels, pixels)
 
     def _sizes(self, height: int, width: int) -> np.ndarray:
         """(quarter turns, width, height) of the windows to try in a picture of this size."""
@@ -203,7 +213,7 @@ class Template:
         return Placement(float(fits[chosen]), chosen, (*start.tolist(), *(end - start).tolist()))
 
 
-def whole_orientation(query: np.ndarray, pixels: np.ndarray) -> int | None:
+def _whole_orientation(query: np.ndarray, pixels: np.ndarray) -> int | None:
     """The orientation in which the query is this whole picture, if it plainly is. Its tones may have changed."""
     own, other = (_resized(each, _WHOLE_SIDE, _WHOLE_SIDE).astype(float32) for each in (query, pixels))
     own, other = (_unit(each - each.mean(axis=(0, 1))) for each in (own, other))

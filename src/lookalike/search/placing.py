@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..descriptors.placement import Template, whole_orientation
+from ..descriptors.placement import Template
 from ..descriptors.registry import Box
 from ..errors import NotIndexed, UnreadableImage
 from ..methods.recipes import REGIONS
@@ -98,9 +98,7 @@ class Placer:
             self._budget -= load
             if picture := small_picture(holders(self._catalogue, np.array([frame]))[frame]):
                 with suppress(UnreadableImage):
-                    if placement := self._template.place_in(picture.pixels):
-                        return placement.orientation
-                    return whole_orientation(self._question.liked[0].pixels, picture.pixels)
+                    return self._template.orientation_to(picture.pixels)
         return self._by_vectors(frame)
 
     def _by_vectors(self, frame: int) -> int | None:

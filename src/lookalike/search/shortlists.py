@@ -76,8 +76,9 @@ def full_size(catalogue: Catalogue, frame: int) -> tuple[int, int]:
     """The width and height of a frame, as its file gives them."""
     (content,) = catalogue.frames.contents(np.array([frame])).tolist()
     metadata = catalogue.files.own_metadata(content)
-    # The catalogue has only the cover's size, and pages may differ.
-    if content != frame and (decoded := small_picture(holders(catalogue, np.array([frame]))[frame])):
+    # The catalogue has only the cover's size. Pages may differ from it, unlike a video's frames.
+    is_page = content != frame and not catalogue.frames.times(np.array([frame]))
+    if is_page and (decoded := small_picture(holders(catalogue, np.array([frame]))[frame])):
         metadata = decoded.metadata
     return int(metadata["width"]), int(metadata["height"])
 

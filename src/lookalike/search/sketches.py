@@ -14,6 +14,7 @@ from .examples import Example
 from .query import Query
 from .question import Question
 from .ranker import Ranker
+from .sources import has_source
 
 SKETCH_NOTE = (
     "The query is a swatch or a painting, so its colours are sought; --method {} compares it as usual."
@@ -37,7 +38,7 @@ def sketch_ranker(usual: Ranker, query: Query, examples: Sequence[Example]) -> R
     chosen = (query.method, query.distance, query.vector, query.region)
     if any(each is not None for each in chosen) or not catalogue.vectors.table(REGISTRY[_METHOD]):
         return None
-    if not all(_is_sketch(usual, example) for example in examples):
+    if not all(_is_sketch(usual, example) for example in examples) or has_source(usual, examples):
         return None
     ranker = Ranker(catalogue, catalogue.parse(_METHOD))
     return ranker if ranker.left_out <= usual.left_out else None

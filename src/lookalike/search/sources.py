@@ -3,7 +3,7 @@
 Looking at a candidate's pixels means reading its file, so the stored vectors first say which few are worth it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..descriptors import REGISTRY
 from ..descriptors.placement import Placement, Template
-from ..errors import UnreadableImage
+from ..errors import ModelUnavailable, UnreadableImage
 from ..rerankers import Ranking
 from .examples import Example
 from .placing import MAX_LOAD, area_of, load_of, region_of
@@ -22,10 +22,15 @@ from .shortlists import holders, small_picture
 
 _SMALLER = 0.6
 """A query with at most this share of a picture's pixels looks like a crop of it."""
+_NEIGHBOURS = 5
 _FEW, _MANY = 3, 100
 _CHEAP_LOAD, _LOAD_A_TRY = 1_000_000, 350_000
-_MIN_CONTAINED, _SAME_COLOURS = 0.95, 0.85
-_MIN_PROMISE, _MIN_COSTLY_PROMISE, _NEAR_BEST = 1.0, 1.15, 0.1
+"""See `load_of`: the most for a file that is read on slight evidence, and the mean for a search's files."""
+_SMALLEST_CROP, _USUAL_CROP = 0.04, 0.25
+_ALL_COLOURS, _SAME_COLOURS = 0.95, 0.85
+"""Shares of the query's colours; a codec moves some to other bins."""
+_MIN_PROMISE, _MIN_COSTLY_PROMISE, _NEAR_BEST = 0.75, 1.15, 0.1
+"""A candidate's promise is its similarity, plus the share of the query's colours that a usual crop could have."""
 _SURE_FIT = 0.97
 
 
@@ -40,15 +45,24 @@ def with_source_first(ranker: Ranker, question: Question, ranking: Ranking) -> R
     return ranking
 
 
+def has_source(ranker: Ranker, examples: Sequence[Example]) -> bool:
+    """Whether the query is seen to be from an indexed picture, as a smooth crop that passes for a painting is."""
+    with suppress(ModelUnavailable, UnreadableImage):
+        if len(examples) == 1 and not Template(examples[0].pixels).is_blank:
+            question = Question(examples)
+            return bool(_verified(ranker, question, ranker.rank(question, SHORTLIST)))
+    return False
+
+
 def _verified(ranker: Ranker, question: Question, ranking: Ranking) -> dict[int, Placement]:
     template, found = None, dict[int, Placement]()
     for tried, frame in enumerate(_suspects(ranker, question, ranking)):
-        if tried >= _FEW and any(each.fit >= _SURE_FIT for each in found.values()):
+        template = template or Template(question.liked[0].pixels)
+        if template.is_blank or (tried >= _FEW and any(each.fit >= _SURE_FIT for each in found.values())):
             break
-        if picture := small_picture(holders(ranker.catalogue, np.array([frame]))[frame]):
-            template = template or Template(question.liked[0].pixels)
-            if placement := template.place_in(picture.pixels):
-                found[frame] = placement
+        picture = small_picture(holders(ranker.catalogue, np.array([frame]))[frame])
+        if picture and (placement := template.place_in(picture.pixels)):
+            found[frame] = placement
     return found
 
 
@@ -59,19 +73,26 @@ def _suspects(ranker: Ranker, question: Question, ranking: Ranking) -> Iterator[
     if not len(ranking):
         return
     area = area_of(catalogue, example.frame) if example.frame else int(np.prod(example.size))
-    usual = sorted(area_of(catalogue, frame) for frame in ranking.frames[:_FEW].tolist())
-    share = min(1.0, area / usual[len(usual) // 2])
-    tries = _tries(ranker, example, share)
-    if not tries:
+    # The second largest of its neighbours, as other crops are like a crop, and one large picture says little.
+    usual = sorted(area_of(catalogue, frame) for frame in ranking.frames[:_NEIGHBOURS].tolist())
+    share = min(1.0, area / usual[-2 if len(usual) == _NEIGHBOURS else -1])
+    if not (tries := _tries(ranker, example, share)):
         return
-    contained, likely, same = _colour_evidence(catalogue, example, ranking.frames)
-    promise = 1 - ranking.distances / ranker.first.typical + likely
-    promise[contained < _MIN_CONTAINED] = 0
-    best, budget = promise.max(), max(_CHEAP_LOAD, tries * _LOAD_A_TRY)
-    for tried, place in enumerate(np.argsort(-promise, kind="stable")[:tries].tolist()):
-        if promise[place] < max(_MIN_PROMISE, best - _NEAR_BEST / share):
+    possible, likely, unenlarged, same = _colour_room(
+        catalogue, example, ranking.frames, (_SMALLEST_CROP, _USUAL_CROP, 0.7 * share, 1)
+    )
+    promise = np.where(possible >= _ALL_COLOURS, 1 - ranking.distances / ranker.first.typical + likely, 0)
+    order, best = np.argsort(-promise, kind="stable"), promise.max()
+    order = order[promise[order] >= max(_MIN_PROMISE, best - _NEAR_BEST / share)]
+    # The search goes deep because the query is small, so the rest must have room for it at its own size.
+    order = np.r_[order[:_FEW], order[_FEW:][unenlarged[order[_FEW:]] >= _ALL_COLOURS]]
+    budget = max(_CHEAP_LOAD, tries * _LOAD_A_TRY)
+    for tried, place in enumerate(order[:tries].tolist()):
+        frame, is_next = int(ranking.frames[place]), place == 0
+        if (
+            example.frame and is_next and not tried
+        ):  # Reading it would take as long as this whole search, and move nothing.
             return
-        frame = int(ranking.frames[place])
         load = load_of(catalogue, frame)
         if load <= min(budget, _CHEAP_LOAD):
             budget -= load
@@ -81,34 +102,35 @@ def _suspects(ranker: Ranker, question: Question, ranking: Ranking) -> Iterator[
             and load <= MAX_LOAD
             and promise[place] >= max(_MIN_COSTLY_PROMISE, best - _NEAR_BEST)
         ):
-            is_turned = tried == 0 and place > 0 and same[place] >= _SAME_COLOURS
-            if is_turned or area <= _SMALLER * area_of(catalogue, frame):
+            may_be_turned = tried == 0 and not is_next and same[place] >= _SAME_COLOURS
+            if may_be_turned or area <= _SMALLER * area_of(catalogue, frame):
                 yield frame
 
 
 def _tries(ranker: Ranker, example: Example, share: float) -> int:
     """A query of the usual size gets as many as take a fraction of the time that describing it did."""
     if example.frame:
-        return 1 if share <= _SMALLER else 0
+        return _FEW if share <= _SMALLER else 0
     if share <= _SMALLER:
-        return int(np.clip(share**-2, _FEW, _MANY))
+        return min(round(_FEW / share**2), _MANY)
     return _FEW if any(descriptor.weights for descriptor in ranker.method.descriptors) else 0
 
 
-def _colour_evidence(catalogue: Catalogue, example: Example, frames: np.ndarray) -> np.ndarray:
-    """How much of the query's colours each frame has room for, were the query 4%, 25% or all of it.
+def _colour_room(
+    catalogue: Catalogue, example: Example, frames: np.ndarray, parts: Sequence[float]
+) -> np.ndarray:
+    """How much of the query's colours each frame has room for, were the query each of these `parts` of it.
 
-    Cropping and turning add no colours. Where no histogram is stored, nothing speaks against a frame.
+    Cropping and turning add no colours. Where no histograms are stored, nothing speaks against a frame.
     """
-    descriptor, evidence = REGISTRY["hsv"], np.ones((3, len(frames)))
+    descriptor = REGISTRY["hsv"]
     if table := catalogue.vectors.table(descriptor):
         held, histograms = catalogue.vectors.get(table, frames)
         if len(held) == len(frames):
             own = example.vector(descriptor).astype(np.float32)
             theirs = histograms[:, own > 0].astype(np.float32)[np.searchsorted(held, frames)]
-            for row, part in enumerate((0.04, 0.25, 1)):
-                evidence[row] = np.minimum(own[own > 0], theirs / part).sum(axis=1)
-    return evidence
+            return np.array([np.minimum(own[own > 0], theirs / part).sum(axis=1) for part in parts])
+    return np.ones((len(parts), len(frames)))
 
 
 def _lifted(catalogue: Catalogue, ranking: Ranking, found: dict[int, Placement], own: int | None) -> Ranking:
