@@ -73,6 +73,10 @@ def _suspects(ranker: Ranker, question: Question, ranking: Ranking) -> Iterator[
     if not len(ranking):
         return
     area = area_of(catalogue, example.frame) if example.frame else int(np.prod(example.size))
+
+    def is_larger(frame: int) -> bool:
+        return area <= _SMALLER * area_of(catalogue, frame)
+
     # The second largest of its neighbours, as other crops are like a crop, and one large picture says little.
     usual = sorted(area_of(catalogue, frame) for frame in ranking.frames[:_NEIGHBOURS].tolist())
     share = min(1.0, area / usual[-2 if len(usual) == _NEIGHBOURS else -1])
@@ -86,24 +90,23 @@ def _suspects(ranker: Ranker, question: Question, ranking: Ranking) -> Iterator[
     order = order[promise[order] >= max(_MIN_PROMISE, best - _NEAR_BEST / share)]
     # The search goes deep because the query is small, so the rest must have room for it at its own size.
     order = np.r_[order[:_FEW], order[_FEW:][unenlarged[order[_FEW:]] >= _ALL_COLOURS]]
+    if example.frame:
+        order = order[:_NEIGHBOURS]
+        order = order[[is_larger(frame) for frame in ranking.frames[order].tolist()]]
+        # Reading the hit that is next already would take as long as this whole search, and move nothing.
+        if len(order) and order[0] == 0:
+            return
     budget = max(_CHEAP_LOAD, tries * _LOAD_A_TRY)
     for tried, place in enumerate(order[:tries].tolist()):
-        frame, is_next = int(ranking.frames[place]), place == 0
-        if (
-            example.frame and is_next and not tried
-        ):  # Reading it would take as long as this whole search, and move nothing.
-            return
+        frame = int(ranking.frames[place])
         load = load_of(catalogue, frame)
         if load <= min(budget, _CHEAP_LOAD):
             budget -= load
             yield frame
-        elif (
-            tried < _FEW
-            and load <= MAX_LOAD
-            and promise[place] >= max(_MIN_COSTLY_PROMISE, best - _NEAR_BEST)
-        ):
-            may_be_turned = tried == 0 and not is_next and same[place] >= _SAME_COLOURS
-            if may_be_turned or area <= _SMALLER * area_of(catalogue, frame):
+        elif tried < _FEW and load <= MAX_LOAD:
+            is_promising = promise[place] >= max(_MIN_COSTLY_PROMISE, best - _NEAR_BEST)
+            may_be_turned = tried == 0 and place > 0 and same[place] >= _SAME_COLOURS
+            if is_promising and (may_be_turned or is_larger(frame)):
                 yield frame
 
 
