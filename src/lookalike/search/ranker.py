@@ -1,6 +1,5 @@
 """A method at work: the first stage over the collection, then the later ones over its shortlist."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,6 +11,7 @@ from ..errors import LookalikeError, NotIndexed
 from ..methods import Method, Reranker
 from ..rerankers import Ranking
 from ..vectors import ExactScan, Rows, lowest
+from .advice import index_command
 from .probe import Probe
 from .question import Question
 from .shortlists import IndexedShortlist
@@ -183,7 +183,7 @@ def choose_ranker(
 
 
 def _not_indexed(catalogue: Catalogue, method: Method) -> LookalikeError:
-    remedy = "lookalike index" + ("" if method.is_learned else f" --method {shlex.quote(method.text)}")
+    remedy = index_command(catalogue, *([] if method.is_learned else ["--method", method.text]))
     if all(descriptor.key in catalogue.vectors.tables() for descriptor in method.descriptors):
-        return NotIndexed(f"{method} has changed since it was indexed; compute it again with `{remedy}`.")
-    return NotIndexed(f"The index does not hold {method}; add it with `{remedy}`.")
+        return NotIndexed(f"{method} has changed since it was indexed; compute it again with {remedy}.")
+    return NotIndexed(f"The index does not hold {method}; add it with {remedy}.")
