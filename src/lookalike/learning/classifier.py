@@ -15,10 +15,11 @@ FOLDS = 5
 _RIDGE, _JITTER = 0.1, 1e-4
 _MAX_LANDMARKS, _MAX_FITTED = 2048, 25_000
 _MAX_CALIBRATING = 2000
-_UNCALIBRATED = Calibration(8.0, 0.05, 0.4)
+_SHARPNESS, _NOISE, _FAMILIAR = 8.0, 0.05, 0.4
 """Usual values, for when no class has points in two folds."""
 _STRANGERS = 0.02
 """The share of the known classes' pictures that may seem unfamiliar."""
+_PRIOR_POINTS = 4
 _SHARPNESSES, _NOISES = np.geomspace(0.5, 256, 37).tolist(), np.r_[0, np.geomspace(0.002, 0.9, 24)]
 _MAX_UNLEARNT = 128
 _CHUNK = 1024
@@ -131,10 +132,10 @@ class CrossFit:
 
     def _beliefs(self, taught: np.ndarray, scores: Callable[[np.ndarray], np.ndarray]) -> Beliefs:
         def beliefs(points: np.ndarray) -> np.ndarray:
-            cosines, calibration = points @ self._landmarks.T, self.calibration
+            cosines = points @ self._landmarks.T
             block = kernel(cosines)
             cosines[:, ~taught] = -1
-            return calibration.familiarity(cosines) * calibration.probabilities(scores(block))
+            return self.calibration.beliefs(scores(block), cosines)
 
         return beliefs
 
@@ -173,7 +174,7 @@ class CrossFit:
         """Temperature scaling (Guo et al., 2017) and a share of noise, the likeliest for the held-out labels."""
         rows = self.testable[:_MAX_CALIBRATING]
         if not len(rows):
-            return _UNCALIBRATED
+            return Calibration(_SHARPNESS, _NOISE, np.full(self.classes, _FAMILIAR, np.float32))
         scores, losses = self.scores(rows), []
         # As in Platt's method, one error is allowed for, or a few clean points would give certainty.
         one_error = float((scores.max(axis=1) - scores.mean(axis=1)).mean())
@@ -182,10 +183,16 @@ class CrossFit:
             mixed = (1 - _NOISES) * own + _NOISES / self.classes
             losses.append(sharpness * one_error - np.log(mixed.clip(1e-30)).sum(axis=0))
         sharpest, noisiest = np.unravel_index(np.argmin(losses), np.shape(losses))
-        apart = self.folds[rows, None] != self.folds[self.landmark_rows]
+        return Calibration(_SHARPNESSES[sharpest], float(_NOISES[noisiest]), self._familiar(rows))
+
+    def _familiar(self, rows: np.ndarray) -> np.ndarray:
+        """A low quantile of the cosine to the other folds' nearest landmark; higher for a class that is tight."""
+        apart, codes = self.folds[rows, None] != self.folds[self.landmark_rows], self.codes[rows]
         nearest = np.where(apart, self.points[rows] @ self._landmarks.T, -1).max(axis=1)
-        familiar = float(np.quantile(nearest, _STRANGERS, method="lower"))
-        return Calibration(_SHARPNESSES[sharpest], float(_NOISES[noisiest]), familiar)
+        counts, sums = (np.bincount(codes, weights, self.classes) for weights in (None, nearest))
+        usual = (sums + _PRIOR_POINTS * nearest.mean()) / (counts + _PRIOR_POINTS)
+        least, below = np.quantile([nearest, nearest - usual[codes]], _STRANGERS, axis=1, method="lower")
+        return np.maximum(least, usual + below).astype(np.float32)
 
 
 def _in_turns(codes: np.ndarray) -> np.ndarray:

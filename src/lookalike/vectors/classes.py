@@ -25,15 +25,16 @@ class Calibration(NamedTuple):
     """The inverse temperature of the softmax."""
     noise: float
     """The share of labels that the picture says nothing about."""
-    familiar: float
-    """Nearly all new points of the known classes have at least this cosine to some landmark."""
+    familiar: np.ndarray
+    """For each class, the cosine that nearly all its new points have to some landmark."""
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return (1 - self.noise) * softmax(self.sharpness * scores) + self.noise / scores.shape[1]
 
-    def familiarity(self, cosines: np.ndarray) -> np.ndarray:
-        """A column from each point's cosines to the landmarks: 1, fading to 0 for one that is unlike them all."""
-        return (1 + (cosines.max(axis=1, keepdims=True, initial=-1) - self.familiar) / _FADING).clip(0, 1)
+    def beliefs(self, scores: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+        """The probabilities, fading to 0 for a point whose `cosines` to the landmarks are too low for its class."""
+        shortfall = self.familiar[scores.argmax(axis=1)] - cosines.max(axis=1)
+        return (1 - shortfall / _FADING).clip(0, 1)[:, None] * self.probabilities(scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,4 @@ class Classifier:
     def beliefs(self, points: np.ndarray) -> np.ndarray:
         """The probabilities, allowing that a point may be of none."""
         cosines = points @ self.landmarks.T
-        return self.calibration.familiarity(cosines) * self.calibration.probabilities(
-            kernel(cosines) @ self.weights
-        )
+        return self.calibration.beliefs(kernel(cosines) @ self.weights, cosines)

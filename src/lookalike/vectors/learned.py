@@ -49,7 +49,8 @@ def model_arrays(
         **{name: array for name, array in base.arrays.items() if name not in _OF_A_MATRIX},
         "landmarks": classifier.landmarks,
         "weights": classifier.weights,
-        "calibration": np.array(classifier.calibration),
+        "calibration": np.array(classifier.calibration[:2]),
+        "familiar": classifier.calibration.familiar,
         "class_axes": class_axes(classifier.weights.shape[1], classifier.landmarks.shape[1]),
         "class_weight": np.array([weight]),
         "taught": taught.astype(np.int32),
@@ -62,7 +63,8 @@ class LearnedProjection(Projection):
 
     @cached_property
     def classifier(self) -> Classifier:
-        calibration = Calibration(*self.arrays["calibration"].tolist())
+        sharpness, noise = self.arrays["calibration"].tolist()
+        calibration = Calibration(sharpness, noise, self.arrays["familiar"])
         return Classifier(self.arrays["landmarks"], self.arrays["weights"], calibration)
 
     def looks(self, raw: Raw) -> np.ndarray:
