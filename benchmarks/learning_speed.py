@@ -5,6 +5,7 @@ The folder has one folder for each class. Its pictures are repeated into N disti
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from common import LOOKALIKE, cost, distinct_copies, median_ms, pictures_in, table
@@ -32,10 +33,7 @@ def measure(folder, files, method, work):
     with lookalike.Index(work / "index") as index:
         for name, queries in (("warm search, indexed picture", indexed), ("warm search, new picture", new)):
             times = [
-                [
-                    median_ms(lambda query: index.search(query, method=each), queries)
-                    for each in (method, "learned")
-                ]
+                [median_ms(partial(index.search, method=each), queries) for each in (method, "learned")]
                 for _ in range(3)
             ]
             plain, learned = map(min, zip(*times, strict=True))

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import cv2
+import dicom_files
 import numpy as np
 import pytest
 from helpers import run, run_json, save, save_frames, scene
@@ -184,6 +185,26 @@ def test_evaluate_hides_copies_and_cases_too(index, tmp_path):
     )
 
 
+def test_evaluate_knows_an_outside_querys_study_by_its_header(index, tmp_path):
+    for case in range(30):
+        for number, folder in enumerate(["images"] * 3 + ["queries"]):
+            pixels = scene(10 * case + number, kind=case)
+            for root, study in {
+                folder: case,
+                folder.replace("queries", "strangers"): case + 100 * (number // 3),
+            }.items():
+                path = tmp_path / root / "abc"[case % 3] / f"{case}-{number}.dcm"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(dicom_files.file(pixels, StudyInstanceUID=f"1.2.{study}"))
+    index.add(tmp_path / "images", "classic", workers=1)
+    assert index.learn().groups == ["study"]
+    same, other = (
+        index.evaluate("learned", queries=tmp_path / name)["learned"]["P@10"]
+        for name in ("queries", "strangers")
+    )
+    assert same < other - 0.05
+
+
 def test_some_labels_suffice(fresh):
     lesson = fresh.learn("Some")
     assert (lesson.labels, lesson.labelled, lesson.unlabelled, lesson.default) == ("some", 60, 42, True)
@@ -255,7 +276,7 @@ def test_a_large_index_is_fitted_again_for_a_removal_but_not_for_one_more_pictur
 ):
     monkeypatch.setattr(teaching, "_ALWAYS_REFITTED", 50)
     new = save(tmp_path / "more/down/new.png", marked(500, "down"))
-    fresh.learn("folder")
+    fresh.learn()
     fresh.add(new.parent, workers=1)
     assert fresh.info()["learned"]["labelled"] == 90
     assert classes_of(fresh.search(new, 4, where="constant=same")) == ["down"] * 4
@@ -265,7 +286,7 @@ def test_a_large_index_is_fitted_again_for_a_removal_but_not_for_one_more_pictur
 
 def test_it_uses_every_network_that_the_index_holds(fresh, tiny_models):
     assert fresh.learn().vectors == "classic-embedding"
-    fresh.add(method="dino-patches", workers=1)
+    fresh.add(method=["dino-patches", "learned"], workers=1)
     assert fresh.info()["learned"]["vectors"].startswith("embed(dino-patches, 0.5*classic-embedding")
     assert fresh.label(marked(99, "dots"))[0].likeliest == "dots"
     fresh.remove(method="dino-patches")

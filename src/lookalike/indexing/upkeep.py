@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, UsageError
+from ..methods import Learned, Reranker, descriptors_of, summands
 from ..methods.recipes import LEARNED
 from ..vectors import clear, derive
 from .names import as_indexed
@@ -44,7 +45,10 @@ def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
     if forgets := LEARNED in texts:
         texts += [method.text for method in catalogue.kept_methods() if method.is_learned]
     others = [method for method in catalogue.kept_methods() if method.text not in texts]
-    needed = {descriptor.key for method in others for descriptor in method.descriptors}
+    stages = [stage for method in others for measure in method.measures for stage in summands(measure)]
+    stages = [stage for stage in stages if not isinstance(stage, Learned)]  # It makes do with what is left.
+    rerankers = [stage for method in others for stage in method.later if isinstance(stage, Reranker)]
+    needed = {descriptor.key for descriptor in descriptors_of(*stages, *rerankers)}
     with catalogue.database.writing():
         # What a method needs is unknown while its plug-in is not loaded, so then every vector stays.
         certain = len(others) == len(set(kept) - set(texts))

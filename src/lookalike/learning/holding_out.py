@@ -8,7 +8,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..catalogue.fields import HASHED_FIELDS, Column
-from ..methods import Learned
 from ..search.examples import Example
 from ..search.spaces import LearnedSpace, open_space
 from ..vectors import ExactScan, lowest
@@ -27,13 +26,12 @@ class HeldOutSpace(LearnedSpace):
     """
 
     def __init__(self, training: Training, weight: float, withheld: np.ndarray | None = None) -> None:
-        self._training, self._points, stage = training, training.matrix.rows, training.method.first
-        assert isinstance(stage, Learned)
+        self._training, self._points = training, training.matrix.rows
         self._joined = partial(joined, weight=weight)
         self._axes = class_axes(len(training.classes), self._points.shape[1])
         self._rows = self._joined(self._points, self._axes[training.codes])
         matrix = replace(training.matrix, rows=self._rows, projection=None, index=ExactScan())
-        super().__init__(stage, matrix, training.usable, self._axes.shape[1])
+        super().__init__(training.stage, matrix, training.usable, self._axes.shape[1])
 
         by_case = np.full(len(training.cases), -1)
         by_case[training.cases[training.frames]] = training.groups
@@ -56,7 +54,8 @@ class HeldOutSpace(LearnedSpace):
         self._hide(tuple(np.unique(self._fold_of[groups]).tolist()))
         beliefs = self._training.fit.without_rows(rows)
         example.known[self.stage] = self._joined(point, class_parts(beliefs, self._axes, point))[0]
-        frames = np.flatnonzero(np.isin(self.groups, groups) & self.usable)
+        own = self._training.cases == self._training.cases[example.content or 0]
+        frames = np.flatnonzero((own | np.isin(self.groups, groups)) & self.usable)
         before, points = self._rows[frames], self._points[frames]
         self._rows[frames] = self._joined(points, class_parts(beliefs, self._axes, points))
         try:

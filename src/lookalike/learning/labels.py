@@ -39,9 +39,9 @@ class Labels:
 def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
     """The labels from a field, or by default from the pictures' folders, as `evaluate` reads them.
 
-    Pictures in a folder called `unlabelled` or `unsorted` have none, nor have those that lie loose beside the
-    classes' folders. Raises `UsageError` if no image has the field, and `LookalikeError` if `source` is None and
-    the folders are ambiguous. There may be any number of classes, even none.
+    Pictures in a folder called `unlabelled` or `unsorted` have none, nor have those that lie loose in an indexed
+    folder while the classes are subfolders. Raises `UsageError` if no image has the field, and `LookalikeError` if
+    `source` is None and the folders are ambiguous. There may be any number of classes, even none.
     """
     name = field_name(source or "folder")
     column = catalogue.fields.column("folder" if folder_level(name) else name)
@@ -61,11 +61,16 @@ def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
 def _folder_labels(folders: list[str], level: int, roots: set[str]) -> list[str]:
     """The label of the pictures in each folder, or an empty one."""
     lineages = [[Path(folder), *Path(folder).parents] for folder in folders]
-    holders = {each for lineage in lineages for each in lineage[level:]} & set(map(Path, roots))
-    too_high = {each for holder in holders for each in (holder, *holder.parents)}
+    tops = set(map(Path, roots))
+    holders = {each for lineage in lineages for each in lineage[level:]} & tops
+    # Once the classes are folders inside an indexed one, another indexed folder is an inbox, or more of a class.
+    inner = {lineage[level - 1].name for lineage in lineages if holders.intersection(lineage[level:])}
+    inboxes = {top for top in tops if holders and top.name not in inner}
+    no_classes = inboxes | {each for holder in holders for each in (holder, *holder.parents)}
     return [
         ""
-        if too_high.intersection(lineage[:level]) or any(_IS_UNSORTED(each.name) for each in lineage[:level])
+        if no_classes.intersection(lineage[:level])
+        or any(_IS_UNSORTED(each.name) for each in lineage[:level])
         else folder_label(os.path.join(folder, ""), level)
         for folder, lineage in zip(folders, lineages, strict=True)
     ]

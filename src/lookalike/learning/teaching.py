@@ -10,7 +10,7 @@ import xxhash
 from ..catalogue import Catalogue
 from ..catalogue.lessons import Model
 from ..errors import LookalikeError
-from ..methods import Learned, descriptors_of
+from ..methods import descriptors_of
 from ..progress import Progress, no_progress
 from ..vectors import clear, settle
 from ..vectors.building import DRIFT
@@ -22,6 +22,7 @@ _ALWAYS_REFITTED = 10_000
 """A larger index is not fitted again for the sake of a few more pictures."""
 _REVALIDATED_AT = 0.1
 """The share of the pictures, or of their labels, that may change before the gain is measured again."""
+_MAX_TESTED, _NAMED = 10_000, 5
 _log = logging.getLogger("lookalike")
 
 
@@ -101,14 +102,15 @@ def keep_up(catalogue: Catalogue) -> None:
     try:
         training = Training(catalogue, request, as_writer=True)
     except LookalikeError as error:
-        with catalogue.database.writing():
-            catalogue.lessons.save(request._asdict(), None, {})
-        clear(catalogue, only_learned=True)
+        if model:
+            with catalogue.database.writing():
+                catalogue.lessons.save(request._asdict(), None, {})
+            clear(catalogue, only_learned=True)
         _log.warning(f"{error} So `learned` is not in use; `lookalike remove --method learned` gives it up.")
         return
     changed = _changed(training, model) if model else 1
     if changed is None:
-        _settle(training)
+        settle(catalogue, training.stage)
         return
     changed += model.record["changed"] if model else 0
     if model and changed < _REVALIDATED_AT:
@@ -116,8 +118,12 @@ def keep_up(catalogue: Catalogue) -> None:
     else:
         lesson, changed = _measured(training, no_progress), 0
     _save(training, lesson, changed)
-    news = f" {lesson.verdict}" if not model or lesson.default != model.is_default else ""
-    _log.info(f"Learnt again from {lesson.labelled:,} labelled pictures.{news}")
+    news = [f"Learnt again from {lesson.labelled:,} labelled pictures."]
+    if model and (new := sorted(set(training.classes) - set(model.classes))):
+        news.append(f"New classes: {', '.join(new[:_NAMED])}{' and more' if new[_NAMED:] else ''}.")
+    if not model or lesson.default != model.is_default:
+        news.append(lesson.verdict)
+    _log.info(" ".join(news))
 
 
 def _changed(training: Training, model: Model) -> float | None:
@@ -177,7 +183,7 @@ def _measured(training: Training, progress: Progress) -> Lesson:
     else:
         verdict = f"It shows no clear gain in precision at {RANK}, so {stays}"
     fit = training.fit
-    rows = np.arange(min(len(fit.codes), _ALWAYS_REFITTED))
+    rows = np.arange(min(len(fit.codes), _MAX_TESTED))
     right = [fit.scores(part).argmax(axis=1) == fit.codes[part] for part in np.array_split(rows, 10)]
     return replace(
         lesson,
@@ -204,14 +210,11 @@ def _save(training: Training, lesson: Lesson, changed: float) -> None:
         "cases": _cases(training),
     }
     model = Model(0, *_vectors(training), lesson.default, training.classes, record)
-    arrays = model_arrays(projection, training.fit.classifier, training.taught, lesson.class_weight) | {
-        "pictures": training.pictures
-    }
+    arrays = model_arrays(projection, training.fit.classifier, training.taught, lesson.class_weight)
+    arrays["pictures"] = training.pictures
     with catalogue.database.writing():
-        catalogue.lessons.save(training.request._asdict(), model, arrays)
-    _settle(training)
-
-
-def _settle(training: Training) -> None:
-    assert isinstance(training.method.first, Learned)
-    settle(training.catalogue, training.method.first)
+        # Folders that are added later cannot put in doubt which level names the classes.
+        catalogue.lessons.save(
+            training.request._replace(labels=training.labels.source)._asdict(), model, arrays
+        )
+    settle(catalogue, training.stage)

@@ -10,7 +10,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, require
-from ..methods import Embedding, Method, Single, descriptors_of, parse
+from ..methods import Embedding, Learned, Method, Single, descriptors_of, parse
 from ..methods.recipes import LEARNED
 from ..search.ranker import choose_ranker
 from ..vectors import matrix_of, settle
@@ -70,6 +70,11 @@ class Training:
     @cached_property
     def method(self) -> Method:
         return parse(LEARNED, self.catalogue.vectors.imported(), str(self.embedding))
+
+    @property
+    def stage(self) -> Learned:
+        assert isinstance(self.method.first, Learned)
+        return self.method.first
 
     @cached_property
     def codes(self) -> np.ndarray:
