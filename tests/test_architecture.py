@@ -11,7 +11,7 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
-    evaluation duplicates clustering exchange pictures learning search plots indexing metadata vectors catalogue
+    audit evaluation duplicates clustering exchange pictures learning search plots indexing metadata vectors catalogue
     methods rerankers descriptors networks distances images
     kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
 """

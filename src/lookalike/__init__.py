@@ -8,6 +8,7 @@ from .progress import Progress
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .audit.results import Audit, Finding
     from .clustering.clusters import Cluster, Clustering, Member
     from .clustering.subset import Subset
     from .duplicates import Copy, Duplicates, Group, Lookup, Match, Move, Moves
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Answers",
+    "Audit",
     "Cluster",
     "Clustering",
     "Copy",
@@ -37,6 +39,7 @@ __all__ = [
     "Entry",
     "Evaluation",
     "EvaluationOptions",
+    "Finding",
     "Frame",
     "Group",
     "Hit",
@@ -77,6 +80,7 @@ __getattr__, __dir__ = lazy_exports(
     __name__,
     __all__,
     {
+        "audit.results": "Audit Finding",
         "clustering.clusters": "Cluster Clustering Member",
         "clustering.subset": "Subset",
         "duplicates": "Copy Duplicates Group Lookup Match Move Moves",

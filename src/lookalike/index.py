@@ -19,6 +19,7 @@ from .progress import Progress, no_progress
 if TYPE_CHECKING:
     import numpy as np
 
+    from .audit.results import Audit
     from .clustering.clusters import Clustering
     from .clustering.subset import Subset
     from .duplicates import Duplicates, Lookup, Moves
@@ -780,6 +781,53 @@ class Index:
 
         with self._reading() as catalogue:
             return look_up(catalogue, listed_paths(paths), progress=progress)
+
+    def audit(
+        self,
+        labels: str | None = None,
+        *,
+        splits: str | None = None,
+        only: str | Sequence[str] | None = None,
+        top: int | None = None,
+        method: str | None = None,
+        where: Where | None = None,
+        progress: Progress | None = None,
+    ) -> Audit:
+        """Check a data set for wrong labels, outliers, copies and faulty pictures. No file is changed.
+
+        Parameters
+        ----------
+        labels : str, optional
+            A field, "folder" or "folder:N"; by default the folders. Without labels the rest is checked.
+        splits : str, optional
+            The field that names each image's split; by default `split`, or else folders such as `train`.
+        only : str or list of str, optional
+            The kinds to check, of `Audit.TITLES`.
+        top : int, optional
+            List this many of each kind, flagged or not.
+        method : str, optional
+            Whose vectors judge labels and outliers; by default the best that has learnt no labels.
+        where : optional
+            Conditions, as in `Query`, for the files to check. Their copies are sought among all.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Audit
+            For each kind a list of `Finding`, the worst first.
+
+        Examples
+        --------
+        >>> [finding.flagged for finding in index.audit("species", top=2)["mislabelled"]]
+        [False, False]
+        """
+        from .audit.checks import run_audit
+        from .audit.data_set import Options
+
+        options = Options(listed(only), labels, splits, method, where, top, progress or no_progress)
+        with self._reading() as catalogue:
+            return run_audit(catalogue, options)
 
     def cluster(
         self,

@@ -12,11 +12,33 @@ import typer
 
 from lookalike import LookalikeError, UsageError
 
-from . import clustering, duplicates, evaluating, exchanging, indexing, learning, pictures, searching, serving
+from . import (
+    auditing,
+    clustering,
+    duplicates,
+    evaluating,
+    exchanging,
+    indexing,
+    learning,
+    pictures,
+    searching,
+    serving,
+)
 from .app import app
 from .output import say, show_messages
 
-_COMMANDS = evaluating, exchanging, clustering, duplicates, indexing, learning, pictures, searching, serving
+_COMMANDS = (
+    evaluating,
+    exchanging,
+    auditing,
+    clustering,
+    duplicates,
+    indexing,
+    learning,
+    pictures,
+    searching,
+    serving,
+)
 """Importing them registers their commands."""
 
 

@@ -43,17 +43,17 @@ class Pictures:
         self._known: dict[Key, Any] = {}
 
     def sketches(self, digests: Iterable[bytes], step: str = "") -> dict[bytes, Sketch]:
-        return self._of_each(b"sketch", digests, jobs.sketch_of, Sketch.from_bytes, step)
+        return self.of_each(b"sketch", digests, jobs.sketch_of, Sketch.from_bytes, step)
 
     def sketch(self, digest: bytes) -> Sketch:
         """One that `sketches` has given."""
         return self._known[digest, b"sketch"]
 
     def holdings(self, digests: Iterable[bytes]) -> dict[bytes, Holdings]:
-        return self._of_each(b"holdings", digests, jobs.holdings_of, json.loads, "Reading metadata")
+        return self.of_each(b"holdings", digests, jobs.holdings_of, json.loads, "Reading metadata")
 
     def sharpness(self, digests: Iterable[bytes]) -> dict[bytes, float]:
-        return self._of_each(b"sharpness", digests, jobs.sharpness_of, json.loads, "Measuring")
+        return self.of_each(b"sharpness", digests, jobs.sharpness_of, json.loads, "Measuring")
 
     @cached_property
     def candidates(self) -> dict[bytes, list[bytes]]:
@@ -96,7 +96,7 @@ class Pictures:
     def _content(self, digest: bytes) -> jobs.Content:
         return jobs.Content(digest, self.paths.get(digest, []))
 
-    def _of_each(
+    def of_each(
         self,
         name: bytes,
         digests: Iterable[bytes],

@@ -12,7 +12,7 @@ _SPLIT = (
     r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval|holdout|fold|split)[-_ ]?(set|data|images)?[-_ ]?\d*"
 )
 _IS_SPLIT = re.compile(_SPLIT, re.IGNORECASE).fullmatch
-_NAMES_SPLIT = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])", re.IGNORECASE).search
+names_split = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])", re.IGNORECASE).search
 
 
 def folder_level(labels: str) -> int:
@@ -36,7 +36,7 @@ def refuse_ambiguous_folders(paths: Iterable[str]) -> None:
         for other in others:
             upwards = zip_longest(reversed(first.split(os.sep)), reversed(other.split(os.sep)), fillvalue="")
             differing = {level: pair for level, pair in enumerate(upwards, 1) if pair[0] != pair[1]}
-            in_doubt = [level for level, pair in differing.items() if not any(map(_NAMES_SPLIT, pair))]
+            in_doubt = [level for level, pair in differing.items() if not any(map(names_split, pair))]
             if in_doubt:
                 raise _ambiguous(f"{first} and {other} would be one class, {name!r}", in_doubt[0])
     splits = [name for name in by_name if _IS_SPLIT(name)]

@@ -38,7 +38,7 @@ def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Sel
     contents = contents[space.usable[contents]]
     contents = contents[np.argsort(space.tiebreaks[contents], kind="stable")]
     files = [shown[each] for each in contents.tolist()]
-    return Selection(str(ranker.method), contents, files, _points(space, contents), notes)
+    return Selection(str(ranker.method), contents, files, points_of(space, contents), notes)
 
 
 def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int, list[Hit]]:
@@ -56,7 +56,7 @@ def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int,
     return shown
 
 
-def _points(space: Space, contents: np.ndarray) -> np.ndarray:
+def points_of(space: Space, contents: np.ndarray) -> np.ndarray:
     """An embedding's own vectors; for any other measure, vectors with nearly its distances (landmark MDS)."""
     if isinstance(space, EmbeddingSpace):
         return np.ascontiguousarray(space.take(contents), np.float32)

@@ -1,0 +1,1 @@
+"""The audit of a data set: its labels, outliers, copies and faulty pictures."""

@@ -1,0 +1,118 @@
+"""The files under audit, with what several checks need to know of them."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..catalogue import Catalogue, File
+from ..duplicates.collection import Collection
+from ..errors import LookalikeError
+from ..learning.folder_labels import refuse_ambiguous_folders
+from ..learning.labels import Labels, read_labels
+from ..metadata.filters import Where, matching_files
+from ..methods import Measure
+from ..progress import Progress
+from ..search.ranker import choose_ranker
+from ..search.selection import points_of
+from .results import Finding
+
+
+class Options(NamedTuple):
+    kinds: Sequence[str]
+    labels: str | None
+    splits: str | None
+    method: str | None
+    where: Where | None
+    top: int | None
+    progress: Progress
+
+
+class Points(NamedTuple):
+    """The pictures that have vectors, in an order that neither names nor the order of indexing affect."""
+
+    stage: Measure
+    contents: np.ndarray
+    files: list[list[File]]
+    array: np.ndarray
+
+
+class DataSet:
+    """Files that are deleted, changed or out of reach are no part of it."""
+
+    def __init__(self, catalogue: Catalogue, options: Options) -> None:
+        self.catalogue, self.options, self.notes = catalogue, options, list[str]()
+        self.logged: list[str] = []
+        """Notes that the user has been given already."""
+        self._wanted = matching_files(catalogue, options.where)
+        self.collection = Collection(catalogue)
+        self.labels = self._read_labels()
+
+    def is_wanted(self, file: File) -> bool:
+        return self._wanted is None or bool(self._wanted[file.id])
+
+    def with_links(self, files: Sequence[File]) -> list[File]:
+        """A link in another folder is one more example, though it is no copy on the disk."""
+        return [name for file in files for name in (file, *self.collection.aliases.get(file.id, ()))]
+
+    def files(self) -> dict[bytes, list[File]]:
+        """By digest. It shrinks when a check finds a file unreadable."""
+        return {
+            digest: wanted
+            for digest, files in self.collection.files.items()
+            if (wanted := list(filter(self.is_wanted, self.with_links(files))))
+        }
+
+    def _read_labels(self) -> Labels | None:
+        if not (files := [file for files in self.files().values() for file in files]):
+            why = " ".join(self.collection.notes()) or "Index some, or loosen the filter."
+            raise LookalikeError(f"No image is left to audit. {why}")
+        labels = read_labels(self.catalogue, self.options.labels or "folder")
+        try:
+            if not self.options.labels:
+                refuse_ambiguous_folders(file.path for file in files if labels.by_file[file.id] >= 0)
+        except LookalikeError as error:
+            self.notes.append(f"Labels are not checked. {error}")
+            return None
+        return labels
+
+    def label_of(self, file: File) -> str | None:
+        if self.labels and (code := self.labels.by_file[file.id]) >= 0:
+            return self.labels.names[code]
+        return None
+
+    @cached_property
+    def points(self) -> Points:
+        ranker, notes = choose_ranker(self.catalogue, self.options.method, learned=False)
+        self.notes += notes
+        space = ranker.first
+        files = [each for each in self.files().values() if space.usable[each[0].content]]
+        files.sort(key=lambda each: each[0].digest)
+        contents = np.array([each[0].content for each in files], np.int64)
+        return Points(ranker.method.first, contents, files, points_of(space, contents))
+
+    def worst(
+        self,
+        files: Sequence[Sequence[File]],
+        scores: np.ndarray,
+        flagged: np.ndarray,
+        reason: Callable[[int], str],
+        suggested: Sequence[str] | None = None,
+    ) -> list[Finding]:
+        """Findings for the files of the flagged rows; or, if asked, of the `top` rows, flagged or not."""
+        rows = np.argsort(-scores, kind="stable")
+        rows = rows[: self.options.top] if self.options.top else rows[flagged[rows]]
+        return [
+            Finding(
+                file.id,
+                file.path,
+                round(float(scores[row]), 4),
+                reason(row),
+                self.label_of(file),
+                suggested[row] if suggested else None,
+                flagged=bool(flagged[row]),
+            )
+            for row in rows.tolist()
+            for file in files[row]
+        ][: self.options.top]
