@@ -143,7 +143,7 @@ def test_links_leak_and_only_folders_that_differ_are_splits(index, tmp_path):
     index.add([data, tmp_path / "backup"], "cld", workers=1)
     report = index.audit(only=COPIES)
     assert [(Path(each.path).stem, each.match) for each in report["leaks"]] == [("linked", str(second))]
-    assert names(report["conflicts"]) == ["kept", "moved"]
+    assert (names(report["conflicts"]), names(report["copies"])) == (["moved"], ["kept"])
     assert set(names(index.audit(only="copies")["copies"])) == {"kept", "linked", "moved"}
 
 
