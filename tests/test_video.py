@@ -232,6 +232,13 @@ def test_a_cut_off_video_is_refused_though_its_header_is_whole(tmp_path):
             decode(data[:end])
 
 
+@pytest.mark.parametrize("kind", ["MKV", "MTS"])
+def test_a_download_that_never_filled_its_file_is_cut_off(kind):
+    data = made(kind)
+    with pytest.raises(UnreadableImage, match="cut off"):
+        decode(data[:-9000].ljust(len(data), b"\0"))
+
+
 def test_the_frames_around_a_damaged_stretch_are_read(tmp_path):
     data, kept = bytearray(header_first(COUNTING, tmp_path)), []
     middle = len(data) // 2

@@ -12,6 +12,7 @@ from .signatures import HEAD_BYTES, identify
 
 _MAX_PARTS = 1_000_000
 _TAIL_BYTES = 2**17
+_BLANK = bytes(2**13)
 _ASF_FILE = uuid.UUID("8CABDCA1-A947-11CF-8EE4-00C00C205365").bytes_le
 _ASF_AUDIO = uuid.UUID("F8699E40-5B4D-11CF-A8FD-00805F5C442B").bytes_le
 _ASF_VIDEO = uuid.UUID("BC19EFC0-5B4D-11CF-A8FD-00805F5C442B").bytes_le
@@ -40,6 +41,11 @@ def is_cut_off(file: BinaryIO) -> bool:
 def _read(file: BinaryIO, start: int, count: int) -> bytes:
     file.seek(start)
     return file.read(count)
+
+
+def _ends_blank(file: BinaryIO, size: int) -> bool:
+    """As a download does that was given its full size first. Some demuxers would stop there without a word."""
+    return _read(file, max(0, size - len(_BLANK)), len(_BLANK)) == _BLANK
 
 
 def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
@@ -83,6 +89,8 @@ def _boxes_are_cut(file: BinaryIO, size: int) -> bool:
 
 def _matroska_is_cut(file: BinaryIO, size: int) -> bool:
     """An element is an id, a length and a body. A live recording leaves the outer ones' lengths open."""
+    if _ends_blank(file, size):
+        return True
     start = 0
     for _ in range(_MAX_PARTS):
         header = _read(file, start, 12)
@@ -121,7 +129,7 @@ def _flv_is_cut(file: BinaryIO, size: int) -> bool:
 
 def _transport_is_cut(file: BinaryIO, size: int) -> bool:
     """Camcorders put four bytes before each packet."""
-    return size % (188 if _read(file, 0, 377)[::188] == b"GGG" else 192) != 0
+    return _ends_blank(file, size) or size % (188 if _read(file, 0, 377)[::188] == b"GGG" else 192) != 0
 
 
 def _program_is_cut(file: BinaryIO, size: int) -> bool:
