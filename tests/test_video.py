@@ -84,6 +84,12 @@ def test_open_groups_with_no_times_of_showing_still_give_the_frame_that_was_kept
         assert np.array_equal(decode(data, frame=each.frame).pixels, each.pixels)
 
 
+@pytest.mark.parametrize("container", ["mp4", "matroska"])
+def test_the_cover_is_the_last_key_frame_in_the_first_tenth(container, either_way):
+    cover = decode(encoded(counting(250), container))
+    assert (cover.frame, number_in(cover.pixels)) == (24, 24)
+
+
 def test_a_late_frame_is_reached_without_decoding_the_earlier_ones(either_way, monkeypatch):
     packets, decoding = [], video._Video._decode
     monkeypatch.setattr(video._Video, "_decode", lambda self, each: packets.append(1) or decoding(self, each))

@@ -1,5 +1,7 @@
 """How much is read, and how a refusal is worded."""
 
+import re
+
 from ..errors import UnreadableImage
 
 WORKING_SIDE = 512
@@ -17,7 +19,7 @@ MAX_KEPT_VIDEO_FRAMES = 10_000
 NEEDS_VIDEO_EXTRA = (
     "video needs the video extra; install lookalike[video] (pip install '.[video]' in the clone)"
 )
-_OLDEST_PYAV = 17
+_OLDEST_PYAV = 17, 1
 _SMALLEST_FRAME = 256 * 256  # a smaller one costs about as much
 
 
@@ -59,7 +61,7 @@ def can_read_video() -> bool:
         import av
     except ImportError:
         return False
-    return int(av.__version__.partition(".")[0]) >= _OLDEST_PYAV
+    return tuple(map(int, re.findall(r"\d+", av.__version__)[:2])) >= _OLDEST_PYAV
 
 
 def check_video_extra() -> None:

@@ -66,7 +66,7 @@ class _Video:
         self._source, self._timeline, self._max_side = source, timeline_of(source), max_side
         self._metadata = fields | {"duration": round(self._timeline.seconds, 3)}
         self.count = self._timeline.count
-        self.cover = self._timeline.key_before(self.count // 10)  # Videos often begin with black.
+        self.cover = self._timeline.cover()
         self._frames: Iterator[Any] = iter(())
         self._latest: Any = None
         self._wanted: int | None = None

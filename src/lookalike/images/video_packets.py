@@ -16,6 +16,8 @@ LISTED_UP_TO = 2**27
 """Bytes. A larger file is not read through just to number its frames, if its container can seek."""
 _SEEKABLE = ("mov", "matroska", "avi", "asf", "flv")
 _USUAL_RATE = 25
+_COVER_WITHIN = 10
+"""The cover is the last key frame in the first tenth, as videos often begin with black."""
 _PIXEL_LIMIT = {"max_pixels": str(MAX_VIDEO_FRAME_PIXELS + 2**22)}
 """For frames that are larger than their header says. FFmpeg counts their padding too."""
 
@@ -36,8 +38,9 @@ class Source:
         art = av.stream.Disposition.attached_pic
         streams = [each for each in self.container.streams.video if not each.disposition & art]
         if not streams:
+            has_sound = bool(self.container.streams.audio)
             self.close()
-            raise no_video()
+            raise no_video() if has_sound else UnreadableImage("its video stream is damaged; copy it again")
         if not (streams := [each for each in streams if each.codec_context]):
             self.close()
             raise UnreadableImage("its video codec cannot be read; convert it to H.264")
@@ -124,6 +127,9 @@ class Listed:
     def key_before(self, number: int) -> int:
         return max(0, int(self._key_numbers[self._key(number)]))
 
+    def cover(self) -> int:
+        return self.key_before(self.count // _COVER_WITHIN)
+
     def packets(self, number: int) -> Iterator[Any]:
         start = self._keys[self._key(number)]
         if start < self._place:
@@ -163,6 +169,9 @@ class Clocked:
         entries = self._source.stream.index_entries
         place = entries.search_timestamp(self._stamp(number))
         return max(0, self._number(entries[place].timestamp)) if place >= 0 else 0
+
+    def cover(self) -> int:
+        return next((max(0, key.pts) for key in self.packets(self.count // _COVER_WITHIN)), 0)
 
     def _seek(self, number: int) -> Iterator[Any]:
         source, margin = self._source, 0

@@ -62,6 +62,7 @@ class Run:
         self._tables: dict[int, VectorTable] = {}
         self._reader = reader()
         self._report = Report()
+        self._told: list[str] = []
         self._failed: dict[int, set[int]] = {}
         """By descriptor, the contents that it could not describe."""
         self._first_failure: dict[int, str] = {}
@@ -120,7 +121,8 @@ class Run:
                         self.unavailable = error
         if unavailable and not self._tables:
             raise self.unavailable or next(iter(unavailable.values()))
-        for message in (each for each in unavailable if each != str(self.unavailable)):
+        for message in (each for each in unavailable if each not in (str(self.unavailable), *self._told)):
+            self._told.append(message)
             logging.getLogger("lookalike").warning(
                 f"{message} Indexing goes on without the network; a later run will fill it in."
             )
