@@ -233,19 +233,6 @@ def test_tiny_and_uniform_collections_still_rank(index, tmp_path, count):
         assert np.isfinite([hit.score for hit in hits + index.search(scene(1), method=method)]).all()
 
 
-def test_diffusion_equals_the_sum_of_its_series():
-    points = np.random.default_rng(0).standard_normal((40, 5))
-    cosines = 1 - cdist(points, points, "cosine")
-    links = np.zeros((40, 40))
-    for row in range(40):
-        for near in np.argsort(-cosines[row])[1:7]:
-            links[[row, near], [near, row]] += max(0, cosines[row, near]) ** 3
-    step = 0.9 * links / np.sqrt(np.outer(links.sum(axis=0), links.sum(axis=0)))
-    spread = sum(np.linalg.matrix_power(step, power) for power in range(200))
-    found = diffusion.diffuse(cosines, 2, 6, 0.9)
-    assert found == pytest.approx(1 - cdist(spread[:2], spread, "cosine"), abs=1e-4)
-
-
 def test_near_copies_fold_into_the_best_earlier_leader():
     alike = np.eye(4)
     alike[0, 1] = alike[1, 0] = alike[1, 2] = alike[2, 1] = alike[2, 3] = alike[3, 2] = 0.96

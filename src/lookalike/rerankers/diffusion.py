@@ -1,17 +1,24 @@
 """Re-ranking by diffusion on the graph of the examples and their nearest neighbours."""
 
-import cv2
 import numpy as np
 
 from .feedback import weigh
+from .graphs import attachment, diffuse, extend, graph_of, smooth
 from .registry import reranker
 from .shortlist import Ranking, Shortlist
 
 MAX_NODES = 300
-"""The solve is cubic in this; further candidates follow in their earlier order."""
+"""Further candidates follow in their earlier order."""
 MAX_FOLDED = 4 * MAX_NODES
 _FEW_NODES = 100
+_SOLVED = 200
+"""The solve is cubic in this; further nodes take their scores from their neighbours among these."""
 _RIDGE, _UNLIKED = 0.1, -0.2
+_ATTACHED, _MAX_TRUST = (0.3, 0.6), 0.75
+"""Diffusion's share of an example's scores rises from 0 over this range of its attachment."""
+_PAGE, _KEPT, _HEAD_START = 10, 8, 0.12
+"""The best `_KEPT` of the `_PAGE` that came first have this head start, so only a clear case replaces more."""
+_SAME = 0.9999
 
 
 def leaders(similarities: np.ndarray, fold: float) -> np.ndarray:
@@ -26,62 +33,64 @@ def leaders(similarities: np.ndarray, fold: float) -> np.ndarray:
     return leader
 
 
-def diffuse(similarities: np.ndarray, sources: int, neighbours: int, alpha: float) -> np.ndarray:
-    """The cosines between the first `sources` rows of (I − αS)⁻¹ and all its rows."""
-    size, links = len(similarities), similarities.astype(np.float32)
-    np.fill_diagonal(links, 0)
-    last = max(0, size - neighbours)
-    links *= links >= np.partition(links, last, axis=1)[:, last, None].clip(0)
-    links *= links * links
-    system = cv2.add(links, cv2.transpose(links))
-    scale = 1 / np.sqrt(np.maximum(system.sum(axis=1), 1e-12))
-    system *= np.float32(-alpha) * scale
-    system *= scale[:, None]
-    np.fill_diagonal(system, 1)
-    _, spread = cv2.invert(system, flags=cv2.DECOMP_CHOLESKY)  # Five times as fast as NumPy's inverse.
-    lengths = np.sqrt(np.einsum("ij,ij->i", spread, spread))
-    return spread[:sources] @ spread.T / lengths / lengths[:sources, None]
-
-
 class _Folded:
     """A shortlist whose near-copies, which would trap the diffusion among themselves, are set aside."""
 
     def __init__(self, shortlist: Shortlist, ranking: Ranking, fold: float) -> None:
         self.ranking = ranking
-        self.to_examples = shortlist.to_examples(ranking.frames[:MAX_FOLDED])
+        # Unliked examples have no weight beside a lone liked one, so its graph stays as it was without them.
+        weighed = None if shortlist.liked > 1 else 1
+        self.to_examples = shortlist.to_examples(ranking.frames[:MAX_FOLDED])[:weighed]
         self.to_liked = self.to_examples[: shortlist.liked].max(axis=0)
-        self.copies, self.others = np.flatnonzero(self.to_liked >= fold), np.flatnonzero(self.to_liked < fold)
+        self.copies = np.flatnonzero(self.to_liked >= fold)
+        self.others = np.flatnonzero(self.to_examples.max(axis=0) < fold)
         self.between = shortlist.among(ranking.frames[self.others]) if len(self.others) else np.zeros((0, 0))
         self.leader = leaders(self.between, fold)
         self.nodes = np.flatnonzero(self.leader == np.arange(len(self.leader)))[:MAX_NODES]
 
 
+def _node_scores(shortlist: Shortlist, folded: _Folded, neighbours: int, alpha: float) -> np.ndarray:
+    nodes, between, examples = folded.nodes, folded.between, len(folded.to_examples)
+    solved = min(len(nodes), max(_SOLVED - examples, _FEW_NODES))
+    between = between if len(nodes) == len(between) else between[nodes][:, nodes]
+    across = folded.to_examples[:, folded.others[nodes]]
+    plain = np.empty((examples + solved,) * 2, np.float32)
+    plain[:examples, :examples] = shortlist.among_examples(folded.ranking.variants[0])[:examples, :examples]
+    plain[:examples, examples:], plain[examples:, :examples] = across[:, :solved], across[:, :solved].T
+    plain[examples:, examples:] = between[:solved, :solved]
+
+    smoothed = smooth(plain, graph_of(plain, neighbours))
+    graph = graph_of(smoothed, neighbours)
+    # From an example that is far from everything, diffusion leads to the other strays, past any tight cluster.
+    trust = np.interp(attachment(graph, examples), _ATTACHED, (0, _MAX_TRUST))[:, None]
+    alike = trust * diffuse(graph, examples, alpha) + (1 - trust) * smoothed[:examples]
+    scores = weigh(alike[:, :examples], shortlist.liked, _RIDGE, _UNLIKED) @ alike
+    further = extend(scores, np.hstack([across[:, solved:].T, between[solved:]]), neighbours)
+    return np.concatenate([scores[examples:], further]).clip(0, 1)
+
+
 @reranker("diffusion", {"neighbours": (1, 300), "alpha": (0, 0.999), "fold": (0, 2)})
-def rerank(shortlist: Shortlist, neighbours: int = 10, alpha: float = 0.9, fold: float = 0.95) -> Ranking:
+def rerank(shortlist: Shortlist, neighbours: int = 9, alpha: float = 0.93, fold: float = 0.95) -> Ranking:
     """Favours candidates that are linked to the query through other candidates.
 
-    Near-copies of a liked example are listed first, and those of a better candidate right after it.
+    Near-copies of a liked example are listed first, and those of a better candidate share its score.
     """
     folded = _Folded(shortlist, shortlist.ranking, fold)
     if len(folded.nodes) < _FEW_NODES and (longer := shortlist.longer(MAX_FOLDED)):
         folded = _Folded(shortlist, longer, fold)
-    ranking, others, nodes = folded.ranking, folded.others, folded.nodes
-    scores, examples = np.zeros(len(ranking)), len(folded.to_examples)
+    others, copies, to_liked = folded.others, folded.copies, folded.to_liked
+    scores = np.zeros(len(folded.ranking))
     if len(others):
-        across = folded.to_examples[:, others[nodes]]
-        graph = np.empty((examples + len(nodes),) * 2, np.float32)
-        graph[:examples, :examples] = shortlist.among_examples(ranking.variants[0])
-        graph[:examples, examples:], graph[examples:, :examples] = across, across.T
-        between = folded.between
-        graph[examples:, examples:] = between if len(nodes) == len(between) else between[nodes][:, nodes]
-        cosines = diffuse(graph, examples, neighbours, alpha)
-        weights = weigh(cosines[:, :examples], shortlist.liked, _RIDGE, _UNLIKED)
         spread = np.zeros(len(others))
-        spread[nodes] = (weights @ cosines[:, examples:]).clip(0, 1)
-        if examples == 1:
+        spread[folded.nodes] = _node_scores(shortlist, folded, neighbours, alpha)
+        if shortlist.liked == 1:
             # The best match stays ahead, or an edited copy's original would slip behind a tight cluster.
-            spread[0] = max(spread.max(), folded.to_liked[others[0]])
+            spread[0] = max(spread.max(), to_liked[others[0]])
         scores[others] = spread[folded.leader]
-    above = np.nextafter(scores.max(), 2)
-    scores[folded.copies] = np.maximum(folded.to_liked[folded.copies], above, dtype=np.float64)
-    return ranking.rescored(scores)
+        scores[copies] = 1
+        page = np.flatnonzero(to_liked < _SAME)[:_PAGE]
+        scores[page[np.argsort(-scores[page], kind="stable")[:_KEPT]]] += _HEAD_START
+        scores /= 1 + _HEAD_START
+    above = np.nextafter(scores[others].max(initial=0), 2)
+    scores[copies] = np.maximum(to_liked[copies], above, dtype=np.float64)
+    return folded.ranking.rescored(scores)

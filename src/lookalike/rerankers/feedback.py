@@ -1,6 +1,11 @@
-"""Relevance feedback: several examples, liked or not, weighed by ridge regression."""
+"""Relevance feedback: examples are weighed by ridge regression, and unliked ones lower their surroundings."""
 
 import numpy as np
+
+_MAX_PUSH = 0.5
+"""The most that the unliked may weigh together, as a share of the weight of very many liked."""
+_MIN_REACH = 0.5
+"""Or tiny differences would count in full where all the examples are much alike."""
 
 
 def weigh(similarities: np.ndarray, liked: int, ridge: float, unliked_target: float) -> np.ndarray:
@@ -13,7 +18,24 @@ def weigh(similarities: np.ndarray, liked: int, ridge: float, unliked_target: fl
     # Not every distance gives a valid kernel; dropping negative eigenvalues finds the nearest one.
     energies, axes = np.linalg.eigh((similarities + similarities.T).astype(np.float64) / 2)
     kernel = axes * energies.clip(0) @ axes.T
-    targets = np.where(np.arange(len(kernel)) < liked, 1, unliked_target)
-    weights = np.linalg.solve(kernel + ridge * np.eye(len(kernel)), targets)
-    weights[liked:] = weights[liked:].clip(max=0)  # One that is already far away must not attract.
+    system = kernel + ridge * np.eye(len(kernel))
+    weights = np.linalg.solve(system, np.where(np.arange(len(kernel)) < liked, 1, unliked_target))
+    if liked < len(weights):
+        unliked = weights[liked:].clip(max=0)  # One that is already far away must not attract.
+        # A wrong result shares much with the right ones, and only several of those can show what to keep.
+        limit = _MAX_PUSH * (1 - 1 / liked) * max(weights[:liked].sum(), 0)
+        if -unliked.sum() > limit:
+            unliked *= limit / -unliked.sum()
+        weights[liked:] = unliked
+        weights[:liked] = np.linalg.solve(system[:liked, :liked], 1 - system[:liked, liked:] @ unliked)
     return (weights / np.sqrt(max(weights @ kernel @ weights, 1e-12))).astype(np.float32)
+
+
+def penalties(to_examples: np.ndarray, among: np.ndarray, liked: int) -> np.ndarray:
+    """What each candidate's score loses for resembling an unliked example, from 0 to 1.
+
+    It loses nothing unless it is more like that example than either of them is like any liked one.
+    """
+    bar = np.maximum(to_examples[:liked].max(axis=0), among[liked:, :liked].max(axis=1)[:, None])
+    closeness = (to_examples[liked:] - bar) / np.maximum(1 - bar, _MIN_REACH)
+    return closeness.max(axis=0, initial=0) ** 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..rerankers.feedback import weigh
+from ..rerankers.feedback import penalties, weigh
 from ..vectors import Rows
 from .question import Question
 from .spaces import Block, Space
@@ -25,6 +25,12 @@ class Probe:
         """Each example's own similarity to each row, in the variant that suits the row best."""
         block = self.space.take(rows)
         return np.max([self.space.similarities(points, block) for points in self._points], axis=0)
+
+    def penalties(self, rows: np.ndarray) -> np.ndarray:
+        """What each row's final score loses for resembling an unliked example."""
+        question = self.question
+        lost = penalties(self.each_to(rows), np.max(self.among, axis=0), len(question.liked))
+        return np.where(rows == (question.own or 0), 0, lost)
 
     def measure(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's distance from the question, and the variant that is nearest to it."""
@@ -49,10 +55,12 @@ class Probe:
         return self.space.candidates([points for points, _ in self._blends], count, allowed)
 
     def shares(self, rows: np.ndarray, variants: np.ndarray) -> dict[str, np.ndarray]:
-        """What each descriptor adds to each row's similarity."""
+        """What each descriptor adds to each row's similarity, and what unliked examples take from it."""
         totals: dict[str, np.ndarray] = {}
         for variant in np.unique(variants):
             chosen = variants == variant
             for name, part in self.space.shares(self.question.variants[variant], rows[chosen]).items():
                 totals.setdefault(name, np.zeros(len(rows)))[chosen] = self._weights[variant] @ part
+        if self.question.unliked:
+            totals["unliked"] = 0 - self.penalties(rows)
         return totals

@@ -17,6 +17,7 @@ from .question import Question
 from .shortlists import IndexedShortlist
 from .spaces import Space, open_space
 from .threads import one_blas_thread
+from .unliked import fetch_avoiding
 
 SHORTLIST = 300
 
@@ -90,8 +91,11 @@ class Ranker:
         return _finished(question, ranking)
 
     def _reorder(self, probe: Probe, fetch: Callable[[int], Ranking], k: int) -> Ranking:
-        length = max(k, SHORTLIST, self.method.depth) if self.method.later else k
-        question, ranking = probe.question, fetch(length)
+        question = probe.question
+        length = max(k, SHORTLIST, self.method.depth) if self.method.later or question.unliked else k
+        if question.unliked:
+            fetch = partial(fetch_avoiding, probe, fetch)
+        ranking = fetch(length)
         more = fetch if len(ranking) == length else None
         for stage in self.method.later if len(ranking) else ():
             if isinstance(stage, Reranker):
@@ -101,6 +105,8 @@ class Ranker:
                 distances, variants = probe.measure(ranking.frames)
                 ranking = replace(ranking, variants=variants).rescored(probe.similarity(distances))
             ranking, more = _finished(question, ranking), None
+        if question.unliked and len(ranking):
+            ranking = ranking.rescored(ranking.scores - probe.penalties(ranking.frames))
         return ranking
 
     @one_blas_thread
