@@ -41,12 +41,12 @@ def vector_of(directions, labels):
 def test_it_meets_the_contract_within_two_kilobytes(tiny_models):
     check_contract(OBJECTS)
     check_contract(OBJECTS.using(side=28))
-    assert OBJECTS(scene(1)).nbytes < 2000  # The catalogue and the matrix each hold it.
+    assert OBJECTS(scene(1)).nbytes < 1750  # The catalogue, with some slack, and the matrix each hold it.
 
 
 def test_the_distance_is_that_of_the_nearest_direction():
     rng = np.random.default_rng(0)
-    numbers = rng.integers(0, 16, (40, 9, 384))
+    numbers = rng.integers(0, 16, (40, 9, 352))
     numbers[1, 5], numbers[2], numbers[3] = numbers[0, 0], 0, 15
     matrix = np.array([vector_of(each, rng.integers(0, 8, 225)) for each in numbers])
     units = (numbers - 7.5) / np.linalg.norm(numbers - 7.5, axis=2, keepdims=True)
@@ -56,7 +56,7 @@ def test_the_distance_is_that_of_the_nearest_direction():
 
 
 def test_four_bits_keep_a_direction():
-    directions = np.random.default_rng(1).standard_normal((9, 384))
+    directions = np.random.default_rng(1).standard_normal((9, 352))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     assert np.einsum("ij,ij->i", objects.directions_of(objects._rounded(directions)), directions).min() > 0.99
 
@@ -71,7 +71,7 @@ def test_a_small_group_of_points_gets_its_own_centre(seed):
 
 
 def test_the_box_is_around_the_largest_piece_of_the_matching_part():
-    directions, labels = np.random.default_rng(2).integers(0, 16, (9, 384)), np.zeros((15, 15), int)
+    directions, labels = np.random.default_rng(2).integers(0, 16, (9, 352)), np.zeros((15, 15), int)
     labels[3:6, 9:15] = labels[12, 0] = 4
     labels[8:, 5:] = 2
     query = vector_of(np.roll(directions, -5, axis=0), labels)

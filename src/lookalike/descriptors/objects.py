@@ -13,14 +13,15 @@ from numpy import int16, int32
 
 from ..kernels import summing_kernel
 from ..networks.runtime import Network
-from ..networks.sources import DINO
 from .neural import DINO_FACTS, DINO_PATCH, DINO_SIDE, Pictures, dino_network, dino_tokens
 from .registry import Box, descriptor
 
 PARTS = 8
-_BYTES = DINO.width // 2
+_WIDTH = 352
+"""Of a token's 384 values, so that the catalogue's copy and the matrix's together stay under 4 kB."""
+_BYTES = _WIDTH // 2
 _DIRECTIONS = (1 + PARTS) * _BYTES
-_LEVEL = 0.335 / math.sqrt(DINO.width)
+_LEVEL = 0.335 / math.sqrt(_WIDTH)
 """The best step between 16 levels for the normally distributed values of a unit vector."""
 _CLASS_TOKEN = 2
 """Its row among the graph's outputs; the patches follow."""
@@ -48,7 +49,7 @@ def _tokens(pictures: Pictures, side: int, precision: str) -> np.ndarray:
     """Each picture's class token and patch tokens, without their positions and of unit length."""
     tokens = dino_tokens(pictures, side, precision)[:, _CLASS_TOKEN:]
     axes = _position_axes(dino_network(side, precision))
-    return _unit(tokens - tokens @ axes @ axes.T)
+    return _unit(tokens[..., :_WIDTH] - tokens @ axes @ axes[:_WIDTH].T)
 
 
 def spherical_kmeans(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -168,14 +169,14 @@ def dino_objects(pictures: Pictures, side: int = DINO_SIDE, precision: str = "in
 
     Returns
     -------
-    uint8 array of shape (1728 + ((side // 14) ** 2 + 1) // 2,) for each picture
-        Two 4-bit numbers a byte: 384 for the main object, 384 for each of 8 k-means centres of the patch tokens,
+    uint8 array of shape (1584 + ((side // 14) ** 2 + 1) // 2,) for each picture
+        Two 4-bit numbers a byte: 352 for the main object, 352 for each of 8 k-means centres of the patch tokens,
         and each patch's centre. They come from the same forward pass as `dino`.
 
     Examples
     --------
     >>> lookalike.describe(np.zeros((20, 30, 3), np.uint8), "dino-objects").shape
-    (1841,)
+    (1697,)
     """
     vectors = []
     for tokens in _tokens(pictures, side, precision):
