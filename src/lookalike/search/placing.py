@@ -56,12 +56,8 @@ class Placer:
     """Answers for the hits of one question, which are to be asked about best first."""
 
     def __init__(self, ranker: Ranker, question: Question, ranking: Ranking) -> None:
-        self._ranker, self._catalogue, self._question, self._ranking = (
-            ranker,
-            ranker.catalogue,
-            question,
-            ranking,
-        )
+        self._ranker, self._question, self._ranking = ranker, question, ranking
+        self._catalogue = ranker.catalogue
         self._budget = MAX_LOAD
 
     def region(self, frame: int, variant: int) -> Region | None:
