@@ -36,7 +36,7 @@ def test_index_search_info_and_remove(tmp_path):
         (["search", "{image}", "--method", "gabor"], 1, "lookalike index --method gabor"),
         (["search", __file__], 1, "not an image"),
         (["search", "{tmp}/absent.jpg"], 1, "absent.jpg"),
-        (["search", "{tmp}"], 1, "path of an image"),
+        (["search", "{tmp}"], 1, "no picture to search with"),
         (["search"], 2, "Give an image"),
         (["search", "{image}", "--region", "1,2"], 2, "X,Y,W,H"),
         (["search", "{image}", "--sheet", "{image}"], 2, "destroy"),

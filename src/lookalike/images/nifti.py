@@ -51,9 +51,7 @@ class _Scan:
     """Frames are numbered slice by slice, and then volume by volume."""
 
     def __init__(self, file: BinaryIO) -> None:
-        is_packed = file.read(2) == GZIP
-        file.seek(0)
-        self._stream: Any = gzip.GzipFile(fileobj=file) if is_packed else file
+        suspect, self._stream = is_short(file), _unpacked(file)
         self._header = header = _read_header(self._stream)
         shape = (*header.get_data_shape(), 1, 1)
         if min(shape) < 1:
@@ -68,23 +66,13 @@ class _Scan:
         check_pixels(self._shape[self._down], self._shape[self._across])
         if self._axis != 2:
             check_bytes(self._volume_bytes, MAX_HELD_BYTES)
-        self._check_whole(file, is_packed)
+        if suspect:  # A file that was packed in several parts ends with the size of the last.
+            self._stream.seek(self._offset + self._volume_bytes * self.volumes - 1)
+            if not self._stream.read(1):
+                raise cut_off("NIfTI")
         self.depth = self._shape[self._axis]
         self.cover = self.depth // 2
         self._held: tuple[int, np.ndarray] | None = None
-
-    def _check_whole(self, file: BinaryIO, is_packed: bool) -> None:
-        end = self._offset + self._volume_bytes * self.volumes
-        if is_packed:
-            # gzip ends with the unpacked size, which spares unpacking it all.
-            place, _ = file.tell(), file.seek(-4, io.SEEK_END)
-            stated = int.from_bytes(file.read(4), "little")
-            file.seek(place)
-            if stated == end % 2**32:
-                return
-        self._stream.seek(end - 1)
-        if not self._stream.read(1):
-            raise cut_off("NIfTI")
 
     def _orient(self) -> None:
         """Choose the axis that the scanner stepped along, and how the other two are shown."""
@@ -186,16 +174,22 @@ class _Scan:
 
 def is_short(file: BinaryIO) -> bool:
     """Whether its size, or the unpacked size that gzip ends with, is other than the header calls for."""
-    file.seek(0)
-    is_packed = file.read(2) == GZIP
-    file.seek(0)
+    stream = _unpacked(file)
     try:
-        header = _read_header(gzip.GzipFile(fileobj=file) if is_packed else file)
+        header = _read_header(stream)
         end = header.get_data_offset() + math.prod(header.get_data_shape()) * header.get_data_dtype().itemsize
     except Exception:  # nibabel raises every kind
         return True
     size = file.seek(-4, io.SEEK_END) + 4
-    return int.from_bytes(file.read(4), "little") != end % 2**32 if is_packed else size < end
+    return int.from_bytes(file.read(4), "little") != end % 2**32 if stream is not file else size < end
+
+
+def _unpacked(file: BinaryIO) -> Any:
+    """The file's content from its start."""
+    file.seek(0)
+    is_packed = file.read(2) == GZIP
+    file.seek(0)
+    return gzip.GzipFile(fileobj=file) if is_packed else file
 
 
 def _read_header(stream: Any) -> Any:
