@@ -178,7 +178,7 @@ def _measured(training: Training, progress: Progress) -> Lesson:
         return replace(lesson, verdict=f"{reason}, so {stays}")
     if not all(descriptor.computable for descriptor in descriptors_of(training.embedding)):
         default, verdict = False, f"New pictures have no imported vectors, so {stays}"
-    elif default := found.interval[0] > 0:
+    elif default := found.is_clear:
         verdict = "learned is now the default."
     else:
         verdict = f"It shows no clear gain in precision at {RANK}, so {stays}"

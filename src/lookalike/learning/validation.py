@@ -16,7 +16,9 @@ from .training import Training
 RANK = 10
 CLASS_WEIGHTS = (0.25, 0.5, 0.75)
 """How much the class counts beside the looks. The more, the more often an edited copy misses its original."""
-_WORTH_MORE_WEIGHT = 0.02
+_FAINT_WEIGHT = 0.05
+"""For labels that add nothing to the looks, where the classifier's mistakes could only cost."""
+_WORTH_ANY_WEIGHT, _WORTH_MORE_WEIGHT = 0.005, 0.02
 _MAX_QUERIES = 1000
 _FEWEST_GROUPS = 5
 
@@ -28,6 +30,8 @@ class Validation(NamedTuple):
     interval: tuple[float, float]
     """Of the gain, at 95%."""
     weight: float
+    is_clear: bool
+    """Whether the gain is more than chance would give."""
 
 
 def validate(training: Training, progress: Progress) -> Validation | None:
@@ -41,13 +45,16 @@ def validate(training: Training, progress: Progress) -> Validation | None:
     before, weight = trials.precisions(None), CLASS_WEIGHTS[0]
     after = trials.precisions(weight)
     # Choosing among weights would flatter a gain that is only chance, so it must be clear at the first.
-    for more in CLASS_WEIGHTS[1:] if _interval(after - before, trials.groups)[0] > 0 else ():
+    is_clear = _interval(after - before, trials.groups)[0] > 0
+    if not is_clear and after.mean() < before.mean() + _WORTH_ANY_WEIGHT:
+        after, weight = trials.precisions(_FAINT_WEIGHT), _FAINT_WEIGHT
+    for more in CLASS_WEIGHTS[1:] if is_clear else ():
         wanted = after.mean() + _WORTH_MORE_WEIGHT
         if wanted > 1 or (then := trials.precisions(more)).mean() < wanted:
             break
         after, weight = then, more
     interval = _interval(after - before, trials.groups)
-    return Validation(len(after), float(before.mean()), float(after.mean()), interval, weight)
+    return Validation(len(after), float(before.mean()), float(after.mean()), interval, weight, is_clear)
 
 
 def _interval(gains: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
