@@ -19,7 +19,7 @@ CLASS_WEIGHTS = (0.25, 0.5, 0.75)
 _FAINT_WEIGHT = 0.05
 """For labels that add nothing to the looks, where the classifier's mistakes could only cost."""
 _WORTH_ANY_WEIGHT, _WORTH_MORE_WEIGHT = 0.005, 0.02
-_MAX_QUERIES = 1000
+_QUERIES, _QUERIES_IF_LARGE, _LARGE = 1000, 400, 20_000
 _FEWEST_GROUPS = 5
 
 
@@ -108,4 +108,5 @@ def _queries(training: Training) -> np.ndarray:
     cases_of_class = np.bincount(
         np.unique(np.c_[codes, cases], axis=0)[:, 0], minlength=len(training.classes)
     )
-    return rows[cases_of_class[codes] > 1][:_MAX_QUERIES]
+    count = _QUERIES_IF_LARGE if np.count_nonzero(training.usable) > _LARGE else _QUERIES
+    return rows[cases_of_class[codes] > 1][:count]
