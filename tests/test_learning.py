@@ -7,7 +7,7 @@ import cv2
 import dicom_files
 import numpy as np
 import pytest
-from helpers import run, run_json, save, save_frames, scene
+from helpers import SHARED, needs_shared, run, run_json, save, save_frames, scene
 
 import lookalike
 from lookalike import LookalikeError, UsageError
@@ -130,6 +130,14 @@ def test_label_names_the_class_and_is_unsure_of_strangers(taught, original, tmp_
     assert [(each.path, each.label) for each in new] == [(str(pages), "dots"), (1, "down")]
     assert [os.path.basename(each.path) for each in new.skipped] == ["broken.png"]
     assert index.label(marked(403, "down"), min_confidence=1)[0].label == "unsure"
+
+
+@needs_shared
+def test_a_photograph_is_no_kind_of_scan(index):
+    index.add(sorted(SHARED.glob("data/medical/mr_head_[cs]*")), "classic", workers=1)
+    index.learn()
+    photos = sorted(SHARED.glob("data/corel1k/*/*"))[::25]
+    assert np.mean([each.label == "unsure" for each in index.label(photos)]) >= 0.95
 
 
 def test_random_labels_gain_nothing_however_learned_is_reached(fresh):

@@ -132,8 +132,7 @@ class _Labeller:
 
     def _opinions(self, raw: dict[str, np.ndarray], pooled: bool) -> list[tuple[str, float]]:
         """The likeliest label of each picture, or of them all, and its probability."""
-        points, classifier = self._projection.looks(raw), self._projection.classifier
-        tables = classifier.probabilities(points), classifier.beliefs(points)
+        tables = self._projection.opinions(raw)
         supposed, believed = (each.mean(axis=0, keepdims=True) if pooled else each for each in tables)
         best = np.where(believed.any(axis=1), believed.argmax(axis=1), supposed.argmax(axis=1))
         return [

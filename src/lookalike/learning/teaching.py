@@ -22,7 +22,7 @@ _ALWAYS_REFITTED = 10_000
 """A larger index is not fitted again for the sake of a few more pictures."""
 _REVALIDATED_AT = 0.1
 """The share of the pictures, or of their labels, that may change before the gain is measured again."""
-_MAX_TESTED, _NAMED = 10_000, 5
+_MAX_TESTED, _MAX_SAMPLED, _NAMED = 10_000, 2000, 5
 _log = logging.getLogger("lookalike")
 
 
@@ -144,8 +144,7 @@ def _changed(training: Training, model: Model) -> float | None:
 
 
 def _vectors(training: Training) -> tuple[str, list[int]]:
-    tables = filter(None, map(training.catalogue.vectors.table, descriptors_of(training.embedding)))
-    return str(training.embedding), [table.id for table in tables]
+    return str(training.embedding), [table.id for table in training.tables]
 
 
 def _setting(training: Training) -> list[str]:
@@ -210,7 +209,9 @@ def _save(training: Training, lesson: Lesson, changed: float) -> None:
         "cases": _cases(training),
     }
     model = Model(0, *_vectors(training), lesson.default, training.classes, record)
-    arrays = model_arrays(projection, training.fit.classifier, training.taught, lesson.class_weight)
+    frames = training.frames[:_MAX_SAMPLED]
+    sample = {table.key: catalogue.vectors.get(table, frames)[1] for table in training.tables}
+    arrays = model_arrays(projection, training.fit.classifier, training.taught, lesson.class_weight, sample)
     arrays["pictures"] = training.pictures
     with catalogue.database.writing():
         # Folders that are added later cannot put in doubt which level names the classes.

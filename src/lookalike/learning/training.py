@@ -43,6 +43,7 @@ class Training:
         if as_writer:
             settle(catalogue, self.embedding)
         self.matrix = matrix_of(catalogue, self.embedding)
+        self.tables = list(filter(None, map(catalogue.vectors.table, descriptors_of(self.embedding))))
         self.usable = catalogue.shown_frames() & (self.matrix.tiebreaks > 0)
         self.pictures = self.usable & catalogue.files.shown_contents()
         codes = np.where(self.usable, self.labels.by_content, -1)

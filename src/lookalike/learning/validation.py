@@ -16,9 +16,9 @@ from .training import Training
 RANK = 10
 CLASS_WEIGHTS = (0.25, 0.5, 0.75)
 """How much the class counts beside the looks. The more, the more often an edited copy misses its original."""
-_FAINT_WEIGHT = 0.05
-"""For labels that add nothing to the looks, where the classifier's mistakes could only cost."""
-_WORTH_ANY_WEIGHT, _WORTH_MORE_WEIGHT = 0.005, 0.02
+_FAINT_WEIGHT, _GOOD_ALREADY = 0.05, 0.85
+"""Where the looks are this good and labels add nothing clear, the classifier's mistakes could only cost."""
+_WORTH_MORE_WEIGHT = 0.02
 _QUERIES, _QUERIES_IF_LARGE, _LARGE = 1000, 400, 20_000
 _FEWEST_GROUPS = 5
 
@@ -46,7 +46,7 @@ def validate(training: Training, progress: Progress) -> Validation | None:
     after = trials.precisions(weight)
     # Choosing among weights would flatter a gain that is only chance, so it must be clear at the first.
     is_clear = _interval(after - before, trials.groups)[0] > 0
-    if not is_clear and after.mean() < before.mean() + _WORTH_ANY_WEIGHT:
+    if not is_clear and before.mean() >= _GOOD_ALREADY:
         after, weight = trials.precisions(_FAINT_WEIGHT), _FAINT_WEIGHT
     for more in CLASS_WEIGHTS[1:] if is_clear else ():
         wanted = after.mean() + _WORTH_MORE_WEIGHT

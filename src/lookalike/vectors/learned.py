@@ -12,6 +12,8 @@ from .projection import Projection, Raw
 _MAX_CLASS_AXES = 64
 _WIDTH_STEP = 16
 """FAISS's codes must divide the width."""
+_REMOTE = np.array([1.2, 1.5], np.float32)
+"""In units of the remoteness that nearly all labelled pictures stay within."""
 _CHUNK = 1024
 _OF_A_MATRIX = ("sample", "tiebreaks", "lists", "listed")
 """The arrays that lie beside a projection's own."""
@@ -42,10 +44,12 @@ def joined(points: np.ndarray, parts: np.ndarray, weight: float) -> np.ndarray:
 
 
 def model_arrays(
-    base: Projection, classifier: Classifier, taught: np.ndarray, weight: float
+    base: Projection, classifier: Classifier, taught: np.ndarray, weight: float, sample: Raw
 ) -> dict[str, np.ndarray]:
-    """All that `LearnedProjection` needs. `taught` is the class by content id, or −1."""
+    """All that `LearnedProjection` needs. `taught` is the class by content id, or −1; `sample` is labelled."""
+    reach = np.quantile(base.with_remoteness(sample)[1], 0.98)
     return {
+        "reach": np.array([max(reach, 1e-9)], np.float32),
         **{name: array for name, array in base.arrays.items() if name not in _OF_A_MATRIX},
         "landmarks": classifier.landmarks,
         "weights": classifier.weights,
@@ -67,15 +71,26 @@ class LearnedProjection(Projection):
         calibration = Calibration(sharpness, noise, self.arrays["familiar"])
         return Classifier(self.arrays["landmarks"], self.arrays["weights"], calibration)
 
-    def looks(self, raw: Raw) -> np.ndarray:
-        return super().parts(raw).sum(axis=0)
+    def _looks(self, raw: Raw) -> tuple[np.ndarray, np.ndarray]:
+        """The ordinary vectors; and a column that fades from 1 to 0 for pictures far beyond the labelled ones.
+
+        Among scans a photograph is remote, but once projected to unit length it is as near to some as they are.
+        """
+        points, remoteness = self.with_remoteness(raw)
+        near, far = _REMOTE * self.arrays["reach"]
+        return points, ((far - remoteness) / (far - near)).clip(0, 1)[:, None]
+
+    def opinions(self, raw: Raw) -> tuple[np.ndarray, np.ndarray]:
+        """The classifier's probabilities and its beliefs."""
+        points, nearness = self._looks(raw)
+        return self.classifier.probabilities(points), nearness * self.classifier.beliefs(points)
 
     def rows(self, raw: Raw, contents: np.ndarray) -> np.ndarray:
         """A labelled picture has its label, and any other the classifier's beliefs."""
-        points, axes, taught = self.looks(raw), self.arrays["class_axes"], self.arrays["taught"]
+        (points, nearness), axes, taught = self._looks(raw), self.arrays["class_axes"], self.arrays["taught"]
         codes = np.where(contents < len(taught), taught.take(contents, mode="clip"), -1)
-        parts = axes[codes]
-        parts[codes < 0] = class_parts(self.classifier.beliefs, axes, points[codes < 0])
+        parts, unknown = axes[codes], codes < 0
+        parts[unknown] = nearness[unknown] * class_parts(self.classifier.beliefs, axes, points[unknown])
         return joined(points, parts, self.arrays["class_weight"].item())
 
     def parts(self, raw: Raw) -> np.ndarray:

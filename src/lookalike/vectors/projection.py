@@ -65,7 +65,14 @@ class Projection:
 
     def parts(self, raw: Raw) -> np.ndarray:
         """What each block adds to the unit vectors: (blocks, images, width), summing to them."""
+        return self._parts(self._blocks(raw))
+
+    def with_remoteness(self, raw: Raw) -> tuple[np.ndarray, np.ndarray]:
+        """The unit vectors, and what they have lost: each image's squared distance from the collection's mean."""
         blocks = self._blocks(raw)
+        return self._parts(blocks).sum(axis=0), np.sum([np.vecdot(each, each) for each in blocks], axis=0)
+
+    def _parts(self, blocks: list[np.ndarray]) -> np.ndarray:
         ends = np.cumsum([block.shape[1] for block in blocks])
         axes = self.arrays.get(f"{self.prefix}axes")
         parts = np.zeros(
