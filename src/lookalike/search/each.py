@@ -13,7 +13,8 @@ from ..progress import Progress
 from .batches import Batch
 from .query import Query, check_complete
 from .results import Results
-from .searcher import Searcher
+from .searcher import answer
+from .terms import Terms
 
 _log = logging.getLogger("lookalike")
 _STEP = "Searching"
@@ -105,13 +106,13 @@ def _stream(
     require(bool(query.images) and query.vector is None, "Give the files or folders to search with.")
     check_complete(replace(query, images=query.images[:1]))
     with snapshot as catalogue:
-        searcher = Searcher(catalogue, query, by_example=True)
-        notes += searcher.notes
+        terms = Terms(catalogue, query, by_example=True)
+        notes += terms.notes
         for note in notes:
             _log.warning(note)
         batch = Batch(catalogue, query.images, skipped)
         yield None
-        for name, hits in batch.run(lambda image: searcher.answer([image]), _STEP, progress):
+        for name, hits in batch.run(lambda image: answer(terms, [image]), _STEP, progress):
             for note in hits.notes[len(notes) :]:
                 _log.warning(f"{name}: {note}")
             yield Answer(name, hits)

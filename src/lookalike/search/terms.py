@@ -1,0 +1,72 @@
+"""All that a query asks but its images: the method, the filters, the words and the colours, worked out once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..catalogue import Catalogue
+from ..errors import require
+from ..metadata.filters import matching_files
+from .description import Description
+from .examples import Example
+from .placing import method_for
+from .query import Query
+from .ranker import Ranker, choose_ranker
+from .samples import Sample, Sampler, is_folder
+
+
+class Terms:
+    def __init__(self, catalogue: Catalogue, query: Query, by_example: bool) -> None:
+        self.catalogue, self.query, self.by_example = catalogue, query, by_example
+        self.ranker: Ranker | None = None
+        self.notes: list[str] = []
+        if by_example or query.method:
+            self.ranker, self.notes = choose_ranker(catalogue, method_for(catalogue, query), query.distance)
+        self.files = matching_files(catalogue, query.where)
+        """By file id, whether it may be listed."""
+        self.description = self._describe()
+        self.bonus = self.description.scores()
+        self.allowed = self.frames_of(self.files)
+        self.notes += self.description.notes(self.allowed)
+        self.sampler = Sampler(catalogue, self.ranker.usable if self.ranker else None)
+        self.unliked = self.sampler.of_images(query.unlike)
+        self.groups = catalogue.fields.column(query.group_by) if query.group_by else None
+        self.same = catalogue.fields.column(query.exclude_same) if query.exclude_same else None
+
+    def _describe(self) -> Description:
+        methods = [*([self.ranker.method] if self.ranker else []), *self.catalogue.kept_methods()]
+        description = Description(self.catalogue, self.query, methods, alone=not self.by_example)
+        if description.files is not None:
+            self.files = both(self.files, description.files)
+        return description
+
+    def frames_of(self, files: np.ndarray | None) -> np.ndarray | None:
+        """From a mask by file id to one by frame id."""
+        if files is None:
+            return None
+        ids, contents = self.catalogue.files.shown().T
+        allowed = np.zeros(self.catalogue.frames.length(), bool)
+        allowed[contents[files[ids]]] = True
+        return self.catalogue.frames.spread(allowed)
+
+    def samples(self, images: Sequence[Any]) -> list[Sample]:
+        """What these images, and the query's vectors, stand for."""
+        query, cropped = self.query, self.query.region is not None
+        require(
+            not (cropped and images and is_folder(images[0])),
+            "A region is part of one picture, not of a folder.",
+        )
+        liked = self.sampler.of_images(images, whole_first=not cropped)
+        if self.ranker and query.vector is not None:
+            stage, width = self.ranker.method.first, self.ranker.first.width
+            liked += [
+                Sample([Example.from_vector(self.catalogue, row, stage, width)], set())
+                for row in query.vector
+            ]
+        return liked
+
+
+def both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
+    """Of two masks, where None allows everything."""
+    return second if first is None else first & second
