@@ -72,6 +72,10 @@ def test_sheets_and_thumbnails_take_a_window(index, tmp_path):
         run("search", path, "--window", window, "--sheet", tmp_path / "sheet.png", "--index", index.folder)
         air.append(read_image(tmp_path / "sheet.png")[[55, 365], 18, 0].tolist())
     assert air == [[0, 0], [pytest.approx(128, abs=1)] * 2]
+    for draw in index.cluster().draw_sheet, index.subset(1).draw_sheet, index.audit(top=1).draw_sheet:
+        draw(tmp_path / "sheet.png", "-1000,100")
+        assert read_image(tmp_path / "sheet.png")[55, 18, 0] == pytest.approx(128, abs=1)
+    assert "soft tissue" in run("cluster", "--window", "liver", status=2).stderr
     with serving(index) as client:
         pictures = [client.get("/api/images/1/thumbnail", params=each) for each in ({"window": "lung"}, {})]
         assert [read_image(each.content)[0, 0, 0] for each in pictures] == pytest.approx([60, 0], abs=8)

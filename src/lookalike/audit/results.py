@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..disk import PathLike
+from ..images import GivenWindow
 from ..plots.tiles import Tile, short_name
 from ..spreadsheet import csv_bytes
 
@@ -141,13 +142,15 @@ class Audit(Mapping[str, list[Finding]]):
         ]
         return csv_bytes([("kind", *names, "flagged"), *rows])
 
-    def draw_sheet(self, path: PathLike) -> None:
+    def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
         """Draw the 16 worst of each kind, or the 8 worst pairs of copies.
 
         Parameters
         ----------
         path : path
             The picture to write, such as a PNG or JPEG.
+        window : str or (centre, width), optional
+            For scans; see `read_image`.
 
         Examples
         --------
@@ -160,4 +163,4 @@ class Audit(Mapping[str, list[Finding]]):
             if tiles := [tile for finding in found[:_SHEET_TILES] for tile in finding._tiles()]:
                 flagged = sum(finding.flagged for finding in found)
                 sections.append((f"{TITLES[kind]}: {flagged:,}", tiles[:_SHEET_TILES]))
-        draw_sheet(sections or [("Nothing found", [])], path, _SHEET_COLUMNS)
+        draw_sheet(sections or [("Nothing found", [])], path, _SHEET_COLUMNS, window=window)

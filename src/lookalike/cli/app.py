@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import lookalike
 from lookalike import __version__
 
 app = typer.Typer(
@@ -40,10 +41,20 @@ SynonymsOption = Annotated[
         metavar="FILE", envvar="LOOKALIKE_SYNONYMS", help="Terms that mean the same, a group a line."
     ),
 ]
+
+
+def _checked_window(window: str | None) -> str | None:
+    if window is not None:
+        lookalike.Query(window=window)  # So that a wrong one is refused before any work.
+    return window
+
+
 WindowOption = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME|C,W", help="Show scans as lung, bone, brain, soft-tissue, or by centre and width."
+        metavar="NAME|C,W",
+        callback=_checked_window,
+        help="Show scans as lung, bone, brain, soft-tissue, or by centre and width.",
     ),
 ]
 NulOption = Annotated[bool, typer.Option("-0", "--null", help="End each path with NUL, for xargs -0.")]

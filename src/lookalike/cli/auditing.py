@@ -10,7 +10,7 @@ import typer
 import lookalike
 from lookalike import UsageError
 
-from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, app
+from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, WindowOption, app
 from .output import counted, print_json, print_paths, print_table, progress_bars, say
 from .writing import check_outputs, write_outputs
 
@@ -45,6 +45,7 @@ def audit(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each finding.")] = None,
     paths: Annotated[bool, typer.Option("--paths", help="Print only the paths, each once.")] = False,
     nul: NulOption = False,
+    window: WindowOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -56,7 +57,10 @@ def audit(
         report = opened.audit(
             labels, splits=splits, only=only, top=top, method=method, where=where, progress=progress
         )
-    write_outputs((sheet, report.draw_sheet), (csv, lambda path: path.write_bytes(report.as_csv())))
+    write_outputs(
+        (sheet, lambda path: report.draw_sheet(path, window)),
+        (csv, lambda path: path.write_bytes(report.as_csv())),
+    )
     if as_json:
         print_json(report.as_dict())
     elif paths or nul:

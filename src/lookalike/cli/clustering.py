@@ -8,7 +8,7 @@ import typer
 import lookalike
 from lookalike import UsageError
 
-from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, app
+from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, WindowOption, app
 from .output import print_json, print_paths, print_table, progress_bars
 from .searching import say_copied
 from .writing import check_outputs, write_outputs
@@ -34,6 +34,7 @@ def cluster(
         Path | None, typer.Option(metavar="FILE", help="Draw the tree of clusters.")
     ] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every image's cluster.")] = None,
+    window: WindowOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -46,7 +47,11 @@ def cluster(
     with lookalike.Index(index) as opened:
         check_outputs(opened, sheet=sheet, dendrogram=dendrogram, csv=csv)
         found = opened.cluster(clusters, algorithm=algorithm, method=method, where=where)
-    write_outputs((sheet, found.draw_sheet), (dendrogram, found.draw_dendrogram), (csv, found.write_csv))
+    write_outputs(
+        (sheet, lambda path: found.draw_sheet(path, window)),
+        (dendrogram, found.draw_dendrogram),
+        (csv, found.write_csv),
+    )
     if as_json:
         print_json([each.as_dict() for each in found])
     else:
@@ -66,6 +71,7 @@ def subset(
     ] = None,
     sheet: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw them, or the first 1,000.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write them with their fields.")] = None,
+    window: WindowOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -75,7 +81,10 @@ def subset(
     with lookalike.Index(index) as opened, progress_bars() as progress:
         check_outputs(opened, sheet=sheet, csv=csv)
         chosen = opened.subset(size, method=method, where=where, progress=progress)
-    write_outputs((sheet, chosen.draw_sheet), (csv, lambda path: path.write_bytes(chosen.as_csv())))
+    write_outputs(
+        (sheet, lambda path: chosen.draw_sheet(path, window)),
+        (csv, lambda path: path.write_bytes(chosen.as_csv())),
+    )
     if copy_to:
         say_copied(len(chosen.copy_to(copy_to)), len(chosen), copy_to)
     if as_json:

@@ -22,7 +22,6 @@ def serve(
     index: IndexOption = None,
 ) -> None:
     """Browse and search the index in a web browser, or over HTTP."""
-    lookalike.Query(window=window)  # A wrong one is refused now, and not for every picture.
     with lookalike.Index(index) as opened:
         images = opened.browse(limit=0).total
         from ..web import Server

@@ -10,6 +10,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..disk import PathLike
 from ..errors import LookalikeError, require
+from ..images import GivenWindow
 from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile, short_name
@@ -152,13 +153,15 @@ class Clustering:
         except OSError as error:
             raise LookalikeError(f"Cannot write {path}: {error.strerror}.") from None
 
-    def draw_sheet(self, path: PathLike) -> None:
+    def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
         """Draw a row for each cluster: its prototype, then members spread from its centre to its edge.
 
         Parameters
         ----------
         path : path
             The picture to write, such as a PNG or JPEG.
+        window : str or (centre, width), optional
+            For scans; see `read_image`.
 
         Examples
         --------
@@ -170,7 +173,7 @@ class Clustering:
             places = np.linspace(0, size, min(size, _SHEET_COLUMNS), endpoint=False).astype(int)
             tiles = [_tile(cluster.members[place], not place) for place in places]
             sections.append((_caption(cluster), tiles))
-        draw_sheet(sections, path, _SHEET_COLUMNS)
+        draw_sheet(sections, path, _SHEET_COLUMNS, window=window)
 
     def draw_dendrogram(self, path: PathLike) -> None:
         """Draw the agglomerative or divisive algorithm's tree, with the prototypes.

@@ -9,6 +9,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..disk import PathLike
 from ..errors import LookalikeError, require
+from ..images import GivenWindow
 from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile
@@ -39,19 +40,21 @@ class Subset(Results):
     def _tiles(self) -> list[Tile]:
         return Results(self[:MAX_TILES])._tiles()
 
-    def draw_sheet(self, path: PathLike) -> None:
+    def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
         """Draw the pictures, or the first 1,000.
 
         Parameters
         ----------
         path : path
             The picture to write, such as a PNG or JPEG.
+        window : str or (centre, width), optional
+            For scans; see `read_image`.
 
         Examples
         --------
         >>> index.subset(6).draw_sheet("subset.png")
         """
-        draw_sheet([(self._heading, self._tiles())], path, columns=8)
+        draw_sheet([(self._heading, self._tiles())], path, columns=8, window=window)
 
 
 def choose_subset(

@@ -4,6 +4,7 @@ import base64
 import html
 from collections.abc import Sequence
 
+from ..images import GivenWindow, Window, parse_window
 from .jpeg import to_jpeg
 from .tiles import Tile
 
@@ -11,10 +12,12 @@ MAX_SHOWN = 100
 _SIDE = 160
 
 
-def thumbnails_html(heading: str, tiles: Sequence[Tile], notes: Sequence[str]) -> str:
+def thumbnails_html(
+    heading: str, tiles: Sequence[Tile], notes: Sequence[str], window: GivenWindow = None
+) -> str:
     if len(tiles) > MAX_SHOWN:
         notes = [*notes, f"The first {MAX_SHOWN} of {len(tiles):,} are shown."]
-    figures = "".join(map(_figure, tiles[:MAX_SHOWN]))
+    figures = "".join(_figure(tile, parse_window(window)) for tile in tiles[:MAX_SHOWN])
     # These classes keep MathJax from reading a name with two dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_text(heading)}</b></p>'
@@ -23,9 +26,9 @@ def thumbnails_html(heading: str, tiles: Sequence[Tile], notes: Sequence[str]) -
     )
 
 
-def _figure(tile: Tile) -> str:
+def _figure(tile: Tile, window: Window | None) -> str:
     picture = "offline"
-    if decoded := tile.decoded(2 * _SIDE):
+    if decoded := tile.decoded(2 * _SIDE, window):
         source = base64.b64encode(to_jpeg(decoded.pixels, 80)).decode()
         fit = "width:100%;height:100%;object-fit:contain"
         picture = f'<img style="{fit}" alt="{_text(tile.note)}" src="data:image/jpeg;base64,{source}">'

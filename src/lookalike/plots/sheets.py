@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import LookalikeError, UsageError
+from ..images import GivenWindow, Window, parse_window
 from .tiles import Tile
 
 MAX_TILES = 1000
@@ -31,7 +32,10 @@ def save_image(image: Image.Image | np.ndarray, path: str | os.PathLike[str]) ->
 
 
 def draw_sheet(
-    sections: Sequence[tuple[str, Sequence[Tile]]], path: str | os.PathLike[str], columns: int = 5
+    sections: Sequence[tuple[str, Sequence[Tile]]],
+    path: str | os.PathLike[str],
+    columns: int = 5,
+    window: GivenWindow = None,
 ) -> None:
     """Write each (heading, tiles) section under the one before."""
     if sum(len(tiles) for _, tiles in sections) > MAX_TILES:
@@ -46,7 +50,7 @@ def draw_sheet(
         pen.text((_GAP, top + 4), _fitting(title, large, sheet.width - 2 * _GAP), _INK, large)
         for place, tile in enumerate(tiles):
             x, y = _GAP + place % columns * across, top + heading + place // columns * down
-            sheet.paste(_framed(tile, small), (x, y))
+            sheet.paste(_framed(tile, small, parse_window(window)), (x, y))
             pen.text((x, y + _SIDE + 4), _fitting(tile.title, small, _SIDE), _INK, small)
             pen.text((x, y + _SIDE + 4 + _LINE), _fitting(tile.note, small, _SIDE), _FAINT, small)
         top += height
@@ -67,9 +71,9 @@ def _fitting(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
     return text
 
 
-def _framed(tile: Tile, font: ImageFont.FreeTypeFont) -> Image.Image:
+def _framed(tile: Tile, font: ImageFont.FreeTypeFont, window: Window | None) -> Image.Image:
     frame = Image.new("RGB", (_SIDE, _SIDE), _WELL)
-    decoded = tile.decoded(2 * _SIDE)
+    decoded = tile.decoded(2 * _SIDE, window)
     if decoded is None:
         ImageDraw.Draw(frame).text((_SIDE / 2, _SIDE / 2), "offline", _FAINT, font, anchor="mm")
         return frame

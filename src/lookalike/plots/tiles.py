@@ -15,11 +15,10 @@ class Tile:
     note: str = ""
     region: tuple[int, int, int, int] | None = None
     frame: int | None = None
-    window: Window | None = None
 
-    def decoded(self, side: int) -> Decoded | None:
+    def decoded(self, side: int, window: Window | None) -> Decoded | None:
         try:
-            return None if self.image is None else decode(self.image, side, self.frame, self.window)
+            return None if self.image is None else decode(self.image, side, self.frame, window)
         except UnreadableImage:
             return None
 

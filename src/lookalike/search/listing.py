@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..images import Window, parse_window
 from ..plots.tiles import Tile
 from ..rerankers import Ranking
 from .examples import Example
@@ -27,12 +26,14 @@ _DRAWN = 5
 def list_results(inquiry: Inquiry) -> Results:
     hits, ranking = _best_hits(inquiry)
     _annotate(inquiry, hits, ranking)
-    terms, notes, window = inquiry.terms, inquiry.notes, parse_window(inquiry.query.window)
+    terms, notes = inquiry.terms, inquiry.notes
     terms.description.say_matches(hits)
     if not hits and (inquiry.ranker or not terms.description.matches_nothing(terms.allowed)):
         notes = [*notes, inquiry.why_nothing()]
     method = str(inquiry.ranker.method) if inquiry.ranker else terms.description.name
-    return Results(hits, method, notes, (terms.description.heading, _query_tiles(inquiry, window)), window)
+    return Results(
+        hits, method, notes, (terms.description.heading, _query_tiles(inquiry)), inquiry.query.window
+    )
 
 
 def _best_hits(inquiry: Inquiry) -> tuple[list[Hit], Ranking]:
@@ -102,9 +103,9 @@ def _annotate(inquiry: Inquiry, hits: list[Hit], ranking: Ranking) -> None:
             hit.matches = matches(Presenter(catalogue, inquiry.files), hit, pairs[frame], asked)
 
 
-def _query_tiles(inquiry: Inquiry, window: Window | None) -> list[Tile]:
+def _query_tiles(inquiry: Inquiry) -> list[Tile]:
     tiles = [
-        Tile(example.source, role, _name(example), None, example.number, window)
+        Tile(example.source, role, _name(example), None, example.number)
         for role, samples in (("like", inquiry.liked), ("unlike", inquiry.terms.unliked))
         for sample in samples
         for example in evenly(sample.examples, _DRAWN)

@@ -10,7 +10,7 @@ from typing import Any
 from ..catalogue.fields import field_name, folded
 from ..disk import PathLike, copy_into
 from ..errors import LookalikeError
-from ..images import Window
+from ..images import GivenWindow
 from ..plots.tiles import Tile, short_name
 from ..rerankers import Region
 from ..spreadsheet import csv_bytes
@@ -108,10 +108,10 @@ class Hit:
             by_field.setdefault(match["field"], []).append(f"{match['word']}{synonym}{denied}")
         return "; ".join(f"{', '.join(words)} in {field}" for field, words in by_field.items())
 
-    def _tile(self, rank: str, window: Window | None = None) -> Tile:
+    def _tile(self, rank: str) -> Tile:
         title = "   ".join([f"{rank}{self.score:.3f}", *self.remarks])
         return Tile(
-            None if self.offline else self.path, title, short_name(self.path), self.region, self.frame, window
+            None if self.offline else self.path, title, short_name(self.path), self.region, self.frame
         )
 
     def _repr_html_(self) -> str:
@@ -149,7 +149,7 @@ class Results(list[Hit]):
         method: str = "",
         notes: Iterable[str] = (),
         asked: tuple[str, Sequence[Tile]] = ("Query", ()),
-        window: Window | None = None,
+        window: GivenWindow = None,
     ) -> None:
         super().__init__(hits)
         self.method, self.notes, self._asked, self._window = method, list(notes), asked, window
@@ -229,13 +229,15 @@ class Results(list[Hit]):
         except OSError as error:
             raise LookalikeError(f"Cannot copy into {folder}: {error.strerror} ({error.filename}).") from None
 
-    def draw_sheet(self, path: PathLike) -> None:
+    def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
         """Draw the query above its results.
 
         Parameters
         ----------
         path : path
             The picture to write, such as a PNG or JPEG.
+        window : str or (centre, width), optional
+            For scans; see `read_image`.
 
         Examples
         --------
@@ -243,16 +245,16 @@ class Results(list[Hit]):
         """
         from ..plots.sheets import draw_sheet
 
-        draw_sheet([self._asked, (self._heading, self._tiles())], path)
+        draw_sheet([self._asked, (self._heading, self._tiles())], path, window=window or self._window)
 
     @property
     def _heading(self) -> str:
         return f"Results by {self.method}" if self else "Nothing found"
 
     def _tiles(self) -> list[Tile]:
-        return [hit._tile(f"{rank}.  ", self._window) for rank, hit in enumerate(self, 1)]
+        return [hit._tile(f"{rank}.  ") for rank, hit in enumerate(self, 1)]
 
     def _repr_html_(self) -> str:
         from ..plots.notebook import thumbnails_html
 
-        return thumbnails_html(self._heading, self._tiles(), self.notes)
+        return thumbnails_html(self._heading, self._tiles(), self.notes, self._window)
