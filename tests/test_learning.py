@@ -1,5 +1,6 @@
 """`learn`, `label`, and what `evaluate` makes of `learned`."""
 
+import csv
 import os
 import shutil
 
@@ -330,6 +331,7 @@ def test_the_commands(fresh, taught, original, tmp_path):
     )
     done = run("label", "--csv", tmp_path / "labels.csv", *where)
     assert "no diagnosis" in done.stderr and "Unsure of 6 of 12" in done.stderr
-    assert (tmp_path / "labels.csv").read_text("utf-8-sig").startswith("path,label,confidence,likeliest\n")
+    with (tmp_path / "labels.csv").open(encoding="utf-8-sig") as file:
+        assert [row["label"] for row in csv.DictReader(file)] == MARKS * 2 + [""] * 6
     unsorted = original / "images/unsorted"
     assert run_json("label", unsorted, *where) == [each.as_dict() for each in fresh.label(unsorted)]

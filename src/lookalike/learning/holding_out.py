@@ -10,6 +10,7 @@ import numpy as np
 from ..catalogue.fields import HASHED_FIELDS, Column
 from ..search.examples import Example
 from ..search.spaces import LearnedSpace, open_space
+from ..search.threads import one_blas_thread
 from ..vectors import ExactScan, lowest
 from ..vectors.learned import class_axes, class_parts, joined
 from .classifier import FOLDS
@@ -49,6 +50,15 @@ class HeldOutSpace(LearnedSpace):
 
     @contextmanager
     def hiding(self, example: Example) -> Iterator[None]:
+        frames, before = self._unlearn(example)
+        try:
+            yield
+        finally:
+            self._rows[frames] = before
+
+    @one_blas_thread
+    def _unlearn(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the frames whose rows it changed for this query alone, and what those were."""
         point = open_space(self._training.catalogue, self._training.embedding).locate([example])
         groups, rows = self._related(example, point[0])
         self._hide(tuple(np.unique(self._fold_of[groups]).tolist()))
@@ -58,10 +68,7 @@ class HeldOutSpace(LearnedSpace):
         frames = np.flatnonzero((own | np.isin(self.groups, groups)) & self.usable)
         before, points = self._rows[frames], self._points[frames]
         self._rows[frames] = self._joined(points, class_parts(beliefs, self._axes, points))
-        try:
-            yield
-        finally:
-            self._rows[frames] = before
+        return frames, before
 
     def _related(self, example: Example, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labelled groups that this picture belongs to; and their rows, with the cases of its possible copies."""

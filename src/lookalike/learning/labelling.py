@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,7 @@ class Suggestions(list[Suggestion]):
         self.skipped = skipped
 
     def write_csv(self, path: PathLike) -> None:
-        """Write a row for each suggestion.
+        """Write a row for each suggestion. An unsure one's label is empty, or it would be learnt as a class.
 
         Parameters
         ----------
@@ -95,8 +95,9 @@ class Suggestions(list[Suggestion]):
         >>> index.label().write_csv("labels.csv")
         """
         header = [field.name for field in fields(Suggestion)]
+        rows = [astuple(each if each.label == each.likeliest else replace(each, label="")) for each in self]
         try:
-            Path(path).write_bytes(csv_bytes([header, *map(astuple, self)]))
+            Path(path).write_bytes(csv_bytes([header, *rows]))
         except OSError as error:
             raise LookalikeError(f"Cannot write {path}: {error.strerror}.") from None
 
