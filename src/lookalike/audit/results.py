@@ -67,17 +67,14 @@ class Finding:
 
     def _tiles(self) -> list[Tile]:
         if self.match:
-            return [
-                Tile(self.path, _with_label(self.reason, self.label), short_name(self.path)),
-                Tile(self.match, _with_label("← of this", self.match_label), short_name(self.match)),
-            ]
+            titles = [self.reason, "← of this"]
+            if self.label and self.match_label and self.label != self.match_label:
+                titles = [self.label, f"← a copy of this {self.match_label}"]
+            paths = (self.path, self.match)
+            return [Tile(path, title, short_name(path)) for path, title in zip(paths, titles, strict=True)]
         title = f"{self.score:.0%} → {self.suggested}" if self.suggested else self.reason
         note = f"not {self.label}?" if self.suggested else short_name(self.path)
         return [Tile(self.path, title, note)]
-
-
-def _with_label(text: str, label: str | None) -> str:
-    return f"{text}; {label}" if label else text
 
 
 @dataclass(frozen=True, eq=False)
