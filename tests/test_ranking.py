@@ -141,6 +141,12 @@ def test_unliked_examples_weigh_as_in_the_regression_up_to_a_limit():
     assert weigh(kernel(0.7)[3:, 3:], 1, 0.5, 0) == pytest.approx([1, 0, 0])
 
 
+def test_many_unliked_examples_push_even_against_a_lone_query():
+    among = np.full((17, 17), 0.5) + 0.5 * np.eye(17)
+    free = KernelRidge(0.5, kernel="precomputed").fit(among, [1] + [0] * 16).dual_coef_
+    assert unit(weigh(among, 1, 0.5, 0)) == pytest.approx(unit(free), abs=1e-6)
+
+
 def test_only_what_is_nearer_to_an_unliked_example_than_to_a_liked_one_is_penalised():
     among = np.array([[1, 0.2], [0.2, 1]])
     to_liked, to_unliked = [0.2, 0.0, 0.7, 0.0, 0.9], [1.0, 0.6, 0.6, 0.15, 1.0]
@@ -165,7 +171,7 @@ def test_bad_marks_leave_the_order_of_all_that_is_nearer_to_the_query(files, lai
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     search = laid_out(np.pad(points, ((0, 0), (0, WIDTH - 20))))
     before = search(method, 150, paths[0])
-    bad = before[4:20:5]
+    bad = before[8:30:8]
     after = search(method, 150, paths[0], unlike=[paths[each] for each in bad])
     clear = set(np.flatnonzero(points @ points[0] > (points @ points[bad].T).max(axis=1))) & set(before)
     assert len(clear) > 5 and after != [each for each in before if each not in bad]

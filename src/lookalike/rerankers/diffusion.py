@@ -38,7 +38,7 @@ class _Folded:
 
     def __init__(self, shortlist: Shortlist, ranking: Ranking, fold: float) -> None:
         self.ranking = ranking
-        # Unliked examples have no weight beside a lone liked one, so its graph stays as it was without them.
+        # Unliked examples stay out of a lone query's graph, so that they disturb only their own surroundings.
         weighed = None if shortlist.liked > 1 else 1
         self.to_examples = shortlist.to_examples(ranking.frames[:MAX_FOLDED])[:weighed]
         self.to_liked = self.to_examples[: shortlist.liked].max(axis=0)
@@ -87,10 +87,11 @@ def rerank(shortlist: Shortlist, neighbours: int = 9, alpha: float = 0.93, fold:
             # The best match stays ahead, or an edited copy's original would slip behind a tight cluster.
             spread[0] = max(spread.max(), to_liked[others[0]])
         scores[others] = spread[folded.leader]
-        scores[copies] = 1
-        page = np.flatnonzero(to_liked < _SAME)[:_PAGE]
-        scores[page[np.argsort(-scores[page], kind="stable")[:_KEPT]]] += _HEAD_START
-        scores /= 1 + _HEAD_START
+        if shortlist.liked == 1:  # Several examples hold the diffusion in place themselves.
+            scores[copies] = 1
+            page = np.flatnonzero(to_liked < _SAME)[:_PAGE]
+            scores[page[np.argsort(-scores[page], kind="stable")[:_KEPT]]] += _HEAD_START
+            scores /= 1 + _HEAD_START
     above = np.nextafter(scores[others].max(initial=0), 2)
     scores[copies] = np.maximum(to_liked[copies], above, dtype=np.float64)
     return folded.ranking.rescored(scores)

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from .graphs import nearest_kernel
+
 _MAX_PUSH = 0.5
-"""The most that the unliked may weigh together, as a share of the weight of very many liked."""
+"""The most that a few unliked may weigh together, as a share of the weight of the liked."""
+_MANY_UNLIKED = (8, 16)
+"""Over this range of their number that share rises to 1, even beside a lone query: little is left to lose."""
 _MIN_REACH = 0.5
 """Or tiny differences would count in full where all the examples are much alike."""
 
@@ -15,15 +19,14 @@ def weigh(similarities: np.ndarray, liked: int, ridge: float, unliked_target: fl
     """
     if len(similarities) == 1:
         return np.ones(1, np.float32)
-    # Not every distance gives a valid kernel; dropping negative eigenvalues finds the nearest one.
-    energies, axes = np.linalg.eigh((similarities + similarities.T).astype(np.float64) / 2)
-    kernel = axes * energies.clip(0) @ axes.T
+    kernel = nearest_kernel(similarities)
     system = kernel + ridge * np.eye(len(kernel))
     weights = np.linalg.solve(system, np.where(np.arange(len(kernel)) < liked, 1, unliked_target))
     if liked < len(weights):
         unliked = weights[liked:].clip(max=0)  # One that is already far away must not attract.
         # A wrong result shares much with the right ones, and only several of those can show what to keep.
-        limit = _MAX_PUSH * (1 - 1 / liked) * max(weights[:liked].sum(), 0)
+        share = max(_MAX_PUSH * (1 - 1 / liked), float(np.interp(len(unliked), _MANY_UNLIKED, (0, 1))))
+        limit = share * max(weights[:liked].sum(), 0)
         if -unliked.sum() > limit:
             unliked *= limit / -unliked.sum()
         weights[liked:] = unliked

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_RIDGES = (0.02, 0.1, 0.5, 2.5, 12.5, 1e3)
+_RIDGE = 0.02
 _LAPACK_FROM = 100
 """Under this many rows OpenCV inverts by a routine of its own, which past half as many is the slower."""
 _TINY = 1e-12
@@ -28,16 +28,20 @@ def graph_of(similarities: np.ndarray, neighbours: int) -> np.ndarray:
     return cv2.add(links, cv2.transpose(links))
 
 
+def nearest_kernel(similarities: np.ndarray) -> np.ndarray:
+    """Without its negative eigenvalues, which some distances give, as does the best of several orientations."""
+    energies, axes = np.linalg.eigh((similarities + similarities.T).astype(np.float64) / 2)
+    return axes * energies.clip(0) @ axes.T
+
+
 def smooth(similarities: np.ndarray, graph: np.ndarray) -> np.ndarray:
     """Similarities K that discount the ways in which linked pictures differ: (K⁻¹ + L)⁻¹, as cosines.
 
     L is the graph's Laplacian, divided by its mean degree.
     """
-    # Not every distance gives a valid kernel, nor does the best of several orientations.
-    for ridge in _RIDGES:
-        system = _inverse(_plus_diagonal(similarities.astype(np.float32), ridge))
-        if system[0, 0]:
-            break
+    system = _inverse(_plus_diagonal(similarities.astype(np.float32), _RIDGE))
+    if not system[0, 0]:
+        system = _inverse(_plus_diagonal(nearest_kernel(similarities).astype(np.float32), _RIDGE))
     degrees = graph.sum(axis=1)
     strength = np.float32(1 / max(degrees.mean(), _TINY))
     system -= strength * graph
