@@ -66,7 +66,7 @@ def ordinary(index, paths, options):
     methods, held = (None, index.info()["default_method"]), index.vectors().paths
     for queries in np.random.default_rng(options.seed).permutation(held)[: len(paths)].tolist(), paths:
         seconds, right = np.zeros((len(queries), 2)), np.zeros(2)
-        for query in queries[:5]:
+        for query in (paths[0], *queries[:5]):  # Only a new picture is sure to load all the code.
             index.search(query)
         for row, query in enumerate(queries):
             for column in (0, 1) if row % 2 else (1, 0):

@@ -45,7 +45,7 @@ class Finding:
 
     Examples
     --------
-    >>> _ = index.add(shutil.copytree("photos/birds", "photos/gulls"))
+    >>> _ = index.add(shutil.copytree("photos/birds", "gulls"))
     >>> finding = index.audit()["conflicts"][0]
     >>> sorted([finding.label, finding.match_label])
     ['birds', 'gulls']

@@ -36,7 +36,9 @@ def sketch_ranker(usual: Ranker, query: Query, examples: Sequence[Example]) -> R
     """The ranker for these examples, if they ask for their colours and the query leaves the choice open."""
     catalogue = usual.catalogue
     chosen = (query.method, query.distance, query.vector, query.region)
-    if any(each is not None for each in chosen) or not catalogue.vectors.table(REGISTRY[_METHOD]):
+    if any(each is not None for each in chosen):
+        return None
+    if not usual.first.count or not catalogue.vectors.table(REGISTRY[_METHOD]):
         return None
     if not all(_is_sketch(usual, example) for example in examples) or has_source(usual, examples):
         return None
