@@ -83,7 +83,7 @@ def build(paths, sizes, work):
                     catalogue.files.add_contents(
                         [(digest_of(b"%d" % id), 0, {"width": id % 1000}) for id in ids]
                     )
-                    catalogue.files.put((f"/absent/{id // 1000}/{id}.jpg", "", id) for id in ids)
+                    catalogue.files.put((f"/absent/{id // 1000}/{id}.jpg", "0 0 0", id) for id in ids)
                     for stored, column in zip(tables, zip(*rows, strict=True), strict=True):
                         catalogue.vectors.put(stored, list(zip(ids, column, strict=True)))
             catalogue.close()
