@@ -16,11 +16,13 @@ demo: export DEMO_IMAGES := $(value IMAGES)
 demo: .venv/demo
 	$(VENV_PYTHON) scripts/demo.py $(DEMO)
 
+# The tests start thousands of processes, and where Python keeps no bytecode each would compile the source again.
 test: .venv/dev
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
 	$(VENV_PYTHON) -m mypy
-	$(VENV_PYTHON) -m pytest
+	$(VENV_PYTHON) -m compileall -q src
+	$(VENV_PYTHON) -m pytest --numprocesses 2
 
 # With the oldest version that pyproject.toml allows of each direct dependency. What those depend on is the
 # newest, and warns them of deprecations.
@@ -30,7 +32,8 @@ test-lowest: .venv/pyvenv.cfg
 	$(VENV_PYTHON) -m uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	"$(LOWEST)/$(SCRIPTS)/python" -m pytest -W ignore::DeprecationWarning $(TESTS)
 
-wheel-test: .venv/dev
+wheel-# The tests start thousands of processes, and where Python keeps no bytecode each would compile the source again.
+test: .venv/dev
 	$(VENV_PYTHON) scripts/try_install.py
 
 .venv/pyvenv.cfg:
