@@ -16,7 +16,7 @@ demo: export DEMO_IMAGES := $(value IMAGES)
 demo: .venv/demo
 	$(VENV_PYTHON) scripts/demo.py $(DEMO)
 
-# The tests start thousands of processes, and where Python keeps no bytecode each would compile the source again.
+# The tests start many processes, and where Python keeps no bytecode each would compile the source again.
 test: .venv/dev
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
@@ -32,8 +32,7 @@ test-lowest: .venv/pyvenv.cfg
 	$(VENV_PYTHON) -m uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	"$(LOWEST)/$(SCRIPTS)/python" -m pytest -W ignore::DeprecationWarning $(TESTS)
 
-wheel-# The tests start thousands of processes, and where Python keeps no bytecode each would compile the source again.
-test: .venv/dev
+wheel-test: .venv/dev
 	$(VENV_PYTHON) scripts/try_install.py
 
 .venv/pyvenv.cfg:
