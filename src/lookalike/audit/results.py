@@ -45,7 +45,8 @@ class Finding:
 
     Examples
     --------
-    >>> _ = index.add(shutil.copytree("photos/birds", "gulls"))
+    >>> _ = shutil.copytree("photos/birds", "more/gulls")
+    >>> _ = index.add("more")
     >>> finding = index.audit()["conflicts"][0]
     >>> sorted([finding.label, finding.match_label])
     ['birds', 'gulls']
