@@ -19,8 +19,10 @@ from .pool import LocalPool, packed
 
 _BATCH = 256
 _NETWORK_BATCH = 32
-_BATCHES_A_ROUND = 1024
-"""Tasks go out a round at a time, which bounds the driver's memory."""
+_AHEAD = 3
+"""Batches under way for each core: enough that none waits, and that a cluster which can grow sees a demand."""
+_RECOUNT = 64
+"""Nodes come and go, so the cores are counted again after so many batches."""
 
 
 def _identities(descriptors: Sequence[Descriptor], places: set[int]) -> list[str]:
@@ -35,20 +37,18 @@ def _node_pool(pickled: bytes) -> tuple[list[Descriptor], LocalPool]:
     return descriptors, LocalPool(descriptors, 1)
 
 
-def _describe_row(row: dict[str, bytes], pickled: bytes, folders: list[str]) -> dict[str, bytes]:
+def _describe(request: bytes, pickled: bytes, folders: list[str]) -> list[Outcome] | str:
+    """On a node: the outcomes of a batch, or why it cannot do the work."""
     sys.path += [folder for folder in folders if folder not in sys.path]
-    tasks, expected = pickle.loads(row["tasks"])
+    tasks, expected = pickle.loads(request)
     try:
         descriptors, pool = _node_pool(pickled)
         found = _identities(descriptors, {place for task in tasks for place in task.wanted})
         if found != expected:
-            raise LookalikeError(
-                f"it has {', '.join(found)} and not {', '.join(expected)}; install the same there"
-            )
-        answer: Any = [outcome for batch in pool.run(iter(tasks), 2 * _BATCH) for outcome in batch]
+            return f"it has {', '.join(found)} and not {', '.join(expected)}; install the same there"
+        return [outcome for batch in pool.run(iter(tasks), 2 * _BATCH) for outcome in batch]
     except (LookalikeError, ImportError) as error:
-        answer = str(error)
-    return {"answer": pickle.dumps(answer)}
+        return str(error)
 
 
 class RayPool:
@@ -58,7 +58,6 @@ class RayPool:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
-            import ray.data
         except ImportError:
             raise LookalikeError(
                 '--ray needs the ray extra: run `pip install ".[ray]"` in the clone.'
@@ -77,8 +76,8 @@ class RayPool:
             # Ray prints news of its nodes to standard output, which is for results.
             self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
             self._undo.callback(ray.shutdown)
-            ray.data.DataContext.get_current().enable_progress_bars = False
-            logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        # Ray's plain tasks, since Ray Data takes seconds to load on every node. Lost nodes are retried for ever.
+        self._remote = self._ray.remote(num_cpus=1, max_retries=-1)(_describe)
 
     def warm_up(self) -> None:
         """Ray starts its own workers."""
@@ -88,26 +87,37 @@ class RayPool:
         folders = [
             os.path.abspath(path) for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))
         ]
-        arguments = [packed(self._descriptors), folders]
-        cores = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
-        while chosen := list(itertools.islice(tasks, _BATCH * _BATCHES_A_ROUND)):
-            slow = any(self._descriptors[place].weights for place in chosen[0].wanted)
-            size = max(1, min(_NETWORK_BATCH if slow else _BATCH, len(chosen) // (4 * cores)))
-            rows = [self._row(chosen[start : start + size]) for start in range(0, len(chosen), size)]
-            dataset = self._ray.data.from_items(rows, override_num_blocks=len(rows))
-            try:
-                for row in dataset.map(_describe_row, fn_args=arguments).iter_rows():
-                    if isinstance(answer := pickle.loads(row["answer"]), str):
-                        raise LookalikeError(f"A Ray node cannot do the work: {answer}.")
-                    yield answer
-            except self._ray.exceptions.RayError as error:
-                raise LookalikeError(
-                    f"Ray failed: {_first_line(error)} Run the command again to go on."
-                ) from None
+        pickled, pending = packed(self._descriptors), list[Any]()
+        try:
+            for turn in itertools.count():
+                if turn % _RECOUNT == 0:
+                    ahead = _AHEAD * max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+                # Batches shrink towards the end, so that the nodes finish together.
+                while len(pending) < ahead and (batch := self._batch(tasks, max(8, total // ahead))):
+                    total -= len(batch)
+                    pending.append(self._remote.remote(self._request(batch), pickled, folders))
+                if not pending:
+                    return
+                (done,), pending = self._ray.wait(pending)
+                if isinstance(answer := self._ray.get(done), str):
+                    raise LookalikeError(f"A Ray node cannot do the work: {answer}.")
+                yield answer
+        except self._ray.exceptions.RayError as error:
+            raise LookalikeError(
+                f"Ray failed: {_first_line(error)} Run the command again to go on."
+            ) from None
+        finally:
+            for each in pending:  # The caller's own Ray session outlives the run.
+                self._ray.cancel(each)
 
-    def _row(self, tasks: list[Task]) -> dict[str, bytes]:
+    def _batch(self, tasks: Iterator[Task], most: int) -> list[Task]:
+        batch = list(itertools.islice(tasks, 1))
+        slow = any(self._descriptors[place].weights for task in batch for place in task.wanted)
+        return batch + list(itertools.islice(tasks, min(most, _NETWORK_BATCH if slow else _BATCH) - 1))
+
+    def _request(self, tasks: list[Task]) -> bytes:
         expected = _identities(self._descriptors, {place for task in tasks for place in task.wanted})
-        return {"tasks": pickle.dumps((tasks, expected))}
+        return pickle.dumps((tasks, expected))
 
     def close(self) -> None:
         self._undo.close()
