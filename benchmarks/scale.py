@@ -33,6 +33,8 @@ from lookalike.vectors import lowest
 
 METHODS = ["classic", "csd", "snn"]
 BATCH = 1000
+VOCABULARY = 30_000
+"""Captions have the name of their picture's class, and words whose frequencies follow Zipf's law."""
 SMALL_SIDE = 64
 """csd and snn, which only fill matrices to scan, are taken from a reduced copy to save time."""
 
@@ -53,6 +55,21 @@ def variation(paths, number):
     return cv2.transform(part, np.diag(rng.uniform(0.7, 1.3) * rng.uniform(0.9, 1.1, 3)))
 
 
+def fields(paths, id):
+    """`width` has nothing to do with the picture; `source`, the place of the one it was cut from, has."""
+    place = int(np.random.default_rng(id - 1).integers(len(paths)))
+    rng = np.random.default_rng([id, 1])
+    words = [f"w{rank}" for rank in (VOCABULARY ** rng.random(rng.integers(3, 12))).astype(int)]
+    return {
+        "format": "JPEG",
+        "width": id % 1000,
+        "height": 1000,
+        "date": str(np.datetime64("2005-01-01T00:00:00") + rng.integers(20 * 365 * 86400)),
+        "source": place,
+        "caption": " ".join([paths[place].parent.name, *words]),
+    }
+
+
 def describe(paths, start):
     cv2.setNumThreads(1)
     classic, *others = (parse(text).descriptors for text in METHODS)
@@ -65,9 +82,9 @@ def describe(paths, start):
     return rows
 
 
-def build(paths, sizes, work):
+def build(paths, sizes, work, workers):
     """One catalogue grows through the sizes, and is copied at each."""
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
         for size in sizes:
             if (work / str(size)).exists():
                 continue
@@ -81,9 +98,10 @@ def build(paths, sizes, work):
                     catalogue.vectors.keep_methods(METHODS)
                     catalogue.files.set_roots({"/absent": Root([], True)})
                     catalogue.files.add_contents(
-                        [(digest_of(b"%d" % id), 0, {"width": id % 1000}) for id in ids]
+                        [(digest_of(b"%d" % id), 0, fields(paths, id)) for id in ids]
                     )
                     catalogue.files.put((f"/absent/{id // 1000}/{id}.jpg", "0 0 0", id) for id in ids)
+                    catalogue.fields.index_words(ids)
                     for stored, column in zip(tables, zip(*rows, strict=True), strict=True):
                         catalogue.vectors.put(stored, list(zip(ids, column, strict=True)))
             catalogue.close()
@@ -145,10 +163,11 @@ def main():
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000, 1_000_000])
+    parser.add_argument("--workers", type=int)
     parser.add_argument("--build-only", action="store_true")
     options = parser.parse_args()
     paths = pictures_in(*options.folders)
-    build(paths, options.sizes, options.work)
+    build(paths, options.sizes, options.work, options.workers)
     if options.build_only:
         return
     from threadpoolctl import threadpool_limits
