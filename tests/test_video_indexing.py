@@ -158,6 +158,17 @@ def test_a_live_photo_is_one_hit_and_a_long_video_its_own(index, folder):
     assert names(index.search(scene(10), k=1)) == ["10.MOV"]
 
 
+@pytest.mark.parametrize("clip, is_live", [("Shot.MOV", True), ("shot.mov", False)])
+def test_searches_tables_and_duplicates_agree_on_what_a_live_photo_is(index, tmp_path, clip, is_live):
+    save(tmp_path / "media/Shot.jpg", scene(1))
+    shutil.copy(write(tmp_path / "media" / clip, shots([2], 35), "mov"), tmp_path / "media/again.mov")
+    (tmp_path / "table.csv").write_text("name,place\nSHOT,Oslo\nagain,Rome\n")
+    report = index.add(tmp_path / "media", "rgb", workers=1, metadata=tmp_path / "table.csv", key="name")
+    assert (clip not in names(index.browse())) == is_live
+    assert (not report.table.ambiguous) == is_live
+    assert (not index.duplicates()) == is_live
+
+
 def test_a_short_video_of_another_day_is_no_clip():
     clip = {"duration": 3.0, "date": "2021-03-04T23:30:00"}
     assert live_photos.is_clip_of(clip, {"date": "2021-03-05T08:30:00"})

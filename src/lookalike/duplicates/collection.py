@@ -4,11 +4,10 @@ import os
 from collections import Counter
 
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import folded
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import DEVELOPED_EXTENSIONS, is_raw_name
-from ..images.live_photos import CLIP_EXTENSIONS, is_clip_of
+from ..images.live_photos import is_clip_name, is_clip_of, shot_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
 from .companions import Companions
@@ -68,24 +67,22 @@ class Collection:
         return False
 
     def _pair_raw_files(self, files: list[File]) -> None:
-        raws = {os.path.splitext(file.path)[0]: file for file in files if is_raw_name(file.path)}
+        raws = {shot_name(file.path): file for file in files if is_raw_name(file.path)}
         for file in files if raws else ():
-            stem, ending = os.path.splitext(file.path)
-            if ending.lower() in DEVELOPED_EXTENSIONS and stem in raws:
-                self.partners[file.id] = [raws.pop(stem)]
+            if file.path.lower().endswith(DEVELOPED_EXTENSIONS) and shot_name(file.path) in raws:
+                self.partners[file.id] = [raws.pop(shot_name(file.path))]
 
     def _pair_clips(self, files: list[File], catalogue: Catalogue) -> None:
-        """Names match as they do for `Companions`, which will move the two together."""
         clips = {
-            _shot_name(file): file
+            shot_name(file.path): file
             for file in files
-            if file.digest in self.streamed and file.path.lower().endswith(CLIP_EXTENSIONS)
+            if file.digest in self.streamed and is_clip_name(file.path)
         }
         raws = self._paired()
         for file in files if clips else ():
-            clip = None if file.id in raws else clips.get(_shot_name(file))
+            clip = None if file.id in raws else clips.get(shot_name(file.path))
             if clip and is_clip_of(*(catalogue.files.own_metadata(each.content) for each in (clip, file))):
-                self.partners.setdefault(file.id, []).append(clips.pop(_shot_name(file)))
+                self.partners.setdefault(file.id, []).append(clips.pop(shot_name(file.path)))
 
     def _paired(self) -> set[int]:
         return {part.id for parts in self.partners.values() for part in parts}
@@ -126,11 +123,6 @@ class Collection:
 
     def partner_count(self, path: str) -> int:
         return sum(not ending.endswith(".xmp") for ending in self.companions.of(path))
-
-
-def _shot_name(file: File) -> tuple[str, str]:
-    folder, name = os.path.split(file.path)
-    return folder, folded(os.path.splitext(name)[0])
 
 
 def files_that_are(count: int) -> str:

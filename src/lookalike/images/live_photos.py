@@ -1,5 +1,6 @@
 """A Live Photo is a still with a short clip of the same name beside it."""
 
+import os
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -12,8 +13,17 @@ _CLOCKS_APART = timedelta(days=1)
 """A clip's time may be in UTC, and its still's is local."""
 
 
+def shot_name(path: str) -> str:
+    """What a still shares with its clip and its RAW file: the path up to the extension, letter for letter."""
+    return os.path.splitext(path)[0]
+
+
+def is_clip_name(path: str) -> bool:
+    return path.lower().endswith(CLIP_EXTENSIONS)
+
+
 def is_clip_of(video: Metadata, still: Metadata) -> bool:
-    """From the own fields of two files that share a name. Cameras use their names again, so dates must agree."""
+    """From the own fields of two files of one `shot_name`. Cameras use their names again, so dates must agree."""
     if "duration" in still or not float(video.get("duration", "inf")) <= _LONGEST_CLIP:
         return False
     with suppress(KeyError, ValueError):

@@ -11,7 +11,7 @@ from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import DEVELOPED_EXTENSIONS, is_raw_name
-from ..images.live_photos import CLIP_EXTENSIONS, is_clip_of
+from ..images.live_photos import is_clip_name, is_clip_of, shot_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
 from .results import Hit
@@ -56,7 +56,7 @@ class Presenter:
 
     def _fold(self, hit: Hit, file: File) -> None:
         """A JPEG or HEIC stands for the RAW file and the Live Photo's clip that have its name."""
-        others = self.catalogue.files.with_stem(os.path.splitext(file.path)[0])
+        others = self.catalogue.files.with_stem(shot_name(file.path))
         others = [other for other in others if other.id not in self._shown and self._admits(other)]
         if not others:
             return
@@ -74,7 +74,7 @@ class Presenter:
         hit.raw, hit.clip = raw.path if raw else None, clip.path if clip else None
 
     def _serves(self, part: File, still: File) -> bool:
-        if not part.path.lower().endswith(CLIP_EXTENSIONS):
+        if not is_clip_name(part.path):
             return is_raw_name(part.path)
         return is_clip_of(*(self.catalogue.files.own_metadata(each.content) for each in (part, still)))
 
@@ -97,4 +97,4 @@ def _is_developed(file: File) -> bool:
 
 
 def may_have_a_still(file: File) -> bool:
-    return is_raw_name(file.path) or file.path.lower().endswith(CLIP_EXTENSIONS)
+    return is_raw_name(file.path) or is_clip_name(file.path)

@@ -1,12 +1,12 @@
 """The pictures that are to be grouped: their files, and a unit vector for each."""
 
 import logging
-import os
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..images.live_photos import shot_name
 from ..metadata.filters import Where, matching_files
 from .presenter import Presenter, may_have_a_still
 from .ranker import choose_ranker
@@ -45,9 +45,9 @@ def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int,
     """By content, the allowed files that still hold it, in the order of their paths."""
     presenter, shown = Presenter(catalogue, allowed), dict[int, list[Hit]]()
     files = [file for file in catalogue.files.every() if allowed is None or allowed[file.id]]
-    stems = {os.path.splitext(file.path)[0] for file in files if may_have_a_still(file)}
+    stems = {shot_name(file.path) for file in files if may_have_a_still(file)}
     for file in files:
-        if stems and os.path.splitext(file.path)[0] in stems:
+        if stems and shot_name(file.path) in stems:
             for hit in presenter.hits([file]):
                 # A RAW file or a clip is shown as its JPEG, which has a content of its own.
                 shown.setdefault(catalogue.files.by_ids([hit.id])[0].content, []).append(hit)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from ...catalogue import Catalogue
 from ...catalogue.fields import HASHED_FIELDS
 from ...images import hash_identifier, is_raw_name
-from ...images.live_photos import CLIP_EXTENSIONS, is_clip_of
+from ...images.live_photos import is_clip_name, is_clip_of, shot_name
 from ..paths import PathFinder, folders_above, slashed
 
 Target = frozenset[int]
@@ -57,18 +57,16 @@ class Matcher:
     def _shots(self, places: list[int]) -> list[Target]:
         """Each file is a meaning of its own, but a still is one with its RAW file or its clip."""
         files, paths = zip(*(self._files[place] for place in places), strict=True)
-        if len(paths) == 2 and self._is_live_photo(files):
-            return [frozenset(files)]
-        twins = len(paths) == 2 and os.path.splitext(paths[0])[0] == os.path.splitext(paths[1])[0]
-        if twins and is_raw_name(paths[0]) != is_raw_name(paths[1]):
+        twins = len(paths) == 2 and shot_name(paths[0]) == shot_name(paths[1])
+        if twins and (is_raw_name(paths[0]) != is_raw_name(paths[1]) or self._is_live_photo(files)):
             return [frozenset(files)]
         return [frozenset([file]) for file in files[:2]]  # Two are enough to be ambiguous.
 
     def _is_live_photo(self, ids: Iterable[int]) -> bool:
         files = self._catalogue.files
-        still, clip = sorted(files.by_ids(ids), key=lambda file: file.path.lower().endswith(CLIP_EXTENSIONS))
-        named_alike = os.path.splitext(still.path)[0] == os.path.splitext(clip.path)[0]
-        return named_alike and is_clip_of(files.own_metadata(clip.content), files.own_metadata(still.content))
+        still, clip = sorted(files.by_ids(ids), key=lambda file: is_clip_name(file.path))
+        own = (files.own_metadata(each.content) for each in (clip, still))
+        return is_clip_name(clip.path) and is_clip_of(*own)
 
     def identified(self, values: Iterable[str]) -> Matches:
         """A value may be the number itself, or what results show for it."""
