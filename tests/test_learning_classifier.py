@@ -58,12 +58,13 @@ def test_random_labels_of_copies_cannot_be_predicted_once_copies_share_a_fold():
     points, _ = blobs(150, 1, 100)
     points, codes = np.repeat(points, 3, axis=0), np.repeat(np.random.default_rng(1).integers(3, size=150), 3)
     apart, together = (
-        CrossFit(points, codes, assign_folds(codes, groups)).held_out()
+        CrossFit(points, codes, assign_folds(codes, groups))
         for groups in (np.random.default_rng(2).permutation(450), np.arange(450) // 3)
     )
-    assert (apart.best == codes).mean() > 0.85
-    assert (together.best == codes).mean() < 0.45
-    assert together.confidence.mean() < 0.45
+    assert (apart.scores(np.arange(450)).argmax(axis=1) == codes).mean() > 0.85
+    chances = together.calibration.probabilities(together.scores(np.arange(450)))
+    assert (chances.argmax(axis=1) == codes).mean() < 0.45
+    assert chances.max(axis=1).mean() < 0.45
 
 
 @pytest.mark.parametrize("exact_up_to", [10_000, 100])

@@ -3,6 +3,10 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .disk import PathLike
+from .errors import LookalikeError
 
 
 def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
@@ -10,6 +14,13 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
     return text.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def write_csv(path: PathLike, data: bytes) -> None:
+    try:
+        Path(path).write_bytes(data)
+    except OSError as error:
+        raise LookalikeError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _inert(cell: object) -> object:

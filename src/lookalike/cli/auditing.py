@@ -8,10 +8,9 @@ from typing import Annotated
 import typer
 
 import lookalike
-from lookalike import UsageError
 
 from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, WindowOption, app
-from .output import counted, print_json, print_paths, print_table, progress_bars, say
+from .output import check_one_format, counted, print_json, print_paths, print_table, progress_bars, say
 from .writing import check_outputs, write_outputs
 
 _ROWS = 20
@@ -50,8 +49,7 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """Check a data set for wrong labels, outliers, copies across splits, and faulty pictures. No file is changed."""
-    if as_json and (paths or nul):
-        raise UsageError("Choose --json or --paths.")
+    check_one_format(as_json, paths or nul)
     with lookalike.Index(index) as opened, progress_bars() as progress:
         check_outputs(opened, sheet=sheet, csv=csv)
         report = opened.audit(

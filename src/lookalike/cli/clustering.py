@@ -9,7 +9,7 @@ import lookalike
 from lookalike import UsageError
 
 from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, WindowOption, app
-from .output import print_json, print_paths, print_table, progress_bars
+from .output import check_one_format, print_json, print_paths, print_table, progress_bars
 from .searching import say_copied
 from .writing import check_outputs, write_outputs
 
@@ -76,8 +76,7 @@ def subset(
     as_json: JsonOption = False,
 ) -> None:
     """Choose N pictures that differ from each other as much as possible, to label or to train on."""
-    if as_json and (paths or nul):
-        raise UsageError("Choose --json or --paths.")
+    check_one_format(as_json, paths or nul)
     with lookalike.Index(index) as opened, progress_bars() as progress:
         check_outputs(opened, sheet=sheet, csv=csv)
         chosen = opened.subset(size, method=method, where=where, progress=progress)

@@ -12,7 +12,7 @@ import lookalike
 from lookalike import UsageError
 
 from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, app
-from .output import counted, print_json, print_paths, print_table, progress_bars, say
+from .output import check_one_format, counted, print_json, print_paths, print_table, progress_bars, say
 
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only list what would be moved.")]
 _STATUSES = ("copy", "edited", "new")
@@ -161,8 +161,7 @@ def lookup(
     wanted = {status.strip().lower() for each in paths or [] for status in each.split(",")}
     if not wanted <= set(_STATUSES) or (nul and not wanted):
         raise UsageError(f"Give --paths a status: {', '.join(_STATUSES)}; as in `lookup card/ --paths new`.")
-    if wanted and as_json:
-        raise UsageError("Choose --json or --paths.")
+    check_one_format(as_json, bool(wanted))
     with lookalike.Index(index) as opened, progress_bars() as progress:
         matches = opened.lookup(files, progress=progress)
     for skip in matches.skipped:

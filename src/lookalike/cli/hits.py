@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import lookalike
-from lookalike import UsageError
 
-from .output import as_json, print_json, print_paths, print_table, printable
+from .output import as_json, check_one_format, print_json, print_paths, print_table, printable
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,7 @@ class HitPrinter:
     nul: bool
 
     def __post_init__(self) -> None:
-        if self.json and self.paths:
-            raise UsageError("Choose --json or --paths.")
+        check_one_format(self.json, self.paths)
 
     def print_hits(self, hits: lookalike.Results) -> None:
         if self.json:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from lookalike import LookalikeError, Progress
+from lookalike import LookalikeError, Progress, UsageError
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?%?|")
@@ -49,6 +49,11 @@ def as_json(value: Any) -> str:
         return json.dumps(value, indent=indent, allow_nan=False)
     except ValueError:
         return json.dumps(_finite(value), indent=indent)
+
+
+def check_one_format(as_json: bool, paths: bool) -> None:
+    if as_json and paths:
+        raise UsageError("Choose --json or --paths.")
 
 
 def print_paths(paths: Iterable[str], nul: bool) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile, short_name
 from ..search.selection import select, unit
-from ..spreadsheet import csv_bytes
+from ..spreadsheet import csv_bytes, write_csv
 from .divisive import divide
 from .tree import TWIGS, Tree, draw_dendrogram, ward
 
@@ -148,10 +147,7 @@ class Clustering:
         --------
         >>> index.cluster(3).write_csv("clusters.csv")
         """
-        try:
-            Path(path).write_bytes(self.as_csv())
-        except OSError as error:
-            raise LookalikeError(f"Cannot write {path}: {error.strerror}.") from None
+        write_csv(path, self.as_csv())
 
     def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
         """Draw a row for each cluster: its prototype, then members spread from its centre to its edge.

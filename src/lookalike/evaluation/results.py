@@ -1,14 +1,13 @@
 """From each query's outcomes to the figures that are reported."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import uncertainty
 from ..plots.figures import check_format
-from ..spreadsheet import csv_bytes
+from ..spreadsheet import csv_bytes, write_csv
 from . import measures
 from .collection import Trial
 from .options import PathLike
@@ -68,7 +67,7 @@ class Evaluation(dict[str, dict[str, Any]]):
                 rows += [
                     [method, label, means["queries"], name, means[name], *[""] * 5] for name in self.measures
                 ]
-        Path(path).write_bytes(csv_bytes(rows))
+        write_csv(path, csv_bytes(rows))
 
     @staticmethod
     def check_plot_name(path: PathLike) -> None:

@@ -5,7 +5,6 @@ It has a closed form, so leaving a fold out costs one solve. With many points it
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -37,17 +36,6 @@ def assign_folds(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     by_group = np.full(groups.max(initial=0) + 1, -1)
     by_group[names[np.lexsort((firsts, -sizes, codes[labelled[firsts]]))]] = np.arange(len(names)) % FOLDS
     return by_group[groups]
-
-
-class HeldOut(NamedTuple):
-    """For each point, the opinion of a classifier that saw nothing of its group."""
-
-    best: np.ndarray
-    """The likeliest class."""
-    confidence: np.ndarray
-    """Its probability."""
-    own: np.ndarray
-    """The probability of the point's label; 0 if it has none."""
 
 
 class CrossFit:
@@ -146,20 +134,6 @@ class CrossFit:
             inside = self.folds[rows] == fold
             scores[inside] = kernel(self.points[rows[inside]] @ self._landmarks.T) @ self._solved(fold)
         return scores
-
-    def probabilities(self, rows: np.ndarray) -> np.ndarray:
-        """The calibrated form of `scores`. With thousands of classes, ask for few rows at a time."""
-        return self.calibration.probabilities(self.scores(rows))
-
-    def held_out(self) -> HeldOut:
-        """What `probabilities` says of every point, in little memory."""
-        count = len(self.points)
-        found = HeldOut(np.zeros(count, int), np.zeros(count), np.zeros(count))
-        for rows in np.array_split(np.arange(count), count // _CHUNK + 1):
-            table, codes = self.probabilities(rows), self.codes[rows]
-            found.best[rows], found.confidence[rows] = table.argmax(axis=1), table.max(axis=1)
-            found.own[rows] = np.where(codes >= 0, table[np.arange(len(rows)), codes], 0)
-        return found
 
     @cached_property
     def testable(self) -> np.ndarray:

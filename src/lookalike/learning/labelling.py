@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass, fields, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..catalogue import Catalogue
 from ..disk import PathLike
-from ..errors import LookalikeError, require
+from ..errors import require
 from ..indexing.report import Skip
 from ..methods import Learned, descriptors_of
 from ..methods.recipes import LEARNED
@@ -20,7 +19,7 @@ from ..search.ranker import choose_ranker
 from ..search.samples import Sampler
 from ..search.selection import files_on_disk
 from ..search.threads import one_blas_thread
-from ..spreadsheet import csv_bytes
+from ..spreadsheet import csv_bytes, write_csv
 from ..vectors import matrix_of
 from ..vectors.learned import LearnedProjection
 from .labels import read_labels
@@ -96,10 +95,7 @@ class Suggestions(list[Suggestion]):
         """
         header = [field.name for field in fields(Suggestion)]
         rows = [astuple(each if each.label == each.likeliest else replace(each, label="")) for each in self]
-        try:
-            Path(path).write_bytes(csv_bytes([header, *rows]))
-        except OSError as error:
-            raise LookalikeError(f"Cannot write {path}: {error.strerror}.") from None
+        write_csv(path, csv_bytes([header, *rows]))
 
 
 @one_blas_thread
