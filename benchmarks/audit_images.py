@@ -89,7 +89,7 @@ def speed(folders, work):
     for folder in folders:
         shutil.copytree(folder, images / folder.name)
     command = [sys.executable, "-m", "lookalike"]
-    cost(*command, "index", images, "--method", "classic", "--index", index)
+    indexing = cost(*command, "index", images, "--method", "classic", "--index", index)
     print(f"{len(pictures_in(images)):,} pictures", file=sys.stderr)
     for name, only, theirs in (
         ("the image checks", ["--only", ",".join(FAULTS)], THEIR_CHECKS),
@@ -100,6 +100,7 @@ def speed(folders, work):
             shutil.rmtree(index / "derived" / "duplicates", ignore_errors=True)
             firsts.append(cost(*audit))
         taken = (
+            indexing,
             min(firsts),
             cost(*audit),
             cost(sys.executable, "-c", CLEANVISION.format(theirs), images, repeats=2),
@@ -116,7 +117,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch).resolve()
         if options.speed:
-            table(["seconds", "first audit", "later ones", "cleanvision"], speed(options.folders, work))
+            table(
+                ["seconds", "index", "first audit", "later ones", "cleanvision"], speed(options.folders, work)
+            )
         else:
             header = [
                 "set",

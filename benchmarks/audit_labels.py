@@ -26,6 +26,8 @@ from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from lookalike.audit.outliers import isolation, outlier_limit
 from lookalike.search.selection import unit
 
+NEIGHBOURS = (10, 20, 40)
+"""For outliers, cleanlab gets the best of these; the first is its default."""
 SCORES = "self_confidence", "normalized_margin", "confidence_weighted_entropy"
 
 
@@ -92,11 +94,12 @@ def outliers(folder, options, work):
     for other in others * 3:
         points = np.concatenate([own, rng.permutation(other)[:10]])
         planted, distances = np.arange(len(points)) >= len(own), isolation(points, np.zeros(len(points), int))
-        theirs = -OutOfDistribution().fit_score(features=points, verbose=False)
-        precisions = [average_precision_score(planted, scores) for scores in (distances, theirs)]
-        figures.append([*precisions, np.mean(distances[planted] > outlier_limit(distances))])
+        theirs = [-OutOfDistribution({"k": k}).fit_score(features=points, verbose=False) for k in NEIGHBOURS]
+        precisions = [average_precision_score(planted, scores) for scores in (distances, *theirs)]
+        figures.append([np.mean(distances[planted] > outlier_limit(distances)), *precisions])
+    flagged, mine, *theirs = 100 * np.mean(figures, axis=0)
     clean = labelled_index(folder, work, "neural")[0].audit(only="outliers", method="neural")["outliers"]
-    return folder.name, *(f"{each:.0f}" for each in 100 * np.mean(figures, axis=0)), len(clean)
+    return folder.name, *(f"{each:.0f}" for each in (mine, max(theirs), flagged)), len(clean)
 
 
 def main():

@@ -83,7 +83,7 @@ def compare(sources, work, options):
     chosen = rng.permutation(sources)[: options.count]
     originals = [str(shutil.copy(path, images / f"{n}{path.suffix}")) for n, path in enumerate(chosen)]
     planted = plant(originals, images, options.copies, rng)
-    cost(*COMMAND, "index", images, "--method", options.method, "--index", index)
+    indexing = cost(*COMMAND, "index", images, "--method", options.method, "--index", index)
 
     def decoding():
         start = time.perf_counter()
@@ -92,7 +92,7 @@ def compare(sources, work, options):
         return time.perf_counter() - start
 
     bare = min(decoding() for _ in range(options.repeats))
-    rows = [("Pillow's decode, one core", bare, "", "")]
+    rows = [("Pillow's decode, one core", bare, "", ""), ("Lookalike, index", indexing.seconds, "", "")]
     rows.append(
         (
             "Lookalike, first run",

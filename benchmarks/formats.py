@@ -1,4 +1,4 @@
-"""Reading large files of other formats, against their library's bare decode: python benchmarks/formats.py FOLDER
+"""Reading large files of other formats, down to 512 pixels, against their library: python benchmarks/formats.py FOLDER
 
 FOLDER holds camera JPEGs. Each is saved again in every format, then read on one thread.
 """
@@ -36,10 +36,11 @@ def encoded(path, kind):
         return file.getvalue()
 
 
-def bare(data):
+def theirs(data):
+    """`thumbnail` reduces a JPEG while decoding it, as we do. DICOM is only decoded."""
     if data[128:132] == b"DICM":
         return pydicom.dcmread(io.BytesIO(data)).pixel_array
-    return Image.open(io.BytesIO(data)).load()
+    return Image.open(io.BytesIO(data)).thumbnail((512, 512))
 
 
 def main():
@@ -51,11 +52,11 @@ def main():
 
     def row(kind):
         files = [encoded(path, kind) for path in paths]
-        ours, theirs = (np.mean([median_ms(read, [data] * 3) for data in files]) for read in (decode, bare))
-        return kind, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}"
+        ours, peer = (np.mean([median_ms(read, [data] * 3) for data in files]) for read in (decode, theirs))
+        return kind, f"{ours:.0f}", f"{peer:.0f}", f"{ours / peer:.2f}"
 
     table(
-        ["format", "ms", "bare decode, ms", "ratio"],
+        ["format", "ms", "Pillow or pydicom, ms", "ratio"],
         map(row, ["JPEG", "PNG", "TIFF", "WEBP", "HEIF", "DICOM"]),
     )
 

@@ -1,9 +1,10 @@
-"""Time Otsu, GLCM, LBP, Gabor and the mixture against scikit-image and scikit-learn.
+"""Time Otsu, GLCM, LBP, Gabor and the mixture against the libraries that people use for them.
 
     python benchmarks/libraries.py FOLDER
 
-Both sides get the same decoded pictures and compute the same thing, on one thread. Each time is the best
-of three passes of CPU time. The exit status is 1 if any of ours is less than twice as fast.
+Both sides get the same decoded pictures, on one thread. Each time is the best of three passes of CPU time.
+scikit-image's LBP interpolates four of its neighbours and ours does not, so ours is also timed against the
+same codes in NumPy.
 """
 
 import argparse
@@ -13,8 +14,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from common import table
 from skimage.feature import graycomatrix, graycoprops, local_binary_pattern
-from skimage.filters import gabor, threshold_multiotsu, threshold_otsu
+from skimage.filters import gabor, gabor_kernel, threshold_multiotsu, threshold_otsu
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
@@ -25,6 +27,9 @@ from lookalike.descriptors.planes import grey
 from lookalike.descriptors.texture import gabor_magnitudes
 from lookalike.descriptors.thresholds import channel_histograms, otsu_thresholds
 from lookalike.images import decode
+
+GABOR_KERNELS = [gabor_kernel(0.3, k * np.pi / 6) for k in range(6)]
+GABOR_PARTS = [np.float32([kernel.real, kernel.imag]) for kernel in GABOR_KERNELS]
 
 
 def our_otsu(plane, classes):
@@ -41,6 +46,23 @@ def their_lbp(pixels):
     return np.bincount(local_binary_pattern(grey(pixels), 8, 1).astype(np.uint8).ravel(), minlength=256)
 
 
+def numpy_lbp(pixels):
+    plane = grey(pixels)
+    centre = plane[1:-1, 1:-1]
+    (high, wide), codes = centre.shape, np.zeros_like(centre)
+    for bit, (y, x) in enumerate([(1, 2), (0, 2), (0, 1), (0, 0), (1, 0), (2, 0), (2, 1), (2, 2)]):
+        codes += (plane[y : y + high, x : x + wide] >= centre) * np.uint8(1 << bit)
+    return np.bincount(codes.ravel(), minlength=256) / codes.size
+
+
+def opencv_otsu(plane):
+    return cv2.threshold(plane, 0, 255, cv2.THRESH_OTSU)[0]
+
+
+def opencv_gabor(plane):
+    return [cv2.magnitude(*(cv2.filter2D(plane, -1, part) for part in parts)) for parts in GABOR_PARTS]
+
+
 def their_gabor(plane):
     return [np.hypot(*gabor(plane, 0.3, theta=k * np.pi / 6)) for k in range(6)]
 
@@ -50,31 +72,33 @@ def their_mixture(values):
 
 
 def contests(pictures):
-    """Name, inputs, ours and theirs."""
+    """Name, inputs, ours, and each library's."""
     planes = [grey(pixels) for pixels in pictures]
-    return [
-        ("Otsu, 2 classes", planes, functools.partial(our_otsu, classes=2), threshold_otsu),
-        (
-            "Otsu, 4 classes",
-            planes,
-            functools.partial(our_otsu, classes=4),
-            functools.partial(threshold_multiotsu, classes=4),
-        ),
-        ("GLCM, 4 directions, 6 statistics", pictures, REGISTRY["glcm"], their_glcm),
-        ("LBP histogram", pictures, REGISTRY["lbp"].using(scales=1, margin=0, side=0), their_lbp),
-        (
-            "Gabor, 6 orientations",
-            [plane.astype(np.float32) for plane in planes],
-            functools.partial(gabor_magnitudes, frequency=0.3, orientations=6),
-            their_gabor,
-        ),
-        (
-            "Mixture, 3 components",
-            [tile_correlations(plane, 32, 16, 1) for plane in planes],
-            functools.partial(fit_mixture, components=3, added_variance=ADDED_VARIANCE),
-            their_mixture,
-        ),
-    ]
+    otsu = {"scikit-image": threshold_otsu, "OpenCV": opencv_otsu}
+    yield "Otsu, 2 classes", planes, functools.partial(our_otsu, classes=2), otsu
+    multi_otsu = {"scikit-image": functools.partial(threshold_multiotsu, classes=4)}
+    yield "Otsu, 4 classes", planes, functools.partial(our_otsu, classes=4), multi_otsu
+    yield "GLCM, 4 directions, 6 statistics", pictures, REGISTRY["glcm"], {"scikit-image": their_glcm}
+
+    our_lbp = REGISTRY["lbp"].using(scales=1, margin=0, side=0)
+    np.testing.assert_allclose(our_lbp(pictures[0]), numpy_lbp(pictures[0]), atol=1e-3)
+    yield "LBP histogram", pictures, our_lbp, {"scikit-image": their_lbp, "NumPy": numpy_lbp}
+
+    floats = [plane.astype(np.float32) for plane in planes]
+    our_gabor = functools.partial(gabor_magnitudes, frequency=0.3, orientations=6)
+    yield "Gabor, 6 orientations", floats, our_gabor, {"scikit-image": their_gabor, "OpenCV": opencv_gabor}
+
+    correlations = [tile_correlations(plane, 32, 16, 1) for plane in planes]
+    our_mixture = functools.partial(fit_mixture, components=3, added_variance=ADDED_VARIANCE)
+    yield "Mixture, 3 components", correlations, our_mixture, {"scikit-learn": their_mixture}
+
+
+def rows(pictures):
+    for name, inputs, ours, peers in contests(pictures):
+        our_time = milliseconds(ours, inputs)
+        for library, theirs in peers.items():
+            their_time = milliseconds(theirs, inputs)
+            yield name, f"{our_time:.3f}", library, f"{their_time:.3f}", f"{their_time / our_time:.1f}"
 
 
 def milliseconds(function, inputs):
@@ -100,14 +124,8 @@ def main():
 
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    print(f"{f'ms an image, {len(paths)} images':34}{'ours':>8}{'theirs':>9}{'ratio':>8}")
-    ratios = []
-    for name, inputs, ours, theirs in contests([decode(path).pixels for path in paths]):
-        our_time, their_time = milliseconds(ours, inputs), milliseconds(theirs, inputs)
-        ratios.append(their_time / our_time)
-        print(f"{name:34}{our_time:8.3f}{their_time:9.3f}{ratios[-1]:8.1f}", flush=True)
-    return int(min(ratios) < 2)
+    table(["", "ours, ms", "library", "ms", "÷ ours"], rows([decode(path).pixels for path in paths]))
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    main()

@@ -1,7 +1,6 @@
-"""Search by words: how often a name finds its picture, and `index --words` against SigLIP in torch.
+"""Search by words: how often a name finds its picture.
 
-python benchmarks/words.py accuracy NAMED --work DIR
-python benchmarks/words.py speed FOLDER --torch-python PYTHON [--files 200]
+python benchmarks/words.py NAMED --work DIR
 
 NAMED has one picture for each row of its names.csv, with the columns file and name. words_languages.csv holds
 some of ImageNet's names, model-translated.
@@ -9,14 +8,11 @@ some of ImageNet's names, model-translated.
 
 import argparse
 import csv
-import json
 import logging
-import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import LOOKALIKE, cost, distinct_copies, pictures_in, table
+from common import table
 
 import lookalike
 
@@ -53,40 +49,11 @@ def accuracy(options):
         table(header, ([name, *percentages(index, each)] for name, each in asked.items()))
 
 
-def speed(options):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = distinct_copies(pictures_in(options.folder), options.files, Path(scratch, "pictures"))
-        ours = {
-            " ".join(asked): cost(
-                LOOKALIKE, "index", folder, *asked, "--index", Path(scratch, str(n))
-            ).seconds
-            for n, asked in enumerate([["--words"], ["--method", "siglip"]])
-        }
-        peer = [options.torch_python, HERE / "torch_peer.py", folder, "--siglip"]
-        theirs = {
-            " ".join(setup): json.loads(subprocess.check_output([*peer, *setup]))["embedding_seconds"]
-            for setup in (["--batch", "8"], ["--batch", "1", "--bfloat16"])
-        }
-    table(
-        ["whole command", "s", *(f"times as fast as torch {name} ({s:.1f} s)" for name, s in theirs.items())],
-        (
-            [f"index {name}", f"{s:.1f}", *(f"{each / s:.2f}" for each in theirs.values())]
-            for name, s in ours.items()
-        ),
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "speed"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--work", type=Path, help="keeps the index")
-    parser.add_argument("--torch-python", help="a Python with torch, transformers and Pillow")
-    parser.add_argument("--files", type=int, default=200)
-    options = parser.parse_args()
-    if not (options.work if options.what == "accuracy" else options.torch_python):
-        parser.error("accuracy needs --work, and speed --torch-python")
-    (accuracy if options.what == "accuracy" else speed)(options)
+    parser.add_argument("--work", type=Path, required=True, help="keeps the index")
+    accuracy(parser.parse_args())
 
 
 if __name__ == "__main__":
