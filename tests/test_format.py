@@ -2,18 +2,19 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from format_fixture import DATA, answers
 from helpers import labelled_folder
 
 import lookalike
 
-FIXTURE = Path(__file__).with_name("data") / "format-1"
+FIXTURE = DATA / "format-1"
 QUERY = "/format-1/images/kind1/01.png"
 
 
@@ -63,6 +64,20 @@ def test_an_index_of_format_1_opens_whole(old, tmp_path):
         assert index.search(lookalike.read_image(paths[7]))[0].path == QUERY
         index.add(tmp_path / "images")
         assert index.search(paths[7])[0].path == str(paths[7])
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(DATA.glob("format-*/index.zip")), ids=lambda path: path.parent.name
+)
+def test_an_index_of_a_later_release_opens_whole(archive, index, tmp_path):
+    shutil.unpack_archive(archive, tmp_path / "released")
+    with lookalike.Index(tmp_path / "released") as released:
+        assert answers(released) == json.loads(archive.with_name("answers.json").read_text())
+        released.check()
+    # A released format's step of the schema must never change.
+    index.add(labelled_folder(tmp_path / "images", 1, 1)[0].parent, "rgb", workers=1)
+    layout = "SELECT name, sql FROM sqlite_master WHERE name NOT GLOB 'vectors_*' ORDER BY name"
+    assert rows(tmp_path / "released", layout) == rows(index.folder, layout)
 
 
 def test_it_answers_as_a_new_index_of_its_pictures_does(old, index, tmp_path):
