@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .errors import LookalikeError, ModelUnavailable, UnreadableImage, UsageError
+from .errors import LookalikeError, ModelUnavailable, NoIndex, UnreadableImage, UsageError
 from .lazy import lazy_exports
 from .progress import Progress
 from .version import __version__
@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from .methods.listing import list_methods
     from .methods.plugins import register
     from .pictures.describing import Quantized, describe, plot_network, quantize
-    from .search.browsing import Entry, Page
+    from .search.browsing import Page
     from .search.collection_vectors import Vectors
     from .search.each import Answer, Answers
+    from .search.entries import Entry
     from .search.query import Frame, Query
     from .search.results import Hit, Results
 
@@ -53,6 +54,7 @@ __all__ = [
     "ModelUnavailable",
     "Move",
     "Moves",
+    "NoIndex",
     "Page",
     "Progress",
     "Quantized",
@@ -94,7 +96,8 @@ __getattr__, __dir__ = lazy_exports(
         "methods.listing": "list_methods",
         "methods.plugins": "register",
         "pictures.describing": "Quantized describe plot_network quantize",
-        "search.browsing": "Entry Page",
+        "search.browsing": "Page",
+        "search.entries": "Entry",
         "search.collection_vectors": "Vectors",
         "search.each": "Answer Answers",
         "search.query": "Frame Query",

@@ -8,6 +8,10 @@ class LookalikeError(Exception):
     """The job failed (exit status 1)."""
 
 
+class NoIndex(LookalikeError):
+    """The folder holds no index, or one whose making was cut short."""
+
+
 class UsageError(LookalikeError, ValueError):
     """The call itself was wrong (exit status 2)."""
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .clustering.clusters import Clustering
     from .clustering.subset import Subset
     from .duplicates import Duplicates, Lookup, Moves
+    from .duplicates.choices import Choices
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
     from .images import GivenWindow, Source
@@ -31,10 +32,11 @@ if TYPE_CHECKING:
     from .learning.labelling import Suggestions
     from .learning.teaching import Lesson
     from .metadata.filters import Where
-    from .search.browsing import Entry, Page
+    from .search.browsing import Page
     from .search.collection_vectors import Vectors
     from .search.colours import Colours
     from .search.each import Answers
+    from .search.entries import Entry
     from .search.query import Image, Query
     from .search.results import Results
 
@@ -362,7 +364,7 @@ class Index:
         Parameters
         ----------
         paths : path or list of paths, optional
-            Indexed files and folders.
+            Indexed files and folders, and loaded tables.
         method : str or list of str, optional
             Stop keeping this method, and drop the vectors that only it needs.
 
@@ -389,7 +391,7 @@ class Index:
         Returns
         -------
         dict
-            `images`, `missing`, `folders`, `methods`, `default_method`, `fields`, `bytes`, `format` and more.
+            `images`, `missing`, `folders`, `tables`, `methods`, `default_method`, `fields`, `bytes`, `format` and more.
 
         Examples
         --------
@@ -482,7 +484,7 @@ class Index:
         >>> index.metadata("query.jpg")
         {'width': 96, 'height': 64, 'format': 'JPEG'}
         """
-        from .search.browsing import metadata_of
+        from .search.entries import metadata_of
 
         with self._reading() as catalogue:
             return metadata_of(catalogue, image)
@@ -649,6 +651,30 @@ class Index:
         with self._reading() as catalogue:
             return label(catalogue, given, min_confidence, progress or no_progress)
 
+    def correct(self, ids: int | Sequence[int], label: str | None, *, labels: str = "folder") -> None:
+        """Correct or confirm images' labels for `audit`, `learn` and `evaluate`. No file or table is changed.
+
+        The label is kept as the field `corrected_folder`, or `corrected_` and the field's name.
+
+        Parameters
+        ----------
+        ids : int or list of int
+        label : str or None
+            None takes the correction back.
+        labels : str
+            Whose labels: a field's, "folder" or "folder:N".
+
+        Examples
+        --------
+        >>> index.correct(index.browse()[0].id, "boats", labels="species")
+        >>> index.values("corrected_species")
+        {'boats': 1}
+        """
+        from .learning.corrections import correct
+
+        with self._writing() as catalogue:
+            correct(catalogue, list(map(int, listed(ids))), label, labels)
+
     def papers(self, folder: PathLike, *, progress: Progress | None = None) -> dict[str, Any]:
         """Add Corel-1K with the papers' methods, and measure their tables again.
 
@@ -684,6 +710,7 @@ class Index:
         where: Where | None = None,
         move_to: PathLike | None = None,
         trash: bool = False,
+        choices: Choices | None = None,
         dry_run: bool = False,
         progress: Progress | None = None,
     ) -> Duplicates:
@@ -702,6 +729,9 @@ class Index:
             A folder outside the indexed ones, to move the spare copies to. `undo` brings them back.
         trash : bool
             Move them to the system's trash.
+        choices : mapping of path to path or None, optional
+            Move just these files, spare or not, each if it is in one group with the file that it maps to. One
+            that maps to None is moved only if it is spare.
         dry_run : bool
             Only say what would be moved.
         progress : callable, optional
@@ -722,16 +752,20 @@ class Index:
 
         if move_to is None and not trash:
             require(not dry_run, "--dry-run goes with --move-to DIR or --trash.")
+            require(choices is None, "Choices go with move_to or trash.")
             with self._reading() as catalogue:
                 return find_duplicates(
                     catalogue, method=method, where=where, similar=similar, progress=progress
                 )
         require(
-            not similar, "Similar shots are never spare, so none can be moved; choose among them yourself."
+            not similar or choices is not None,
+            "Similar shots are never spare, so none can be moved; choose among them in `lookalike open`.",
         )
         require(move_to is None or not trash, "Choose --move-to or --trash.")
         with self._reading() if dry_run else self._writing() as catalogue:
-            return move_spare(catalogue, move_to, where, dry_run, progress or no_progress)
+            return move_spare(
+                catalogue, move_to, method, where, similar, choices, dry_run, progress or no_progress
+            )
 
     def undo(self, *, dry_run: bool = False, progress: Progress | None = None) -> Moves:
         """Bring back the files that `duplicates` last moved, overwriting nothing. Each call goes one run back.
@@ -896,22 +930,49 @@ class Index:
         with self._reading() as catalogue:
             return choose_subset(catalogue, size, method, where, progress or no_progress)
 
+    def edition(self, *, files: bool = False) -> str:
+        """A token that differs after any change to the index, and when a folder goes out of reach or comes back.
+
+        Parameters
+        ----------
+        files : bool
+            Look at every indexed file too, so that it differs when one has changed on the disk.
+
+        Examples
+        --------
+        >>> index.edition() == index.browse().edition
+        True
+        """
+        from .search.browsing import edition
+
+        with self._reading() as catalogue:
+            return edition(catalogue) + (catalogue.files.stamps_digest() if files else "")
+
     def browse(
         self,
         *,
         where: Where | None = None,
+        text: str | None = None,
+        synonyms: PathLike | Sequence[str] | None = None,
         ids: Sequence[int] | None = None,
+        paths: Paths = None,
+        order: str = "path",
+        after: str | None = None,
         offset: int = 0,
         limit: int = 100,
     ) -> Page:
-        """A page of the collection, in the order of the paths.
+        """A page of the collection.
 
         Parameters
         ----------
-        where : optional
-            Conditions, as in `Query`.
-        ids : list of int, optional
+        where, text, synonyms : optional
+            As in `Query`: only the files that such a search can list.
+        ids, paths : list, optional
             Only these files, in this order.
+        order : "path" or "date"
+            By date, the newest come first and those without one last.
+        after : str, optional
+            Go on from the page whose `after` this is. Unlike an offset, it holds while the index changes.
         offset, limit : int
             The page is short by any files that have left the disk.
 
@@ -924,13 +985,41 @@ class Index:
         >>> index.browse(where="species=trees").total
         6
         """
-        from .search.browsing import browse
+        from .search.browsing import browse, listed_ids
+        from .search.facets import files_in_force
 
         with self._reading() as catalogue:
-            return browse(catalogue, where=where, ids=ids, offset=offset, limit=limit)
+            allowed = files_in_force(catalogue, where, text, synonyms)
+            return browse(catalogue, allowed, listed_ids(catalogue, ids, paths), order, after, offset, limit)
+
+    def locate(self, digest: str, id: int | None = None) -> int | None:
+        """Find a hit's picture again after its file was renamed, or the index rebuilt.
+
+        Parameters
+        ----------
+        digest : str
+            The hit's.
+        id : int, optional
+            Of several files with those bytes, the one to prefer.
+
+        Returns
+        -------
+        int or None
+            The id of a file that holds it or, failing that, of one that did; None if the index has neither.
+
+        Examples
+        --------
+        >>> hit = index.browse()[3]
+        >>> index.locate(hit.digest) == hit.id
+        True
+        """
+        from .search.entries import locate
+
+        with self._reading() as catalogue:
+            return locate(catalogue, digest, id)
 
     def image(self, id: int, *, frame: int | None = None) -> Entry:
-        """One indexed file, with the ids of the others in its series, case and study.
+        """One indexed file, with its frames and the ids of the others in its series, case and study.
 
         Parameters
         ----------
@@ -947,12 +1036,22 @@ class Index:
         >>> index.image(index.search("query.jpg")[0].id).metadata["species"]
         'birds'
         """
-        from .search.browsing import image
+        from .search.entries import image
 
         with self._reading() as catalogue:
             return image(catalogue, int(id), frame)
 
-    def values(self, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
+    def values(
+        self,
+        field: str,
+        *,
+        containing: str = "",
+        limit: int = 50,
+        where: Where | None = None,
+        text: str | None = None,
+        synonyms: PathLike | Sequence[str] | None = None,
+        as_filters: bool = False,
+    ) -> dict[Any, int]:
         """The commonest values of a field.
 
         Parameters
@@ -962,6 +1061,11 @@ class Index:
         containing : str
             Only values that hold this text, in any letter case.
         limit : int
+        where, text, synonyms : optional
+            As in `Query`: count only the files that such a search can list.
+        as_filters : bool
+            Count what adding the condition FIELD=VALUE would add. So a folder has its subfolders' files, dates
+            are years and months, each keyword stands alone, and other such conditions on the field do not count.
 
         Returns
         -------
@@ -973,21 +1077,27 @@ class Index:
         >>> index.values("format")
         {'PNG': 18, 'TIFF': 1}
         """
-        from .search.browsing import values
+        from .search.facets import values
 
         with self._reading() as catalogue:
-            return values(catalogue, field, containing=containing, limit=limit)
+            return values(catalogue, field, containing, limit, where, text, synonyms, as_filters)
 
     def thumbnail(
-        self, id: int | bytes, *, large: bool = False, frame: int | None = None, window: GivenWindow = None
+        self,
+        id: int | bytes,
+        *,
+        large: bool = False,
+        full: bool = False,
+        frame: int | None = None,
+        window: GivenWindow = None,
     ) -> bytes:
         """A JPEG, with no metadata, of an indexed file or of a picture's bytes.
 
         Parameters
         ----------
         id : int or bytes
-        large : bool
-            At most 2,000 pixels a side, and not 400.
+        large, full : bool
+            At most 2,000 or 8,000 pixels a side, and not 400.
         frame : int, optional
             By default the cover.
         window : str or (centre, width), optional
@@ -1003,11 +1113,12 @@ class Index:
         (64, 96, 3)
         """
         from .images import parse_window
-        from .search.browsing import thumbnail
+        from .search.entries import FULL_SIDE, LARGE_SIDE, SMALL_SIDE, thumbnail
 
+        side = FULL_SIDE if full else LARGE_SIDE if large else SMALL_SIDE
         with self._reading() as catalogue:
             return thumbnail(
-                catalogue, id if isinstance(id, bytes) else int(id), large, frame, parse_window(window)
+                catalogue, id if isinstance(id, bytes) else int(id), side, frame, parse_window(window)
             )
 
     def export(self, file: PathLike, method: Methods = None) -> int:

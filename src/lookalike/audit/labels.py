@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..catalogue import File
+from ..learning.corrections import corrections
 from ..learning.labels import find_groups, group_fields
 from .data_set import DataSet
 from .doubts import doubt_labels
@@ -56,6 +57,8 @@ def check_labels(data: DataSet) -> dict[str, list[Finding]]:
     suggested = [names[code] for code in classes[doubts.suggested]]
     judged = [examples[key] for key in zip(rows.tolist(), codes.tolist(), strict=True)]
     flagged &= ~unclear[numbers] & ~doubts.recognised
+    if settled := corrections(data.catalogue, data.labels.source):
+        flagged &= [not all(settled.of(file.id) for file in files) for files in judged]
     found = data.worst(judged, doubts.chances, flagged, lambda row: f"looks like {suggested[row]}", suggested)
     return {"mislabelled": found}
 

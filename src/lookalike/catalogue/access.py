@@ -35,6 +35,10 @@ class Snapshots:
         with self._lock:
             idle = self._idle
             catalogue = idle.pop() if idle else None
+        if catalogue and catalogue.database.is_replaced():
+            catalogue.close()
+            self.close()
+            idle, catalogue = self._idle, None
         catalogue = catalogue or Catalogue(self._folder)
         try:
             with catalogue.database.snapshot(self._cache):

@@ -9,6 +9,9 @@ from .database import EACH, Database, listed
 from .fields import IS_LENT, Fields
 from .files import BENEATH, File, bounds
 
+_BY_HAND = b"corrections"
+"""The source of the values that `Index.correct` gave. A table's is an absolute path."""
+
 
 class Cell(NamedTuple):
     name: str
@@ -40,7 +43,8 @@ class Cells:
 
     def sources(self) -> list[str]:
         """The paths of the tables that have values in the index."""
-        sql = "SELECT source FROM table_options WHERE source IN (SELECT source FROM cells)"
+        sql = """SELECT source FROM table_options
+            WHERE EXISTS (SELECT 1 FROM cells WHERE cells.source = table_options.source)"""
         return [os.fsdecode(path) for (path,) in self._db.query(sql)]
 
     def give(self, cells: Mapping[int, Iterable[Cell]]) -> None:
@@ -49,6 +53,16 @@ class Cells:
         if rows:
             self._db.many("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?)", rows)
             self._fields.index_words(list(cells))
+
+    def correct(self, files: Sequence[int], name: str, value: str | None) -> None:
+        """Set a field that is no table's, or with no `value` clear it."""
+        self._db.query(f"DELETE FROM cells WHERE file IN {EACH} AND name = ?", listed(files), name)
+        if value:
+            self.give({file: [Cell(name, value, False, _BY_HAND)] for file in files})
+
+    def drop_table(self, source: str) -> None:
+        self._fields.load(source, [], [])
+        self._db.query("DELETE FROM table_options WHERE source = ?", os.fsencode(source))
 
     def lend(self, copy: File, kept: File) -> list[str]:
         """Give `kept` the values that only `copy` has. Returns the fields in which the two differ.

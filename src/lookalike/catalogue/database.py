@@ -1,6 +1,7 @@
 """The SQLite connection: opening, migrating, transactions, and caches that last until the next write."""
 
 import json
+import os
 import shutil
 import sqlite3
 import threading
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..errors import LookalikeError
+from ..errors import LookalikeError, NoIndex
 from .schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 Value = TypeVar("Value")
@@ -27,10 +28,6 @@ _OLDEST_SQLITE = (3, 35)
 
 def listed(numbers: Iterable[int] | np.ndarray) -> str:
     return json.dumps(numbers.tolist() if isinstance(numbers, np.ndarray) else list(numbers))
-
-
-class NoIndex(LookalikeError):
-    """The folder holds no catalogue, or one whose making was cut short."""
 
 
 class Cache:
@@ -59,11 +56,12 @@ class Database:
                 f"This Python has SQLite {sqlite3.sqlite_version}, and Lookalike needs "
                 f"{'.'.join(map(str, _OLDEST_SQLITE))} or later; use a newer build of Python."
             )
-        file = folder / FILE_NAME
+        file = self._file = folder / FILE_NAME
         if not file.exists():
             if not create:
                 raise self._absent()
             file.touch(0o600)  # SQLite gives its journal the same mode.
+        self._opened = file.stat()
         with self._explaining():
             self._connection = sqlite3.connect(
                 file, timeout=60, isolation_level=None, check_same_thread=False
@@ -79,6 +77,13 @@ class Database:
         except BaseException:
             self.close()
             raise
+
+    def is_replaced(self) -> bool:
+        """Whether the index was deleted or made anew. A connection would go on reading the old one."""
+        try:
+            return not os.path.samestat(self._opened, self._file.stat())
+        except OSError:
+            return True
 
     def _absent(self) -> NoIndex:
         return NoIndex(f"There is no index at {self.folder}; make one with `lookalike index FOLDER`.")

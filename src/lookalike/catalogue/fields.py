@@ -173,9 +173,6 @@ class Fields:
         )
         self.index_words(files)
 
-    def has_tables(self) -> bool:
-        return bool(self._db.query("SELECT 1 FROM cells LIMIT 1"))
-
     def sources(self) -> dict[str, tuple[set[int], set[str]]]:
         """For each loaded table's path, the files and fields that it has values for."""
         rows = self._db.query(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..disk import digest_of
 from .database import EACH, Database, listed
 from .frames import LAST_FRAME_ID, Frames
 
@@ -146,6 +147,17 @@ class Files:
         """(file id, content) for every shown file, in the order of their paths."""
         sql = "SELECT id, content FROM files WHERE NOT missing ORDER BY path"
         return self._db.remember("shown files", lambda: self._db.integers(sql))
+
+    def first_after(self, path: str) -> int | None:
+        """The shown file that follows `path`, which need not be indexed."""
+        sql = "SELECT id FROM files WHERE path > ? AND NOT missing ORDER BY path LIMIT 1"
+        return self._db.value(sql, os.fsencode(path))
+
+    def stamps_digest(self) -> str:
+        """Differs when a shown file, or the listing of its folder, has changed on the disk."""
+        paths = [path for _, path in self.paths(self.shown()[:, 0])]
+        folders = dict.fromkeys(map(os.path.dirname, paths))
+        return digest_of("\n".join(map(stamp_at, [*paths, *folders])).encode()).hex()
 
     def shown_contents(self) -> np.ndarray:
         """By frame id, whether it is the id of a content that some file shows."""

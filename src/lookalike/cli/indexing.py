@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -188,6 +189,7 @@ def info(
         notes = [counted(folder["images"], "image"), *(["offline"] if folder["offline"] else [])]
         notes += [f"without {pattern}" for pattern in folder["excludes"]]
         rows.append(("Folder", f"{folder['path']} ({', '.join(notes)})"))
+    rows += [("Table", table) for table in facts["tables"]]
     for method in facts["methods"]:
         default = " (the default)" if method["name"] == facts["default_method"] else ""
         lacking = (
@@ -200,19 +202,23 @@ def info(
 @app.command()
 def remove(
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="PATH...", help="Indexed files or folders.")
+        list[str] | None,
+        typer.Argument(metavar="PATH...", help="Indexed files or folders, or loaded tables."),
     ] = None,
     method: Annotated[list[str] | None, typer.Option(metavar="M", help="Stop keeping this method.")] = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Drop files, folders or methods from the index. The files themselves stay."""
+    """Drop files, folders, tables or methods from the index. The files themselves stay."""
     if not (paths or method):
         raise lookalike.UsageError("Say what to remove: a PATH, or --method M.")
     with lookalike.Index(index) as opened:
+        tables = opened.info()["tables"]
         removed = opened.remove(paths, method=method)
     if as_json:
         print_json({"removed": removed})
     else:
-        what = [*([counted(removed, "image")] if paths else []), *(method or [])]
+        unloaded = [f"the values of {path}" for path in paths or [] if os.path.realpath(path) in tables]
+        images = [counted(removed, "image")] if len(paths or []) > len(unloaded) else []
+        what = [*images, *unloaded, *(method or [])]
         print(printable(f"Removed {', '.join(what)} from the index."))

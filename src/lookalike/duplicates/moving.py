@@ -15,12 +15,13 @@ from ..indexing.report import Skip
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress
 from ..vectors import derive
+from .choices import Choices, Departure, plan
 from .collection import Collection
 from .companions import Companions, split_name
 from .groups import groups_in
 from .journal import Entry, Journal, Transfer
 from .moves import Move, Moves
-from .results import Copy, Duplicates
+from .results import Duplicates
 from .transfer import Trash, file_digest, holds, move_new, to_trash
 from .undoing import bring_back
 
@@ -61,24 +62,33 @@ def _one_file(first: str, second: str) -> bool:
 
 
 def move_spare(
-    catalogue: Catalogue, target: PathLike | None, where: Where | None, dry_run: bool, progress: Progress
+    catalogue: Catalogue,
+    target: PathLike | None,
+    method: str | None,
+    where: Where | None,
+    similar: bool,
+    choices: Choices | None,
+    dry_run: bool,
+    progress: Progress,
 ) -> Duplicates:
-    """Find the spare copies afresh, and move them to `target` or else the trash. The caller is the only writer."""
+    """Find the groups afresh, and move their spare or chosen files to `target` or else the trash.
+
+    The caller is the only writer.
+    """
     folder = None if target is None else _checked_target(catalogue, target)
     collection = Collection(catalogue)
-    groups = groups_in(collection, catalogue, None, where, False, progress)
-    mover, allowed = (
-        _Mover(catalogue, collection.companions, folder, dry_run),
-        matching_files(catalogue, where),
-    )
-    spare = [copy for group in groups for copy in group.copies if copy.spare]
-    for done, copy in enumerate(spare):
-        progress(_STEP, done, len(spare))
+    groups = groups_in(collection, catalogue, method, where, similar, progress)
+    allowed = matching_files(catalogue, where)
+    mover = _Mover(catalogue, collection.companions, folder, dry_run)
+    departures, mover.report.left = plan(groups, choices)
+    for done, departure in enumerate(departures):
+        progress(_STEP, done, len(departures))
+        copy = departure.copy
         if allowed is not None and not allowed[copy.id]:
             mover.report.left.append(Skip(copy.path, "it does not meet --where"))
         elif copy.path not in mover.gone:  # A RAW file may have gone with its JPEG.
-            mover.move(copy)
-    progress(_STEP, len(spare), len(spare))
+            mover.move(departure)
+    progress(_STEP, len(departures), len(departures))
     if differing := mover.differing:
         mover.report.notes.append(
             f"Where a table gives a copy and its kept file different values of {', '.join(differing)}, "
@@ -101,27 +111,28 @@ class _Mover:
         self.differing: dict[str, None] = {}
         self.report = Moves(dry_run=dry_run)
 
-    def move(self, copy: Copy) -> None:
+    def move(self, departure: Departure) -> None:
         if time.monotonic() > self._listed_at + _LISTING_LASTS:
             self._companions, self._listed_at = Companions(self._compared.independent), time.monotonic()
-        files = {file.id: file for file in self._catalogue.files.by_ids([copy.id, copy.kept or 0])}
-        spare, kept = files[copy.id], files[copy.kept or 0]
+        ids = departure.copy.id, departure.kept
+        files = {file.id: file for file in self._catalogue.files.by_ids(ids)}
+        spare, kept = (files[each] for each in ids)
         try:
-            if reason := self._objection(spare, kept):
+            if reason := self._objection(spare, kept, departure.is_chosen):
                 self.report.left.append(Skip(spare.path, reason))
                 return
             entry = self._entry(spare)
         except OSError as error:
             self.report.failed.append(Skip(spare.path, _cause(error)))
             return
-        if not self._dry_run and not self._carry_out(entry, spare, kept):
+        if not self._dry_run and not self._carry_out(entry, spare, kept, departure.is_same_picture):
             return
         for each in entry.transfers:
             self.gone.add(each.source)
             stays = kept.path if each.source == spare.path else None
             self.report.moved.append(Move(each.source, each.target, each.size, stays))
 
-    def _objection(self, spare: File, kept: File) -> str | None:
+    def _objection(self, spare: File, kept: File, is_chosen: bool) -> str | None:
         if kept.path in self.gone or not holds(kept.path, kept.digest.hex()):
             return f"the copy to keep, {kept.path}, is gone or has changed"
         if _one_file(spare.path, kept.path):
@@ -133,7 +144,7 @@ class _Mover:
             for each in (spare, kept)
         ):
             return "a sidecar has changed since it was compared"
-        if companion := self._companions.unmatched(spare.path, kept.path, self.gone):
+        if not is_chosen and (companion := self._companions.unmatched(spare.path, kept.path, self.gone)):
             return f"it belongs with {os.path.basename(companion)}, which {kept.path} lacks"
         if any(map(os.path.islink, [spare.path, *self._companions.of(spare.path, self.gone).values()])):
             return "it or a file that belongs with it is a link, which would lead nowhere from another place"
@@ -162,11 +173,12 @@ class _Mover:
                 return [*targets]
             number += 1
 
-    def _carry_out(self, entry: Entry, spare: File, kept: File) -> bool:
+    def _carry_out(self, entry: Entry, spare: File, kept: File, lends: bool) -> bool:
         catalogue = self._catalogue
         self._journal.append(entry)
-        with catalogue.database.writing():  # First, so that no kill comes between the move and this.
-            self.differing |= dict.fromkeys(catalogue.cells.lend(spare, kept))
+        if lends:
+            with catalogue.database.writing():  # First, so that no kill comes between the move and this.
+                self.differing |= dict.fromkeys(catalogue.cells.lend(spare, kept))
         try:
             for each in entry.transfers:
                 if each.target:

@@ -17,6 +17,7 @@ from ..disk import is_within
 from ..errors import LookalikeError
 from ..indexing.batch import read_file
 from ..indexing.walk import Walk
+from ..learning.corrections import corrections
 from ..learning.folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 from ..metadata.filters import matching_files
 from . import trec
@@ -48,6 +49,7 @@ class Collection:
         self._labels = field_name(options.labels or "folder")
         self._level = folder_level(self._labels)
         self._column = None if self._level else catalogue.fields.column(self._labels)
+        self._corrected = corrections(catalogue, self._labels)
         self._same = catalogue.fields.column(options.exclude_same) if options.exclude_same else None
         query_folders = _real(options.queries)
         self.files = self._labelled(self._candidates(usable, query_folders), "images")
@@ -119,6 +121,8 @@ class Collection:
         return files
 
     def _label(self, file: File) -> str:
+        if self._corrected and (label := self._corrected.of(file.id)):
+            return label
         if self._column is None:
             return folder_label(file.path, self._level)
         value = self._column.of(file.id)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from ..errors import LookalikeError, ModelUnavailable, UsageError, require
 from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
 from ..methods.recipes import DEFAULT, WORDS
+from ..networks.downloads import reporting_downloads
 from ..progress import Progress, no_progress
 from .gate import Gate
 from .names import as_indexed, real, through_roots
@@ -100,7 +102,8 @@ class Job:
         methods = [*catalogue.kept_methods(complain=True), *default, *named]
         run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate, required=named)
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
-        report = run(Roots(catalogue, self.folders_in(catalogue), self.exclude), self.only, self.prune)
+        with reporting_downloads(progress) if progress else nullcontext():
+            report = run(Roots(catalogue, self.folders_in(catalogue), self.exclude), self.only, self.prune)
         # A method that could describe nothing would only fail again in every later run.
         if broken := {text: reason for text, reason in run.broken_methods().items() if text in new}:
             drop_methods(catalogue, list(broken))
@@ -114,7 +117,7 @@ class Job:
                 report.table = load_table(catalogue, self._table)
             except LookalikeError as error:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
-        elif report.added and catalogue.fields.has_tables():
+        elif report.added and catalogue.cells.sources():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
         if run.unavailable:
             raise ModelUnavailable(

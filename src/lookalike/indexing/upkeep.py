@@ -15,6 +15,9 @@ def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
     removed = 0
     with catalogue.database.writing():
         for given in paths:
+            if (table := os.path.realpath(given)) in catalogue.cells.sources():
+                catalogue.cells.drop_table(table)
+                continue
             # A link may be indexed under its own name, or have led to an indexed folder.
             absolute = os.path.abspath(given)
             named = os.path.join(os.path.realpath(os.path.dirname(absolute)), os.path.basename(absolute))

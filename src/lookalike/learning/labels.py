@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..catalogue.fields import field_name
+from ..catalogue.fields import field_name, folded
+from ..metadata.groups import grouping_fields
 from ..vectors.neighbours import nearest_neighbours
+from .corrections import corrections
 from .folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 
-GROUP_FIELDS = ("patient", "patient_id", "case", "case_id", "accession", "study", "series")
-"""Pictures that share a value of one of these are not independent."""
 NEIGHBOURS = 12
 
 _IS_UNSORTED = re.compile(r"un(labell?ed|sorted)", re.IGNORECASE).fullmatch
@@ -37,7 +37,7 @@ class Labels:
 
 
 def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
-    """The labels from a field, or by default from the pictures' folders, as `evaluate` reads them.
+    """The labels from a field, or by default from the pictures' folders, with their corrections.
 
     Pictures in a folder called `unlabelled` or `unsorted` have none, nor have those that lie loose in an indexed
     folder while the classes are subfolders. Raises `UsageError` if no image has the field, and `LookalikeError` if
@@ -52,9 +52,14 @@ def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
             refuse_ambiguous_folders(os.path.join(folder, "") for folder in labelled)
     else:
         spelled = [str(value).strip() for value in column.values]
-    names = sorted(set(spelled) - {""})
+    codes = column.codes
+    if corrected := corrections(catalogue, name):
+        known = {folded(label): label for label in spelled}
+        codes = np.where(corrected.codes >= 0, len(spelled) + corrected.codes, codes)
+        spelled += [known.get(folded(label), label) for label in corrected.values]
+    names = sorted({spelled[code] for code in np.unique(codes[codes >= 0])} - {""})
     places = {label: place for place, label in enumerate(names)}
-    by_file = np.array([*(places.get(label, -1) for label in spelled), -1])[column.codes]
+    by_file = np.array([*(places.get(label, -1) for label in spelled), -1])[codes]
     return Labels(name, names, by_file, _by_majority(catalogue, by_file))
 
 
@@ -90,9 +95,8 @@ def _by_majority(catalogue: Catalogue, by_file: np.ndarray) -> np.ndarray:
 
 
 def group_fields(catalogue: Catalogue, also: Sequence[str] = ()) -> list[str]:
-    """Those of `GROUP_FIELDS` that the index has, and `also`."""
-    held = [name for name in GROUP_FIELDS if name in catalogue.fields.names()]
-    return list(dict.fromkeys([*map(field_name, also), *held]))
+    """`also`, and the other fields whose values the pictures that are not independent share."""
+    return list(dict.fromkeys([*map(field_name, also), *grouping_fields(catalogue.fields.names())]))
 
 
 def find_groups(

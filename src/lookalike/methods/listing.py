@@ -16,7 +16,8 @@ def list_methods() -> list[dict[str, Any]]:
     -------
     list of dict
         The recipes, descriptors, re-rankers and distances, each with its `name`, `kind` and `summary`. A
-        descriptor also has its `parameters`, `size`, `distance` and `citation`.
+        recipe also has its `definition`, its `purpose` and the `megabytes` that it downloads beyond `neural`'s; a
+        descriptor its `parameters`, `size`, `distance` and `citation`.
 
     Examples
     --------
@@ -44,7 +45,17 @@ def list_methods() -> list[dict[str, Any]]:
         for each in sorted(REGISTRY.values(), key=lambda each: (each.family, each.name))
     ]
     return [
-        *(entry(name, "recipe", each.summary, definition=each.text) for name, each in RECIPES.items()),
+        *(
+            entry(
+                name,
+                "recipe",
+                each.summary,
+                definition=each.text,
+                purpose=each.purpose,
+                megabytes=each.megabytes,
+            )
+            for name, each in RECIPES.items()
+        ),
         *descriptors,
         *(
             entry(name, "re-ranker", each.summary, parameters=each.defaults)

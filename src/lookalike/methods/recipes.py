@@ -2,28 +2,54 @@
 
 from typing import NamedTuple
 
+from ..networks.sources import SIGLIP
+
 
 class Recipe(NamedTuple):
     text: str
     summary: str
+    purpose: str | None = None
+    """What a menu calls it. One without is a part of others."""
+    megabytes: int = 0
+    """What adding it to a `neural` index downloads."""
 
 
 RECIPES = {
-    "neural": Recipe("neural-embedding > diffusion", "Finds the same kind of thing. The default."),
+    "neural": Recipe(
+        "neural-embedding > diffusion", "Finds the same kind of thing. The default.", "The same kind of thing"
+    ),
     "neural-best": Recipe(
         "embed(dino, siglip-image, 0.5*classic-embedding, size=192, whiten=0.1) > diffusion",
         "The most accurate, and slower; also reads --text.",
+        "The same kind, most exactly",
+        SIGLIP.megabytes,
     ),
-    "classic": Recipe("classic-embedding > diffusion", "Colour, texture and layout. Fast; needs no model."),
+    "classic": Recipe(
+        "classic-embedding > diffusion",
+        "Colour, texture and layout. Fast; needs no model.",
+        "Colour and texture",
+    ),
     "siglip": Recipe(
-        "siglip-image", "Lets --text find pictures that have no caption; `index --words` adds it."
+        "siglip-image",
+        "Lets --text find pictures that have no caption; `index --words` adds it.",
+        "What words would say of it",
+        SIGLIP.megabytes,
     ),
     "objects": Recipe(
         "dino-objects + 0.15*neural-embedding",
         "Finds the query's main object, or what is in --region, anywhere in a picture, and says where.",
+        "The object, anywhere",
     ),
-    "lfcbirm": Recipe("2*ehd + csd(bins=32) + cedd", "The medical method of Shatnawi et al. (2020)."),
-    "learned": Recipe("learned-embedding > diffusion", "Ranks by your own labels, after `lookalike learn`."),
+    "lfcbirm": Recipe(
+        "2*ehd + csd(bins=32) + cedd",
+        "The medical method of Shatnawi et al. (2020).",
+        "A scan’s edges and greys",
+    ),
+    "learned": Recipe(
+        "learned-embedding > diffusion",
+        "Ranks by your own labels, after `lookalike learn`.",
+        "The same label, as learnt",
+    ),
     "neural-embedding": Recipe(
         "embed(dino, 0.35*classic-embedding, size=192, whiten=0.1)", "neural without its re-ranking."
     ),

@@ -12,6 +12,7 @@ from pathlib import Path
 import xxhash
 
 from ..errors import ModelUnavailable
+from .downloads import download_bar
 
 log = logging.getLogger("lookalike")
 
@@ -120,7 +121,12 @@ def _fetch(model: Model, name: str) -> Path:
         # The download itself would retry for minutes before admitting that there is no connection.
         address = hub.hf_hub_url(model.repository, name, revision=model.revision)
         hub.get_hf_file_metadata(address, timeout=TIMEOUT_SECONDS)
-        path = Path(hub.hf_hub_download(model.repository, name, revision=model.revision, force_download=True))
+        bar = download_bar(model.name, model.megabytes) if name == WEIGHTS else None
+        path = Path(
+            hub.hf_hub_download(
+                model.repository, name, revision=model.revision, force_download=True, tqdm_class=bar
+            )
+        )
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _UNWRITABLE:
             raise _unusable_cache(error) from error

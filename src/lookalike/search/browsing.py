@@ -1,26 +1,17 @@
-"""Looking through the collection without a query: pages, single images, fields' values and thumbnails."""
+"""Paging through the collection without a query."""
 
-import contextlib
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..catalogue import Catalogue, File, thumbnails
-from ..errors import UnreadableImage, UsageError, require
-from ..images import Source, Window, decode
-from ..metadata.filters import Where, matching_files
-from ..plots.jpeg import to_jpeg
-from .examples import bytes_of
-from .presenter import Presenter
+from ..arguments import listed_paths
+from ..catalogue import Catalogue
+from ..disk import digest_of
+from ..errors import UsageError, require
+from .presenter import Presenter, bare_hit
 from .results import Hit
-from .series import in_order
-
-SMALL_SIDE = 400
-LARGE_SIDE = 2000
-SEQUENCES = ("series", "case", "case_id", "study")
-"""The fields whose images belong together."""
 
 
 class Page(list[Hit]):
@@ -32,56 +23,59 @@ class Page(list[Hit]):
         How many there are on all pages.
     next : int or None
         The offset of the next page, if there is one.
+    after : str or None
+        What to ask for the next page with, if the index may change meanwhile.
     edition : str
-        A token that differs after any change to the index.
+        See `Index.edition`.
 
     Examples
     --------
     >>> page = index.browse(where="folder=birds", limit=4)
-    >>> len(page), page.total, page.next
-    (4, 6, 4)
+    >>> len(page), page.total, page.next, len(index.browse(where="folder=birds", after=page.after))
+    (4, 6, 4, 2)
     """
 
-    def __init__(self, hits: Iterable[Hit], total: int, next: int | None, edition: str) -> None:
+    def __init__(
+        self, hits: Iterable[Hit], total: int, next: int | None, after: str | None, edition: str
+    ) -> None:
         super().__init__(hits)
-        self.total, self.next, self.edition = total, next, edition
+        self.total, self.next, self.after, self.edition = total, next, after, edition
 
 
-@dataclass
-class Entry(Hit):
-    """One indexed file, as `Index.image` gives it.
+def edition(catalogue: Catalogue) -> str:
+    revision, away = catalogue.database.revision(), Presenter(catalogue).offline_roots
+    return digest_of(os.fsencode("\0".join([revision, *away]))).hex()[:16] if away else revision
 
-    Attributes
-    ----------
-    sequences : dict
-        For its series, case and study: the ids of all their images, in order.
 
-    Examples
-    --------
-    >>> len(index.image(index.browse()[0].id).sequences["case"])
-    2
-    """
-
-    sequences: dict[str, list[int]] = field(default_factory=dict)
+def listed_ids(catalogue: Catalogue, ids: Sequence[int] | None, paths: Any) -> list[int] | None:
+    if paths is None:
+        return None if ids is None else list(ids)
+    found = (catalogue.files.by_paths([os.path.abspath(path)]) for path in listed_paths(paths))
+    return [*(ids or []), *(file.id for each in found for file in each.values())]
 
 
 def browse(
     catalogue: Catalogue,
-    *,
-    where: Where | None = None,
-    ids: Sequence[int] | None = None,
-    offset: int = 0,
-    limit: int = 100,
+    allowed: np.ndarray | None,
+    ids: Sequence[int] | None,
+    order: str,
+    after: str | None,
+    offset: int,
+    limit: int,
 ) -> Page:
-    """Files in the order of their paths, or of `ids`. A page is short by any that have left the disk."""
+    """A page is short by any files that have left the disk."""
     require(offset >= 0 and limit >= 0, "The offset and the limit cannot be negative.")
-    edition = catalogue.database.revision()
-    order = catalogue.files.shown()[:, 0] if ids is None else np.array(ids, np.int64)
-    allowed = matching_files(catalogue, where)
+    require(order in ("path", "date"), f"The order is path or date, not {order!r}.")
+    require(ids is None or (order == "path" and not after), "A list of files keeps its own order.")
+    ordering = _Ordering(catalogue, by_date=order == "date")
+    listed = ordering.ids() if ids is None else np.array(ids, np.int64)
+    passed = ordering.passed(after) if after else 0
     if allowed is not None:
-        order = order[(order >= 0) & (order < len(allowed))]
-        order = order[allowed[order]]
-    chosen = order[offset : offset + limit].tolist()
+        kept = (listed >= 0) & (listed < len(allowed))
+        kept[kept] = allowed[listed[kept]]
+        listed, passed = listed[kept], int(np.count_nonzero(kept[:passed]))
+    start, end = passed + offset, passed + offset + limit
+    chosen = listed[start:end].tolist()
     files = {file.id: file for file in catalogue.files.by_ids(chosen) if not file.missing}
     presenter, ordered = Presenter(catalogue, allowed), [files[id] for id in chosen if id in files]
     if ids is None:
@@ -89,72 +83,51 @@ def browse(
         hits = [hit for hit in presenter.hits(ordered) if hit.id in files]
     else:
         states = [(file, presenter.is_offline(file)) for file in ordered]
-        hits = [Hit(file.path, 0.0, {}, file.id, offline) for file, offline in states if offline is not None]
-    following = offset + limit if offset + limit < len(order) else None
-    return Page(presenter.with_metadata(hits), len(order), following, edition)
+        hits = [bare_hit(file, offline) for file, offline in states if offline is not None]
+    following = end if end < len(listed) else None
+    cursor = ordering.cursor(ordered[-1].id, ordered[-1].path) if following and ordered and not ids else None
+    return Page(presenter.with_metadata(hits), len(listed), following, cursor, edition(catalogue))
 
 
-def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
-    """One indexed file, with its metadata and the images that belong with it."""
-    file = _file(catalogue, id)
-    offline = Presenter(catalogue).is_offline(file)
-    if offline is None:
-        raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
-    metadata = catalogue.fields.metadata([id]).get(id, {})
-    sequences = {name: _sequence(catalogue, id, name) for name in SEQUENCES if name in metadata}
-    if frame is not None and not offline:  # Pages may differ in size.
-        own = decode(bytes_of(file), SMALL_SIDE, frame).metadata
-        metadata |= {side: own[side] for side in ("width", "height")}
-    return Entry(file.path, 0.0, metadata, id, offline, frame=frame, sequences=sequences)
+class _Ordering:
+    """A cursor holds a file's date and path, so it outlasts the file."""
 
+    def __init__(self, catalogue: Catalogue, by_date: bool) -> None:
+        self._catalogue = catalogue
+        dated = by_date and "date" in catalogue.fields.names()
+        self._dates = catalogue.fields.column("date") if dated else None
 
-def metadata_of(catalogue: Catalogue, image: Source) -> dict[str, Any]:
-    return catalogue.fields.with_keyed(decode(image).metadata)
+    def _date_texts(self) -> np.ndarray:
+        """The last serves the code −1."""
+        assert self._dates
+        return np.array([*map(str, self._dates.values), ""])
 
+    def ids(self) -> np.ndarray:
+        by_path, dates = self._catalogue.files.shown()[:, 0], self._dates
+        if not dates:
+            return by_path
 
-def _sequence(catalogue: Catalogue, id: int, name: str) -> list[int]:
-    codes = catalogue.fields.column(name).codes
-    return in_order(catalogue, np.flatnonzero(codes == codes[id]).tolist())
+        def by_date() -> np.ndarray:
+            ranks = np.unique(self._date_texts(), return_inverse=True)[1]
+            return by_path[np.argsort(-ranks[dates.codes[by_path]], kind="stable")]
 
+        return self._catalogue.database.remember("files by date", by_date)
 
-def values(catalogue: Catalogue, field: str, *, containing: str = "", limit: int = 50) -> dict[Any, int]:
-    """The commonest values of a field, or of `folder`, and how many files have each."""
-    column, wanted = catalogue.fields.column(field), containing.casefold()
-    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
-    found: dict[Any, int] = {}
-    for code in np.argsort(-counts, kind="stable"):
-        if len(found) >= limit:
-            break
-        if wanted in str(column.values[code]).casefold():
-            found[column.values[code]] = int(counts[code])
-    return found
+    def cursor(self, id: int, path: str) -> str:
+        date = self._dates.of(id) if self._dates else None
+        return os.fsencode(f"{date or ''}\0{path}").hex()
 
-
-def thumbnail(
-    catalogue: Catalogue, id: int | bytes, large: bool, frame: int | None, window: Window | None
-) -> bytes:
-    """Small ones of indexed files are kept, and stand in for others while the file is offline."""
-    side = LARGE_SIDE if large else SMALL_SIDE
-    if isinstance(id, bytes):
-        return _jpeg(id, side, frame, window)
-    file = _file(catalogue, id)
-    window = window if window and catalogue.slices.get([file.content]) else None
-    if large or window:
-        with contextlib.suppress(UnreadableImage):
-            return _jpeg(bytes_of(file), side, frame, window)
-    picture = thumbnails.load(catalogue.folder, file.digest, frame)
-    if picture is None:
-        picture = _jpeg(bytes_of(file), SMALL_SIDE, frame, None)
-        thumbnails.save(catalogue.folder, file.digest, frame, picture)
-    return picture
-
-
-def _file(catalogue: Catalogue, id: int) -> File:
-    found = catalogue.files.by_ids([id] if 0 < id < 2**63 else [])
-    if not found or found[0].missing:
-        raise UsageError(f"No indexed image has the id {id}.")
-    return found[0]
-
-
-def _jpeg(data: Source, side: int, frame: int | None, window: Window | None) -> bytes:
-    return to_jpeg(decode(data, side, frame, window).pixels, 85 if side == SMALL_SIDE else 92)
+    def passed(self, cursor: str) -> int:
+        """How many of `ids` come before the cursor, or at it."""
+        try:
+            date, path = os.fsdecode(bytes.fromhex(cursor)).rsplit("\0", 1)
+        except ValueError:
+            raise UsageError("`after` must be what an earlier page gave.") from None
+        by_path, following = self._catalogue.files.shown()[:, 0], self._catalogue.files.first_after(path)
+        passed = len(by_path) if following is None else int(np.argmax(by_path == following))
+        if not self._dates:
+            return passed
+        texts, codes = self._date_texts(), self._dates.codes[by_path]
+        return int(
+            np.count_nonzero((texts > date)[codes]) + np.count_nonzero((texts == date)[codes[:passed]])
+        )

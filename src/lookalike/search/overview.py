@@ -47,6 +47,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
         "missing": missing,
         "bytes": catalogue.size(),
         "folders": folders,
+        "tables": catalogue.cells.sources(),
         "methods": methods,
         "default_method": min(methods, key=lambda method: method["lacking"])["name"] if methods else None,
         "learned": model.record["lesson"] if model else None,

@@ -27,7 +27,7 @@ class Presenter:
     _shown: set[int] = field(default_factory=set)
 
     @cached_property
-    def _offline_roots(self) -> list[str]:
+    def offline_roots(self) -> list[str]:
         return [path for path, root in self.catalogue.files.roots().items() if is_offline(path, root)]
 
     def is_offline(self, file: File) -> bool | None:
@@ -35,7 +35,7 @@ class Presenter:
         try:
             stamp = stamp_of(os.stat(file.path))
         except (FileNotFoundError, NotADirectoryError):
-            return is_within(file.path, *self._offline_roots) or None
+            return is_within(file.path, *self.offline_roots) or None
         except OSError:
             return True
         return False if stamp == file.stamp or read_file(file.path)[0].digest == file.digest else None
@@ -49,7 +49,7 @@ class Presenter:
             if file.id in self._shown or not self._admits(file) or (offline := self.is_offline(file)) is None:
                 continue
             self._shown.add(file.id)
-            hit = Hit(file.path, 0.0, {}, file.id, offline)
+            hit = bare_hit(file, offline)
             if _is_developed(file) or may_have_a_still(file):
                 self._fold(hit, file)
             yield hit
@@ -70,7 +70,7 @@ class Presenter:
         parts = [part for part in (file, *others) if self._serves(part, still)]
         raw = self._take(part for part in parts if is_raw_name(part.path))
         clip = self._take(part for part in parts if not is_raw_name(part.path))
-        hit.path, hit.id = still.path, still.id
+        hit.path, hit.id, hit.digest = still.path, still.id, still.digest.hex()
         hit.raw, hit.clip = raw.path if raw else None, clip.path if clip else None
 
     def _serves(self, part: File, still: File) -> bool:
@@ -90,6 +90,10 @@ class Presenter:
         for hit in hits:
             hit.metadata = metadata.get(hit.id, {})
         return hits
+
+
+def bare_hit(file: File, offline: bool) -> Hit:
+    return Hit(file.path, 0.0, {}, file.id, offline, digest=file.digest.hex())
 
 
 def _is_developed(file: File) -> bool:

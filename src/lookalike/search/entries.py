@@ -1,0 +1,109 @@
+"""One indexed file: where it is now, what belongs with it, and its thumbnails."""
+
+import contextlib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..catalogue import Catalogue, File, thumbnails
+from ..errors import UnreadableImage, UsageError, require
+from ..images import Source, Window, decode
+from ..metadata.groups import grouping_fields
+from ..plots.jpeg import to_jpeg
+from .examples import bytes_of
+from .presenter import Presenter
+from .results import Hit
+from .series import in_order
+
+SMALL_SIDE, LARGE_SIDE, FULL_SIDE = 400, 2000, 8000
+
+
+@dataclass
+class Entry(Hit):
+    """One indexed file, as `Index.image` gives it.
+
+    Attributes
+    ----------
+    sequences : dict
+        For its series, study, case and patient: the ids of all their images that are still there, in order.
+    digests : dict
+        By id, the `digest` of each of those.
+    frames : list of dict
+        For a file of several, each that is indexed: its `frame` and, in a video, its `time`.
+
+    Examples
+    --------
+    >>> len(index.image(index.browse()[0].id).sequences["case"])
+    2
+    """
+
+    sequences: dict[str, list[int]] = field(default_factory=dict)
+    digests: dict[int, str] = field(default_factory=dict)
+    frames: list[dict[str, float]] = field(default_factory=list)
+
+
+def locate(catalogue: Catalogue, digest: str, preferred: int | None) -> int | None:
+    require(bool(re.fullmatch("[0-9a-f]{32}", digest)), f"{digest!r} is not a hit's digest.")
+    content, presenter = catalogue.files.content_of(bytes.fromhex(digest)), Presenter(catalogue)
+    files = catalogue.files.all_of_contents([content] if content else [])
+    files.sort(key=lambda file: (bool(file.missing), file.id != preferred))
+    present = (file for file in files if not file.missing and presenter.is_offline(file) is not None)
+    return next(present, files[0]).id if files else None
+
+
+def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
+    file, presenter = _file(catalogue, id), Presenter(catalogue)
+    offline = presenter.is_offline(file)
+    if offline is None:
+        raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
+    metadata = catalogue.fields.metadata([id]).get(id, {})
+    entry = Entry(file.path, 0.0, metadata, id, offline, frame=frame, digest=file.digest.hex())
+    for name in reversed(grouping_fields(metadata)):
+        codes = catalogue.fields.column(name).codes
+        others = catalogue.files.by_ids(np.flatnonzero(codes == codes[id]))
+        present = {each.id: each.digest.hex() for each in others if presenter.is_offline(each) is not None}
+        entry.sequences[name] = in_order(catalogue, list(present))
+        entry.digests |= present
+    frames = catalogue.frames.by_number(file.content)
+    times = catalogue.frames.times(np.array(list(frames.values()), int))
+    for number, own in sorted(frames.items()):
+        entry.frames.append({"frame": number, "time": times[own]} if own in times else {"frame": number})
+    if frame is not None and not offline:  # Pages may differ in size.
+        shown = decode(bytes_of(file), SMALL_SIDE, frame).metadata
+        metadata |= {side: shown[side] for side in ("width", "height")}
+    return entry
+
+
+def metadata_of(catalogue: Catalogue, image: Source) -> dict[str, Any]:
+    return catalogue.fields.with_keyed(decode(image).metadata)
+
+
+def thumbnail(
+    catalogue: Catalogue, id: int | bytes, side: int, frame: int | None, window: Window | None
+) -> bytes:
+    """Small ones of indexed files are kept, and stand in for others while the file is offline."""
+    if isinstance(id, bytes):
+        return _jpeg(id, side, frame, window)
+    file = _file(catalogue, id)
+    window = window if window and catalogue.slices.get([file.content]) else None
+    if side != SMALL_SIDE or window:
+        with contextlib.suppress(UnreadableImage):
+            return _jpeg(bytes_of(file), side, frame, window)
+    picture = thumbnails.load(catalogue.folder, file.digest, frame)
+    if picture is None:
+        picture = _jpeg(bytes_of(file), SMALL_SIDE, frame, None)
+        thumbnails.save(catalogue.folder, file.digest, frame, picture)
+    return picture
+
+
+def _file(catalogue: Catalogue, id: int) -> File:
+    found = catalogue.files.by_ids([id] if 0 < id < 2**63 else [])
+    if not found or found[0].missing:
+        raise UsageError(f"No indexed image has the id {id}.")
+    return found[0]
+
+
+def _jpeg(data: Source, side: int, frame: int | None, window: Window | None) -> bytes:
+    return to_jpeg(decode(data, side, frame, window).pixels, 85 if side == SMALL_SIDE else 92)

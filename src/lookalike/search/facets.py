@@ -1,0 +1,102 @@
+"""The values of a field, counted among the files that the filters and words in force leave."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..catalogue import Catalogue
+from ..catalogue.fields import field_name, folded
+from ..disk import PathLike, is_within
+from ..metadata.filters import Where, conditions, matching_files
+from .query import Query
+from .terms import Terms
+
+Synonyms = PathLike | Sequence[str] | None
+
+
+def files_in_force(
+    catalogue: Catalogue, where: Where | None, text: str | None, synonyms: Synonyms
+) -> np.ndarray | None:
+    """By file id, whether a search with these could list it; None if it could list all."""
+    if not (text and text.strip()):
+        return matching_files(catalogue, where)
+    return Terms(catalogue, Query(where=where, text=text, synonyms=synonyms), by_example=False).files
+
+
+def values(
+    catalogue: Catalogue,
+    field: str,
+    containing: str,
+    limit: int,
+    where: Where | None,
+    text: str | None,
+    synonyms: Synonyms,
+    as_filters: bool,
+) -> dict[Any, int]:
+    """See `Index.values`."""
+    name, wanted = field_name(field), containing.casefold()
+    column = catalogue.fields.column(name)
+    if (
+        as_filters
+    ):  # Equalities on one field are alternatives, so one more adds files that the others leave out.
+        given = conditions(where, catalogue.fields.table_names)
+        where = ["".join(parts) for parts in given if parts[:2] != (name, "=")]
+    allowed = files_in_force(catalogue, where, text, synonyms)
+    codes = column.codes if allowed is None else column.codes[allowed]
+    counts = np.bincount(codes[codes >= 0], minlength=len(column.values))
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    counted: Iterable[tuple[Any, int]] = ((column.values[code], int(counts[code])) for code in order)
+    if as_filters and name == "folder":
+        counted = _folders(catalogue, dict(counted))
+    elif as_filters and name in _FILTERS_MET:
+        counted = _summed(counted, _FILTERS_MET[name])
+    found: dict[Any, int] = {}
+    for value, count in counted:
+        if len(found) >= limit:
+            break
+        if wanted in str(value).casefold():
+            found[value] = count
+    return found
+
+
+def _summed(
+    counted: Iterable[tuple[Any, int]], filters_met: Callable[[str], Iterable[str]]
+) -> list[tuple[str, int]]:
+    totals, spellings = Counter[str](), dict[str, str]()
+    for value, count in counted:
+        for each in dict.fromkeys(spellings.setdefault(folded(met), met) for met in filters_met(str(value))):
+            totals[each] += count
+    return totals.most_common()
+
+
+def _folders(catalogue: Catalogue, own: dict[str, int]) -> list[tuple[str, int]]:
+    """Without those that say no more than another: they have every file, or just those of the folder above."""
+    roots = catalogue.files.roots()
+
+    def lineage(folder: str) -> Iterable[str]:
+        yield folder
+        while (above := os.path.dirname(folder)) != folder and is_within(above, *roots):
+            yield (folder := above)
+
+    totals, everything = dict(_summed(own.items(), lineage)), sum(own.values())
+    telling = [
+        (folder, count)
+        for folder, count in totals.items()
+        if count not in (everything, totals.get(os.path.dirname(folder)))
+    ]
+    return telling or list(own.items())
+
+
+def _periods(date: str) -> list[str]:
+    match = re.match(r"([0-9]{4})(?:-[0-9]{2}|$)", date)
+    return [match[1], match[0]] if match else [date]
+
+
+_FILTERS_MET: dict[str, Callable[[str], Iterable[str]]] = {
+    "date": _periods,
+    "keywords": lambda keywords: filter(None, map(str.strip, keywords.split(";"))),
+}
