@@ -6,7 +6,7 @@ from typing import Any
 
 from ..disk import PathLike
 from ..images import GivenWindow
-from ..plots.tiles import Tile, short_name
+from ..plots.tiles import Tile
 from ..spreadsheet import csv_bytes
 
 TITLES = {
@@ -72,10 +72,10 @@ class Finding:
             if self.label and self.match_label and self.label != self.match_label:
                 titles = [self.label, f"← a copy of this {self.match_label}"]
             paths = (self.path, self.match)
-            return [Tile(path, title, short_name(path)) for path, title in zip(paths, titles, strict=True)]
+            return [Tile(path, title, path=path) for path, title in zip(paths, titles, strict=True)]
         title = f"{self.score:.0%} → {self.suggested}" if self.suggested else self.reason
-        note = f"not {self.label}?" if self.suggested else short_name(self.path)
-        return [Tile(self.path, title, note)]
+        note = f"not {self.label}?" if self.suggested else ""
+        return [Tile(self.path, title, note, path=self.path)]
 
 
 @dataclass(frozen=True, eq=False)

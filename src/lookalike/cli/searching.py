@@ -82,7 +82,7 @@ def search(
         str | None, typer.Option(metavar="COLUMN", help="Report the results' vote on a field.")
     ] = None,
     show: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Add a field to the table.")
+        list[str] | None, typer.Option(metavar="COLUMN", help="Add a field to the table and the sheet.")
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show what each descriptor contributed.")
@@ -149,7 +149,7 @@ def search(
             return
         hits = opened.search(query)
     if sheet:  # Files first, as a closed pipe ends the command.
-        hits.draw_sheet(sheet)
+        hits.draw_sheet(sheet, show=show or ())
         say(f"Drew {sheet}")
     if copy_to:
         say_copied(len(hits.copy_to(copy_to)), len(hits), copy_to)

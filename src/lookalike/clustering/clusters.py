@@ -12,7 +12,7 @@ from ..errors import LookalikeError, require
 from ..images import GivenWindow
 from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
-from ..plots.tiles import Tile, short_name
+from ..plots.tiles import Tile
 from ..search.selection import select, unit
 from ..spreadsheet import csv_bytes, write_csv
 from .divisive import divide
@@ -201,7 +201,7 @@ def _tile(member: Member, first: bool) -> Tile:
     return Tile(
         member.path,
         f"{member.score:.3f}   prototype" if first else f"{member.score:.3f}",
-        short_name(member.path),
+        path=member.path,
     )
 
 

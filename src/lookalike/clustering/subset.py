@@ -2,7 +2,7 @@
 
 import logging
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -37,10 +37,10 @@ class Subset(Results):
         part = f"The first {MAX_TILES:,} of " if len(self) > MAX_TILES else ""
         return f"{part}{len(self):,} diverse pictures by {self.method}"
 
-    def _tiles(self) -> list[Tile]:
-        return Results(self[:MAX_TILES])._tiles()
+    def _tiles(self, show: str | Sequence[str] = ()) -> list[Tile]:
+        return Results(self[:MAX_TILES])._tiles(show)
 
-    def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
+    def draw_sheet(self, path: PathLike, window: GivenWindow = None, show: str | Sequence[str] = ()) -> None:
         """Draw the pictures, or the first 1,000.
 
         Parameters
@@ -49,12 +49,14 @@ class Subset(Results):
             The picture to write, such as a PNG or JPEG.
         window : str or (centre, width), optional
             For scans; see `read_image`.
+        show : str or list of str
+            Fields whose values are written under each picture.
 
         Examples
         --------
         >>> index.subset(6).draw_sheet("subset.png")
         """
-        draw_sheet([(self._heading, self._tiles())], path, columns=8, window=window)
+        draw_sheet([(self._heading, self._tiles(show))], path, columns=8, window=window)
 
 
 def choose_subset(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..images import GivenWindow, Window, parse_window
 from .jpeg import to_jpeg
-from .tiles import Tile
+from .tiles import Tile, captions
 
 MAX_SHOWN = 100
 _SIDE = 160
@@ -17,7 +17,8 @@ def thumbnails_html(
 ) -> str:
     if len(tiles) > MAX_SHOWN:
         notes = [*notes, f"The first {MAX_SHOWN} of {len(tiles):,} are shown."]
-    figures = "".join(_figure(tile, parse_window(window)) for tile in tiles[:MAX_SHOWN])
+    shown = zip(tiles, captions(tiles[:MAX_SHOWN]), strict=False)
+    figures = "".join(_figure(tile, lines, parse_window(window)) for tile, lines in shown)
     # These classes keep MathJax from reading a name with two dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_text(heading)}</b></p>'
@@ -26,16 +27,16 @@ def thumbnails_html(
     )
 
 
-def _figure(tile: Tile, window: Window | None) -> str:
+def _figure(tile: Tile, lines: list[str], window: Window | None) -> str:
     picture = "offline"
     if decoded := tile.decoded(2 * _SIDE, window):
         source = base64.b64encode(to_jpeg(decoded.pixels, 80)).decode()
         fit = "width:100%;height:100%;object-fit:contain"
-        picture = f'<img style="{fit}" alt="{_text(tile.note)}" src="data:image/jpeg;base64,{source}">'
+        picture = f'<img style="{fit}" alt="{_text(lines[-1])}" src="data:image/jpeg;base64,{source}">'
     return (
         f'<figure style="margin:0;width:{_SIDE}px;font-size:12px;overflow-wrap:anywhere">'
         f'<div style="height:{_SIDE}px;background:#8882;text-align:center">{picture}</div>'
-        f"<figcaption>{_text(tile.title)}<br>{_text(tile.note)}</figcaption></figure>"
+        f"<figcaption>{'<br>'.join(map(_text, lines))}</figcaption></figure>"
     )
 
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import LookalikeError, UsageError
 from ..images import GivenWindow, Window, parse_window
-from .tiles import Tile
+from .tiles import Tile, captions
 
 MAX_TILES = 1000
 _SIDE, _GAP, _LINE = 220, 14, 18
@@ -41,7 +41,9 @@ def draw_sheet(
     if sum(len(tiles) for _, tiles in sections) > MAX_TILES:
         raise UsageError(f"A sheet holds at most {MAX_TILES:,} pictures; ask for fewer.")
     columns = max(1, min(columns, max((len(tiles) for _, tiles in sections), default=1)))
-    across, down, heading = _SIDE + _GAP, _SIDE + 2 * _LINE + _GAP + 4, 2 * _LINE
+    texts = captions([tile for _, tiles in sections for tile in tiles])
+    across, heading = _SIDE + _GAP, 2 * _LINE
+    down = _SIDE + max(map(len, texts), default=0) * _LINE + _GAP + 4
     heights = [heading + -(-len(tiles) // columns) * down for _, tiles in sections]
     sheet = Image.new("RGB", (columns * across + _GAP, sum(heights) + _GAP), _PAPER)
     pen, top = ImageDraw.Draw(sheet), _GAP
@@ -51,8 +53,9 @@ def draw_sheet(
         for place, tile in enumerate(tiles):
             x, y = _GAP + place % columns * across, top + heading + place // columns * down
             sheet.paste(_framed(tile, small, parse_window(window)), (x, y))
-            pen.text((x, y + _SIDE + 4), _fitting(tile.title, small, _SIDE), _INK, small)
-            pen.text((x, y + _SIDE + 4 + _LINE), _fitting(tile.note, small, _SIDE), _FAINT, small)
+            for row, line in enumerate(texts.pop(0)):
+                colour = _FAINT if row else _INK
+                pen.text((x, y + _SIDE + 4 + row * _LINE), _fitting(line, small, _SIDE), colour, small)
         top += height
     save_image(sheet, path)
 

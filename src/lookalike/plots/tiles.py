@@ -1,5 +1,6 @@
 """A captioned picture, as sheets and notebooks show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ class Tile:
     note: str = ""
     region: tuple[int, int, int, int] | None = None
     frame: int | None = None
+    path: str = ""
+    """The file to name under the picture."""
 
     def decoded(self, side: int, window: Window | None) -> Decoded | None:
         try:
@@ -23,6 +26,11 @@ class Tile:
             return None
 
 
-def short_name(path: str) -> str:
-    """The file's name with its folder's."""
-    return "/".join(Path(path).parts[-2:])
+def captions(tiles: Sequence[Tile]) -> list[list[str]]:
+    """Each tile's lines. A file is named with its folder, and with more folders where those are named alike."""
+    folders = {Path(tile.path).parent.parts for tile in tiles if tile.path}
+    depth = 1
+    while len({parts[-depth:] for parts in folders}) < len(folders):
+        depth += 1
+    names = (Path(*Path(tile.path).parts[-depth - 1 :]).as_posix() if tile.path else "" for tile in tiles)
+    return [[tile.title, *filter(None, (tile.note, name))] for tile, name in zip(tiles, names, strict=True)]

@@ -11,7 +11,7 @@ from ..catalogue.fields import field_name, folded
 from ..disk import PathLike, copy_into
 from ..errors import LookalikeError
 from ..images import GivenWindow
-from ..plots.tiles import Tile, short_name
+from ..plots.tiles import Tile
 from ..rerankers import Region
 from ..spreadsheet import csv_bytes
 
@@ -111,11 +111,10 @@ class Hit:
             by_field.setdefault(match["field"], []).append(f"{match['word']}{synonym}{denied}")
         return "; ".join(f"{', '.join(words)} in {field}" for field, words in by_field.items())
 
-    def _tile(self, rank: str) -> Tile:
+    def _tile(self, rank: str, show: Sequence[str] = ()) -> Tile:
         title = "   ".join([f"{rank}{self.score:.3f}", *self.remarks])
-        return Tile(
-            None if self.offline else self.path, title, short_name(self.path), self.region, self.frame
-        )
+        note = "; ".join(str(self.metadata[name]) for name in map(field_name, show) if name in self.metadata)
+        return Tile(None if self.offline else self.path, title, note, self.region, self.frame, self.path)
 
     def _repr_html_(self) -> str:
         from ..plots.notebook import thumbnails_html
@@ -232,7 +231,7 @@ class Results(list[Hit]):
         except OSError as error:
             raise LookalikeError(f"Cannot copy into {folder}: {error.strerror} ({error.filename}).") from None
 
-    def draw_sheet(self, path: PathLike, window: GivenWindow = None) -> None:
+    def draw_sheet(self, path: PathLike, window: GivenWindow = None, show: str | Sequence[str] = ()) -> None:
         """Draw the query above its results.
 
         Parameters
@@ -241,6 +240,8 @@ class Results(list[Hit]):
             The picture to write, such as a PNG or JPEG.
         window : str or (centre, width), optional
             For scans; see `read_image`.
+        show : str or list of str
+            Fields whose values are written under each result.
 
         Examples
         --------
@@ -248,14 +249,15 @@ class Results(list[Hit]):
         """
         from ..plots.sheets import draw_sheet
 
-        draw_sheet([self._asked, (self._heading, self._tiles())], path, window=window or self._window)
+        draw_sheet([self._asked, (self._heading, self._tiles(show))], path, window=window or self._window)
 
     @property
     def _heading(self) -> str:
         return f"Results by {self.method}" if self else "Nothing found"
 
-    def _tiles(self) -> list[Tile]:
-        return [hit._tile(f"{rank}.  ") for rank, hit in enumerate(self, 1)]
+    def _tiles(self, show: str | Sequence[str] = ()) -> list[Tile]:
+        fields = [show] if isinstance(show, str) else show
+        return [hit._tile(f"{rank}.  ", fields) for rank, hit in enumerate(self, 1)]
 
     def _repr_html_(self) -> str:
         from ..plots.notebook import thumbnails_html
