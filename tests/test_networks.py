@@ -14,7 +14,7 @@ from tiny_models import use_tiny_models
 
 from lookalike.descriptors import REGISTRY, neural
 from lookalike.errors import ModelUnavailable, UsageError
-from lookalike.networks import graph, runtime, words
+from lookalike.networks import graph, runtime, vnni, words
 
 NAMES = ["dino", "dino-patches", "siglip-image"]
 with np.load(REFERENCE) as file:
@@ -76,6 +76,24 @@ def test_both_towers_of_siglip_match_transformers(kind, precision, least):
         assert cosine(siglip.words(text, **siglip.parameters), expected) > least
 
 
+def test_without_vnni_the_whole_graph_matches_transformers(kind, monkeypatch):
+    monkeypatch.setattr(vnni, "LANES", 0)
+    monkeypatch.setattr(runtime, "_networks", {})
+    monkeypatch.delattr(runtime.fused, "Workspace")
+    assert cosine(ready("dino")(picture(210)), EXPECTED[f"{kind} dino 210"]) > 0.99
+    assert cosine(ready("siglip-image")(picture(224)), EXPECTED[f"{kind} siglip-image 224"]) > 0.99
+
+
+@pytest.mark.parametrize("side", [28, 112, 210])
+def test_a_class_token_is_the_same_alone_and_in_any_company(kind, side):
+    ready("dino", side=side)
+    network, pictures = neural.dino_network(side, "int8"), [scene(seed, side, side) for seed in range(3)]
+    rows = network.encode(pictures)
+    assert rows.shape == (3, 3 + (side // 14) ** 2, 384)
+    assert np.array_equal(network.begin(pictures[::-1])(True), rows[::-1, :1])
+    assert np.array_equal(network.encode(pictures[2:]), rows[2:])
+
+
 def test_words_are_tokenised_as_transformers_does(published):
     ready("siglip-image")
     for text, expected in zip(TEXTS, EXPECTED["tokens"], strict=True):
@@ -107,8 +125,8 @@ def test_contract(tiny, name):
 
 
 def test_the_two_dino_descriptors_share_one_pass(tiny, monkeypatch):
-    runs, run = [], runtime.Network.encode
-    monkeypatch.setattr(runtime.Network, "encode", lambda *call: runs.append(call) or run(*call))
+    runs, run = [], runtime.Network.begin
+    monkeypatch.setattr(runtime.Network, "begin", lambda *call: runs.append(call) or run(*call))
     pixels, memo = scene(1), {}
     assert not np.array_equal(REGISTRY["dino"](pixels, memo), REGISTRY["dino-patches"](pixels, memo))
     assert len(runs) == 1

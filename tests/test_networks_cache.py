@@ -17,7 +17,7 @@ from tiny_models import write_dino
 
 from lookalike.descriptors import REGISTRY
 from lookalike.errors import ModelUnavailable
-from lookalike.networks import runtime, sources
+from lookalike.networks import runtime, sources, vnni
 
 DINO = REGISTRY["dino"]
 
@@ -73,8 +73,12 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("suffix", [".onnx", ".json"])
-def test_a_damaged_cache_is_rebuilt(folder, builds, suffix, damage):
+@pytest.mark.parametrize("suffix", [".onnx", ".json", ".layers.npy"])
+def test_a_damaged_cache_is_rebuilt(folder, builds, suffix, damage, monkeypatch):
+    if suffix == ".onnx":
+        monkeypatch.setattr(vnni, "LANES", 0)
+    elif suffix == ".layers.npy" and not vnni.LANES:
+        pytest.skip("This processor has no VNNI, and does not read that file.")
     first, vector = identity(), DINO(scene(1))
     path = builds[0].with_suffix(suffix)
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
@@ -146,6 +150,16 @@ def test_a_read_only_cache_serves_the_graphs_that_it_has(folder, monkeypatch):
     assert identity() == first
     with pytest.raises(ModelUnavailable, match=r"Read-only.*LOOKALIKE_CACHE"):
         DINO.using(side=28)(scene(1))
+
+
+@pytest.mark.parametrize(("builder", "user"), [(0, vnni.LANES), (vnni.LANES, 0)])
+def test_a_cache_serves_processors_of_the_other_kind(folder, builds, monkeypatch, builder, user):
+    monkeypatch.setattr(vnni, "LANES", builder)
+    first, vector = identity(), DINO(scene(1))
+    monkeypatch.setattr(vnni, "LANES", user)
+    assert identity() == first
+    assert np.corrcoef(DINO(scene(1)), vector)[0, 1] > 0.999
+    assert len(builds) == 1
 
 
 class Hub(BaseHTTPRequestHandler):

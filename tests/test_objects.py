@@ -80,8 +80,8 @@ def test_the_box_is_around_the_largest_piece_of_the_matching_part():
 
 def test_it_shares_the_pass_of_dino(tiny_models, monkeypatch):
     OBJECTS(scene(0))
-    passes, encode, memo, pixels = [], Network.encode, {}, scene(1)
-    monkeypatch.setattr(Network, "encode", lambda *given: passes.append(1) or encode(*given))
+    passes, begin, memo, pixels = [], Network.begin, {}, scene(1)
+    monkeypatch.setattr(Network, "begin", lambda *given: passes.append(1) or begin(*given))
     for name in "dino", "dino-objects":
         REGISTRY[name](pixels, memo)
     assert passes == [1]

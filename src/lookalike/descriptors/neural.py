@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import require
-from ..networks.runtime import Network, Tower, network
+from ..networks.runtime import Finish, Network, Tower, network
 from ..networks.sources import DINO, SIGLIP
 from .planes import shared
 from .registry import descriptor
@@ -40,8 +40,12 @@ def dino_network(side: int, precision: str) -> Network:
 
 
 @shared
-def dino_tokens(pictures: Pictures, side: int, precision: str) -> np.ndarray:
-    return dino_network(side, precision).encode([squashed(pixels, side) for pixels in pictures])
+def _dino_pass(pictures: Pictures, side: int, precision: str) -> Finish:
+    return dino_network(side, precision).begin([squashed(pixels, side) for pixels in pictures])
+
+
+def dino_tokens(pictures: Pictures, side: int, precision: str, class_token: bool = False) -> np.ndarray:
+    return _dino_pass(pictures, side, precision)(class_token)
 
 
 DINO_FACTS = {
@@ -75,7 +79,7 @@ def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> 
     >>> lookalike.describe(np.zeros((20, 30, 3), np.uint8), "dino").shape
     (384,)
     """
-    return dino_tokens(pictures, side, precision)[:, 0]
+    return dino_tokens(pictures, side, precision, class_token=True)[:, 0]
 
 
 @descriptor("dino-patches", **DINO_FACTS)

@@ -1,11 +1,14 @@
 """A pre-norm transformer encoder as an ONNX graph, written directly in ONNX Runtime's fused operators."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from . import fused, vnni
 
 FUSED = "com.microsoft"
 GELU_DIP = 0.17
@@ -52,17 +55,38 @@ class Shape:
     """`Gelu` is exact; `FastGelu` is the tanh form."""
 
 
+class _Extent(NamedTuple):
+    """Where a graph's layers are: their first node and the one after, their input and output, and their steps."""
+
+    start: int
+    stop: int
+    input: str
+    output: str
+    steps: int
+
+
+def _empty_model() -> ModelProto:
+    return helper.make_model(
+        helper.make_graph([], "encoder", [], []),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
+        ir_version=8,
+    )
+
+
+def _floats_named(name: str) -> Any:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+
+
 class Graph:
     """Collects nodes. Tokens are `[1, count, width]`, so no image ever shares a run with another."""
 
     def __init__(self, shape: Shape, quantised: bool) -> None:
         self.shape = shape
         self.quantised = quantised
-        self.model = helper.make_model(
-            helper.make_graph([], "encoder", [], []),
-            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
-            ir_version=8,
-        )
+        self.model = _empty_model()
+        self._products: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        """The levels, scales and biases of each 8-bit step so far."""
+        self._layers = _Extent(0, 0, "", "", 0)
         self.ones = self.constant(np.ones(shape.width))
         # A few channels of a transformer dwarf the others and would set the 8-bit scale for all. Tokens are
         # kept in a rotated basis where none does; the rotation is folded into the weights and costs no time.
@@ -85,11 +109,40 @@ class Graph:
         self.model.graph.node.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def finish(self, *outputs: str) -> ModelProto:
-        self.model.graph.output.extend(
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs
-        )
-        return self.model
+    def finish(self, *outputs: str, **facts: str) -> dict[str, bytes]:
+        """The graph as a file, by its ending. It carries `facts` as metadata."""
+        self.model.graph.output.extend(map(_floats_named, outputs))
+        helper.set_model_props(self.model, facts)
+        return {"onnx": self.model.SerializeToString()}
+
+    def in_parts(self) -> dict[str, bytes]:
+        """The finished graph as files for `fused`, if that can run its layers: those, and what is around them."""
+        if not self.quantised or self.shape.width != self.shape.heads * fused.HEAD:
+            return {}
+        whole, layers, steps = self.model.graph, self._layers, len(fused.STEPS)
+        panels = [vnni.panels_of(*each) for each in self._products[: layers.steps]]
+        kind = [(name, np.int32, each.shape) for name, each in zip(fused.STEPS, panels[:steps], strict=True)]
+        records = io.BytesIO()
+        np.save(records, np.array([tuple(panels[n : n + steps]) for n in range(0, len(panels), steps)], kind))
+        return {
+            "stem.onnx": self._part(whole.node[: layers.start], whole.input, [_floats_named(layers.input)]),
+            "layers.npy": records.getvalue(),
+            "head.onnx": self._part(whole.node[layers.stop :], [_floats_named(layers.output)], whole.output),
+        }
+
+    def _part(self, nodes: Sequence[Any], inputs: Iterable[Any], outputs: Iterable[Any]) -> bytes:
+        part, used = _empty_model(), {name for node in nodes for name in node.input}
+        part.graph.node.extend(nodes)
+        part.graph.input.extend(inputs)
+        part.graph.output.extend(outputs)
+        part.graph.initializer.extend(each for each in self.model.graph.initializer if each.name in used)
+        helper.set_model_props(part, {"epsilon": repr(self.shape.epsilon)})
+        return part.SerializeToString()
+
+    def _quantised(self, step: Affine) -> tuple[np.ndarray, np.ndarray]:
+        levels, scales = quantise(step.weight)
+        self._products.append((levels, scales, step.bias))
+        return levels, scales
 
     def floats(self, values: str) -> str:
         return self.node("Cast", values, to=TensorProto.FLOAT)
@@ -103,7 +156,7 @@ class Graph:
     def linear(self, tokens: str, step: Affine) -> str:
         if not self.quantised:
             return self.float_linear(tokens, step)
-        return self.node("DynamicQuantizeMatMul", tokens, *quantise(step.weight), "", step.bias, domain=FUSED)
+        return self.node("DynamicQuantizeMatMul", tokens, *self._quantised(step), "", step.bias, domain=FUSED)
 
     def activated_linear(self, tokens: str, step: Affine) -> str:
         """GELU, then `step`. Each token gets its own scale, or one token's spike would coarsen the rest."""
@@ -112,7 +165,7 @@ class Graph:
             return self.float_linear(tokens, step)
         peaks = self.node("Max", self.node("ReduceMax", tokens, axes=[2]), np.array(GELU_DIP))
         scaled = self.node("Div", tokens, peaks)
-        product = self.node("DynamicQuantizeMatMul", scaled, *quantise(step.weight), domain=FUSED)
+        product = self.node("DynamicQuantizeMatMul", scaled, *self._quantised(step), domain=FUSED)
         return self.node("Add", self.node("Mul", product, peaks), step.bias)
 
     def normalise(self, tokens: str) -> str:
@@ -126,6 +179,7 @@ class Graph:
 
     def encode(self, tokens: str, layers: Iterable[Layer]) -> str:
         """`tokens` after all `layers`, normalised. Both are in the rotated basis; see `unrotated`."""
+        start, given = len(self.model.graph.node), tokens
         for layer in layers:
             normal, norm = self.normalise(tokens), self.unrotated(layer.attention_norm)
             attended = self.attend(
@@ -136,6 +190,7 @@ class Graph:
             tokens = self.node(
                 "Add", tokens, self.activated_linear(hidden, layer.mlp_out.then(self.rotation))
             )
+        self._layers = _Extent(start, len(self.model.graph.node), given, tokens, len(self._products))
         return self.normalise(tokens)
 
     def unrotated(self, step: Affine) -> Affine:

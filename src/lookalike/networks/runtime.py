@@ -1,10 +1,11 @@
 """Graphs built once, kept in the cache folder, and run."""
 
+import functools
 import json
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,17 @@ import xxhash
 
 from ..disk import replacing
 from ..errors import ModelUnavailable
-from . import sources
+from . import fused, sources, vnni
 
 log = logging.getLogger("lookalike")
 
-GRAPH_VERSION = 3
+GRAPH_VERSION = 4
 """Raise it when `graph` or `towers` would build something else."""
+_WHOLE, _IN_PARTS = ("onnx",), ("stem.onnx", "layers.npy", "head.onnx")
+"""The endings of a graph's files. Both kinds are built, so that any processor can use a read-only cache."""
+
+Finish = Callable[[bool], np.ndarray]
+"""Gives a batch's rows; given True, only the first row of each, which must come from the first token alone."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +48,24 @@ class Network:
         origin = xxhash.xxh32_hexdigest(os.fsencode(folder)) if folder else "hub"
         name = f"{tower.builder}-{tower.size}-{tower.precision}-{origin}-v{GRAPH_VERSION}"
         self.path = cache / "networks" / f"{name}.onnx"
-        self.record = self.path.with_suffix(".json")
+        self.record = self._file("json")
+        self._endings: tuple[str, ...] = _WHOLE
         self.identity = self._cached() or self._build_once()
-        self._session = None
-        self._session_lock = threading.Lock()
+        self._loading = threading.Lock()
+
+    def _file(self, ending: str) -> Path:
+        return self.path.with_name(f"{self.path.stem}.{ending}")
+
+    def _choose_among(self, endings: Collection[str]) -> None:
+        self._endings = _IN_PARTS if vnni.LANES and set(_IN_PARTS) <= set(endings) else _WHOLE
 
     def _cached(self) -> str | None:
         try:
             record = json.loads(self.record.read_bytes())
-            intact = record["source"] == self.stamp and record["graph"] == sources.checksum(self.path)
+            self._choose_among(record["files"])
+            intact = record["source"] == self.stamp and all(
+                record["files"][ending] == sources.checksum(self._file(ending)) for ending in self._endings
+            )
             return record["weights"] if intact else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
@@ -77,40 +92,37 @@ class Network:
         try:
             identity = f"{tower.model.name}:{sources.checksum(folder / sources.WEIGHTS)}"
             build = getattr(towers, tower.builder)
-            graph = build(folder, tower.size, tower.precision == "int8").SerializeToString()
+            files = build(folder, tower.size, tower.precision == "int8")
         except Exception as error:
             raise ModelUnavailable(
                 f"The files in {folder} are not a usable {tower.model.repository} ({sources.cause(error)}). "
                 "Copy them again from the publisher."
             ) from error
-        record = {"source": self.stamp, "weights": identity, "graph": xxhash.xxh3_64_hexdigest(graph)}
-        for path, content in (self.path, graph), (self.record, json.dumps(record).encode()):
-            with replacing(path, 0o666) as file:
+        checksums = {ending: xxhash.xxh3_64_hexdigest(content) for ending, content in files.items()}
+        record = {"source": self.stamp, "weights": identity, "files": checksums}
+        for ending, content in (files | {"json": json.dumps(record).encode()}).items():
+            with replacing(self._file(ending), 0o666) as file:
                 file.write(content)
+        self._choose_among(files)
         return identity
+
+    @functools.cached_property
+    def _loaded(self) -> dict[str, Any]:
+        """The files that this processor runs, by their endings."""
+        paths = {ending: self._file(ending) for ending in self._endings}
+        if not all(path.exists() for path in paths.values()):  # The cache was emptied since it was checked.
+            self._build_once()
+        # The weights are mapped, so that all workers share one copy in the processor's cache.
+        return {
+            ending: np.asarray(np.load(path, mmap_mode="r")) if path.suffix == ".npy" else start_session(path)
+            for ending, path in paths.items()
+        }
 
     @property
     def session(self) -> Any:
-        with self._session_lock:
-            if self._session is None:
-                self._session = self._start()
-        return self._session
-
-    def _start(self) -> Any:
-        if not self.path.exists():  # The cache was emptied since this process checked it.
-            self._build_once()
-        # Its official builds otherwise report each session to Microsoft.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # The graph is fused already, and looking for more fusions would slow every start.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+        """Of the graph that takes the input."""
+        with self._loading:
+            return self._loaded[self._endings[0]]
 
     def encode(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         """The rows of all the graph's outputs for each picture or text: (batch, rows, width).
@@ -118,7 +130,41 @@ class Network:
         Each goes through alone. A dynamically quantised graph scales by the whole input, so a vector would
         otherwise depend on its neighbours in the batch.
         """
-        return np.concatenate([np.hstack(self.session.run(None, {"input": each})) for each in batch])
+        return self.begin(batch)(False)
+
+    def begin(self, batch: Sequence[np.ndarray]) -> Finish:
+        """`encode`, but for the last layer where that can wait, as a class token needs only a sixth of it."""
+        outputs = [np.hstack(self.session.run(None, {"input": each})) for each in batch]
+        if self._endings == _WHOLE:
+            rows = np.concatenate(outputs)
+            return lambda class_token: rows[:, :1] if class_token else rows
+        layers, head = self._loaded["layers.npy"], self._loaded["head.onnx"]
+        epsilon, name = float(head.get_modelmeta().custom_metadata_map["epsilon"]), head.get_inputs()[0].name
+        workspace = fused.Workspace(layers, epsilon, outputs[0].shape[1])
+        begun = [workspace.run(tokens[0], slice(-1)) for tokens in outputs]
+
+        @functools.cache
+        def finish(class_token: bool) -> np.ndarray:
+            ended = (workspace.run(tokens, slice(-1, None), class_token) for tokens in begun)
+            rows = np.concatenate([np.hstack(head.run(None, {name: tokens[None]})) for tokens in ended])
+            return rows[:, :1] if class_token else rows
+
+        return finish
+
+
+def start_session(path: Path) -> Any:
+    # Its official builds otherwise report each session to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # The graph is fused already, and looking for more fusions would slow every start.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
 _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}

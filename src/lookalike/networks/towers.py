@@ -1,4 +1,4 @@
-"""The three networks, from the publishers' tensor names to a graph."""
+"""The three networks, from the publishers' tensor names to the files of a graph, by their endings."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from onnx import ModelProto, helper
 from safetensors import safe_open
 
 from .graph import Affine, Graph, Layer, Shape
@@ -94,7 +93,7 @@ def resized_positions(positions: np.ndarray, across: int) -> np.ndarray:
     return np.stack(planes, axis=-1).reshape(across * across, -1)
 
 
-def dino_tokens(folder: Path, side: int, quantised: bool) -> ModelProto:
+def dino_tokens(folder: Path, side: int, quantised: bool) -> dict[str, bytes]:
     """Gives the class token and the mean patch token; then every token as it is before the last norm's gain.
 
     Those stay in the rotated basis, which keeps their cosines, suits coarse rounding and costs no time.
@@ -110,9 +109,8 @@ def dino_tokens(folder: Path, side: int, quantised: bool) -> ModelProto:
     layers = (dino_layer(tensors, f"encoder.layer.{n}") for n in range(config["num_hidden_layers"]))
     tokens = graph.encode(tokens, layers)
     pooled = graph.rows(tokens, 0, 1), graph.node("ReduceMean", graph.rows(tokens, 1), axes=[1])
-    return graph.finish(
-        *(graph.float_linear(each, graph.unrotated(tensors.norm("layernorm"))) for each in pooled), tokens
-    )
+    norm = graph.unrotated(tensors.norm("layernorm"))
+    return graph.finish(*(graph.float_linear(each, norm) for each in pooled), tokens) | graph.in_parts()
 
 
 def siglip_layer(tensors: Tensors, name: str) -> Layer:
@@ -135,7 +133,7 @@ def siglip_tower(folder: Path, tower: str, quantised: bool) -> tuple[Graph, Tens
     return new_graph(config, SIGLIP, quantised), tensors, layers
 
 
-def siglip_image(folder: Path, side: int, quantised: bool) -> ModelProto:
+def siglip_image(folder: Path, side: int, quantised: bool) -> dict[str, bytes]:
     """Gives the tokens pooled by a learnt probe's attention."""
     graph, tensors, layers = siglip_tower(folder, "vision", quantised)
     patches = embed_patches(graph, tensors, "embeddings.patch_embedding", side, SIGLIP_MEAN_STD)
@@ -151,10 +149,11 @@ def siglip_image(folder: Path, side: int, quantised: bool) -> ModelProto:
     pooled = graph.float_linear(attended, tensors.linear("head.attention.out_proj"))
     mlp_in = tensors.linear("head.mlp.fc1").after(tensors.norm("head.layernorm"))
     hidden = graph.activate(graph.float_linear(graph.normalise(pooled), mlp_in))
-    return graph.finish(graph.node("Add", pooled, graph.float_linear(hidden, tensors.linear("head.mlp.fc2"))))
+    pooled = graph.node("Add", pooled, graph.float_linear(hidden, tensors.linear("head.mlp.fc2")))
+    return graph.finish(pooled) | graph.in_parts()
 
 
-def siglip_words(folder: Path, length: int, quantised: bool) -> ModelProto:
+def siglip_words(folder: Path, length: int, quantised: bool) -> dict[str, bytes]:
     """Gives the projected last token, and carries the tokenizer and the calibration as metadata."""
     graph, tensors, layers = siglip_tower(folder, "text", quantised)
     table = tensors["embeddings.token_embedding.weight"].astype(np.float16 if quantised else np.float32)
@@ -162,9 +161,8 @@ def siglip_words(folder: Path, length: int, quantised: bool) -> ModelProto:
     tokens = graph.node("Add", words, tensors["embeddings.position_embedding.weight"])
     tokens = graph.encode(graph.node("MatMul", tokens, graph.rotation), layers)
     head = tensors.linear("head").after(graph.unrotated(tensors.norm("final_layer_norm")))
-    model = graph.finish(graph.float_linear(graph.rows(tokens, -1), head))
+    last = graph.float_linear(graph.rows(tokens, -1), head)
     both = Tensors(folder)
     calibration = json.dumps([np.exp(both["logit_scale"]).item(), both["logit_bias"].item()])
     tokenizer = (folder / "tokenizer.json").read_text("utf-8-sig")
-    helper.set_model_props(model, {"tokenizer": tokenizer, "calibration": calibration})
-    return model
+    return graph.finish(last, tokenizer=tokenizer, calibration=calibration)
