@@ -24,7 +24,7 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from lookalike.audit.outliers import isolation, outlier_limit
-from lookalike.search.selection import unit
+from lookalike.distances import unit
 
 NEIGHBOURS = (10, 20, 40)
 """For outliers, cleanlab gets the best of these; the first is its default."""

@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 from lookalike.audit.doubts import doubt_labels
 from lookalike.audit.measures import MEASURES, measure
 from lookalike.audit.outliers import isolation, outlier_limit
-from lookalike.search.selection import unit
+from lookalike.distances import unit
 
 
 def blobs(rng, classes, each, spread, width=24):

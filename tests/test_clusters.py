@@ -16,7 +16,7 @@ from lookalike import LookalikeError, UsageError
 from lookalike.clustering import clusters
 from lookalike.clustering.divisive import divide
 from lookalike.clustering.tree import ward
-from lookalike.search.selection import unit
+from lookalike.distances import unit
 
 
 def agreement(found):

@@ -8,10 +8,10 @@ from helpers import labelled_folder, save, save_frames, scene
 from sklearn.kernel_ridge import KernelRidge
 
 from lookalike import LookalikeError
+from lookalike.distances import unit
 from lookalike.learning import classifier
 from lookalike.learning.classifier import FOLDS, CrossFit, assign_folds
 from lookalike.learning.labels import find_groups, group_fields, read_labels
-from lookalike.search.selection import unit
 from lookalike.vectors import neighbours
 
 

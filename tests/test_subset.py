@@ -10,7 +10,7 @@ from PIL import Image
 
 from lookalike import LookalikeError, UsageError
 from lookalike.clustering import subset
-from lookalike.search.selection import unit
+from lookalike.distances import unit
 
 
 def traversal(points):

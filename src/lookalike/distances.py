@@ -16,6 +16,11 @@ _TINY = float32(1e-30)
 _KL_FLOOR = 1e-10
 
 
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Each row scaled to length 1; a row of zeros stays as it is."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), np.float32(1e-12))
+
+
 @summing_kernel
 def l1(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
     """Sum of absolute differences."""

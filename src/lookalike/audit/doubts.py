@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..distances import unit
 from ..learning.classifier import CrossFit, assign_folds
-from ..search.selection import unit
 from ..vectors.classes import softmax
 
 _RIVALS, _CHUNK, _SAMPLE = 16, 1024, 4000

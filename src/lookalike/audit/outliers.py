@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..distances import unit
 from ..methods import Single, descriptors_of
 from ..search.collection_vectors import vectors_of
-from ..search.selection import unit
 from ..vectors.neighbours import nearest_neighbours
 from .data_set import DataSet
 from .results import Finding

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..disk import PathLike
+from ..distances import unit
 from ..errors import LookalikeError, require
 from ..images import GivenWindow
 from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile
-from ..search.selection import select, unit
+from ..search.selection import select
 from ..spreadsheet import csv_bytes, write_csv
 from .divisive import divide
 from .tree import TWIGS, Tree, draw_dendrogram, ward

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy import int16, int32
 
+from ..distances import unit
 from ..kernels import summing_kernel
 from ..networks.runtime import Network
 from .neural import DINO_FACTS, DINO_PATCH, DINO_SIDE, Pictures, dino_network, dino_tokens
@@ -32,10 +33,6 @@ _CLOSE_UP = 0.4
 """The weight of a region seen alone, beside 1 for the region seen in its picture."""
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9)
-
-
 @functools.cache
 def _position_axes(network: Network) -> np.ndarray:
     """The main axes of a blank picture's tokens, which can say only where a patch is."""
@@ -49,7 +46,7 @@ def _tokens(pictures: Pictures, side: int, precision: str) -> np.ndarray:
     """Each picture's class token and patch tokens, without their positions and of unit length."""
     tokens = dino_tokens(pictures, side, precision)[:, _CLASS_TOKEN:]
     axes = _position_axes(dino_network(side, precision))
-    return _unit(tokens[..., :_WIDTH] - tokens @ axes @ axes[:_WIDTH].T)
+    return unit(tokens[..., :_WIDTH] - tokens @ axes @ axes[:_WIDTH].T)
 
 
 def spherical_kmeans(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,9 +60,7 @@ def spherical_kmeans(points: np.ndarray, count: int) -> tuple[np.ndarray, np.nda
     for _ in range(_ROUNDS):
         labels = (points @ moved.T).argmax(axis=1)
         members = labels == np.arange(count)[:, None]
-        moved = np.where(
-            members.any(axis=1, keepdims=True), _unit(members.astype(np.float32) @ points), moved
-        )
+        moved = np.where(members.any(axis=1, keepdims=True), unit(members.astype(np.float32) @ points), moved)
     return moved, labels
 
 
@@ -78,7 +73,7 @@ def _main_object(whole: np.ndarray, patches: np.ndarray) -> np.ndarray:
     like_whole = patches @ whole
     salience = like_whole / max(like_whole.std(), 1e-6) - like_border / max(like_border.std(), 1e-6)
     count = math.ceil(_MAIN_SHARE * len(patches))
-    return _unit(patches[np.argsort(-salience, kind="stable")[:count]].sum(axis=0))
+    return unit(patches[np.argsort(-salience, kind="stable")[:count]].sum(axis=0))
 
 
 def _packed(numbers: np.ndarray) -> np.ndarray:
@@ -99,7 +94,7 @@ def _rounded(directions: np.ndarray) -> np.ndarray:
 
 def directions_of(vector: np.ndarray) -> np.ndarray:
     """Unit rows: the main object, and then each part."""
-    return _unit(_unpacked(vector[:_DIRECTIONS]).reshape(1 + PARTS, -1) - 7.5)
+    return unit(_unpacked(vector[:_DIRECTIONS]).reshape(1 + PARTS, -1) - 7.5)
 
 
 @summing_kernel
@@ -126,9 +121,9 @@ def _focus(vector: np.ndarray, pixels: np.ndarray, box: Box, side: int, precisio
     across = side // DINO_PATCH
     edges, (x, y, width, height) = np.arange(across + 1), np.multiply(box, across)
     covered = np.outer(np.diff(edges.clip(y, y + height)), np.diff(edges.clip(x, x + width))).ravel()
-    in_context = _unit(covered @ _tokens((pixels,), side, precision)[0, 1:])
+    in_context = unit(covered @ _tokens((pixels,), side, precision)[0, 1:])
     # In a box of under a patch, the tokens are mostly of its surroundings.
-    main = _unit(min(1.0, covered.sum()) * in_context + _CLOSE_UP * directions_of(vector)[0])
+    main = unit(min(1.0, covered.sum()) * in_context + _CLOSE_UP * directions_of(vector)[0])
     return np.concatenate([_rounded(main), vector[_BYTES:]])
 
 

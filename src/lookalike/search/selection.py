@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..distances import unit
 from ..images.live_photos import shot_name
 from ..metadata.filters import Where, matching_files
 from .presenter import Presenter, bare_hit, may_have_a_still
@@ -73,7 +74,3 @@ def points_of(space: Space, contents: np.ndarray) -> np.ndarray:
         block = space.take(contents[start : start + _PAGE])
         points[start : start + _PAGE] = (space.similarities(landmarks, block).T - means) @ axes
     return unit(points)
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), np.float32(1e-12))
