@@ -76,6 +76,23 @@ def test_classic_can_be_searched_while_the_network_catches_up(tiny_models, index
     assert index.search(scene(1)).method == "neural"
 
 
+def test_large_files_are_decoded_once_and_described_as_in_one_pass(
+    tiny_models, index, images, tmp_path, monkeypatch
+):
+    for path in images.glob("kind1/*"):
+        path.write_bytes(path.read_bytes() + bytes(500_000))
+    with lookalike.Index(tmp_path / "one pass") as other:
+        other.add(images, workers=1)
+        expected = {hit.path: hit.distance for hit in other.search(scene(1), method="dino", k=99)}
+    monkeypatch.setattr("lookalike.indexing.run._ONE_PASS_UP_TO", 5)
+    totals = {}
+    index.add(images, workers=1, progress=lambda step, _, total: totals.update({step: total}))
+    assert (totals["Indexing"], totals["Running the network"], len(expected)) == (18, 12, 18)
+    assert {hit.path: hit.distance for hit in index.search(scene(1), method="dino", k=99)} == pytest.approx(
+        expected
+    )
+
+
 def test_vectors_of_different_weights_never_mix(tiny_models, index, images, tmp_path, monkeypatch):
     index.add(images)
     write_models(tmp_path / "other", seed=1)

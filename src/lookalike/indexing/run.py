@@ -2,8 +2,10 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
+from enum import IntEnum
 from typing import Protocol
 
 import numpy as np
@@ -29,6 +31,22 @@ from .survey import Survey
 _PAGE = 256
 _ONE_PASS_UP_TO = 200
 """More new files than this get their quick descriptors first, and the networks in a second pass."""
+_LARGE_BYTES = 500_000
+"""Decoding a larger file again would add over a fifth to the network's time."""
+
+
+class _Turn(IntEnum):
+    """The order of new files in a run of two passes. All but the small get the networks at once."""
+
+    SMALL = 0
+    LARGE = 1
+    VIDEOS = 2
+
+
+def _turn_of(path: str, stamp: str) -> _Turn:
+    if is_video_name(path):
+        return _Turn.VIDEOS
+    return _Turn.LARGE if size_in(stamp) > _LARGE_BYTES else _Turn.SMALL
 
 
 class Pool(Protocol):
@@ -124,8 +142,8 @@ class Run:
 
     def _read_backlog(self, survey: Survey, one_pass: bool) -> None:
         total, done = survey.backlog.length, 0
-        files, wanted = self._catalogue.files, tuple(self._store.tables)
-        earlier, listed, videos = files.last_content(), dict[str, str](), list[str]()
+        files, quick = self._catalogue.files, dict(self._store.tables)
+        earlier, listed = files.last_content(), dict[str, str]()
 
         def record(outcomes: list[Outcome]) -> None:
             nonlocal done
@@ -138,8 +156,17 @@ class Run:
             done += len(outcomes)
             self._progress("Indexing", done, total)
 
-        def tasks() -> Iterator[Task]:
+        def pages(turn: _Turn) -> Iterator[dict[str, str]]:
             for page in survey.backlog.pages(_PAGE):
+                yield (
+                    page
+                    if one_pass
+                    else {p: stamp for p, stamp in page.items() if _turn_of(p, stamp) == turn}
+                )
+
+        def tasks(turn: _Turn) -> Iterator[Task]:
+            wanted = tuple(self._store.tables)
+            for page in filter(None, pages(turn)):
                 listed.update(page)
                 # Only a file of a size that an earlier run met can be a known one moved, copied or touched.
                 sizes, recognised = files.known_sizes(map(size_in, page.values()), earlier), []
@@ -147,26 +174,21 @@ class Run:
                     outcome = read_file(path)[0] if size_in(stamp) in sizes else None
                     if outcome and outcome.digest and files.content_of(outcome.digest):
                         recognised.append(outcome)
-                    elif not one_pass and is_video_name(path):
-                        videos.append(path)
                     else:
                         yield Task(path, wanted)
                 record(recognised)
 
-        if total:
-            self._progress("Indexing", 0, total)
-            for outcomes in self._pool.run(tasks(), total):
-                record(outcomes)
-        if videos:
-            # They come last, with the networks: a second pass would decode much of each again.
-            quick = dict(self._store.tables)
-            if can_read_video():
+        if not total:
+            return
+        self._progress("Indexing", 0, total)
+        waiting = (each for page in survey.backlog.pages(_PAGE) for each in page.items())
+        counts = {_Turn.SMALL: total} if one_pass else Counter(_turn_of(*each) for each in waiting)
+        for turn, count in sorted(counts.items()):
+            if turn == _Turn.LARGE or (turn == _Turn.VIDEOS and can_read_video()):
                 self._prepare(networks=True)
-            for outcomes in self._pool.run(
-                (Task(path, tuple(self._store.tables)) for path in videos), len(videos)
-            ):
+            for outcomes in self._pool.run(tasks(turn), count):
                 record(outcomes)
-            self._store.tables = quick
+        self._store.tables = quick
 
     def _finished(self, outcomes: list[Outcome]) -> list[Outcome]:
         return list(filter(self._gate.accepts, outcomes)) if self._gate else outcomes
