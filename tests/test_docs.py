@@ -12,6 +12,7 @@ import openpyxl
 import pydicom
 import pytest
 from helpers import save, scene
+from onnx_models import write_linear
 
 import lookalike
 from lookalike.methods.recipes import RECIPES
@@ -20,6 +21,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ELSEWHERE = ("make ", "pip ", "git ", "python ", "pytest ", "curl ", "lookalike serve", "lookalike papers")
 """Installing, benchmarks, the server, watching and the papers' tables have tests of their own."""
+NEED_TORCH = "hub(", "--device"
+"""`test_torch.py` runs the blocks that hold these."""
 
 
 def examples(page):
@@ -31,7 +34,7 @@ def examples(page):
             text = "\n".join(
                 line for line in lines if not line.startswith(ELSEWHERE) and "--watch" not in line
             )
-        if text.strip():
+        if text.strip() and not any(each in text for each in NEED_TORCH):
             yield language, text
 
 
@@ -75,6 +78,7 @@ def desk(tmp_path, tiny_models):
     ):
         workbook.active.append(row)
     workbook.save(tmp_path / "cases.xlsx")
+    write_linear(tmp_path / "model.onnx")
     (tmp_path / "qrels.txt").write_text("7 0 boats1.jpg 1\n")
     (tmp_path / "theirs.run").write_text("7 Q0 boats1.jpg 1 1.0 theirs\n")
     with lookalike.Index(tmp_path / "my.index") as index:

@@ -49,8 +49,7 @@ def test_the_package_declares_all_that_it_imports():
 @pytest.mark.parametrize("folder", ["scripts", "tests"])
 def test_scripts_and_tests_import_only_what_is_declared(folder):
     declared = names(PROJECT["dependencies"] + USERS_EXTRAS + EXTRAS["demo"] + EXTRAS["test"])
-    only_to_rewrite_the_reference = {"torch", "transformers"}
-    assert imported_distributions(folder) - only_to_rewrite_the_reference <= declared
+    assert imported_distributions(folder) <= declared
 
 
 def test_all_that_the_tests_install_has_a_lower_bound():

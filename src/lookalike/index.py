@@ -129,6 +129,7 @@ class Index:
         exclude: str | Sequence[str] | None = None,
         prune: bool = False,
         ray: str | None = None,
+        device: str | None = None,
         progress: Progress | None = None,
     ) -> Report:
         """Index what is new or changed.
@@ -156,6 +157,8 @@ class Index:
             Drop the entries of missing files, and of offline folders among `folders`.
         ray : str, optional
             The address of a Ray cluster to describe the images on.
+        device : "cuda", "cuda:N", "mps" or "cpu", optional
+            Where torch runs the networks, in batches. It needs the torch extra.
         progress : callable, optional
             Called with a step's name, how much of it is done, and its total or None.
 
@@ -193,6 +196,7 @@ class Index:
         exclude: str | Sequence[str] | None = None,
         prune: bool = False,
         ray: str | None = None,
+        device: str | None = None,
         progress: Progress | None = None,
         stop: threading.Event | None = None,
     ) -> Iterator[Report]:
@@ -201,7 +205,7 @@ class Index:
         Parameters
         ----------
         folders, method, words, metadata, key, columns, text_columns : optional
-        workers, exclude, prune, ray, progress : optional
+        workers, exclude, prune, ray, device, progress : optional
             As for `add`.
         stop : threading.Event, optional
             Ends the iteration.

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ..descriptors import REGISTRY
-from ..errors import UsageError
+from ..errors import NotIndexed, UsageError
 from ..methods import Method, parse, with_implied
+from ..methods.locations import Locate, absolute, located, locations_in, respelled
 from ..methods.recipes import LEARNED
+from ..methods.syntax import MAX_LENGTH
 from . import thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
@@ -35,17 +37,52 @@ class Catalogue:
         self.loose_cells = LooseCells(self.database, self.fields)
 
     def parse(self, text: str) -> Method:
-        """The method that `text` spells, which may name this index's imported vectors and what it has learnt."""
+        """The method that `text` spells, which may name this index's imported vectors and what it has learnt.
+
+        It may name no model that the index lacks, and the disk is not consulted, so `text` can come from a stranger.
+        """
+        method = self._parse(self.spelling(text))
+        for each in method.descriptors:
+            if (
+                each.location
+                and each.key not in self.vectors.tables()
+                and method.text not in self.vectors.methods()
+            ):
+                raise NotIndexed(f"The index does not hold {each}; add it with `lookalike index --method`.")
+        return method
+
+    def parse_new(self, text: str) -> Method:
+        """As `parse`, but the text is the owner's, and may bring a new model."""
+        held = self.model_locations()
+        return self._parse(self.spelling(text, lambda given: given if given in held else located(given)))
+
+    def spelling(self, text: str, locate: Locate | None = None) -> str:
+        """`text` as the index would keep it. A held model may be named by a relative path."""
+
+        def among_held(given: str) -> str:
+            held = self.model_locations()
+            return absolute(given) if given not in held and absolute(given) in held else given
+
+        return respelled(text, locate or among_held) if len(text) <= MAX_LENGTH else text
+
+    def model_locations(self) -> set[str]:
+        """The paths and names of the users' models that the index holds."""
+        texts = *self.vectors.methods(), *self.vectors.tables()
+        return {location for text in texts for location in locations_in(text)}
+
+    def _parse(self, text: str) -> Method:
         key = "method", text, *REGISTRY.values()  # A notebook may register a descriptor again.
         learnt_on = model.embedding if (model := self.lessons.model()) else None
-        return self.database.remember(key, lambda: parse(text, self.vectors.imported(), learnt_on))
+        return self.database.remember(
+            key, lambda: parse(text, self.vectors.imported(), learnt_on, locate=str)
+        )
 
     def kept_methods(self, complain: bool = False) -> list[Method]:
         """The methods that the index keeps up to date, less those whose plug-in is not loaded."""
         methods = []
         for text in self.vectors.methods():
             try:
-                methods.append(self.parse(text))
+                methods.append(self._parse(text))
             except UsageError as error:
                 if complain:
                     logging.getLogger("lookalike").warning(f"Not updating {text!r}: {error}")
@@ -57,7 +94,7 @@ class Catalogue:
         methods = [method for method in methods if not method.is_learned]
         if learned and model and model.is_default:
             with contextlib.suppress(UsageError):  # Its plug-in is not loaded.
-                methods.insert(0, self.parse(LEARNED))
+                methods.insert(0, self._parse(LEARNED))
         return methods
 
     def shown_frames(self) -> np.ndarray:

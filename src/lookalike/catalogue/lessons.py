@@ -1,7 +1,7 @@
 """What the user asked the index to learn, and the model that was fitted to it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,13 @@ class Lessons:
             "INSERT INTO lesson_arrays VALUES (?, ?, ?, ?)",
             [(name, each.dtype.str, json.dumps(each.shape), each.tobytes()) for name, each in arrays.items()],
         )
+
+    def respell(self, change: Callable[[str], str]) -> None:
+        """Rewrite the methods that the lesson names, while `writing`."""
+        if request := self.request():
+            model = self.model()
+            request["method"] = request["method"] and change(request["method"])
+            self.save(request, model and model._replace(embedding=change(model.embedding)), self.arrays())
 
     def drop(self) -> None:
         self._db.query("DELETE FROM lesson")

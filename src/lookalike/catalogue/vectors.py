@@ -1,7 +1,7 @@
 """Raw descriptor vectors in the catalogue, and the methods that the index keeps up to date."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -53,6 +53,11 @@ class Vectors:
         self._db.many("DELETE FROM methods WHERE text = ?", [(text,) for text in texts])
         for key in keys:
             self._drop_table(key)
+
+    def respell(self, change: Callable[[str], str]) -> None:
+        """Rewrite the methods' texts and the descriptors' keys."""
+        self._db.many("UPDATE methods SET text = ? WHERE text = ?", [(change(t), t) for t in self.methods()])
+        self._db.many("UPDATE descriptors SET key = ? WHERE key = ?", [(change(k), k) for k in self.tables()])
 
     def _drop_table(self, key: str) -> None:
         for (old,) in self._db.query("DELETE FROM descriptors WHERE key = ? RETURNING id", key):

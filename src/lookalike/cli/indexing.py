@@ -65,6 +65,9 @@ def index_command(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Describe the images on a Ray cluster.")
     ] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="D", help="Run the networks on cuda or mps. Needs the torch extra.")
+    ] = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -79,6 +82,7 @@ def index_command(
         "exclude": exclude,
         "prune": prune,
         "ray": ray,
+        "device": device,
     }
     if watch:
         _watch(index, folders, method, options, as_json)

@@ -4,6 +4,8 @@ import numpy as np
 from PIL import Image
 
 from ..errors import require
+from ..networks.fitting import Fed, Feed, Fit
+from ..networks.on_device import encode_on_device
 from ..networks.runtime import Finish, Network, Tower, network
 from ..networks.sources import DINO, SIGLIP
 from .planes import shared
@@ -21,6 +23,13 @@ Pictures = tuple[np.ndarray, ...]
 def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
     """The whole picture as a square, through the filter that both networks were trained with."""
     return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BICUBIC))
+
+
+def _begin(encoder: Network, pictures: Pictures) -> Finish:
+    if isinstance(pictures, Fed):
+        rows = encode_on_device(encoder.tower, pictures)
+        return lambda class_token: rows[:, :1] if class_token else rows
+    return encoder.begin([squashed(pixels, encoder.tower.size) for pixels in pictures])
 
 
 def check_precision(precision: str) -> None:
@@ -41,7 +50,7 @@ def dino_network(side: int, precision: str) -> Network:
 
 @shared
 def _dino_pass(pictures: Pictures, side: int, precision: str) -> Finish:
-    return dino_network(side, precision).begin([squashed(pixels, side) for pixels in pictures])
+    return _begin(dino_network(side, precision), pictures)
 
 
 def dino_tokens(pictures: Pictures, side: int, precision: str, class_token: bool = False) -> np.ndarray:
@@ -53,6 +62,7 @@ DINO_FACTS = {
     "size": DINO.width,
     "check": check_dino,
     "weights": lambda side, precision: dino_network(side, precision).identity,
+    "feed": lambda side, precision: Feed(Fit.square(side), rows=2),
     "citation": "Oquab et al., DINOv2: Learning Robust Visual Features without Supervision, 2023",
 }
 
@@ -135,6 +145,7 @@ def siglip_calibration(precision: str) -> tuple[float, float]:
     size=SIGLIP.width,
     check=check_precision,
     weights=lambda precision: siglip_network(precision).identity,
+    feed=lambda precision: Feed(Fit.square(SIGLIP_SIDE), rows=1),
     words=siglip_words,
     calibration=siglip_calibration,
     citation="Zhai et al., Sigmoid Loss for Language Image Pre-Training, 2023",
@@ -158,4 +169,4 @@ def siglip_image(pictures: Pictures, precision: str = "int8") -> np.ndarray:
     >>> lookalike.describe(np.zeros((20, 30, 3), np.uint8), "siglip-image").shape
     (768,)
     """
-    return siglip_network(precision).encode([squashed(pixels, SIGLIP_SIDE) for pixels in pictures])[:, 0]
+    return _begin(siglip_network(precision), pictures)(False)[:, 0]

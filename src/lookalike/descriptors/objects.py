@@ -13,6 +13,7 @@ from numpy import int16, int32
 
 from ..distances import unit
 from ..kernels import summing_kernel
+from ..networks.fitting import Feed, Fit
 from ..networks.runtime import Network
 from .neural import DINO_FACTS, DINO_PATCH, DINO_SIDE, Pictures, dino_network, dino_tokens
 from .registry import Box, descriptor
@@ -147,6 +148,7 @@ def _locate(query: np.ndarray, vector: np.ndarray) -> Box:
         "size": lambda side, precision: _DIRECTIONS + ((side // DINO_PATCH) ** 2 + 1) // 2,
         "dtype": "uint8",
         "distance": _nearest_part,
+        "feed": lambda side, precision: Feed(Fit.square(side)),
     },
     focus=_focus,
     locate=_locate,

@@ -12,6 +12,7 @@ import numpy as np
 from .. import distances
 from ..errors import LookalikeError, UsageError, described, require
 from ..kernels import frozen
+from ..networks.fitting import Feed
 from .planes import sharing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,6 +21,20 @@ Box = tuple[float, float, float, float]
 """x, y, width and height, as shares of a picture's width and height."""
 
 NAME = r"[a-z][a-z0-9_]*(?:-[a-z][a-z0-9_]*)*"
+
+
+class Text(str):
+    """The type of a parameter whose value is taken letter for letter, and is spelled in quotes."""
+
+    def spelling(self) -> str:
+        return '"' + self.replace('"', '""') + '"'
+
+
+class Location(Text):
+    """The type of `model`, the path or name of a user's model. It is spelled first, and without `model=`."""
+
+    def spelling(self) -> str:
+        return str(self) if re.fullmatch(r"[\w./\\:~@-]+", self) else super().spelling()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +69,13 @@ class Descriptor:
     """For networks: `weights(**parameters)` makes the model ready and returns its identity."""
     words: Callable[..., np.ndarray] | None = None
     """For networks with a text encoder: `words(text, **parameters)` is a vector in the same space."""
-    calibration: Callable[..., tuple[float, float]] | None = None
-    """With `words`: `calibration(**parameters)` gives the scale and bias that turn a cosine into log-odds."""
+    calibration: Callable[..., tuple[float, float | None]] | None = None
+    """With `words`: `calibration(**parameters)` gives the scale and any bias that turn a cosine into log-odds."""
+    has_text_tower: Callable[[str], bool] | None = None
+    """With `words`, where only some models have one: whether the model of this identity does."""
+    feed: Callable[..., Feed] | None = None
+    """For networks that can run on a device: `feed(**parameters)` says how `Fed` pictures are made for `function`."""
+    needs_torch: bool = False
     batched: bool = False
     """Whether `function` takes a tuple of pictures and gives a row for each, as an encoder does."""
     quantize: Callable[..., Any] | None = None
@@ -79,6 +99,20 @@ class Descriptor:
         """What its vectors are stored under: the name and every parameter that shapes them."""
         shaping = {k: v for k, v in self.parameters.items() if k not in self.viewing}
         return spell(self.stored_as or self.name, shaping)
+
+    @property
+    def location(self) -> Location | None:
+        """For a user's model, its path or name."""
+        model = self.parameters.get("model")
+        return model if isinstance(model, Location) else None
+
+    def identity(self) -> str:
+        """Of the weights that are now in use; empty if it has none."""
+        return self.weights(**self.parameters) if self.weights else ""
+
+    def reads_words(self, identity: str) -> bool:
+        """Whether words can be compared with the vectors that the weights of this `identity` gave."""
+        return bool(self.words) and (not self.has_text_tower or self.has_text_tower(identity))
 
     @property
     def summary(self) -> str:
@@ -148,7 +182,13 @@ def defaults_of(function: Callable[..., Any]) -> dict[str, Setting]:
 
 
 def spell(name: str, settings: Mapping[str, Setting]) -> str:
-    listed = ", ".join(f"{key}={value}" for key, value in sorted(settings.items()))
+    first = [value.spelling() for value in settings.values() if isinstance(value, Location)]
+    others = [
+        f"{key}={value.spelling() if isinstance(value, Text) else value}"
+        for key, value in sorted(settings.items())
+        if not isinstance(value, Location)
+    ]
+    listed = ", ".join(first + others)
     return f"{name}({listed})" if listed else name
 
 
@@ -163,7 +203,7 @@ def checked(
         kind = type(defaults[key])
         if kind is bool and value in ("true", "false"):
             value = value == "true"
-        if kind is not str and (isinstance(value, str) or kind(value) != value):
+        if not issubclass(kind, str) and (isinstance(value, str) or kind(value) != value):
             wanted = {int: "a whole number", bool: "true or false"}.get(kind, "a number")
             raise UsageError(f"{name}: {key} must be {wanted}, like {defaults[key]}, not {value}.")
         result[key] = kind(value)

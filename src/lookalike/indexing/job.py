@@ -18,9 +18,12 @@ from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
 from ..methods.recipes import DEFAULT, WORDS
 from ..networks.downloads import reporting_downloads
+from ..networks.torch_process import check_device, check_device_name
 from ..progress import Progress, no_progress
+from .feeding import FedPool, fed_places
 from .gate import Gate
 from .names import as_indexed, real, through_roots
+from .own_models import follow_moves, try_out
 from .pool import LocalPool
 from .report import Report
 from .roots import Roots
@@ -41,6 +44,7 @@ class Job:
     ray: str | None
     table: TableOptions | None
     words: bool = False
+    device: str | None = None
     gate: Gate | None = None
     """While watching: what holds back the files that are not whole yet."""
     follows_up: bool = False
@@ -66,6 +70,7 @@ class Job:
             arguments["ray"],
             table,
             arguments["words"],
+            arguments["device"],
         )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
@@ -73,8 +78,7 @@ class Job:
             return  # A folder may come and go while it is watched.
         require(self.workers is None or 1 <= self.workers <= MAX_WORKERS, f"Use 1 to {MAX_WORKERS} workers.")
         _ = self._table  # A table that cannot be read stops the run before it starts.
-        for text in self.methods:
-            catalogue.parse(text) if catalogue else parse(text)
+        named = [catalogue.parse_new(text) if catalogue else parse(text) for text in self.methods]
         roots = catalogue.files.roots() if catalogue else {}
         for folder in self.folders_in(catalogue):
             if os.path.isfile(folder):
@@ -91,6 +95,16 @@ class Job:
                 raise UsageError(
                     f"{folder} is excluded by a folder above it; index that one with --exclude '' first."
                 )
+        if self.device is not None:
+            check_device_name(self.device)
+            if self.ray:
+                require(":" not in self.device, "With --ray, use --device cuda; Ray gives out the GPUs.")
+            else:
+                check_device(self.device)
+        # A mistyped model must not become a method that the index keeps.
+        for descriptor in (each for method in named for each in method.descriptors if each.location):
+            if not (catalogue and catalogue.vectors.table(descriptor)):
+                try_out(descriptor)
 
     def folders_in(self, catalogue: Catalogue | None) -> list[str]:
         """The folders, as the index spells them."""
@@ -98,9 +112,13 @@ class Job:
 
     def run(self, catalogue: Catalogue, progress: Progress | None) -> Report:
         default = [] if self.methods or catalogue.vectors.methods() else [catalogue.parse(DEFAULT)]
-        named = [catalogue.parse(text) for text in ([*self.methods, WORDS] if self.words else self.methods)]
+        named = [
+            catalogue.parse_new(text) for text in ([*self.methods, WORDS] if self.words else self.methods)
+        ]
+        follow_moves(catalogue, named)
         methods = [*catalogue.kept_methods(complain=True), *default, *named]
-        run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate, required=named)
+        on_gpu = self.device not in (None, "cpu")
+        run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate, named, on_gpu)
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
         with reporting_downloads(progress) if progress else nullcontext():
             report = run(Roots(catalogue, self.folders_in(catalogue), self.exclude), self.only, self.prune)
@@ -130,8 +148,17 @@ class Job:
         return read_table(self.table) if self.table else None
 
     def _pool(self, descriptors: Sequence[Descriptor]) -> Pool:
+        if self.device and not self.follows_up:
+            for each in (each for each in descriptors if each.weights and not each.feed):
+                logging.getLogger("lookalike").info(f"{each} runs on the workers' CPUs, whatever the device.")
+        if self.ray and self.device:
+            from .ray_devices import RayDevicePool
+
+            return RayDevicePool(descriptors, self.ray, self.device)
         if self.ray:
             from .ray_pool import RayPool
 
             return RayPool(descriptors, self.ray)
+        if fed_places(descriptors, self.device):
+            return FedPool(descriptors, self.workers or available_cores(), self.device)
         return LocalPool(descriptors, self.workers or available_cores())

@@ -8,7 +8,7 @@ import os
 import pickle
 import socket
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..descriptors import Descriptor
@@ -38,11 +38,26 @@ def _node_pool(pickled: bytes) -> tuple[list[Descriptor], LocalPool]:
 
 
 def _describe(request: bytes, pickled: bytes, folders: list[str]) -> list[Outcome] | str:
-    """On a node: the outcomes of a batch, or why it cannot do the work."""
+    extend_path(folders)
+    return describe_on_node(request, lambda: _node_pool(pickled))
+
+
+def plugin_folders() -> list[str]:
+    """Plug-ins lie on the shared file system, where the driver found them."""
+    return [os.path.abspath(path) for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))]
+
+
+def extend_path(folders: list[str]) -> None:
     sys.path += [folder for folder in folders if folder not in sys.path]
+
+
+def describe_on_node(
+    request: bytes, start: Callable[[], tuple[list[Descriptor], Any]]
+) -> list[Outcome] | str:
+    """The outcomes of a batch from the pool that `start` gives, or why the node cannot do the work."""
     tasks, expected = pickle.loads(request)
     try:
-        descriptors, pool = _node_pool(pickled)
+        descriptors, pool = start()
         found = _identities(descriptors, {place for task in tasks for place in task.wanted})
         if found != expected:
             return f"it has {', '.join(found)} and not {', '.join(expected)}; install the same there"
@@ -83,10 +98,7 @@ class RayPool:
         """Ray starts its own workers."""
 
     def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
-        # Plug-ins lie on the shared file system, where the driver found them.
-        folders = [
-            os.path.abspath(path) for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))
-        ]
+        folders = plugin_folders()
         pickled, pending = packed(self._descriptors), list[Any]()
         try:
             for turn in itertools.count():

@@ -23,6 +23,7 @@ from .batch import Outcome, Task, read_file
 from .gate import Gate
 from .ids import contains, union
 from .key_slices import key_slices
+from .own_models import try_out
 from .report import Report, Skip, settle_skips
 from .roots import Roots
 from .store import Described, Store
@@ -66,9 +67,10 @@ class Run:
         progress: Progress,
         gate: Gate | None = None,
         required: Sequence[Method] = (),
+        on_gpu: bool = False,
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
-        self._gate = gate
+        self._gate, self._on_gpu = gate, on_gpu
         self._required = {each.key for method in required for each in method.descriptors}
         self.unavailable: ModelUnavailable | None = None
         """Why a `required` method had no model. The run does all else first."""
@@ -85,7 +87,8 @@ class Run:
             survey = Survey(catalogue, roots, only, self._gate, self._report)
             survey.look(self._progress, on_much_work=self._pool.warm_up)
             self._prepare(networks=False)
-            one_pass = survey.backlog.length <= _ONE_PASS_UP_TO or not self._store.tables
+            # A GPU keeps up with the decoding, which a second pass would do again.
+            one_pass = self._on_gpu or survey.backlog.length <= _ONE_PASS_UP_TO or not self._store.tables
             if one_pass:
                 self._prepare(networks=True)
             with catalogue.database.writing():
@@ -125,7 +128,11 @@ class Run:
         for place, descriptor in enumerate(self._descriptors):
             if bool(descriptor.weights) == networks:
                 try:
-                    weights = descriptor.weights(**descriptor.parameters) if descriptor.weights else ""
+                    weights, held = descriptor.identity(), self._catalogue.vectors.table(descriptor)
+                    if descriptor.location and held and held.weights != weights:
+                        try_out(
+                            descriptor
+                        )  # The old vectors are not given up for a model that does not work.
                     self._store.tables[place] = self._catalogue.vectors.prepare(descriptor, weights)
                 except ModelUnavailable as error:
                     unavailable[str(error)] = error
@@ -186,9 +193,20 @@ class Run:
         for turn, count in sorted(counts.items()):
             if turn == _Turn.LARGE or (turn == _Turn.VIDEOS and can_read_video()):
                 self._prepare(networks=True)
-            for outcomes in self._pool.run(tasks(turn), count):
+            for outcomes in self._described(tasks(turn), count):
                 record(outcomes)
         self._store.tables = quick
+
+    def _described(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
+        """The pool's batches, for as long as users' models are those that their tables were opened for."""
+        for outcomes in self._pool.run(tasks, total):
+            for place, table in self._store.tables.items():
+                descriptor = self._descriptors[place]
+                if descriptor.location and descriptor.identity() != table.weights:
+                    raise ModelUnavailable(
+                        f"The weights of {descriptor} changed during the run; run it again."
+                    )
+            yield outcomes
 
     def _finished(self, outcomes: list[Outcome]) -> list[Outcome]:
         return list(filter(self._gate.accepts, outcomes)) if self._gate else outcomes
@@ -212,7 +230,7 @@ class Run:
             return
         done = 0
         self._progress(step, 0, len(contents))
-        for outcomes in self._pool.run(tasks(), len(contents)):
+        for outcomes in self._described(tasks(), len(contents)):
             asked = [(*expected.pop(each.path), each) for each in outcomes]
             # A file that has changed since it was catalogued waits for the run that notices.
             yield [(content, each) for content, digest, each in asked if each.digest == digest]

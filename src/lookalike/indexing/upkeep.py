@@ -42,7 +42,7 @@ def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
     """Stop keeping these methods, and drop the vectors that no other kept method needs."""
     kept = catalogue.vectors.methods()
     known = [*kept, LEARNED] if catalogue.lessons.request() else kept
-    texts = [" ".join(text.split()) for text in texts]
+    texts = [catalogue.spelling(text) for text in texts]
     if unknown := [text for text in texts if text not in known]:
         raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, known))}.")
     if forgets := LEARNED in texts:

@@ -87,6 +87,7 @@ class Lesson:
 
 
 def learn(catalogue: Catalogue, request: Request, progress: Progress) -> Lesson:
+    request = request._replace(method=request.method and catalogue.spelling(request.method))
     training = Training(catalogue, request, as_writer=True)
     progress("Learning", 0, 1)
     _ = training.fit.calibration

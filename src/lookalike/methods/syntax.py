@@ -3,6 +3,8 @@
 cascade = sum { ">" sum }
 sum     = term { "+" term }
 term    = [ number "*" ] ( "(" cascade ")" | name [ "(" arguments ")" ] )
+
+The first argument of a user's model is its path or name; see `locations`.
 """
 
 import difflib
@@ -15,9 +17,10 @@ from typing import NoReturn
 
 from .. import distances
 from ..descriptors import REGISTRY, Descriptor
-from ..descriptors.registry import NAME, Setting, checked
+from ..descriptors.registry import NAME, Location, Setting, Text, checked
 from ..errors import UsageError, require
 from ..rerankers import RERANKERS
+from .locations import QUOTED, Locate, located, respelled, unquoted
 from .plugins import load_plugins
 from .recipes import BEST_FIRST, LEARNED_EMBEDDING, RECIPES
 from .stages import Embedding, Learned, Measure, Method, Reranker, Single, Stage, Sum
@@ -26,14 +29,21 @@ MAX_LENGTH = 1000
 MAX_BRACKETS = 50
 
 _NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_TOKEN = re.compile(rf"{_NUMBER}|{NAME}|\S", re.IGNORECASE)
+_TOKEN = re.compile(rf"{_NUMBER}|{NAME}|{QUOTED}|\S", re.IGNORECASE)
 
 
-def parse(text: str, extra: Mapping[str, Descriptor] | None = None, learnt_on: str | None = None) -> Method:
+def parse(
+    text: str,
+    extra: Mapping[str, Descriptor] | None = None,
+    learnt_on: str | None = None,
+    locate: Locate = located,
+) -> Method:
     """The method that `text` spells.
 
     `extra` holds descriptors beyond the registry's, and `learnt_on` is the embedding that labels were learnt on.
+    `locate` completes the paths of users' models. No model is opened.
     """
+    text = respelled(text, locate) if len(text) <= MAX_LENGTH else text
     require(
         len(text) <= MAX_LENGTH and text.count("(") <= MAX_BRACKETS,
         f"A method may have at most {MAX_LENGTH} characters and {MAX_BRACKETS} pairs of brackets.",
@@ -41,14 +51,17 @@ def parse(text: str, extra: Mapping[str, Descriptor] | None = None, learnt_on: s
     first, *later = _Parser(text, extra or {}, learnt_on).whole()
     if isinstance(first, Reranker):
         raise UsageError(f"{first.name} only reorders; put a stage before it, as in 'cedd > {first.name}'.")
-    return Method(" ".join(text.split()), first, tuple(later))
+    return Method(text, first, tuple(later))
 
 
 def with_implied(methods: Sequence[Method]) -> list[Method]:
     """`methods`, and the main recipes that their descriptors suffice for, in the order that searches prefer."""
     keys = {descriptor.key for method in methods for descriptor in method.descriptors}
     recipes = [recipe for recipe in _main_recipes() if all(each.key in keys for each in recipe.descriptors)]
-    return list({method.text: method for method in (*recipes, *methods)}.values())
+    # Whoever brought a model wants it used, and not the classic descriptors that are embedded beside it.
+    networks = [recipe for recipe in recipes if any(each.weights for each in recipe.descriptors)]
+    brought = [method for method in methods if any(each.location for each in method.descriptors)]
+    return list({method.text: method for method in (*networks, *brought, *recipes, *methods)}.values())
 
 
 @functools.cache
@@ -61,7 +74,7 @@ class _Parser:
 
     def __init__(self, text: str, extra: Mapping[str, Descriptor], learnt_on: str | None) -> None:
         self.text, self.extra, self.learnt_on = text, extra, learnt_on
-        self.tokens: list[str] = _TOKEN.findall(text)
+        self.tokens: list[str] = _TOKEN.findall(respelled(text, quoted=True))
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[ahead] if ahead < len(self.tokens) else ""
@@ -123,10 +136,12 @@ class _Parser:
         while not self.accept(")"):
             if terms is not None and self.peek(1) != "=":
                 terms.append(self.term())
+            elif not settings and re.fullmatch(QUOTED, self.peek()):
+                settings["model"] = Location(unquoted(self.tokens.pop(0)))
             else:
                 key = self.take(NAME, "a parameter's name").lower()
                 self.take("=", "=")
-                settings[key] = _value(self.take(f"{_NUMBER}|{NAME}", "a value"))
+                settings[key] = _value(self.take(f"{_NUMBER}|{NAME}|{QUOTED}", "a value"))
             if self.peek() != ")":
                 self.take(",", ", or )")
         return settings
@@ -175,7 +190,19 @@ class _Parser:
         distance = str(settings.pop("distance")) if "distance" in settings else None
         if distance:
             distances.find(distance)
-        return [Single(self.descriptor(name).using(**settings), distance)]
+        descriptor = self.descriptor(name)
+        for key, value in settings.items():
+            wanted = descriptor.defaults.get(key, value)
+            require(
+                isinstance(value, Location) == isinstance(wanted, Location),
+                f"{name}: the model stands first, as in {name}(MODEL), and only there."
+                if descriptor.location is not None
+                else f"{name} takes no model.",
+            )
+            require(
+                isinstance(wanted, Text) or not isinstance(value, Text), f"{name}: {key} takes no quotes."
+            )
+        return [Single(descriptor.using(**settings), distance)]
 
     def descriptor(self, name: str) -> Descriptor:
         if name not in REGISTRY and name not in self.extra:
@@ -190,6 +217,8 @@ class _Parser:
 
 
 def _value(token: str) -> Setting:
+    if re.fullmatch(QUOTED, token):
+        return Text(unquoted(token))
     if re.fullmatch(r"-?\d{1,18}", token):
         return int(token)
     if not re.fullmatch(_NUMBER, token, re.IGNORECASE):

@@ -152,19 +152,24 @@ class Network:
         return finish
 
 
-def start_session(path: Path) -> Any:
+def start_session(path: Path, is_fused: bool = True) -> Any:
     # Its official builds otherwise report each session to Microsoft.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # The graph is fused already, and looking for more fusions would slow every start.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4  # Its errors are raised too.
+    if is_fused:  # Looking for more fusions would slow every start.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LOOKALIKE_CACHE") or platformdirs.user_cache_dir("lookalike")).expanduser()
 
 
 _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}
@@ -172,8 +177,7 @@ _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}
 
 def network(tower: Tower) -> Network:
     folder = sources.local_folder(tower.model)
-    cache = Path(os.environ.get("LOOKALIKE_CACHE") or platformdirs.user_cache_dir("lookalike")).expanduser()
-    key = tower, folder, sources.stamp(tower.model, folder), cache
+    key = tower, folder, sources.stamp(tower.model, folder), cache_folder()
     if key not in _networks:
         _networks.setdefault(key, Network(*key))
     return _networks[key]

@@ -22,7 +22,7 @@ from .fidelity import fidelity
 
 def vector_of(image: Any, text: str, catalogue: Catalogue | None) -> np.ndarray:
     """A descriptor's or an embedding's vector; for a sum, those of its descriptors end to end."""
-    method = catalogue.parse(text) if catalogue else parse(text)
+    method = catalogue.parse_new(text) if catalogue else parse(text)
     if isinstance(method.first, Embedding):
         catalogue, space = _space(method, catalogue)
         return space.locate([Example.of(catalogue, image)])[0]
@@ -40,7 +40,7 @@ def compare(
     first: Source, second: Source, methods: Sequence[str], distance: str | None, catalogue: Catalogue | None
 ) -> dict[str, Any]:
     parsed = [
-        (catalogue.parse(text) if catalogue else parse(text)).with_distance(distance) for text in methods
+        (catalogue.parse_new(text) if catalogue else parse(text)).with_distance(distance) for text in methods
     ]
     found: dict[str, Any] = asdict(fidelity(read_image(first), read_image(second)))
     found["distances"] = {method.text: _distance(method, first, second, catalogue) for method in parsed}

@@ -6,6 +6,7 @@ import shlex
 import numpy as np
 
 from ..catalogue import Catalogue, default_folder
+from ..descriptors import Descriptor
 
 
 def index_command(catalogue: Catalogue, *options: str) -> str:
@@ -13,6 +14,12 @@ def index_command(catalogue: Catalogue, *options: str) -> str:
     is_default = os.path.realpath(default_folder().expanduser()) == str(catalogue.folder)
     where = [] if is_default else ["--index", str(catalogue.folder)]
     return f"`{shlex.join(['lookalike', 'index', *options, *where])}`"
+
+
+def reads_words(catalogue: Catalogue, descriptor: Descriptor) -> bool:
+    """Whether its vectors in this index can be searched by words. No model is opened."""
+    table = catalogue.vectors.table(descriptor)
+    return descriptor.reads_words(table.weights if table else "")
 
 
 def lacking_notes(catalogue: Catalogue, usable: np.ndarray, name: str) -> list[str]:

@@ -266,9 +266,10 @@ def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
     except ModelUnavailable as error:
         raise ModelUnavailable(f"{error} A method such as classic needs no model.") from None
     if changed:
+        remedy = "put the old ones back" if descriptor.location else "point LOOKALIKE_MODELS at the old ones"
         raise ModelUnavailable(
             f"The index holds {descriptor} from other weights than those now in use; "
-            "point LOOKALIKE_MODELS at the old ones, or run `lookalike index` to compute it again."
+            f"{remedy}, or run `lookalike index` to compute it again."
         )
 
 

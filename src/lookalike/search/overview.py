@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..indexing.roots import is_offline
 from ..methods import Method, descriptors_of
 from ..methods.recipes import LEARNED
+from .advice import reads_words
 
 
 def overview(catalogue: Catalogue) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
         "learned": model.record["lesson"] if model else None,
         "fields": catalogue.fields.names(),
         "text": catalogue.fields.has_words()
-        or any(each.words for method in held for each in method.descriptors),
+        or any(reads_words(catalogue, each) for each in descriptors.values()),
     }
 
 

@@ -13,7 +13,7 @@ from ..errors import LookalikeError, NotIndexed, UsageError
 from ..metadata.words import TextSearch
 from ..methods import Method
 from ..networks.sources import SIGLIP
-from .advice import index_command, lacking_notes
+from .advice import index_command, lacking_notes, reads_words
 from .examples import check_weights
 from .spaces import open_space
 
@@ -110,7 +110,7 @@ def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
 
 def _seen(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _Seen | None:
     for descriptor in (each for method in methods for each in method.descriptors):
-        if not (descriptor.words and descriptor.calibration):
+        if not (descriptor.words and descriptor.calibration and reads_words(catalogue, descriptor)):
             continue
         try:
             space = open_space(catalogue, catalogue.parse(str(descriptor)).first)
@@ -122,6 +122,9 @@ def _seen(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _Seen |
         points = [descriptor.words(each.format(text), **descriptor.parameters) for each in _PHRASINGS]
         cosines = 1 - space.distances(np.array(points, np.float32), space.take(slice(None))).mean(axis=0)
         scale, bias = descriptor.calibration(**descriptor.parameters)
+        if bias is None:
+            # CLIP's kin learn only how pictures compare, so their odds are against the collection's average picture.
+            bias = np.log(space.count) - np.logaddexp.reduce(scale * cosines[space.usable].astype(float))
         log_odds = np.where(space.usable, scale * cosines + bias, -np.inf).astype(np.float32)
         # Cosines between words and pictures are small and crowded, so stretch the collection's range.
         low, high = cosines[space.usable].min(), cosines[space.usable].max()

@@ -1,0 +1,154 @@
+"""Networks on a device, fed by workers that decode the pictures and bring them to size."""
+
+import functools
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ..descriptors import Descriptor
+from ..errors import LookalikeError, ModelUnavailable
+from ..networks.fitting import Fed, Feed, Fit
+from ..networks.torch_process import release_device
+from .batch import Outcome, Task, Vectors
+from .pool import LocalPool, packed
+
+_CPU_BATCH, _GPU_BATCH = 8, 64
+
+Frame = tuple[Outcome, Vectors]
+
+
+def fed_places(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
+    """Of the descriptors whose networks run on `device`. With none named, torch's models share one CPU process."""
+    return [place for place, each in enumerate(descriptors) if each.feed and (device or each.needs_torch)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Feeder(Descriptor):
+    """Stands in for a network's descriptor on the workers. Its "vector" is the fitted picture, after its height."""
+
+    fit: Fit | None = None
+
+    def batch(self, pictures: tuple[np.ndarray, ...], memo: dict[Hashable, Any]) -> list[np.ndarray]:
+        if (key := (_Feeder, self.fit)) not in memo:
+            fitted = map(self.fit, pictures) if self.fit else pictures
+            memo[key] = [np.append(np.array([len(each)], "<u4").view(np.uint8), each) for each in fitted]
+        return memo[key]
+
+
+def _picture(data: bytes) -> np.ndarray:
+    return np.frombuffer(data, np.uint8, offset=4).reshape(int.from_bytes(data[:4], "little"), -1, 3)
+
+
+class FedPool:
+    """A local pool whose outcomes pass through the device, a batch at a time, while the caller stores the last."""
+
+    def __init__(self, descriptors: Sequence[Descriptor], workers: int, device: str | None) -> None:
+        packed(descriptors)  # What cannot be sent is refused before the run.
+        self._descriptors, self._workers, self._device = descriptors, workers, device or "cpu"
+        self._places = fed_places(descriptors, device)
+        self._batch = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
+        self._feeds: dict[int, Feed] = {}
+        self._unavailable: dict[int, ModelUnavailable] = {}
+        self._thread, self._stopping = ThreadPoolExecutor(1), threading.Event()
+
+    @functools.cached_property
+    def _pool(self) -> LocalPool:
+        """Made when there is work, since a model must be loaded to say how it is fed."""
+        for_workers = list(self._descriptors)
+        for place in self._places:
+            descriptor = self._descriptors[place]
+            assert descriptor.feed
+            try:
+                self._feeds[place] = feed = descriptor.feed(**descriptor.parameters)
+            except ModelUnavailable as error:
+                self._unavailable[place] = error
+                continue
+            facts = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
+            for_workers[place] = _Feeder(**facts, fit=feed.fit)
+        return LocalPool(for_workers, self._workers)
+
+    def warm_up(self) -> None:
+        self._pool.warm_up()
+
+    def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
+        last: Future[list[Outcome]] | None = None
+        for outcomes in self._batches(self._pool.run(map(self._checked, tasks), total)):
+            earlier, last = last, self._thread.submit(self._finish, outcomes)
+            if earlier:
+                yield earlier.result()
+        if last:
+            yield last.result()
+
+    def _checked(self, task: Task) -> Task:
+        for place in self._unavailable.keys() & task.wanted:
+            raise self._unavailable[place]
+        return task
+
+    def _batches(self, described: Iterator[list[Outcome]]) -> Iterator[list[Outcome]]:
+        """The same outcomes, in groups that hold a batch of pictures for the device, or none."""
+        group: list[Outcome] = []
+        waiting = 0
+        for outcomes in described:
+            for outcome in outcomes:
+                group.append(outcome)
+                waiting += len(self._frames([outcome]))
+                if waiting >= self._batch:
+                    yield group
+                    group, waiting = [], 0
+            if group and not waiting:
+                yield group
+                group = []
+        if group:
+            yield group
+
+    def _frames(self, outcomes: list[Outcome]) -> list[Frame]:
+        frames = ((outcome, vectors) for outcome in outcomes for vectors in outcome.frames.values())
+        return [(outcome, vectors) for outcome, vectors in frames if self._feeds.keys() & vectors]
+
+    def _finish(self, outcomes: list[Outcome]) -> list[Outcome]:
+        frames = self._frames(outcomes)
+        for start in range(0, len(frames), self._batch):
+            if self._stopping.is_set():
+                return []
+            self._describe(frames[start : start + self._batch])
+        return outcomes
+
+    def _describe(self, frames: list[Frame]) -> None:
+        """Put vectors in place of the pictures. Descriptors of the same pictures share a pass, where they can."""
+        alike: dict[tuple[Fit | None, tuple[int, ...]], list[int]] = {}
+        for place, feed in self._feeds.items():
+            if having := tuple(number for number, (_, vectors) in enumerate(frames) if place in vectors):
+                alike.setdefault((feed.fit, having), []).append(place)
+        for (_, having), places in alike.items():
+            self._encode([frames[number] for number in having], places)
+
+    def _encode(self, frames: list[Frame], places: list[int]) -> None:
+        pictures, memo = Fed(_picture(vectors[places[0]]) for _, vectors in frames), dict[Hashable, Any]()
+        rows = [self._feeds[place].rows or 0 for place in places]
+        pictures.device, pictures.rows = self._device, max(rows) if all(rows) else None
+        for place in places:
+            try:
+                found = self._descriptors[place].batch(pictures, memo)
+            except ModelUnavailable:
+                raise
+            except LookalikeError as error:
+                if len(frames) > 1:  # Find the picture at fault.
+                    for frame in frames:
+                        self._encode([frame], [place])
+                else:
+                    frames[0][0].failures[place] = str(error)
+                    del frames[0][1][place]
+                continue
+            for (_, vectors), vector in zip(frames, found, strict=True):
+                vectors[place] = vector.tobytes()
+
+    def close(self) -> None:
+        self._stopping.set()
+        if "_pool" in vars(self):
+            self._pool.close()
+        self._thread.shutdown(cancel_futures=True)
+        release_device()

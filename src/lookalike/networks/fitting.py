@@ -1,0 +1,49 @@
+"""Bringing pictures to a network's size, which workers do for a network that runs elsewhere."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Resize, then crop the middle."""
+
+    size: tuple[int, int]
+    """The result's width and height."""
+    scaled: int | tuple[int, int]
+    """Before the crop: the shorter side, or the width and height."""
+    filter: int = Image.Resampling.BICUBIC
+    rounds: bool = False
+    """Whether half of an odd margin is rounded to even, as torchvision does, or down."""
+
+    @classmethod
+    def square(cls, side: int) -> Self:
+        return cls((side, side), (side, side))
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        given = np.array(pixels.shape[1::-1])
+        scaled = given * self.scaled // given.min() if isinstance(self.scaled, int) else np.array(self.scaled)
+        margin = (scaled - self.size) / 2
+        corner = np.rint(margin) if self.rounds else np.floor(margin)
+        # Only the crop is resized, so a long strip never becomes a huge picture.
+        left, top, right, bottom = (np.array([corner, corner + self.size]) * given / scaled).ravel().tolist()
+        return np.asarray(Image.fromarray(pixels).resize(self.size, self.filter, (left, top, right, bottom)))
+
+
+class Feed(NamedTuple):
+    """How workers feed a descriptor's network."""
+
+    fit: Fit | None
+    """None if the network takes the pictures as they are."""
+    rows: int | None = None
+    """How many of the network's output rows the descriptor reads, if not all."""
+
+
+class Fed(tuple[np.ndarray, ...]):
+    """Pictures that are fitted already, and are to go through the network on a `device`."""
+
+    device: str
+    rows: int | None

@@ -1,0 +1,145 @@
+"""The files of a timm or transformers model: in a folder, or downloaded once by name. No code is among them."""
+
+import contextlib
+import json
+import logging
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from ..disk import replacing
+from ..errors import ModelUnavailable
+from .identities import Stamp, hash_of, stamp_of
+from .runtime import cache_folder
+from .sources import TIMEOUT_SECONDS, cause
+from .torch_process import call, require_extra
+
+WITH_WORDS = "+words"
+"""Ends the identity of a model with a text tower, so that an index knows of it without the model."""
+_SETTINGS = "config.json", "preprocessor_config.json", "processor_config.json"
+_WEIGHTS = (
+    r"model\.safetensors",
+    r"model-\d+-of-\d+\.safetensors",
+    r"pytorch_model\.bin",
+    r"pytorch_model-\d+-of-\d+\.bin",
+)
+_TOKENIZER = (
+    r"(tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt|[\w.]+\.model"
+)
+
+
+@dataclass(frozen=True)
+class HubFiles:
+    name: str
+    folder: Path
+    config: dict[str, Any]
+    weights: list[Path]
+    stamp: Stamp
+    """Of the files that shape a picture's vector."""
+
+    @property
+    def reads_words(self) -> bool:
+        return "text_config" in self.config and "vision_config" in self.config
+
+    @property
+    def identity(self) -> str:
+        try:
+            return f"hub:{hash_of(self.stamp)}{WITH_WORDS if self.reads_words else ''}"
+        except OSError as error:
+            raise _unreadable(self.name, error) from None
+
+    def ask(self, function: str, *arguments: Any) -> Any:
+        """Call a function of the module for its library, in the torch process."""
+        library = "transformers" if "model_type" in self.config else "timm"
+        return call(f".in_torch.{library}_models", function, self, *arguments)
+
+
+def hub_files(model: str, revision: str) -> HubFiles:
+    """`model` is an absolute path or a name on the hub."""
+    require_extra(f"hub({model})")
+    if os.path.isabs(model):
+        folder = Path(model)
+    elif models := os.environ.get("LOOKALIKE_MODELS"):
+        folder = Path(models).expanduser().absolute() / model.rpartition("/")[2]
+    else:
+        folder = _downloaded(model if "/" in model else f"timm/{model}", revision)
+    try:
+        names = os.listdir(folder)
+        weights = [folder / name for name in _weights_among(model, names)]
+        stamp = stamp_of([*(folder / name for name in _SETTINGS if name in names), *weights])
+        config = json.loads((folder / "config.json").read_bytes())
+    except OSError as error:
+        raise _unreadable(model, error) from None
+    except (ValueError, RecursionError):
+        config = None
+    if not (isinstance(config, dict) and config.keys() & {"model_type", "architecture"}):
+        raise ModelUnavailable(f"The config.json of {model} is not that of a timm or transformers model.")
+    return HubFiles(model, folder, config, weights, stamp)
+
+
+def _unreadable(model: str, error: OSError) -> ModelUnavailable:
+    return ModelUnavailable(
+        f"Cannot read the model in {error.filename or model} ({error.strerror}); "
+        "put its folder there, or index with its new path."
+    )
+
+
+def _weights_among(model: str, names: Collection[str]) -> list[str]:
+    for pattern in _WEIGHTS if "config.json" in names else ():
+        if found := sorted(name for name in names if re.fullmatch(pattern, name)):
+            return found
+    raise ModelUnavailable(
+        f"{model} is no timm or transformers model: those have a config.json, "
+        "and a model.safetensors or pytorch_model.bin."
+    )
+
+
+def _downloaded(name: str, revision: str) -> Path:
+    """Its folder in the hub's cache. The first download fixes the commit; from then on nothing is asked."""
+    record = (
+        cache_folder() / "networks" / f"hub-{xxhash.xxh3_64_hexdigest(f'{name}@{revision}'.encode())}.json"
+    )
+    commit = revision
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        known = json.loads(record.read_bytes())
+        commit, folder = known["commit"], Path(known["folder"])
+        if all((folder / file).exists() for file in known["files"]):
+            return folder
+    import huggingface_hub as hub
+
+    try:
+        info = hub.model_info(name, revision=commit, timeout=TIMEOUT_SECONDS, files_metadata=True)
+    except Exception as error:
+        with contextlib.suppress(Exception):  # Another program may have downloaded it.
+            if isinstance(config := hub.try_to_load_from_cache(name, "config.json", revision=commit), str):
+                return Path(config).parent
+        raise _not_downloaded(name, error) from None
+    sizes = {each.rfilename: each.size or 0 for each in info.siblings or ()}
+    files = [file for file in sizes if file in _SETTINGS or re.fullmatch(_TOKENIZER, file)]
+    files += _weights_among(name, sizes)
+    try:
+        if new := [file for file in files if not hub.try_to_load_from_cache(name, file, revision=info.sha)]:
+            megabytes = round(sum(sizes[file] for file in new) / 1e6)
+            size = f" ({megabytes:,} MB)" if megabytes else ""
+            logging.getLogger("lookalike").info(f"Downloading {name}{size}; this happens once.")
+        paths = [Path(hub.hf_hub_download(name, file, revision=info.sha)) for file in files]
+    except Exception as error:
+        raise _not_downloaded(name, error) from None
+    folder = paths[0].parent.absolute()
+    with contextlib.suppress(OSError):  # Without the record, the hub is asked again next time.
+        record.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(record, 0o666) as file:
+            file.write(json.dumps({"commit": info.sha, "folder": str(folder), "files": files}).encode())
+    return folder
+
+
+def _not_downloaded(name: str, error: Exception) -> ModelUnavailable:
+    return ModelUnavailable(
+        f"There is no folder of that name, and {name} cannot be downloaded ({cause(error)}). Give a model's folder or "
+        "its full name, like timm/resnet18.a1_in1k; a gated model needs HF_TOKEN."
+    )

@@ -1,0 +1,1 @@
+"""What runs in the torch process. Nothing else imports these modules; see `torch_process`."""
