@@ -142,7 +142,8 @@ def test_vectors_do_not_depend_on_threads(kind, name, monkeypatch):
         with ThreadPoolExecutor(threads) as pool:
             results.append(list(pool.map(ready(name), pictures)))
         (network,) = runtime._networks.values()
-        assert network.session.get_session_options().intra_op_num_threads == threads
+        session = getattr(network.session, "stem", network.session)
+        assert session.get_session_options().intra_op_num_threads == threads
     assert all(np.array_equal(results[0], other) for other in results[1:])
 
 

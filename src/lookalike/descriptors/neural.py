@@ -6,7 +6,7 @@ from PIL import Image
 from ..errors import require
 from ..networks.fitting import Fed, Feed, Fit
 from ..networks.on_device import encode_on_device
-from ..networks.runtime import Finish, Network, Tower, network
+from ..networks.runtime import Finish, Network, Tower, finished, network
 from ..networks.sources import DINO, SIGLIP
 from .planes import shared
 from .registry import descriptor
@@ -27,8 +27,7 @@ def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
 
 def _begin(encoder: Network, pictures: Pictures) -> Finish:
     if isinstance(pictures, Fed):
-        rows = encode_on_device(encoder.tower, pictures)
-        return lambda class_token: rows[:, :1] if class_token else rows
+        return finished(encode_on_device(encoder.tower, pictures))
     return encoder.begin([squashed(pixels, encoder.tower.size) for pixels in pictures])
 
 

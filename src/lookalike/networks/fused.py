@@ -198,12 +198,15 @@ class Workspace:
         self._attend = Attention(count)
 
     def run(self, tokens: np.ndarray, layers: slice, first_tile: bool = False) -> np.ndarray:
-        """`tokens` after those layers. Of a single layer, just the `first_tile` of rows may be asked for."""
+        """`tokens` after those layers. Of a single layer, just the `first_tile` of rows may be asked for.
+
+        The result lies in the workspace, until the next run.
+        """
         count = min(ROWS, self._count) if first_tile else self._count
         self._tokens[: self._count], self._tokens[self._count :] = tokens, 0
         for layer in zip(*(self._layers[step][layers] for step in STEPS), strict=True):
             self._run_layer(_rounded_up(count, ROWS), *layer)
-        return self._tokens[:count].copy()
+        return self._tokens[:count]
 
     def _run_layer(self, rows: int, *panels: np.ndarray) -> None:
         query, key, value, output, mlp_in, mlp_out = panels

@@ -51,7 +51,8 @@ class Network:
         self.record = self._file("json")
         self._endings: tuple[str, ...] = _WHOLE
         self.identity = self._cached() or self._build_once()
-        self._loading = threading.Lock()
+        self._session = None
+        self._session_lock = threading.Lock()
 
     def _file(self, ending: str) -> Path:
         return self.path.with_name(f"{self.path.stem}.{ending}")
@@ -106,23 +107,19 @@ class Network:
         self._choose_among(files)
         return identity
 
-    @functools.cached_property
-    def _loaded(self) -> dict[str, Any]:
-        """The files that this processor runs, by their endings."""
-        paths = {ending: self._file(ending) for ending in self._endings}
-        if not all(path.exists() for path in paths.values()):  # The cache was emptied since it was checked.
-            self._build_once()
-        # The weights are mapped, so that all workers share one copy in the processor's cache.
-        return {
-            ending: np.asarray(np.load(path, mmap_mode="r")) if path.suffix == ".npy" else start_session(path)
-            for ending, path in paths.items()
-        }
-
     @property
     def session(self) -> Any:
-        """Of the graph that takes the input."""
-        with self._loading:
-            return self._loaded[self._endings[0]]
+        """ONNX Runtime's for the whole graph, or else an `InParts`."""
+        with self._session_lock:
+            if self._session is None:
+                self._session = self._start()
+        return self._session
+
+    def _start(self) -> Any:
+        paths = [self._file(ending) for ending in self._endings]
+        if not all(path.exists() for path in paths):  # The cache was emptied since this process checked it.
+            self._build_once()
+        return start_session(self.path) if self._endings == _WHOLE else InParts(*paths)
 
     def encode(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         """The rows of all the graph's outputs for each picture or text: (batch, rows, width).
@@ -134,20 +131,44 @@ class Network:
 
     def begin(self, batch: Sequence[np.ndarray]) -> Finish:
         """`encode`, but for the last layer where that can wait, as a class token needs only a sixth of it."""
-        outputs = [np.hstack(self.session.run(None, {"input": each})) for each in batch]
-        if self._endings == _WHOLE:
-            rows = np.concatenate(outputs)
-            return lambda class_token: rows[:, :1] if class_token else rows
-        layers, head = self._loaded["layers.npy"], self._loaded["head.onnx"]
-        epsilon, name = float(head.get_modelmeta().custom_metadata_map["epsilon"]), head.get_inputs()[0].name
-        workspace = fused.Workspace(layers, epsilon, outputs[0].shape[1])
-        begun = [workspace.run(tokens[0], slice(-1)) for tokens in outputs]
+        if isinstance(self.session, InParts):
+            return self.session.begin(batch)
+        return finished(
+            np.concatenate([np.hstack(self.session.run(None, {"input": each})) for each in batch])
+        )
+
+
+def finished(rows: np.ndarray) -> Finish:
+    return lambda class_token: rows[:, :1] if class_token else rows
+
+
+class InParts:
+    """A graph whose layers run as the kernels of `fused`, between a stem and a head in ONNX Runtime."""
+
+    def __init__(self, stem: Path, layers: Path, head: Path) -> None:
+        self.stem, self._head = start_session(stem), start_session(head)
+        self._layers = np.asarray(
+            np.load(layers, mmap_mode="r")
+        )  # Mapped, so that all workers share one copy.
+        self._epsilon = float(self._head.get_modelmeta().custom_metadata_map["epsilon"])
+        self._thread = threading.local()
+
+    def _through(self, tokens: np.ndarray, layers: slice, first_tile: bool = False) -> np.ndarray:
+        if not hasattr(self._thread, "workspace"):  # It is kept, as new memory is slow to touch.
+            self._thread.workspace = fused.Workspace(self._layers, self._epsilon, tokens.shape[1])
+        return self._thread.workspace.run(tokens[0], layers, first_tile)[None]
+
+    def begin(self, batch: Sequence[np.ndarray]) -> Finish:
+        begun = [self.stem.run(None, {"input": each})[0] for each in batch]
+        for tokens in begun:
+            tokens[:] = self._through(tokens, slice(-1))
 
         @functools.cache
         def finish(class_token: bool) -> np.ndarray:
-            ended = (workspace.run(tokens, slice(-1, None), class_token) for tokens in begun)
-            rows = np.concatenate([np.hstack(head.run(None, {name: tokens[None]})) for tokens in ended])
-            return rows[:, :1] if class_token else rows
+            name = self._head.get_inputs()[0].name
+            ended = (self._through(tokens, slice(-1, None), class_token) for tokens in begun)
+            rows = np.concatenate([np.hstack(self._head.run(None, {name: tokens})) for tokens in ended])
+            return finished(rows)(class_token)
 
         return finish
 
