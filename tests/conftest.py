@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from helpers import labelled_folder
+from imitations import without_workers
 from tiny_models import use_tiny_models
 
 import lookalike
@@ -18,6 +19,12 @@ def _away_from_the_users_index(tmp_path, monkeypatch):
 def index(tmp_path):
     with lookalike.Index(tmp_path / "test.index") as opened:
         yield opened
+
+
+@pytest.fixture
+def inline_indexing(monkeypatch):
+    """For the tests of what is done with an index. Those of indexing itself start real workers."""
+    without_workers(monkeypatch)
 
 
 @pytest.fixture(scope="session")

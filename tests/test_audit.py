@@ -17,6 +17,8 @@ from lookalike.audit import measures, pixels
 from lookalike.catalogue.verdicts import Verdicts
 from lookalike.duplicates.pictures import _VERSION
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 COPIES = "leaks,conflicts,copies"
 
 

@@ -10,6 +10,8 @@ from PIL import Image
 from test_duplicates import photo
 from test_duplicates_spare import jpeg, shown, write
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 CASES = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "duplicates_cases.py"))
 
 

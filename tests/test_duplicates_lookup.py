@@ -15,6 +15,8 @@ from lookalike.catalogue import verdicts
 from lookalike.disk import digest_of
 from lookalike.duplicates import jobs, workers
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 def looked_up(index, *paths):
     return index.lookup(list(paths))

@@ -17,6 +17,8 @@ from PIL import Image
 import lookalike
 from lookalike.disk import digest_of
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 def picture(seed):
     return scene(seed, 192, 128)

@@ -18,6 +18,8 @@ from test_duplicates import EDITS, photo
 
 from lookalike.images.identity import Shot
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 TAGS = ExifTags.Base
 
 

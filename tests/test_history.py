@@ -14,6 +14,8 @@ from helpers import SHARED, needs_shared, save, save_frames, scene
 
 import lookalike
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 QUERIES = [scene(9000 + kind, 32, 32, kind) for kind in range(3)]
 
 

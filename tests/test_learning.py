@@ -14,6 +14,8 @@ import lookalike
 from lookalike import LookalikeError, UsageError
 from lookalike.learning import teaching, training
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 MARKS = ["across", "down", "dots"]
 
 

@@ -15,6 +15,8 @@ from lookalike.indexing.key_slices import nearest_keys
 from lookalike.rerankers import Ranking
 from lookalike.search.series import pooled
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 SCOUT = {"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]}
 
 

@@ -11,6 +11,8 @@ from helpers import run, run_json, save, scene
 
 from lookalike.errors import LookalikeError, UsageError
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 ACCESSIONS = {"one": "ACC77120031", "two": "ACC77120032"}
 STUDIES = {"one": "1.2.840.99.5551", "two": "1.2.840.99.5552"}
 

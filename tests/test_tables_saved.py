@@ -16,6 +16,8 @@ from lookalike.metadata.tables import rows, sheets, workbook
 from lookalike.metadata.tables.sheets import Sheet, read_sheets
 from lookalike.metadata.tables.values import standardised
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 CLEAN = {"file": ["a.png", "b.png"], "my_note": ["x, y", "é"], "size": ["1", ""]}
 
 

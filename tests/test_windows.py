@@ -10,6 +10,8 @@ from serving import serving
 from lookalike import UsageError, describe, read_image
 from lookalike.images import decode
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 SLICE = body(1)[0]
 LUNG, BRAIN = {"WindowCenter": -600, "WindowWidth": 1500}, {"WindowCenter": 40, "WindowWidth": 80}
 

@@ -27,6 +27,8 @@ from lookalike.descriptors import REGISTRY
 from lookalike.errors import LookalikeError, UsageError
 from lookalike.networks.sources import SIGLIP as MODEL
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 CAPTIONS = {
     "ct": "Computed tomography of a fractured rib",
     "plain": "X-ray of the chest",
