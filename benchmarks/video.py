@@ -70,8 +70,8 @@ def shot(photo, size, count, rng):
     corners = rng.sample([(0, 0), (1, 1), (0, 1), (1, 0)], 2) if move == "pan" else [(rng.random(),) * 2] * 2
     for step, share in enumerate(np.linspace(0, 1, count)):
         scale = whole * np.interp(share, [0, 1], scales)
-        room = np.array([width, height]) - scale * np.array(size)
-        x, y = room * np.add(np.multiply(corners[0], 1 - share), np.multiply(corners[1], share))
+        slack = np.array([width, height]) - scale * np.array(size)
+        x, y = slack * np.add(np.multiply(corners[0], 1 - share), np.multiply(corners[1], share))
         x, y = x + 0.7 * np.sin(step / 4), y + 0.7 * np.sin(step / 7)
         matrix, flags = np.array([[scale, 0, x], [0, scale, y]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         yield cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)

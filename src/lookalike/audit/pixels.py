@@ -36,8 +36,8 @@ class Fault(NamedTuple):
 
 def _detail(measures: np.ndarray) -> np.ndarray:
     """Faint edges count for more in a very dark or pale picture, which is not blank for all that."""
-    room = np.minimum(measures["highlight"], 255 - measures["shadow"])
-    return measures["contrast"] * np.maximum(1, 64 / (room + 16))
+    headroom = np.minimum(measures["highlight"], 255 - measures["shadow"])
+    return measures["contrast"] * np.maximum(1, 64 / (headroom + 16))
 
 
 FAULTS = {

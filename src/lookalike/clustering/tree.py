@@ -11,7 +11,7 @@ from ..images import decode
 from ..plots.sheets import save_image
 
 _PICTURED = 60
-"""A dendrogram of more clusters than this has no room for their prototypes."""
+"""A dendrogram of more clusters than this has no space for their prototypes."""
 TWIGS = 300
 """A dendrogram shows so many branches, or one for each cluster."""
 
@@ -76,7 +76,7 @@ def draw_dendrogram(
     twigs = _twigs(tree, max(TWIGS, len(clusters)))
     order = list(dict.fromkeys(roots[twigs].tolist()))
     rows = {root: row for row, root in enumerate(order)}
-    # Every cluster gets one row, however large it is, so that each prototype has room.
+    # Every cluster gets one row, however large it is, so that each prototype fits.
     places = np.zeros(len(roots))
     for root, row in rows.items():
         own = twigs[roots[twigs] == root]

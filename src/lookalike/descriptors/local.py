@@ -35,9 +35,13 @@ class Match(NamedTuple):
 @kernel
 def _unpack(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Four rows of 64 bits; rows of x, y, level + 1 and angle; and how many of the columns are in use."""
-    room = len(vector) // FEATURE_BYTES
-    poses = vector[32 * room :].view(np.uint16).reshape(4, room)
-    return vector[: 32 * room].view(np.uint64).reshape(4, room), poses, int(np.count_nonzero(poses[2]))
+    capacity = len(vector) // FEATURE_BYTES
+    poses = vector[32 * capacity :].view(np.uint16).reshape(4, capacity)
+    return (
+        vector[: 32 * capacity].view(np.uint64).reshape(4, capacity),
+        poses,
+        int(np.count_nonzero(poses[2])),
+    )
 
 
 @kernel

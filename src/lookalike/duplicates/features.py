@@ -109,8 +109,8 @@ def blob_features(small: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     zoom, left = np.where(x < wide, 1, 2), np.where(x < wide, 0, wide)
     radius = _REACH * _SIGMA * _STEP**level
     across, down = (x - left + 0.5) * zoom, (y + 0.5) * zoom
-    room = np.minimum(np.minimum(across, wide - across), np.minimum(down, high - down))
-    inside = np.flatnonzero(room > 0.9 * radius * zoom)
+    margin = np.minimum(np.minimum(across, wide - across), np.minimum(down, high - down))
+    inside = np.flatnonzero(margin > 0.9 * radius * zoom)
     kept = inside[np.argsort(-(strength * radius * zoom)[inside], kind="stable")[:_MAX_BLOBS]]
     features = np.zeros(len(kept), FEATURE)
     if len(kept):

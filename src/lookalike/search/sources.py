@@ -88,7 +88,7 @@ def _suspects(ranker: Ranker, question: Question, ranking: Ranking) -> Iterator[
     promise = np.where(possible >= _ALL_COLOURS, 1 - ranking.distances / ranker.first.typical + likely, 0)
     order, best = np.argsort(-promise, kind="stable"), promise.max()
     order = order[promise[order] >= max(_MIN_PROMISE, best - _NEAR_BEST / share)]
-    # The search goes deep because the query is small, so the rest must have room for it at its own size.
+    # The search goes deep because the query is small, so the rest must be large enough to hold it at its own size.
     order = np.r_[order[:_FEW], order[_FEW:][unenlarged[order[_FEW:]] >= _ALL_COLOURS]]
     if example.frame:
         order = order[:_NEIGHBOURS]
@@ -122,7 +122,7 @@ def _tries(ranker: Ranker, example: Example, share: float) -> int:
 def _colour_room(
     catalogue: Catalogue, example: Example, frames: np.ndarray, parts: Sequence[float]
 ) -> np.ndarray:
-    """How much of the query's colours each frame has room for, were the query each of these `parts` of it.
+    """How much of the query's colours each frame could hold, were the query each of these `parts` of it.
 
     Cropping and turning add no colours. Where no histograms are stored, nothing speaks against a frame.
     """
