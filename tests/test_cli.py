@@ -145,13 +145,13 @@ def test_the_first_run_says_that_it_compiles_and_the_second_does_not(tmp_path):
     assert [done.stderr.count("Compiling") for done in said] == [1, 0]
 
 
-def test_a_search_loads_no_scipy_linalg_and_leaves_it_importable(collection, tmp_path):
+def test_a_small_classic_search_loads_nothing_that_it_does_not_need(collection, tmp_path):
     script = """
 import atexit, sys
 from lookalike.cli import main
 @atexit.register
 def check():
-    loaded = "scipy.linalg" in sys.modules
+    loaded = {"scipy.linalg", "faiss", "onnxruntime", "matplotlib"} & set(sys.modules)
     import scipy.linalg.cython_blas
     print("loaded" if loaded else "spared")
 main()

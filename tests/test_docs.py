@@ -67,8 +67,11 @@ def desk(tmp_path, tiny_models):
         if folder != "photos":
             shutil.copytree(tmp_path / "photos", tmp_path / folder)
         (tmp_path / table).write_text("\n".join([header, *rows]))
+    shutil.copytree(tmp_path / "photos", tmp_path / "dataset")
     for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "scan.jpg", "topics/7.jpg"]):
         save(tmp_path / name, scene(100 + seed, 160, 120, seed % 3))
+    save(tmp_path / "card/new.jpg", scene(200, 160, 120))
+    shutil.copy(tmp_path / "photos/boats/boats0.jpg", tmp_path / "card/old.jpg")
     for name in ("scan.dcm", "slice.dcm", *(f"export/case{n}/IM0042" for n in (17, 18, 19))):
         write_dicom(tmp_path / name, scene(sum(name.encode())))
     workbook = openpyxl.Workbook()
