@@ -66,12 +66,18 @@ def test_a_product_is_exact_with_short_registers_too(tmp_path):
 def test_each_token_is_quantised_and_normalised_on_its_own_scale():
     tokens = np.random.default_rng(0).normal(1, 1, (4, 192)) * [[1e-3], [1], [1e4], [0]]
     levels, ranges = quantised(tokens.astype(np.float32))
-    assert (np.abs(restored(levels, ranges) - tokens) <= np.ptp(tokens, axis=1, keepdims=True) / 509).all()
+    assert (np.abs(restored(levels, ranges) - tokens) <= np.ptp(tokens, axis=1, keepdims=True) / 507).all()
     fused.normalise(tokens.astype(np.float32), 1e-6, ranges)
     expected = (tokens - tokens.mean(axis=1, keepdims=True)) / np.sqrt(
         tokens.var(axis=1, keepdims=True) + 1e-6
     )
     assert np.abs(restored(levels, ranges) - expected).max() < 0.015
+
+
+def test_zeros_stay_zeros():
+    values = np.zeros((20, 64), np.float32)
+    values[:, 0], values[:, 1] = -0.17, np.geomspace(0.1, 500, 20)
+    assert np.abs(restored(*quantised(values))[:, 2:]).max() < 1e-6
 
 
 def test_gelu_is_close_to_both_its_forms():

@@ -33,14 +33,18 @@ _DITHER = ((np.arange(SPAN, dtype=float32) * 39 % SPAN + 0.5) / SPAN - 0.5)[None
 
 @kernel
 def quantise(values: np.ndarray, levels: np.ndarray, ranges: np.ndarray) -> None:
-    """Each row as 256 levels, from its lowest value to its highest."""
+    """Each row as 256 levels, from its lowest value to its highest.
+
+    Zero falls on a level. Most of GELU's outputs are zero, and their errors would all add up.
+    """
     for row in range(len(values)):
         lows = highs = load(values, row, 0)
         for j in range(SPAN, values.shape[1], SPAN):
             span = load(values, row, j)
             lows, highs = min(lows, span), max(highs, span)
         low = lowest(lows)
-        ranges[row, 0], ranges[row, 1] = max(highest(highs) - low, _TINY) / float32(255), low
+        step = max(highest(highs) - low, _TINY) / float32(254)
+        ranges[row, 0], ranges[row, 1] = step, np.floor(low / step) * step
     for row in range(len(values)):  # A loop of its own, so that no row waits for its divisions.
         gain, low = float32(1) / ranges[row, 0], ranges[row, 1]
         for j in range(0, values.shape[1], SPAN):
