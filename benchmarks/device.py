@@ -59,7 +59,9 @@ def loop(options):
         )
         start, vectors = time.perf_counter(), []
         for pixels in loader:
-            vectors.append(model(pixel_values=pixels.to(options.device, dtype, non_blocking=True)).pooler_output.clone())
+            vectors.append(
+                model(pixel_values=pixels.to(options.device, dtype, non_blocking=True)).pooler_output.clone()
+            )
         torch.cat(vectors).cpu()
         return len(paths) / (time.perf_counter() - start)
 
@@ -82,7 +84,10 @@ def agreement(index, method):
 def rows(options, work):
     sources, method = pictures_in(options.folder), "siglip-image" if options.siglip else "dino"
     sources = sources[:: max(1, len(sources) // options.files)]
-    many, few = distinct_copies(sources, options.files, work / "many"), distinct_copies(sources, FEW, work / "few")
+    many, few = (
+        distinct_copies(sources, options.files, work / "many"),
+        distinct_copies(sources, FEW, work / "few"),
+    )
     flags = ["--device", options.device, *["--siglip"] * options.siglip]
     batch, theirs = subprocess.check_output([sys.executable, __file__, many, "--loop", *flags]).split()[-2:]
     yield f"transformers, batches of {int(batch)}", f"{float(theirs):.1f}", "1.0", ""

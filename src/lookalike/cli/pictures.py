@@ -107,4 +107,5 @@ def methods(index: IndexOption = None, as_json: JsonOption = False) -> None:
         print_table([kind, *names], rows)
         print()
     print("Combine them: 'csd(bins=32)', '2*ehd + cld', 'embed(hsv, 0.5*lbp)', 'ehd > cedd > diffusion'.")
+    print("Bring a model: 'onnx(model.onnx)', 'embed(hub(timm/resnet50.a1_in1k)) > diffusion'.")
     print("--json adds each one's parameters and source.")

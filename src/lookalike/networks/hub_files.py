@@ -31,6 +31,8 @@ _WEIGHTS = (
 _TOKENIZER = (
     r"(tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt|[\w.]+\.model"
 )
+_unrecorded: dict[Path, dict[str, Any]] = {}
+"""Records that last only as long as the process, which would otherwise ask the hub for every batch."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def _downloaded(name: str, revision: str) -> Path:
     )
     commit = revision
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        known = json.loads(record.read_bytes())
+        known = _unrecorded.get(record) or json.loads(record.read_bytes())
         commit, folder = known["commit"], Path(known["folder"])
         if all((folder / file).exists() for file in known["files"]):
             return folder
@@ -117,6 +119,11 @@ def _downloaded(name: str, revision: str) -> Path:
     except Exception as error:
         with contextlib.suppress(Exception):  # Another program may have downloaded it.
             if isinstance(config := hub.try_to_load_from_cache(name, "config.json", revision=commit), str):
+                _unrecorded[record] = {
+                    "commit": commit,
+                    "folder": Path(config).parent,
+                    "files": ["config.json"],
+                }
                 return Path(config).parent
         raise _not_downloaded(name, error) from None
     sizes = {each.rfilename: each.size or 0 for each in info.siblings or ()}
@@ -131,10 +138,13 @@ def _downloaded(name: str, revision: str) -> Path:
     except Exception as error:
         raise _not_downloaded(name, error) from None
     folder = paths[0].parent.absolute()
-    with contextlib.suppress(OSError):  # Without the record, the hub is asked again next time.
+    known = {"commit": info.sha, "folder": str(folder), "files": files}
+    try:
         record.parent.mkdir(parents=True, exist_ok=True)
         with replacing(record, 0o666) as file:
-            file.write(json.dumps({"commit": info.sha, "folder": str(folder), "files": files}).encode())
+            file.write(json.dumps(known).encode())
+    except OSError:
+        _unrecorded[record] = known
     return folder
 
 

@@ -55,8 +55,12 @@ def check_device(device: str) -> None:
 
 def release_device() -> None:
     """Give the device's memory back."""
-    if _process:
-        call(".in_torch.running", "release_device")
+    try:
+        if _process:
+            call(".in_torch.running", "release_device")
+    except LookalikeError:  # A device that has failed works again only in a new process.
+        with _lock:
+            _stop()
 
 
 def call(module: str, function: str, *arguments: Any) -> Any:

@@ -14,6 +14,7 @@ AGREEMENT = 0.999
 HALF_PRECISION = {"cuda"}
 """The kinds of device on which float16 is tried. Apple's GPUs gain little from it."""
 _CHECKED = 2
+_LARGEST_BATCH = 256
 _KEPT = 6
 
 Pictures = Sequence[np.ndarray]
@@ -44,7 +45,7 @@ class Runner(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.device = torch.device("cpu")
-        self.in_half, self.largest_batch = False, 256
+        self.in_half, self.largest_batch = False, _LARGEST_BATCH
 
     def stacked(self, pictures: Pictures) -> torch.Tensor:
         """They travel as bytes, a quarter of what floats would take."""
@@ -59,11 +60,13 @@ class Runner(torch.nn.Module):
             try:
                 rows = self._run(batch, **options)
             except RuntimeError as error:
-                # Only CUDA has an exception of its own for this.
-                if len(batch) == 1 or "out of memory" not in str(error):
-                    raise
-                self.largest_batch = len(batch) // 2
-                continue
+                is_full = "out of memory" in str(error)  # Only CUDA has an exception of its own for this.
+                if is_full and len(batch) > 1:
+                    self.largest_batch = len(batch) // 2
+                    continue
+                if is_full or isinstance(error, torch.AcceleratorError):  # No picture is at fault.
+                    raise ModelUnavailable(f"The device {device} failed ({cause(error)}).") from None
+                raise
             if self.in_half and not np.isfinite(rows).all():
                 self.in_half = False
                 continue
@@ -97,7 +100,7 @@ class Runner(torch.nn.Module):
             raise
 
     def leave_device(self) -> None:
-        self.device, self.in_half = torch.device("cpu"), False
+        self.device, self.in_half, self.largest_batch = torch.device("cpu"), False, _LARGEST_BATCH
         self.to(self.device)
 
     def _run(self, pictures: Pictures, **options: Any) -> np.ndarray:
@@ -108,8 +111,9 @@ class Runner(torch.nn.Module):
 
 def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Along the last axis."""
+    first, second = first.astype(float), second.astype(float)
     lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
-    return np.vecdot(first, second) / np.maximum(lengths, 1e-30)
+    return np.vecdot(first, second) / np.maximum(lengths, np.finfo(float).tiny)
 
 
 Kind = TypeVar("Kind", bound=Runner)

@@ -33,6 +33,10 @@ class TimmRunner(HubRunner):
         self.model.load_state_dict(read_weights(files))
         self.settings = timm.data.resolve_data_config(pretrained_cfg=trained)
         self.channels = arguments["in_chans"]
+        if trained.get(
+            "fixed_input_size"
+        ):  # Fine-tuning at another size may have changed only the arguments.
+            self.settings["input_size"] = self.channels, *timm.layers.to_2tuple(arguments["img_size"])
         self.transform = timm.data.create_transform(**self.settings)
         self.filter = timm.data.str_to_pil_interp(self.settings["interpolation"])
 

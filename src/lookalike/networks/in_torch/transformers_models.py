@@ -50,6 +50,11 @@ class TransformersRunner(HubRunner):
         self.config = transformers.CONFIG_MAPPING[kind].from_dict(_harmless(files.config))
         if hasattr(self.config, "mask_ratio"):  # A masked autoencoder would hide most patches, at random.
             self.config.mask_ratio = 0.0
+        if (
+            not any(path.name.endswith("processor_config.json") for path, *_ in files.stamp)
+            and kind != "timm_wrapper"
+        ):
+            raise ValueError("it has no preprocessor_config.json, as a model of pictures does")
         self.model = self._load()
         self.processor = transformers.AutoImageProcessor.from_pretrained(
             files.folder, config=self.config, **_NO_CODE
@@ -83,6 +88,8 @@ class TransformersRunner(HubRunner):
         return model.encoder if captions else model
 
     def preprocess(self, image: Image.Image) -> Mapping[str, Tensor]:
+        if self.config.model_type == "timm_wrapper":
+            return self.processor(images=image, return_tensors="pt")
         # Left to guess, it takes a picture that is 1 or 3 pixels high for one with its channels first.
         pixels = np.atleast_3d(np.array(image))
         return self.processor(images=[pixels], input_data_format="channels_last", return_tensors="pt")
