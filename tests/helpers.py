@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real images in ../shared are absent")
@@ -51,6 +51,25 @@ def labelled_folder(folder, classes=3, each=6):
         for kind in range(classes)
         for number in range(each)
     ]
+
+
+def burst(folder):
+    """Three shots within a second, of which `frame1.jpg` is the sharpest."""
+    rng = np.random.default_rng(0)
+    grain = cv2.GaussianBlur(rng.normal(0, 60, (200, 280)), (0, 0), 1.5)
+    view = 0.7 * scene(1, 280, 200) + 35 + grain[..., None]
+    for number, blur in enumerate([2.5, 0.1, 1.2]):
+        frame = cv2.GaussianBlur(view, (0, 0), blur)[3 * number :, 5 * number :][:160, :240]
+        tags = Image.Exif()
+        tags.get_ifd(ExifTags.IFD.Exif).update(
+            {
+                ExifTags.Base.DateTimeOriginal: "2024:06:01 12:00:00",
+                ExifTags.Base.SubsecTimeOriginal: str(number),
+            }
+        )
+        noisy = (frame + rng.normal(0, 3, frame.shape)).clip(0, 255).astype(np.uint8)
+        save(folder / f"frame{number}.jpg", noisy, exif=tags, quality=90)
+    return folder
 
 
 def run(*arguments, status=0, **options):

@@ -1,8 +1,13 @@
 """A real server on a free loopback port, and a small catalogued collection, for the web tests."""
 
 import csv
+import os
 import queue
+import signal
+import subprocess
+import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import httpx
@@ -27,22 +32,78 @@ def catalogue(index, folder):
 
 
 @contextmanager
-def serving(index):
+def client_of(address):
     """A client that holds the token; its `address` is the one that a user would open."""
+    base, token = address.split("/?token=")
+    headers = {"Authorization": f"Bearer {token}"}
+    with httpx.Client(base_url=base, headers=headers, timeout=60, trust_env=False) as client:
+        client.address, client.token = address, token
+        yield client
+
+
+@contextmanager
+def serving(index, port=0, indexer=None):
     announced = queue.Queue()
-    server = Server(index, 0, announced.put)
+    server = Server(index, port, announced.put, indexer=indexer)
     thread = threading.Thread(target=server.run_until_stopped)
     thread.start()
     try:
-        address = announced.get(timeout=60)
-        base, token = address.split("/?token=")
-        headers = {"Authorization": f"Bearer {token}"}
-        with httpx.Client(base_url=base, headers=headers, timeout=60, trust_env=False) as client:
-            client.address, client.token = address, token
+        with client_of(announced.get(timeout=60)) as client:
             yield client
     finally:
         server.should_exit = True
         thread.join()
+
+
+@contextmanager
+def opened(folder, *arguments):
+    """`lookalike open`, with its home in `folder`. What it hands to a browser or a file manager is in `launched`."""
+    (folder / "bin").mkdir()
+    launched, launcher = folder / "launched", folder / "bin/xdg-open"
+    launcher.write_text(f'#!/bin/sh\necho "$1" >> "{launched}"\n')
+    launcher.chmod(0o755)
+    launched.touch()
+    own = {
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")),
+        "HOME": folder,
+        "XDG_DATA_HOME": folder / "data",
+        "BROWSER": launcher,
+    }
+    env = os.environ | own | {"PATH": f"{launcher.parent}:{os.environ['PATH']}"}
+    command = [
+        sys.executable,
+        "-m",
+        "lookalike",
+        "open",
+        "--port",
+        "0",
+        "--index",
+        folder / "index",
+        *arguments,
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=env
+    ) as process:
+        try:
+            with client_of(process.stdout.readline().strip()) as client:
+                client.launched = launched
+                yield client
+            process.send_signal(signal.SIGINT)
+            out, messages = process.communicate(
+                timeout=60
+            )  # Its pipes close only when the indexer has ended too.
+        finally:
+            process.kill()
+    assert (process.returncode, out, len(messages.splitlines())) == (0, "", 1), messages
+
+
+def eventually(read, seconds=90):
+    """What `read` gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := read()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.05)
+    return value
 
 
 @contextmanager

@@ -6,18 +6,12 @@ import shutil
 
 import pytest
 from helpers import save, save_frames, scene
+from pages import TILES, chromium, come_back, expect, named, press, saved, shows, tile, watched_page
+from pages import found as found_in
 from scans import body, write_series
 from serving import MARKUP, serving, serving_a_catalogue
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-if not CHROMIUM:
-    pytest.skip("the browser tests need chromium on PATH", allow_module_level=True)
-playwright = pytest.importorskip("playwright.sync_api", reason="the browser tests need Playwright")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-
-OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
-TILES = "main .tile[data-id]"
+pytestmark = pytest.mark.usefixtures("inline_indexing")
 
 
 @pytest.fixture(scope="module")
@@ -28,47 +22,20 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE.split()])
+    with chromium() as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture
 def page(browser, site):
-    """Fails the test on a script error, a breach of the content policy, or a request to another host."""
-    page, faults = browser.new_page(viewport={"width": 1300, "height": 900}), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-    page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-    page.goto(site.address)
-    shows(page, site.ids)
-    yield page
-    page.close()
-    assert not faults
-
-
-def shows(page, ids, tiles=TILES):
-    """Waits until these images are on show, in this order."""
-    listed = "tiles => tiles.map(tile => Number(tile.dataset.id))"
-    for _ in range(600):
-        if (shown := page.locator(tiles).evaluate_all(listed)) == ids:
-            break
-        page.wait_for_timeout(50)
-    assert shown == ids
+    with watched_page(browser) as page:
+        page.goto(site.address)
+        shows(page, site.ids)
+        yield page
 
 
 def found(site, *arguments, **options):
-    return [hit.id for hit in site.index.search(*arguments, k=60, **options)]
-
-
-def tile(page, id):
-    return page.locator(f'main .tile[data-id="{id}"]')
-
-
-def press(page, id, label):
-    tile(page, id).hover()
-    tile(page, id).get_by_role("button", name=label).click()
+    return found_in(site.index, *arguments, **options)
 
 
 def test_search_by_upload_survives_reload_and_back(page, site):
@@ -167,9 +134,7 @@ def test_two_methods_side_by_side_and_csv(page, site):
     rankings = [found(site, site.ids[2], method=each, any_orientation=True) for each in ("classic", "cedd")]
     assert rankings[0] != rankings[1]
     shows(page, rankings[0] + rankings[1], ".versus .tile")
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Save CSV").last.click()
-    rows = download.value.path().read_text("utf-8-sig").splitlines()[1:]
+    rows = saved(page, named(page, "csv:right").click).read_text("utf-8-sig").splitlines()[1:]
     assert [row.split(",")[2] for row in rows] == [site.index.image(id).path for id in rankings[1]]
 
 
@@ -198,10 +163,11 @@ def test_by_keyboard_alone(page, site):
 
 
 def test_errors_name_their_cause(page, site):
+    page.may_fail = True
     page.set_input_files("#file", {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"words"})
     expect(page.locator("#toast")).to_contain_text("notes.txt: not an image")
     page.goto(f"{site.base_url}/#image=1&method=neural")
-    expect(page.get_by_role("alert")).to_contain_text("does not hold neural")
+    expect(page.locator("main").get_by_role("alert")).to_contain_text("does not hold neural")
     page.get_by_role("link", name="Start over").click()
     shows(page, site.ids)
 
@@ -229,6 +195,7 @@ def test_new_images_appear_scroll_in_and_show_as_duplicates(page, index, tmp_pat
         for number in range(130):
             shutil.copy(first, tmp_path / "images" / f"copy {number:03}.png")
         index.add(workers=1)
+        come_back(page)
         expect(page.locator(".heading")).to_contain_text("131 images")
         expect(page.locator(TILES)).to_have_count(120)
         page.locator(TILES).last.scroll_into_view_if_needed()
@@ -248,10 +215,10 @@ def test_a_hit_shows_the_frame_that_matched_and_searches_with_it(page, index, tm
     with serving(index) as client:
         page.goto(client.address)
         tile(page, single).get_by_role("link").click()
-        found = tile(page, f"{book}:2")
+        found = page.locator(f'.tile[data-key^="{book}-"][data-key$=":2"]')
         expect(found).to_contain_text("frame 2")
         expect(found.locator("img")).to_have_js_property("naturalWidth", 160)
-        press(page, f"{book}:2", "Details")
+        press(page, book, "Details")
         expect(page.locator("#detail")).to_contain_text("160 × 64 pixels · frame 2")
         page.keyboard.press("Escape")
         found.get_by_role("link").click()
@@ -279,3 +246,22 @@ def test_a_filter_by_contained_text(page, site):
     page.keyboard.press("Enter")
     shows(page, site.ids[6:12])
     expect(page.locator(".chip")).to_have_text("caption contains JADE")
+
+
+def test_a_server_that_only_reads_looks_up_a_folder_and_offers_no_change(page, site, tmp_path):
+    shutil.copy(site.paths[4], save(tmp_path / "card/DCIM/new.png", scene(999)).with_name('known "1".png'))
+    for view, heading in ("library", "Library"), ("audit", "Audit"), ("duplicates", "Duplicates"):
+        named(page, f"view:{view}").click()
+        expect(page.locator("h1")).to_have_text(heading)
+        expect(
+            page.locator("main button").filter(has_text=re.compile("Add|Remove|Turn|Learn|Undo"))
+        ).to_have_count(0)
+    named(page, "tab:lookup").click()
+    with page.expect_file_chooser() as chooser:
+        named(page, "Choose a folder").click()
+    chooser.value.set_files(tmp_path / "card")
+    expect(page.locator(".copies")).to_contain_text("DCIM/new.png")
+    expect(page.get_by_alt_text("new.png")).to_have_js_property("naturalWidth", 96)
+    named(page, "tab:copy").click()
+    expect(page.locator(".copies")).to_contain_text('DCIM/known "1".png')
+    shows(page, [site.ids[4]])

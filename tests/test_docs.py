@@ -19,7 +19,17 @@ from lookalike.methods.recipes import RECIPES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ELSEWHERE = ("make ", "pip ", "git ", "python ", "pytest ", "curl ", "lookalike serve", "lookalike papers")
+ELSEWHERE = (
+    "make ",
+    "pip ",
+    "git ",
+    "python ",
+    "pytest ",
+    "curl ",
+    "lookalike open",
+    "lookalike serve",
+    "lookalike papers",
+)
 """Installing, benchmarks, the server, watching and the papers' tables have tests of their own."""
 NEED_TORCH = "hub(", "--device"
 """`test_torch.py` runs the blocks that hold these."""

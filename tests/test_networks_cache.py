@@ -12,7 +12,7 @@ import huggingface_hub.constants
 import huggingface_hub.file_download
 import numpy as np
 import pytest
-from helpers import scene
+from helpers import save, scene
 from tiny_models import write_dino
 
 from lookalike.descriptors import REGISTRY
@@ -224,6 +224,15 @@ def test_a_download_happens_once_and_equals_a_local_copy(hub, folder, monkeypatc
     assert not hub.requests
     monkeypatch.setenv("LOOKALIKE_MODELS", str(folder.parent))
     assert identity() == downloaded
+
+
+def test_a_run_is_told_how_far_a_download_has_got(hub, folder, index, tmp_path, inline_indexing):
+    told, megabytes = [], round((folder / sources.WEIGHTS).stat().st_size / 1e6)
+    index.add(
+        save(tmp_path / "images/a.png", scene(1)).parent, "dino", progress=lambda *step: told.append(step)
+    )
+    downloads = [step[1:] for step in told if step[0] == "Downloading dinov2-small (MB)"]
+    assert megabytes > 1 and (downloads[0], downloads[-1]) == ((0, 88), (megabytes, 88))
 
 
 def test_a_cached_graph_outlives_the_download(hub, tmp_path):

@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -147,6 +148,14 @@ def test_captions_stay_text_in_csv(served):
         ("clusters?clusters=2&cluster=3", 404, "no cluster 3"),
         ("clusters?method=embed(hsv)", 400, "no new embedding"),
         ("duplicates?method=neural", 400, "does not hold"),
+        ("duplicates?run=clusters-1", 404, "no longer holds"),
+        ("runs/results-1", 404, "no longer holds"),
+        ("images?after=zz", 400, "earlier page"),
+        ("images/1-0123456789", 404, "no longer in the index"),
+        ("audit?only=typos", 400, "no check 'typos'"),
+        ("audit?method=embed(hsv)", 400, "no new embedding"),
+        ("labels", 400, "lookalike learn"),
+        ("pictures?image=999", 400, "no longer in the index"),
     ],
 )
 def test_a_bad_request_is_told_its_cause(served, address, status, cause):
@@ -175,8 +184,8 @@ def test_a_path_in_a_request_is_never_read(served):
 
 
 def test_everything_needs_the_token(served, stranger):
-    routes = [path.replace("{id}", "1") for path in served.get("/openapi.json").json()["paths"]]
-    assert len(routes) == 11
+    routes = [re.sub("{.*}", "1", path) for path in served.get("/openapi.json").json()["paths"]]
+    assert len(routes) == 17
     for route in ["/", "/openapi.json", "/static/main.js", *routes]:
         for reply in (stranger.get(route), stranger.post(route), stranger.get(route, params={"token": "é"})):
             assert (reply.status_code, "set-cookie" in reply.headers) == (401, False)
@@ -187,7 +196,8 @@ def test_everything_needs_the_token(served, stranger):
 def test_the_address_sets_a_cookie_that_only_the_page_can_use(served, stranger):
     page = stranger.get(served.address)
     name = f"lookalike-{served.base_url.port}"
-    assert page.headers["set-cookie"] == f"{name}={served.token}; Path=/; HttpOnly; SameSite=Strict"
+    assert re.fullmatch(rf"{name}=\w+; Path=/; HttpOnly; SameSite=Strict", page.headers["set-cookie"])
+    assert served.token not in page.headers["set-cookie"]
     assert page.headers["content-security-policy"].startswith("default-src 'none'")
     assert stranger.get("/api/info").status_code == 200
     assert stranger.get("/api/info", headers={"Sec-Fetch-Site": "same-site"}).status_code == 401
@@ -225,9 +235,9 @@ def test_too_large_an_upload_is_refused_before_it_ends(served, monkeypatch, rout
 def test_the_least_recently_used_upload_goes_first(monkeypatch):
     monkeypatch.setattr(uploads, "MAX_KEPT_BYTES", 10)
     kept = uploads.Uploads()
-    first, second = kept.add(b"1111"), kept.add(b"2222")
+    first, second = kept.keep(b"1111"), kept.keep(b"2222")
     kept.get(first)
-    kept.add(b"3333")
+    kept.keep(b"3333")
     assert kept.get(first) == b"1111"
     with pytest.raises(Exception, match="no longer holds"):
         kept.get(second)
@@ -243,6 +253,56 @@ def test_clusters(served):
     assert len(table(served.get("/api/clusters?clusters=3&format=csv"))) == 18
     tree = served.get("/api/clusters?clusters=3&algorithm=agglomerative&format=dendrogram")
     assert tree.content.startswith(b"\x89PNG")
+
+
+def test_the_audit_is_pythons(served):
+    reply = served.get("/api/audit?only=mislabelled&only=outliers&top=3&limit=2&images=1").json()
+    audit = served.index.audit(only=["mislabelled", "outliers"], top=3)
+    assert {check["kind"]: (check["total"], check["findings"]) for check in reply["checks"]} == {
+        kind: (3, [each.as_dict() for each in audit[kind][:2]]) for kind in audit.checked
+    }
+    assert {hit["id"] for hit in reply["images"]} == {
+        each.id for found in audit.values() for each in found[:2]
+    }
+    assert served.get(f"/api/runs/{reply['run']}").content == audit.as_csv()
+
+
+def test_uploaded_files_are_looked_up_under_their_own_names(served, tmp_path):
+    sent = {
+        "../../a.png": served.paths[1].read_bytes(),
+        "C:\\a.PNG": served.upload,
+        "a/../a.png": b"",
+        "": b"words",
+    }
+    reply = served.post(
+        "/api/lookup", files=[("image", (name or "x.txt", data)) for name, data in sent.items()]
+    ).json()
+    assert reply["matches"] == [
+        {"path": "../../a.png", "status": "copy", "match": str(served.paths[1])},
+        {"path": "C:\\a.PNG", "status": "new", "match": None},
+    ]
+    assert [each["path"] for each in reply["skipped"]] == ["a/../a.png"]
+    assert "form's field" in served.post("/api/lookup", data={"image": str(served.paths[1])}).json()["detail"]
+
+
+def test_saved_pictures_are_new_jpegs_with_harmless_names(served):
+    reply = served.get("/api/pictures", params={"image": served.ids[7:5:-1]})
+    with zipfile.ZipFile(io.BytesIO(reply.content)) as archive:
+        assert archive.namelist() == ["001 01.jpg", "002 00.jpg"]
+        assert archive.read("001 01.jpg") == served.index.thumbnail(served.ids[7], large=True)
+
+
+def test_a_jobs_result_is_dropped_when_a_file_changes_but_its_run_stays(index, tmp_path):
+    paths = catalogue(index, tmp_path)
+    shutil.copy(paths[0], copy := tmp_path / "images/same.png")
+    index.add(workers=1)
+    with serving(index) as client:
+        first = client.get("/api/duplicates").json()
+        copy.rename(tmp_path / "away.png")
+        assert (first["total"], client.get("/api/duplicates").json()["total"]) == (1, 0)
+        assert client.get("/api/duplicates", params={"run": first["run"]}).json() == first
+        (tmp_path / "away.png").rename(copy)
+        assert client.get("/api/duplicates").json()["total"] == 1
 
 
 def test_images_indexed_meanwhile_appear_in_every_view(index, tmp_path):
@@ -281,7 +341,8 @@ def test_a_long_job_shows_progress_blocks_no_search_and_runs_once(served, monkey
         try:
             assert client.get("/api/duplicates?wait=0").status_code == 202
             assert begun.wait(60)
-            assert client.get("/api/duplicates?wait=0").json() == {"step": "Comparing", "done": 3, "total": 7}
+            status = client.get("/api/duplicates?wait=0").json()
+            assert status == {"step": "Comparing", "done": 3, "total": 7, "run": status["run"]}
             assert client.get("/api/search?text=zebra").json()["notes"][0].startswith("No image matches")
             queued = [client.get(f"/api/duplicates?wait=0&where=case=c{n}") for n in range(jobs.MAX_JOBS)]
             assert [reply.status_code for reply in queued[-2:]] == [202, 429]

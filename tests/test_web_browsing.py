@@ -2,6 +2,7 @@
 
 import io
 import os
+import random
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ from helpers import save, scene
 from PIL import Image
 from serving import catalogue
 
-from lookalike import UnreadableImage, UsageError, read_image
+from lookalike import Index, NoIndex, UnreadableImage, UsageError, read_image
 from lookalike.catalogue import thumbnails
 from lookalike.disk import digest_of
 
@@ -39,6 +40,97 @@ def test_pages_cover_the_collection_once_in_path_order(index, paths):
         found, offset = [*found, *page], page.next
     assert [hit.path for hit in found] == [str(path) for path in paths if path.exists()]
     assert found[2].metadata["caption"] == "amber shapes"
+
+
+@pytest.mark.parametrize("order", ["path", "date"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cursor_repeats_and_skips_nothing_while_files_come_and_go(
+    index, tmp_path, order, seed, inline_indexing
+):
+    rng, dates = random.Random(seed), {}
+
+    def arrive(count):
+        for _ in range(count):
+            path = tmp_path / f"images/{rng.choice('ab')}/{rng.random():.6f}.jpg"
+            dates[path], exif = rng.choice(["", "2023:05:01", "2024:01:09", "2024:11:30"]), Image.Exif()
+            exif.get_ifd(0x8769)[0x9003] = dates[path] and f"{dates[path]} 10:00:00"
+            save(path, scene(rng.randrange(999), 16, 16), exif=exif)
+        index.add(tmp_path / "images", "rgb", workers=1)
+
+    def in_order(paths):
+        return sorted(sorted(paths), key=dates.get, reverse=True) if order == "date" else sorted(paths)
+
+    arrive(24)
+    lasting, seen, after = {path for path in dates if path.parent.name == "a"}, [], None
+    while page := index.browse(where="folder=a", order=order, after=after, limit=3):
+        seen += [tmp_path / hit.path for hit in page]
+        if not (after := page.after):
+            break
+        seen[-1].unlink()
+        arrive(2)
+    assert seen == in_order(set(seen)) and lasting <= set(seen)
+
+
+def test_each_offered_value_counts_what_its_filter_gives(index, tmp_path):
+    rng, rows = random.Random(0), ["file,date,keywords,kind,caption"]
+    for number in range(30):
+        name = f"{rng.choice(['p', 'q'])}/{rng.choice(['SE1', 'SE2', 'SE1/deep', '.'])}/{number}.png"
+        save(tmp_path / "images" / name, scene(number, 16, 16))
+        date = rng.choice(["2023-01-05", "2023-02-06 10:00", "2024-02-01", ""])
+        keywords = "; ".join(rng.sample(["Heron", "lake", "dawn"], 2))
+        rows.append(
+            f"{os.path.normpath(name)},{date},{keywords},{rng.choice('xy')},{rng.choice(['amber', 'jade'])}"
+        )
+    (tmp_path / "table.csv").write_text("\n".join(rows))
+    index.add(tmp_path / "images", "rgb", metadata=tmp_path / "table.csv", workers=1)
+    for field in ("folder", "date", "keywords", "kind"):
+        offered = index.values(field, where=["kind=x"], text="jade", as_filters=True)
+        others = [] if field == "kind" else ["kind=x"]
+        given = {
+            value: len(index.search(text="jade", k=99, where=[*others, f"{field}={value}"]))
+            for value in offered
+        }
+        assert offered == given and len(offered) > 1 and min(offered.values()) > 0
+    assert set(index.values("keywords", as_filters=True)) == {"Heron", "lake", "dawn"}
+    assert set(index.values("date", as_filters=True)) == {"2023", "2023-01", "2023-02", "2024", "2024-02"}
+    assert list(index.values("kind", where="kind=x")) == ["x"]
+
+
+def test_a_hits_content_follows_its_picture_and_tells_nothing_of_its_bytes(index, paths, tmp_path):
+    hit = index.browse()[0]
+    paths[0].rename(renamed := paths[0].with_name("renamed.png"))
+    save(paths[0], scene(999))
+    index.add(workers=1)
+    assert index.image(index.locate(hit.content, hit.id)).path == str(renamed)
+    with Index(tmp_path / "other") as other:
+        other.add(tmp_path / "images", "rgb", workers=1)
+        assert other.browse(paths=renamed)[0].content != hit.content
+        assert other.locate(hit.content, hit.id) is None
+
+
+def test_an_open_index_notices_that_it_was_made_anew(index, paths):
+    assert len(index.search(paths[0], k=99)) == 18
+    shutil.rmtree(index.folder)
+    with Index(index.folder) as rebuilt:
+        rebuilt.add(paths[0].parent, "classic", workers=1)
+        assert len(index.search(paths[0], k=99)) == len(rebuilt) == 6
+    shutil.rmtree(index.folder)
+    with pytest.raises(NoIndex):
+        index.browse()
+
+
+def test_a_table_can_be_removed(index, paths, tmp_path):
+    assert index.info()["tables"] == [str(tmp_path / "table.csv")]
+    assert index.remove(tmp_path / "table.csv") == 0
+    info = index.info()
+    assert (info["images"], info["tables"], info["text"], "caption" in info["fields"]) == (
+        18,
+        [],
+        False,
+        False,
+    )
+    index.close()
+    assert b"jade" not in b"".join(file.read_bytes() for file in index.folder.glob("catalogue*"))
 
 
 def test_filters_and_ids_choose_the_files(index, paths):

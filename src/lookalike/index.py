@@ -996,12 +996,12 @@ class Index:
             allowed = files_in_force(catalogue, where, text, synonyms)
             return browse(catalogue, allowed, listed_ids(catalogue, ids, paths), order, after, offset, limit)
 
-    def locate(self, digest: str, id: int | None = None) -> int | None:
-        """Find a hit's picture again after its file was renamed, or the index rebuilt.
+    def locate(self, content: str, id: int | None = None) -> int | None:
+        """Find a hit's picture again after its file was renamed or replaced.
 
         Parameters
         ----------
-        digest : str
+        content : str
             The hit's.
         id : int, optional
             Of several files with those bytes, the one to prefer.
@@ -1014,13 +1014,13 @@ class Index:
         Examples
         --------
         >>> hit = index.browse()[3]
-        >>> index.locate(hit.digest) == hit.id
+        >>> index.locate(hit.content) == hit.id
         True
         """
         from .search.entries import locate
 
         with self._reading() as catalogue:
-            return locate(catalogue, digest, id)
+            return locate(catalogue, content, id)
 
     def image(self, id: int, *, frame: int | None = None) -> Entry:
         """One indexed file, with its frames and the ids of the others in its series, case and study.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -67,6 +68,19 @@ class Fields:
     def keyed(self, hashed: str) -> str:
         """How a stored hash is shown. Without this index's secret, no trial finds what was hashed."""
         return hashlib.blake2b(hashed.encode(errors="replace"), key=self._secret, digest_size=16).hexdigest()
+
+    @cached_property
+    def _index_name(self) -> str:
+        return self.keyed("index")[:8]
+
+    def token_of(self, content: int) -> str:
+        """How a content is named outside. A digest would let anyone who can guess a file's bytes confirm it."""
+        return f"{self._index_name}{content:x}"
+
+    def content_of(self, token: str) -> int | None:
+        """None for another index's token."""
+        match = re.fullmatch(f"{self._index_name}([0-9a-f]{{1,15}})", token)
+        return int(match[1], 16) if match else None
 
     def with_keyed(self, own: dict[str, Any]) -> dict[str, Any]:
         """A file's own fields, as they are shown."""

@@ -10,7 +10,7 @@ from ..arguments import listed_paths
 from ..catalogue import Catalogue
 from ..disk import digest_of
 from ..errors import UsageError, require
-from .presenter import Presenter, bare_hit
+from .presenter import Presenter
 from .results import Hit
 
 
@@ -83,7 +83,7 @@ def browse(
         hits = [hit for hit in presenter.hits(ordered) if hit.id in files]
     else:
         states = [(file, presenter.is_offline(file)) for file in ordered]
-        hits = [bare_hit(file, offline) for file, offline in states if offline is not None]
+        hits = [presenter.bare_hit(file, offline) for file, offline in states if offline is not None]
     following = end if end < len(listed) else None
     cursor = ordering.cursor(ordered[-1].id, ordered[-1].path) if following and ordered and not ids else None
     return Page(presenter.with_metadata(hits), len(listed), following, cursor, edition(catalogue))

@@ -1,14 +1,13 @@
 """One indexed file: where it is now, what belongs with it, and its thumbnails."""
 
 import contextlib
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..catalogue import Catalogue, File, thumbnails
-from ..errors import UnreadableImage, UsageError, require
+from ..errors import UnreadableImage, UsageError
 from ..images import Source, Window, decode
 from ..metadata.groups import grouping_fields
 from ..plots.jpeg import to_jpeg
@@ -28,10 +27,10 @@ class Entry(Hit):
     ----------
     sequences : dict
         For its series, study, case and patient: the ids of all their images that are still there, in order.
-    digests : dict
-        By id, the `digest` of each of those.
+    contents : dict
+        By id, the `content` of each of those.
     frames : list of dict
-        For a file of several, each that is indexed: its `frame` and, in a video, its `time`.
+        For a file of several, each that is indexed: its `frame`, any `time`, and whether it is the `cover`.
 
     Examples
     --------
@@ -40,13 +39,12 @@ class Entry(Hit):
     """
 
     sequences: dict[str, list[int]] = field(default_factory=dict)
-    digests: dict[int, str] = field(default_factory=dict)
-    frames: list[dict[str, float]] = field(default_factory=list)
+    contents: dict[int, str] = field(default_factory=dict)
+    frames: list[dict[str, Any]] = field(default_factory=list)
 
 
-def locate(catalogue: Catalogue, digest: str, preferred: int | None) -> int | None:
-    require(bool(re.fullmatch("[0-9a-f]{32}", digest)), f"{digest!r} is not a hit's digest.")
-    content, presenter = catalogue.files.content_of(bytes.fromhex(digest)), Presenter(catalogue)
+def locate(catalogue: Catalogue, token: str, preferred: int | None) -> int | None:
+    content, presenter = catalogue.fields.content_of(token), Presenter(catalogue)
     files = catalogue.files.all_of_contents([content] if content else [])
     files.sort(key=lambda file: (bool(file.missing), file.id != preferred))
     present = (file for file in files if not file.missing and presenter.is_offline(file) is not None)
@@ -58,18 +56,20 @@ def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
     offline = presenter.is_offline(file)
     if offline is None:
         raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
-    metadata = catalogue.fields.metadata([id]).get(id, {})
-    entry = Entry(file.path, 0.0, metadata, id, offline, frame=frame, digest=file.digest.hex())
+    metadata, token_of = catalogue.fields.metadata([id]).get(id, {}), catalogue.fields.token_of
+    entry = Entry(file.path, 0.0, metadata, id, offline, frame=frame, content=token_of(file.content))
     for name in reversed(grouping_fields(metadata)):
         codes = catalogue.fields.column(name).codes
         others = catalogue.files.by_ids(np.flatnonzero(codes == codes[id]))
-        present = {each.id: each.digest.hex() for each in others if presenter.is_offline(each) is not None}
+        present = {
+            each.id: token_of(each.content) for each in others if presenter.is_offline(each) is not None
+        }
         entry.sequences[name] = in_order(catalogue, list(present))
-        entry.digests |= present
+        entry.contents |= present
     frames = catalogue.frames.by_number(file.content)
     times = catalogue.frames.times(np.array(list(frames.values()), int))
     for number, own in sorted(frames.items()):
-        entry.frames.append({"frame": number, "time": times[own]} if own in times else {"frame": number})
+        entry.frames.append({"frame": number, "time": times.get(own), "cover": own == file.content})
     if frame is not None and not offline:  # Pages may differ in size.
         shown = decode(bytes_of(file), SMALL_SIDE, frame).metadata
         metadata |= {side: shown[side] for side in ("width", "height")}

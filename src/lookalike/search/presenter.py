@@ -40,6 +40,9 @@ class Presenter:
             return True
         return False if stamp == file.stamp or read_file(file.path)[0].digest == file.digest else None
 
+    def bare_hit(self, file: File, offline: bool) -> Hit:
+        return Hit(file.path, 0.0, {}, file.id, offline, content=self.catalogue.fields.token_of(file.content))
+
     def _admits(self, file: File) -> bool:
         return self.allowed is None or bool(self.allowed[file.id])
 
@@ -49,7 +52,7 @@ class Presenter:
             if file.id in self._shown or not self._admits(file) or (offline := self.is_offline(file)) is None:
                 continue
             self._shown.add(file.id)
-            hit = bare_hit(file, offline)
+            hit = self.bare_hit(file, offline)
             if _is_developed(file) or may_have_a_still(file):
                 self._fold(hit, file)
             yield hit
@@ -70,7 +73,7 @@ class Presenter:
         parts = [part for part in (file, *others) if self._serves(part, still)]
         raw = self._take(part for part in parts if is_raw_name(part.path))
         clip = self._take(part for part in parts if not is_raw_name(part.path))
-        hit.path, hit.id, hit.digest = still.path, still.id, still.digest.hex()
+        hit.path, hit.id, hit.content = still.path, still.id, self.catalogue.fields.token_of(still.content)
         hit.raw, hit.clip = raw.path if raw else None, clip.path if clip else None
 
     def _serves(self, part: File, still: File) -> bool:
@@ -90,10 +93,6 @@ class Presenter:
         for hit in hits:
             hit.metadata = metadata.get(hit.id, {})
         return hits
-
-
-def bare_hit(file: File, offline: bool) -> Hit:
-    return Hit(file.path, 0.0, {}, file.id, offline, digest=file.digest.hex())
 
 
 def _is_developed(file: File) -> bool:

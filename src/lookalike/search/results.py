@@ -55,8 +55,8 @@ class Hit:
         The camera RAW file of the same shot.
     clip : str or None
         The clip of a Live Photo.
-    digest : str or None
-        A hash of the file's bytes. Unlike the id, it stays when the file is renamed and changes when it is replaced.
+    content : str or None
+        This index's name for the file's bytes. It stays when the file is renamed, and changes when it is replaced.
 
     Examples
     --------
@@ -81,7 +81,7 @@ class Hit:
     matches: list[dict[str, Any]] | None = None
     words: list[dict[str, Any]] | None = None
     clip: str | None = None
-    digest: str | None = None
+    content: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """The hit as it stands in JSON, without the attributes that are None."""

@@ -9,7 +9,7 @@ from ..catalogue import Catalogue
 from ..distances import unit
 from ..images.live_photos import shot_name
 from ..metadata.filters import Where, matching_files
-from .presenter import Presenter, bare_hit, may_have_a_still
+from .presenter import Presenter, may_have_a_still
 from .ranker import choose_ranker
 from .results import Hit
 from .spaces import EmbeddingSpace, Space
@@ -53,7 +53,7 @@ def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int,
                 # A RAW file or a clip is shown as its JPEG, which has a content of its own.
                 shown.setdefault(catalogue.files.by_ids([hit.id])[0].content, []).append(hit)
         elif (offline := presenter.is_offline(file)) is not None:  # Looking for a partner would take longer.
-            shown.setdefault(file.content, []).append(bare_hit(file, offline))
+            shown.setdefault(file.content, []).append(presenter.bare_hit(file, offline))
     return shown
 
 

@@ -1,6 +1,7 @@
-"""The HTTP API and the page: a thin front on `Index`."""
+"""The HTTP API and the page."""
 
 from .app import create_app
+from .indexer import Indexer
 from .server import Server
 
-__all__ = ["Server", "create_app"]
+__all__ = ["Indexer", "Server", "create_app"]

@@ -1,9 +1,10 @@
 """The application: its routes, its page, and how errors become replies."""
 
+import asyncio
 import logging
 import mimetypes
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from starlette.requests import ClientDisconnect
 
 from lookalike import Index, LookalikeError, ModelUnavailable, __version__
 
-from . import browsing, grouping, searching
+from . import auditing, browsing, grouping, looking_up, owners_files, owning, saving, searching
 from .guard import TOO_LARGE, Guard
+from .indexer import Indexer
 from .replies import refusal
 from .service import Service
 
@@ -29,13 +31,29 @@ class Refusal(BaseModel):
     detail: str
 
 
-def create_app(index: Index, token: str, synonyms: Path | None = None, window: str | None = None) -> FastAPI:
-    service = Service(index, synonyms, window)
+def create_app(
+    index: Index,
+    token: str,
+    synonyms: Path | None = None,
+    window: str | None = None,
+    indexer: Indexer | None = None,
+    ticket: str | None = None,
+) -> FastAPI:
+    """With an `indexer` it is the owner's app; without, it only reads."""
+    service = Service(index, synonyms, window, indexer)
+
+    def warm_up() -> None:
+        """While the browser starts, what its first requests will need."""
+        with suppress(LookalikeError):
+            service.overview()
+            index.browse(limit=1)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        warming = asyncio.create_task(service.work(warm_up))
         yield
         service.jobs.close()
+        await warming
 
     app = FastAPI(
         title="Lookalike",
@@ -48,8 +66,10 @@ def create_app(index: Index, token: str, synonyms: Path | None = None, window: s
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    for routes in (searching, browsing, grouping):
+    for routes in (searching, browsing, grouping, looking_up, auditing, saving):
         app.include_router(routes.router, prefix="/api")
+    for routes in (owning, owners_files) if indexer else ():
+        app.include_router(routes.router)
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
@@ -57,7 +77,7 @@ def create_app(index: Index, token: str, synonyms: Path | None = None, window: s
 
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which no module loads from.
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, ticket=ticket, has_owner=bool(indexer))
     for kind in (LookalikeError, HTTPException, RequestValidationError, ValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _fail)

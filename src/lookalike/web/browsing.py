@@ -1,22 +1,23 @@
 """The collection, its images and its fields, and uploads that are kept."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import xxhash
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from pydantic import Field
 
-from lookalike import Entry, Hit, UnreadableImage, UsageError
+from lookalike import Entry, Hit, Results, UnreadableImage, UsageError
 
-from .options import MAX_ID, MAX_RESULTS, Id, Options, Text, Where
-from .replies import Json
-from .service import Overview, Served
+from .options import INDEXED, MAX_ID, MAX_RESULTS, Format, Id, Options, Synonyms, Text, Where
+from .overview import Overview
+from .replies import Json, spreadsheet
+from .service import Served
 from .uploads import PICTURE_BODY, picture_in
 
 router = APIRouter(tags=["browse"])
 
-ImageId = Annotated[int, Path(ge=1, le=MAX_ID)]
+ImageId = Annotated[str, Path(pattern=f"^{INDEXED}$", description="An id, or ID-CONTENT.")]
 FrameNumber = Annotated[int | None, Query(ge=0, le=MAX_ID, description="By default the cover.")]
 WindowName = Annotated[
     Text | None, Query(description="For scans: lung, bone, brain, soft tissue, or CENTRE,WIDTH.")
@@ -24,16 +25,25 @@ WindowName = Annotated[
 _JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 
 
-class PageOptions(Options):
+class InForce(Options):
     where: Where = Field([])
+    text: Text | None = Field(None, description="Only the images that a search by these words can list.")
+    synonyms: Synonyms = Field([])
+
+
+class PageOptions(InForce):
     id: list[Id] = Field([], max_length=MAX_RESULTS, description="Only these images, in this order.")
+    order: Literal["path", "date"] = "path"
+    after: str | None = Field(None, description="From the page before. It holds while the index changes.")
     offset: int = Field(0, ge=0, le=MAX_ID)
     limit: int = Field(100, ge=0, le=MAX_RESULTS)
+    format: Format = Field("json", description="CSV has no limit.")
 
 
-class ValueOptions(Options):
+class ValueOptions(InForce):
     field: Text
     containing: Text = ""
+    as_filters: bool = Field(False, description="Count what adding the filter FIELD=VALUE would add.")
     limit: int = Field(50, ge=1, le=MAX_RESULTS)
 
 
@@ -43,6 +53,7 @@ class Images:
     total: int
     next: int | None = None
     """The offset of the next page."""
+    after: str | None = None
 
 
 @dataclass
@@ -65,18 +76,24 @@ async def info(service: Served) -> Response:
 
 @router.get("/images", response_model=Images)
 async def images(service: Served, options: Annotated[PageOptions, Query()]) -> Response:
-    """A page of the collection, in the order of the paths."""
+    """A page of the collection, by path or by date."""
+    asked = options.model_dump(exclude={"id", "format"})
+    asked["synonyms"] = options.synonyms or service.synonyms
+    if options.format == "csv":
+        asked["limit"] = MAX_ID
     page = await service.ask(
-        service.index.browse, ids=options.id or None, **options.model_dump(exclude={"id"})
+        lambda: service.index.browse(ids=service.ids_of(options.id) if options.id else None, **asked)
     )
-    return Json(Images(page, page.total, page.next))
+    if options.format == "csv":
+        return spreadsheet("images", await service.work(Results(page).as_csv))
+    return Json(Images(page, page.total, page.next, page.after))
 
 
 @router.get("/images/{id}", response_model=Entry)
 async def image(service: Served, id: ImageId, frame: FrameNumber = None) -> Response:
-    """One image, with the ids of all the images of its series, case and study."""
+    """One image, with its frames and the ids of all the images of its series, case and study."""
     try:
-        return Json(await service.ask(service.index.image, id, frame=frame))
+        return Json(await service.ask(lambda: service.index.image(service.id_of(id), frame=frame)))
     except (UsageError, UnreadableImage) as error:
         raise HTTPException(404, str(error)) from None
 
@@ -87,13 +104,18 @@ async def thumbnail(
     request: Request,
     id: ImageId,
     large: bool = False,
+    full: bool = False,
     frame: FrameNumber = None,
     window: WindowName = None,
 ) -> Response:
-    """A JPEG of at most 400 pixels a side or, if large, 2,000."""
+    """A JPEG of at most 400 pixels a side; if large, 2,000; if full, 8,000."""
     window = service.window_or(window)
     try:
-        picture = await service.draw(service.index.thumbnail, id, large=large, frame=frame, window=window)
+        picture = await service.draw(
+            lambda: service.index.thumbnail(
+                service.id_of(id), large=large, full=full, frame=frame, window=window
+            )
+        )
     except (UsageError, UnreadableImage) as error:
         raise HTTPException(404, str(error)) from None
     # An id outlives a change to its file, so the browser must ask again each time.
@@ -106,8 +128,17 @@ async def thumbnail(
 @router.get("/values", response_model=list[Count])
 async def values(service: Served, options: Annotated[ValueOptions, Query()]) -> Response:
     """The commonest values of a field."""
-    counts = await service.ask(service.index.values, **options.model_dump())
+    asked = options.model_dump() | {"synonyms": options.synonyms or service.synonyms}
+    counts = await service.ask(service.index.values, **asked)
     return Json([Count(*each) for each in counts.items()])
+
+
+@router.post("/thumbnail", openapi_extra={"requestBody": {"content": PICTURE_BODY}}, **_JPEG)
+async def thumbnail_of_body(service: Served, request: Request) -> Response:
+    """The picture in the body as a small JPEG. Nothing is kept."""
+    return Response(
+        await service.draw(service.index.thumbnail, await picture_in(request)), media_type="image/jpeg"
+    )
 
 
 @router.post("/uploads", response_model=Upload, openapi_extra={"requestBody": {"content": PICTURE_BODY}})
@@ -115,7 +146,7 @@ async def add_upload(service: Served, request: Request) -> Response:
     """Keep the picture in the body for a while, so that searches can name it by its id."""
     data = await picture_in(request)
     metadata = await service.ask(service.index.metadata, data)
-    return Json(Upload(service.uploads.add(data), metadata))
+    return Json(Upload(service.uploads.keep(data), metadata))
 
 
 @router.get("/uploads/{id}", response_model=Upload)

@@ -1,7 +1,6 @@
 """Duplicates and clusters, which take long enough to be jobs."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,37 +8,31 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
-from lookalike import Cluster, Clustering, Progress
+from lookalike import Cluster, Clustering, Hit, Progress
 
-from .jobs import Job, Status
-from .options import MAX_ID, Format, Method, Options, Where
+from .options import MAX_ID, Format, Id, Method, Where
 from .replies import Json, spreadsheet
-from .service import Served, Service
+from .running import RUNNING, JobOptions, job_for
+from .service import Served
 
-router = APIRouter(tags=["groups"], responses={202: {"model": Status, "description": "Still running."}})
+router = APIRouter(tags=["groups"], responses=RUNNING)
 
 
-class JobOptions(Options):
+class GroupOptions(JobOptions):
     method: Method = None
     where: Where = Field([])
-    wait: float | None = Field(None, ge=0, description="Seconds before answering 202; by default no limit.")
-    offset: int = Field(0, ge=0, le=MAX_ID)
-    limit: int = Field(MAX_ID, ge=1, le=MAX_ID, description="Of groups, or of each cluster's members.")
-
-    @property
-    def page(self) -> slice:
-        return slice(self.offset, self.offset + self.limit)
 
 
-class DuplicateOptions(JobOptions):
+class DuplicateOptions(GroupOptions):
     similar: bool = Field(False, description="Bursts and retakes, in place of copies.")
     format: Format = "json"
 
 
-class ClusterOptions(JobOptions):
+class ClusterOptions(GroupOptions):
     clusters: int | None = Field(None, ge=1, le=MAX_ID)
     algorithm: Literal["kmeans", "agglomerative", "divisive"] | None = None
     cluster: int | None = Field(None, ge=1, description="List only the cluster of this number.")
+    containing: Id | None = Field(None, description="List only the cluster of this image.")
     format: Literal["json", "csv", "dendrogram"] = "json"
 
 
@@ -53,6 +46,8 @@ class Duplicates:
     unchecked: int
     """Files that are offline, unreadable or changed since they were indexed."""
     notes: list[str]
+    run: str
+    images: list[Hit] | None
 
 
 @dataclass
@@ -61,12 +56,8 @@ class Clusters:
     algorithm: str
     clusters: list[Cluster]
     notes: list[str]
-
-
-async def _job(service: Service, options: JobOptions, work: Callable[[Progress], Any], *key: object) -> Job:
-    await service.check_method(options.method)
-    edition = await service.ask(service.edition)
-    return service.jobs.get((*key, options.method, *options.where), edition, work)
+    run: str
+    images: list[Hit] | None
 
 
 @router.get("/duplicates", response_model=Duplicates)
@@ -78,14 +69,21 @@ async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query
             **options.model_dump(include={"similar", "method", "where"}), progress=progress
         )
 
-    job = await _job(service, options, work, "duplicates", options.similar)
+    await service.check_method(options.method)
+    job = await job_for(service, options, work, "duplicates", options.similar, options.method, *options.where)
     if (groups := await job.result(options.wait)) is None:
         return Json(job.status, 202)
     if options.format == "csv":
         return spreadsheet("duplicates", groups.as_csv())
     spare = [copy.bytes for group in groups for copy in group.copies if copy.spare]
     listed = [group.as_dict() for group in groups[options.page]]
-    return Json(Duplicates(listed, len(groups), len(spare), sum(spare), groups.unchecked, groups.notes))
+    ids = [copy.id for group in groups[options.page] for copy in group.copies]
+    images = await service.ask(service.hits, ids) if options.images else None
+    return Json(
+        Duplicates(
+            listed, len(groups), len(spare), sum(spare), groups.unchecked, groups.notes, job.name, images
+        )
+    )
 
 
 @router.get("/clusters", response_model=Clusters)
@@ -98,21 +96,27 @@ async def clusters(service: Served, options: Annotated[ClusterOptions, Query()])
             **options.model_dump(include={"clusters", "algorithm", "method", "where"})
         )
 
-    job = await _job(service, options, work, "clusters", options.clusters, options.algorithm)
+    await service.check_method(options.method)
+    key = options.clusters, options.algorithm, options.method, *options.where
+    job = await job_for(service, options, work, "clusters", *key)
     if (found := await job.result(options.wait)) is None:
         return Json(job.status, 202)
     if options.format == "csv":
         return spreadsheet("clusters", await service.ask(found.as_csv))
     if options.format == "dendrogram":
         return Response(await service.draw(_dendrogram, found), media_type="image/png")
-    listed = [
-        replace(each, members=each.members[options.page])
-        for each in found
-        if options.cluster in (None, each.number)
-    ]
+    listed = [each for each in found if options.cluster in (None, each.number)]
     if not listed:
         raise HTTPException(404, f"There is no cluster {options.cluster}; the last is {len(found)}.")
-    return Json(Clusters(found.method, found.algorithm, listed, found.notes))
+    if options.containing:
+        id = await service.ask(service.id_of, options.containing)
+        listed = [each for each in listed if any(member.id == id for member in each.members)]
+        if not listed:
+            raise HTTPException(404, "The picture that stood for this cluster is gone, or in none now.")
+    listed = [replace(each, members=each.members[options.page]) for each in listed]
+    ids = [member.id for each in listed for member in each.members]
+    images = await service.ask(service.hits, ids) if options.images else None
+    return Json(Clusters(found.method, found.algorithm, listed, found.notes, job.name, images))
 
 
 def _dendrogram(found: Clustering) -> bytes:

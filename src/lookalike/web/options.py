@@ -1,8 +1,11 @@
 """The parameters of requests, with their bounds. One that is not known is refused, never ignored."""
 
+import os
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from lookalike import UsageError
 
 MAX_RESULTS = 1000
 MAX_ID = 2**53
@@ -14,10 +17,17 @@ def _without_nul(text: str) -> str:
     return text
 
 
-Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+INDEXED = "([0-9]{1,16})(?:-([0-9a-f]{9,23}))?"
+"""An id. With the hit's `content` after it, it follows that picture through renames, and never means another."""
+Id = Annotated[str, Field(pattern=f"^{INDEXED}$")]
+PathText = Annotated[str, AfterValidator(_without_nul)]
+"""It has no bound, as one would refuse the names that are not UTF-8."""
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_without_nul)]
 Where = Annotated[list[Text], Field(max_length=50, description="Such as modality=CT or date>=2024-03.")]
 Method = Annotated[Text | None, Field(description="By default the best that the index holds.")]
+Synonyms = Annotated[
+    list[Text], Field(max_length=200, description="Terms that mean the same, such as heron,egret.")
+]
 Format = Literal["json", "csv"]
 
 
@@ -26,5 +36,14 @@ class Options(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_token(cls, given: dict[str, object]) -> dict[str, object]:
+    def _without_token(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
         return {name: value for name, value in given.items() if name != "token"}
+
+
+def whole_path(path: str) -> str:
+    """The server's working folder means nothing to someone who looks at the page."""
+    if not os.path.isabs(whole := os.path.expanduser(path)):
+        raise UsageError(f"Give the whole path, unlike {path!r}.")
+    return os.path.normpath(whole)

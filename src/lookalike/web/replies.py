@@ -20,6 +20,11 @@ def refusal(status: int, cause: str) -> Json:
     return Json({"detail": cause}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
+def attachment(name: str, content: bytes, kind: str) -> Response:
+    return Response(
+        content, headers={"Content-Disposition": f'attachment; filename="lookalike-{name}"'}, media_type=kind
+    )
+
+
 def spreadsheet(name: str, csv: bytes) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="lookalike-{name}.csv"'}
-    return Response(csv, headers=headers, media_type="text/csv")
+    return attachment(f"{name}.csv", csv, "text/csv")

@@ -4,17 +4,18 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, get_origin
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import Field, field_validator
 from starlette.datastructures import UploadFile
 
 import lookalike
-from lookalike import Frame, Hit, UsageError
+from lookalike import Frame, Hit, Results, UsageError
 
-from .options import MAX_RESULTS, Format, Method, Options, Text, Where
+from .jobs import run_name
+from .options import MAX_RESULTS, Format, Method, Options, Synonyms, Text, Where
 from .replies import Json, spreadsheet
-from .service import Served, Service
-from .uploads import FILE_SCHEMA, NAME, PICTURE_BODY, picture_in
+from .service import Picture, Served, Service
+from .uploads import FILE_SCHEMA, PICTURE_BODY, picture_in
 
 router = APIRouter(tags=["search"])
 
@@ -33,9 +34,7 @@ class SearchOptions(Options):
     colour: Examples = Field(
         [], description="Colours to find, such as red or 1e90ff:30, for 30% of the picture."
     )
-    synonyms: list[Text] = Field(
-        [], max_length=200, description="Terms that mean the same, such as heron,egret."
-    )
+    synonyms: Synonyms = Field([])
     k: int = Field(10, ge=1, le=MAX_RESULTS)
     method: Method = None
     distance: Text | None = None
@@ -63,6 +62,8 @@ class Found:
     method: str
     notes: list[str]
     hits: list[Hit]
+    run: str
+    """For a while, /api/runs has these very hits as CSV."""
 
 
 @router.get("/search", response_model=Found)
@@ -100,23 +101,35 @@ async def search_by_upload(
 
 async def _answer(service: Service, options: SearchOptions, sent: dict[str, list[bytes]]) -> Response:
     await service.check_method(options.method)
-    query = lookalike.Query(
-        [*sent.get("image", []), *(_example(service, name) for name in options.image)],
-        unlike=[*sent.get("unlike", []), *(_example(service, name) for name in options.unlike)],
-        region=tuple(map(int, options.region.split(","))) if options.region else None,
-        synonyms=options.synonyms or service.synonyms,  # A list, never a `str`, which would name a file.
-        **options.model_dump(exclude={"image", "unlike", "region", "synonyms", "format"}),
-    )
-    results = await service.ask(service.index.search, query)
+    results = await service.ask(_search, service, options, sent)
     if options.format == "csv":
         return spreadsheet("results", results.as_csv())
-    return Json(Found(results.method, list(map(service.discreet, results.notes)), results))
+    run = service.searches.add(run_name("results"), Results(results), len(results))
+    return Json(Found(results.method, list(map(service.discreet, results.notes)), results, run))
 
 
-def _example(service: Service, name: str) -> int | bytes | Frame:
-    """Never a `str`, which `Index` would take for a path on the server."""
-    if not (match := re.fullmatch(f"(?:({NAME})|([0-9]{{1,18}}))(?::([0-9]{{1,9}}))?", name)):
-        raise UsageError(f"{name!r} is not the id of an image or an upload; to use a file, send its bytes.")
-    upload, id, frame = match.groups()
-    image = service.uploads.get(upload) if upload else int(id)
-    return image if frame is None else Frame(image, int(frame))
+def _search(service: Service, options: SearchOptions, sent: dict[str, list[bytes]]) -> Results:
+    """An example that has left the index is left out, and with it what cannot do without it."""
+    liked, unliked = (list(map(service.picture, names)) for names in (options.image, options.unlike))
+    images = [*sent.get("image", []), *map(_example, filter(None, liked))]
+    asked = options.model_dump(exclude={"image", "unlike", "region", "synonyms", "format"})
+    asked["unlike"] = [*sent.get("unlike", []), *map(_example, filter(None, unliked))]
+    if options.region and (sent.get("image") or liked[:1] != [None]):
+        asked["region"] = tuple(map(int, options.region.split(",")))
+    if liked and not images:
+        if not (options.text or options.colour):
+            raise HTTPException(
+                404, "The query has left the index, or that was made anew; choose a picture again."
+            )
+        asked |= {"unlike": [], "any_orientation": False, "exclude_same": None}
+    # Synonyms are a list, never a `str`, which would name a file.
+    results = service.index.search(
+        lookalike.Query(images, synonyms=options.synonyms or service.synonyms, **asked)
+    )
+    if lost := [*liked, *unliked].count(None):
+        results.notes.append(f"Examples that have left the index, and are left out: {lost}.")
+    return results
+
+
+def _example(picture: Picture) -> int | bytes | Frame:
+    return picture.image if picture.frame is None else Frame(picture.image, picture.frame)

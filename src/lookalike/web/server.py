@@ -12,25 +12,30 @@ import uvicorn
 from lookalike import Index, LookalikeError
 
 from .app import create_app
+from .indexer import Indexer
 
-HOST = "127.0.0.1"
+HOST, USUAL_PORT = "127.0.0.1", 8765
 
 
 class Server(uvicorn.Server):
-    """Calls `announce` with its address, token included, once it accepts connections."""
+    """Calls `announce` with its address, token included, once it accepts connections.
+
+    With an `indexer` it is the owner's app.
+    """
 
     def __init__(
         self,
         index: Index,
-        port: int,
+        port: int | None,
         announce: Callable[[str], None],
         synonyms: Path | None = None,
         window: str | None = None,
+        indexer: Indexer | None = None,
     ) -> None:
-        token = secrets.token_urlsafe(24)
+        token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
         super().__init__(
             uvicorn.Config(
-                create_app(index, token, synonyms, window),
+                create_app(index, token, synonyms, window, indexer, ticket),
                 log_level="critical",
                 access_log=False,  # It would record the token.
                 ws="none",
@@ -40,8 +45,10 @@ class Server(uvicorn.Server):
                 timeout_graceful_shutdown=1,
             )
         )
-        self._socket, self._announce = _bound(port), announce
-        self.address = f"http://{HOST}:{self._socket.getsockname()[1]}/?token={token}"
+        self._socket, self._announce = _usual_or_free() if port is None else _bound(port), announce
+        page = f"http://{HOST}:{self._socket.getsockname()[1]}/"
+        self.address = f"{page}?token={token}"
+        self.one_time_address = f"{page}?ticket={ticket}"
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -50,6 +57,13 @@ class Server(uvicorn.Server):
     def run_until_stopped(self) -> None:
         with self._socket, contextlib.suppress(KeyboardInterrupt):
             self.run([self._socket])
+
+
+def _usual_or_free() -> socket.socket:
+    try:
+        return _bound(USUAL_PORT)
+    except LookalikeError:
+        return _bound(0)
 
 
 def _bound(port: int) -> socket.socket:

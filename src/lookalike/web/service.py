@@ -4,53 +4,52 @@ import functools
 import os
 import re
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
-from lookalike import Index, Query, UsageError
+from lookalike import Hit, Index, NoIndex, Query, Results, UsageError
 
-from .guard import MAX_BODY_BYTES
-from .jobs import Jobs
-from .uploads import Uploads
+from .indexer import Indexer
+from .jobs import GONE, Jobs, Status
+from .options import INDEXED
+from .overview import Overview, overview_of
+from .recent import Recent
+from .uploads import NAME, Uploads
 
 Value = TypeVar("Value")
+LEFT = "That picture is no longer in the index."
+_MAX_SEARCHES, _MAX_HITS = 100, 20_000
+_MAX_TASKS = 16
 
 
-@dataclass
-class Overview:
-    images: int
-    edition: str
-    """Differs after any change to the index."""
-    methods: list[str]
-    """The held methods, the default with a check of keypoints, then their parts."""
-    default_method: str | None
-    fields: list[str]
-    text: bool
-    folders: list[dict[str, Any]]
-    max_upload_bytes: int = MAX_BODY_BYTES
+class Picture(NamedTuple):
+    image: int | bytes
+    """Never a `str`, which `Index` would take for a path on the server."""
+    frame: int | None
 
 
 class Service:
-    def __init__(self, index: Index, synonyms: Path | None, window: str | None) -> None:
+    def __init__(
+        self, index: Index, synonyms: Path | None, window: str | None, indexer: Indexer | None
+    ) -> None:
         self._window = window
         self.synonyms = synonyms
         """The file that serves a search that brings no synonyms of its own."""
         self.index, self.uploads, self.jobs = index, Uploads(), Jobs()
-        self._overview: Overview | None = None
-        # Two queues, so that a screenful of new thumbnails never holds up a search.
+        self.searches = Recent[Results](GONE, _MAX_SEARCHES, _MAX_HITS)
+        self.indexer = indexer
+        """Only the owner's app has one."""
+        self.task: Status | None = None
+        self._overview = Overview()
+        # Separate queues, so that neither a screenful of new thumbnails nor a long task holds up a search.
         threads = min(8, max(2, os.cpu_count() or 1))
-        self._asking, self._drawing = CapacityLimiter(threads), CapacityLimiter(threads)
-
-    async def ask(self, call: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
-        return await to_thread.run_sync(functools.partial(call, *arguments, **options), limiter=self._asking)
-
-    async def draw(self, call: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
-        return await to_thread.run_sync(functools.partial(call, *arguments, **options), limiter=self._drawing)
+        self.ask, self.draw = _Queue(threads), _Queue(threads)
+        self.work, self.change = _Queue(_MAX_TASKS), _Queue(1)
 
     def window_or(self, asked: str | None) -> str | None:
         """The window for a picture; raises `UsageError` if the one asked for is none."""
@@ -59,41 +58,64 @@ class Service:
 
     def discreet(self, message: str) -> str:
         """Advice names the index's folder, which is for the server's own terminal to show."""
-        return message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
-
-    def edition(self) -> str:
-        return self.index.browse(ids=[]).edition
+        message = message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
+        return message.replace(f"no index at {self.index.folder};", "no index;")
 
     def overview(self) -> Overview:
-        edition = self.edition()
-        if not self._overview or self._overview.edition != edition:
-            info = self.index.info()
-            held = [method["name"] for method in info["methods"]]
-            checked = (
-                [f"{info['default_method']} > keypoints"]
-                if held and "keypoints" not in info["default_method"]
-                else []
-            )
-            self._overview = Overview(
-                info["images"],
-                edition,
-                list(
-                    dict.fromkeys(
-                        [*held, *checked, *(part for each in info["methods"] for part in each["descriptors"])]
-                    )
-                ),
-                info["default_method"],
-                [*info["fields"], "folder"],
-                info["text"],
-                info["folders"],
-            )
-        return self._overview
+        try:
+            if (edition := self.index.edition()) != self._overview.edition:
+                self._overview = overview_of(self.index, edition)
+        except NoIndex:
+            self._overview = Overview()
+        activity = replace(self.indexer.activity, task=self.task) if self.indexer else None
+        return replace(self._overview, activity=activity)
 
     async def check_method(self, method: str | None) -> None:
         """`Index` refuses descriptors that it lacks, but would fit and store any new embedding of the rest."""
         embeds = method and re.search(r"embed\s*\(", method, re.IGNORECASE)
         if embeds and method not in (await self.ask(self.overview)).methods:
             raise UsageError("The server builds no new embedding; add it with `lookalike index --method`.")
+
+    def picture(self, name: str) -> Picture | None:
+        """What a request means by `name`; None if it names a content that the index no longer holds."""
+        if not (match := re.fullmatch(f"(?:({NAME})|{INDEXED})(?::([0-9]{{1,9}}))?", name)):
+            raise UsageError(
+                f"{name!r} is not the id of an image or an upload; to use a file, send its bytes."
+            )
+        upload, id, content, frame = match.groups()
+        image = (
+            self.uploads.get(upload)
+            if upload
+            else self.index.locate(content, int(id))
+            if content
+            else int(id)
+        )
+        return None if image is None else Picture(image, int(frame) if frame else None)
+
+    def id_of(self, name: str) -> int:
+        picture = self.picture(name)
+        if not picture or isinstance(picture.image, bytes):
+            raise HTTPException(404, LEFT)
+        return picture.image
+
+    def ids_of(self, names: Iterable[str]) -> list[int]:
+        """Less those that have left the index."""
+        return [each.image for each in map(self.picture, names) if each and isinstance(each.image, int)]
+
+    def hits(self, ids: Iterable[int] = (), paths: Iterable[str] = ()) -> list[Hit]:
+        """Those that are still there."""
+        ids, paths = list(dict.fromkeys(ids)), list(dict.fromkeys(paths))
+        return self.index.browse(ids=ids, paths=paths, limit=len(ids) + len(paths))
+
+
+class _Queue:
+    """Runs calls on at most so many threads."""
+
+    def __init__(self, threads: int) -> None:
+        self._limiter = CapacityLimiter(threads)
+
+    async def __call__(self, call: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
+        return await to_thread.run_sync(functools.partial(call, *arguments, **options), limiter=self._limiter)
 
 
 async def _service(request: Request) -> Service:

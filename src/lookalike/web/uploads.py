@@ -1,4 +1,4 @@
-"""Uploaded pictures, kept in memory only, so that Back and Reload can repeat a search."""
+"""Uploaded pictures, kept so that Back and Reload can repeat a search."""
 
 import hashlib
 
@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from .guard import MAX_BODY_BYTES
+from .recent import Recent
 
 MAX_KEPT = 100
 MAX_KEPT_BYTES = 2 * MAX_BODY_BYTES
@@ -21,22 +22,10 @@ async def picture_in(request: Request) -> bytes:
     return await request.body()
 
 
-class Uploads:
-    """The least recently used go first. Only the event loop's thread touches it."""
-
+class Uploads(Recent[bytes]):
     def __init__(self) -> None:
-        self._kept: dict[str, bytes] = {}
+        absence = "The server no longer holds that upload; add the picture again."
+        super().__init__(absence, MAX_KEPT, MAX_KEPT_BYTES)
 
-    def add(self, data: bytes) -> str:
-        name = "u" + hashlib.sha256(data).hexdigest()[:16]
-        self._kept.pop(name, None)
-        self._kept[name] = data
-        while len(self._kept) > MAX_KEPT or sum(map(len, self._kept.values())) > MAX_KEPT_BYTES:
-            del self._kept[next(iter(self._kept))]
-        return name
-
-    def get(self, name: str) -> bytes:
-        if name not in self._kept:
-            raise HTTPException(404, "The server no longer holds that upload; add the picture again.")
-        self._kept[name] = self._kept.pop(name)
-        return self._kept[name]
+    def keep(self, data: bytes) -> str:
+        return self.add("u" + hashlib.sha256(data).hexdigest()[:16], data, len(data))

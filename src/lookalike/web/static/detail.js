@@ -1,108 +1,156 @@
 // One image, large: its metadata, why it matched, and the other images of its series or case.
 
-import { ask, frameOf, keyOf, pathOf, thumbnail } from "./api.js";
+import { ask, fileOf, frameOf, isOwner, keyOf, pathOf, tell } from "./api.js";
 import { fill, find, h, isPlainKey, keepingFocus } from "./dom.js";
-import { baseName, fieldLabel, folderOf } from "./format.js";
-import { focusTile, hitOf, openDetails, openedTile, picture, tileOf, tilesIn } from "./grid.js";
+import { baseName, fieldLabel, folderOf, isHash } from "./format.js";
+import { column, focusTile, hitOf, openDetails, openedTile, tileOf, tileStop, tilesIn } from "./grid.js";
 import { icon, iconButton } from "./icons.js";
-import { notice } from "./notices.js";
-import { outline } from "./region.js";
-import { addFilter, go, link, markOf, read, searchWith, toggleMark } from "./state.js";
+import { button, notice } from "./notices.js";
+import { copyPaths } from "./saving.js";
+import { isSelected, toggleSelected } from "./selection.js";
+import {
+  addFilter,
+  go,
+  leaveOverlay,
+  link,
+  markOf,
+  marksFor,
+  read,
+  searchWith,
+  toggleMark,
+} from "./state.js";
+import { drawViewer, neighbourOf, slideBy, stopSliding, viewer } from "./viewer.js";
 
-const STRIP = 7;
+// What a file says of itself comes after what people said of it.
+const TECHNICAL =
+  `format frames duration instance plane contrast image_type slice_thickness kvp field_strength
+  repetition_time echo_time flip_angle`.split(/\s+/);
 const dialog = find("#detail");
-const show = (id) => id && go({ open: id }, { replace: true });
+const facts = h("div.facts");
 const close = () => dialog.close();
-let anchor; // the tile that the arrows step from
-let leading; // the field whose sequence [ and ] step through
+let anchorKey; // of the tile that the arrows step from
+let anchorSide = "";
+let latest;
 
-export async function drawDetail(id) {
-  if (!id) return dialog.close();
+fill(dialog, iconButton("close", "Close (Esc)", close), viewer, facts);
+
+function anchorTile() {
   const opened = openedTile();
-  const own = opened?.isConnected && opened.dataset.id === id ? opened : tileOf(id);
-  anchor = opened?.isConnected ? opened : own;
-  const content = await ask(pathOf(id), { frame: frameOf(id) }).then(
-    (entry) => layout(entry, own && hitOf(own)),
-    (error) => notice("alert", "This image cannot be shown", error.message),
+  return opened?.isConnected && opened.dataset.key === anchorKey
+    ? opened
+    : tileOf(anchorKey, column(anchorSide));
+}
+
+export async function drawDetail(key) {
+  const request = (latest = key && ask(pathOf(key), { frame: frameOf(key) }));
+  if (!key) return dialog.close();
+  const [entry, error] = await request.then(
+    (reply) => [reply],
+    (failed) => [null, failed],
   );
-  if (read().open !== id) return;
-  keepingFocus(dialog, () =>
-    fill(dialog, iconButton("close", "Close (Esc)", close, { name: "close" }), content),
+  if (request !== latest || read().open !== key) return;
+  const { side } = read();
+  const neighbour = error?.status === 404 && dialog.open && neighbourOf(key);
+  if (neighbour) return go({ open: neighbour, side }, { replace: true });
+
+  const own = tileOf(key, column(side));
+  if (!dialog.open || openedTile()?.dataset.key === key) [anchorKey, anchorSide] = [key, side];
+  const hit = own && hitOf(key === anchorKey ? anchorTile() : own);
+  viewer.hidden = !entry;
+  if (entry) drawViewer(entry, hit, arrows());
+  keepingFocus(facts, () =>
+    fill(facts, entry ? layout(entry, hit) : notice("alert", "This image cannot be shown", error.message)),
   );
   if (!dialog.open) dialog.showModal();
   if (!find(":focus", dialog)) find("button", dialog).focus();
 }
 
+function arrows() {
+  const anchor = anchorTile();
+  const tiles = anchor ? tilesIn(anchor.closest("section")) : [];
+  const arrow = (side, label, step) => {
+    const target = tiles[tiles.indexOf(anchor) + step];
+    function onclick() {
+      stopSliding();
+      openDetails(target, { replace: true });
+    }
+    return iconButton(side, label, onclick, { disabled: !target });
+  };
+  return anchor && [arrow("left", "Previous (←)", -1), arrow("right", "Next (→)", 1)];
+}
+
 function layout(entry, hit) {
   const { width, height, ...fields } = entry.metadata;
-  const frame = h(
-    "div.frame",
-    { "--ratio": width / height, "--preview": `url("${thumbnail(keyOf(entry))}")` },
-    picture(keyOf(entry), baseName(entry.path), true),
-    hit?.region && outline(h("div.region"), hit.region, entry.metadata),
-  );
   const remarks = [
     `${width} × ${height} pixels`,
     entry.frame != null && `frame ${entry.frame}`,
     entry.offline && "offline",
   ];
-  const tiles = anchor ? tilesIn(anchor.closest("section")) : [];
-  const arrow = (side, label, step) => {
-    const target = tiles[tiles.indexOf(anchor) + step];
-    return (
-      anchor &&
-      iconButton(side, label, () => openDetails(target, { replace: true }), { name: side, disabled: !target })
-    );
-  };
+  const lateness = ([name, value]) => (isHash(value) ? 2 : Number(TECHNICAL.includes(name)));
+  const ordered = Object.entries({ ...fields, folder: folderOf(entry.path) }).sort(
+    (a, b) => lateness(a) - lateness(b),
+  );
   return [
+    h("h2", {}, baseName(entry.path)),
+    h("p.hint", {}, remarks.filter(Boolean).join(" · ")),
+    actions(entry),
+    hit?.rank && why(hit),
+    h("h3", {}, "Metadata"),
     h(
-      "div.viewer",
+      "dl",
       {},
-      h("div.stage", {}, frame, arrow("left", "Previous (←)", -1), arrow("right", "Next (→)", 1)),
-      sequence(entry),
-    ),
-    h(
-      "div.facts",
-      {},
-      h("h2", {}, baseName(entry.path)),
-      h("p.hint", {}, remarks.filter(Boolean).join(" · ")),
-      actions(keyOf(entry)),
-      hit?.rank && why(hit),
-      h("h3", {}, "Metadata"),
-      h(
-        "dl",
-        {},
-        Object.entries(fields).map(([name, value]) => fact(name, value)),
-        fact("folder", folderOf(entry.path)),
-        hit?.raw && [h("dt", {}, "RAW file"), h("dd", {}, baseName(hit.raw))],
-      ),
+      ordered.map(([name, value]) => fact(name, value)),
+      hit?.raw && [h("dt", {}, "RAW file"), h("dd", {}, baseName(hit.raw))],
     ),
   ];
 }
 
-function actions(id) {
-  const { image, view } = read();
-  const mark = (name, label) =>
+function actions(entry) {
+  const key = keyOf(entry);
+  const mark = (name) =>
     h(
       `button.button.${name}`,
-      { type: "button", "aria-pressed": String(markOf(id) === name), onclick: () => toggleMark(id, name) },
+      {
+        type: "button",
+        name,
+        "aria-pressed": String(markOf(key) === name),
+        onclick: () => toggleMark(key, name),
+      },
       icon(name),
-      label,
+      fieldLabel(name),
     );
-  const similar = h("a.button.primary", { href: link(searchWith([id])) }, icon("search"), "Find similar");
-  return h("div.row", {}, similar, !view && [mark("good", "Good"), image.length > 0 && mark("bad", "Bad")]);
+  function select({ currentTarget }) {
+    toggleSelected(key);
+    currentTarget.ariaPressed = isSelected(key);
+  }
+  const similar = { href: link(searchWith([key])), name: "similar" };
+  return [
+    h("div.row", {}, h("a.button.primary", similar, icon("search"), "Find similar"), marksFor(key).map(mark)),
+    h(
+      "div.row",
+      {},
+      button("Select", select, { picture: "check", "aria-pressed": String(isSelected(key)) }),
+      button("Copy path", () => copyPaths([entry.path]), { picture: "copy" }),
+      isOwner() &&
+        button("Show in folder", () => tell("show", { image: fileOf(key) }), { picture: "folder" }),
+    ),
+  ];
 }
 
-/** A short value is also a filter; a long one stays plain, so that it is easy to read and copy. */
+/** The value is plain text, to read and to copy. A short one has a button that filters by it. */
 function fact(name, value) {
   const text = String(value);
-  const filter = {
-    type: "button",
-    title: `Filter by this ${name}`,
-    onclick: () => addFilter(`${name}=${text}`),
-  };
-  const isFilter = name === "folder" || text.length <= 32;
-  return [h("dt", {}, fieldLabel(name)), h("dd", {}, isFilter ? h("button.text", filter, text) : text)];
+  const label = `Only images with this ${fieldLabel(name).toLowerCase()}`;
+  const filter = iconButton("filter", label, () => addFilter(`${name}=${text}`), { name: `filter:${name}` });
+  return [
+    h("dt", {}, fieldLabel(name)),
+    h(
+      "dd",
+      {},
+      h("span", {}, isHash(text) ? "hidden" : text),
+      (name === "folder" || text.length <= 60) && filter,
+    ),
+  ];
 }
 
 function why(hit) {
@@ -126,74 +174,29 @@ function why(hit) {
   ];
 }
 
-function lead(name) {
-  leading = name;
-  drawDetail(read().open);
-}
-
-function sequence(entry) {
-  const names = Object.keys(entry.sequences).filter((name) => entry.sequences[name].length > 1);
-  if (!names.length) return null;
-  if (!names.includes(leading)) leading = names[0];
-  const ids = entry.sequences[leading];
-  const place = ids.indexOf(entry.id);
-  const first = Math.max(0, Math.min(place - (STRIP >> 1), ids.length - STRIP));
-  const step = (side, label, by) =>
-    iconButton(side, label, () => show(ids[place + by]), {
-      name: `sequence-${side}`,
-      disabled: !ids[place + by],
-    });
-  const tab = (name) =>
-    h(
-      "button.text",
-      { type: "button", name, "aria-pressed": String(name === leading), onclick: () => lead(name) },
-      fieldLabel(name),
-    );
-  const slide = (id, offset) =>
-    h(
-      "button.slide",
-      {
-        type: "button",
-        name: `slide-${id}`,
-        "aria-label": `Image ${first + offset + 1}`,
-        "aria-current": id === entry.id && "true",
-        onclick: () => show(id),
-      },
-      picture(id),
-    );
-  return h(
-    "div.sequence",
-    {},
-    h("p", {}, names.map(tab), h("span", {}, `${place + 1} of ${ids.length}`)),
-    h(
-      "div.strip",
-      {},
-      step("left", `Previous in this ${leading} ([)`, -1),
-      ids.slice(first, first + STRIP).map(slide),
-      step("right", `Next in this ${leading} (])`, 1),
-    ),
-  );
-}
-
 dialog.onclose = () => {
   if (dialog.open) return;
-  if (anchor?.isConnected) focusTile(anchor);
-  if (!read().open) return;
-  if (history.state?.opened) history.back();
-  else go({}, { replace: true });
+  stopSliding();
+  const anchor = anchorTile();
+  if (anchor) focusTile(anchor);
+  else focusTile(tileStop(find("#view")), { preventScroll: true });
+  if (read().open) leaveOverlay();
 };
-dialog.onclick = (event) => event.target === dialog && close();
-dialog.onkeydown = (event) => {
-  const selector = {
-    ArrowLeft: "[name=left]",
-    ArrowRight: "[name=right]",
-    "[": "[name=sequence-left]",
-    "]": "[name=sequence-right]",
-    "+": ".good",
-    "=": ".good",
-    "-": ".bad",
+// A drag that selects text and ends outside is a click on the dialog too, so it goes by the press.
+dialog.addEventListener("pointerdown", (event) => event.target === dialog && close());
+dialog.addEventListener("keydown", (event) => {
+  const press = (selector) => () => find(selector, dialog)?.click();
+  const act = {
+    ArrowLeft: press("[name=left]"),
+    ArrowRight: press("[name=right]"),
+    "[": () => slideBy(-1),
+    "]": () => slideBy(1),
+    "+": press(".good"),
+    "=": press(".good"),
+    "-": press(".bad"),
+    s: press("[name=Select]"),
   }[event.key];
-  if (!selector || !isPlainKey(event)) return;
+  if (!act || !isPlainKey(event) || (event.target.name === "slider" && event.key.startsWith("Arrow"))) return;
   event.preventDefault();
-  find(selector, dialog)?.click();
-};
+  act();
+});

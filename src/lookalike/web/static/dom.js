@@ -21,12 +21,19 @@ export function fill(element, ...children) {
 
 export const find = (selector, within = document) => within.querySelector(selector);
 
-/** Redraws with `draw`, and gives the focus back to the control of the same `name`. */
-export function keepingFocus(container, draw) {
+export const named = (name, within) => find(`[name="${CSS.escape(name)}"]:not(:disabled)`, within);
+
+/** Redraws with `draw`, and gives the focus back to the control of the same `name`, or else to the `spare` one. */
+export function keepingFocus(container, draw, spare) {
   const name = container.contains(document.activeElement) && document.activeElement.getAttribute("name");
   draw();
-  if (name) find(`[name="${CSS.escape(name)}"]`, container)?.focus({ preventScroll: true });
+  if (name) (named(name, container) ?? (spare && find(spare, container)))?.focus({ preventScroll: true });
 }
 
 export const isPlainKey = (event) =>
-  !(event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select"));
+  !(
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey ||
+    event.target.closest("input:not([type=checkbox], [type=range]), select")
+  );

@@ -1,60 +1,139 @@
 // Groups of copies, the best one first.
 
-import { ask } from "./api.js";
+import { ask, isOwner, keyOf } from "./api.js";
 import { h } from "./dom.js";
-import { baseName, counted, fileSize, folderOf } from "./format.js";
-import { feeder, grid, tile } from "./grid.js";
-import { csvLink, heading } from "./heading.js";
+import { counted, fileSize, shortNames } from "./format.js";
+import { feeder, following, grid, tile } from "./grid.js";
+import { csvButton, heading, tabs } from "./heading.js";
 import { finished } from "./jobs.js";
-import { note, notice } from "./notices.js";
+import { askToMove, goes, isChosen, undo } from "./moving.js";
+import { button, note, notice } from "./notices.js";
+import { go } from "./state.js";
 
 const PAGE = 30;
 
-function copyTile({ id, path, kind, width, height, bytes, spare, reason }, place) {
-  const verdict = !place ? "best copy" : spare ? "spare" : "keep";
-  const caption = h(
-    "div.caption",
-    { title: path },
-    h("strong", {}, `${baseName(folderOf(path))}/${baseName(path)}`),
-    h("small", {}, `${width} × ${height} · ${fileSize(bytes)}`),
-    h(spare ? "span.tag" : "span.tag.best", {}, place ? `${verdict} · ${kind}` : verdict),
-    h("small.reason", {}, reason),
-  );
-  return tile({ id, path, metadata: { width, height } }, { caption });
+/** The groups on show, for the review: each copy has its `key` and a short `name`. */
+export const listing = { groups: [], total: 0 };
+
+export const duplicateTabs = ({ view, similar }) =>
+  tabs([
+    {
+      name: "copies",
+      label: "Copies",
+      changes: { view: "duplicates", similar: "" },
+      current: view !== "lookup" && !similar,
+    },
+    {
+      name: "bursts",
+      label: "Bursts",
+      changes: { view: "duplicates", similar: "true" },
+      current: view !== "lookup" && Boolean(similar),
+    },
+    {
+      name: "lookup",
+      label: "Look up a folder",
+      changes: { view: "lookup", kind: "" },
+      current: view === "lookup",
+    },
+  ]);
+
+export function verdict(copy, group) {
+  const isBest = copy === group.copies[0];
+  const usual = isBest ? "best" : `${copy.spare ? "spare" : "keep"} · ${copy.kind}`;
+  const chosen = isOwner() && isChosen(copy) && (goes(copy, group) ? "to move" : "keep");
+  return h(goes(copy, group) ? "span.tag" : "span.tag.best", {}, chosen ? `${chosen} · your choice` : usual);
 }
 
-function card({ kind, copies }) {
-  const title = counted(copies.length, kind === "identical" ? "identical file" : "version");
-  return h("article.copies", {}, h("h2", {}, title), grid(copies.map(copyTile)));
-}
+export const measures = ({ width, height, bytes }) => `${width} × ${height} · ${fileSize(bytes)}`;
 
-export async function duplicatesView({ where }, interim) {
-  const found = await finished("duplicates", { where, limit: PAGE }, "Looking for duplicates", interim);
-  if (!found.total && found.unchecked) {
-    const title = `Could not check ${counted(found.unchecked, "file")}`;
-    return notice("alert", title, "There are no duplicates among the rest.", found.notes.map(note));
-  }
-  if (!found.total)
-    return notice(
-      "check",
-      "No duplicates",
-      "No image here is a copy of another, edited or not.",
-      found.notes.map(note),
+function card(group) {
+  const { kind, copies } = group;
+  const caption = (copy) =>
+    h(
+      "div.caption",
+      {},
+      h("strong", {}, copy.name),
+      h("small", {}, measures(copy)),
+      verdict(copy, group),
+      h("small.reason", {}, copy.reason),
     );
-  const list = h("div.groups", {}, found.groups.map(card));
-  async function more() {
-    if (list.children.length >= found.total) return null;
-    const { groups } = await ask("duplicates", { where, offset: list.children.length, limit: PAGE });
-    return groups.length ? groups.map(card) : null;
+  const title = counted(copies.length, { identical: "identical file", similar: "shot" }[kind] ?? "version");
+  const review = button("Review", () => go({ group: copies[0].key }), { name: `review:${copies[0].key}` });
+  group.card = h(
+    "article.copies",
+    {},
+    h("div.title", {}, h("h2", {}, title), review),
+    grid(copies.map((copy) => tile(copy.hit, { caption: caption(copy) }))),
+  );
+  return group.card;
+}
+
+export function redrawCard(group) {
+  const old = group.card;
+  old.replaceWith(card(group));
+}
+
+/** A group that has lost a file since it was found is no longer true; the next check finds the groups again. */
+function groupsOf({ groups, images }) {
+  const hits = new Map(images.map((hit) => [hit.id, hit]));
+  const whole = groups.filter(({ copies }) => copies.every(({ id }) => hits.has(id)));
+  for (const { copies, paths } of whole) {
+    const names = shortNames(paths, 2);
+    for (const copy of copies) {
+      Object.assign(copy, {
+        hit: hits.get(copy.id),
+        key: keyOf(hits.get(copy.id)),
+        name: names.get(copy.path),
+      });
+    }
   }
+  return whole;
+}
+
+function nothing({ unchecked }, similar) {
+  if (unchecked)
+    return notice("alert", `Could not check ${counted(unchecked, "file")}`, "There are none among the rest.");
+  return similar
+    ? notice("check", "No bursts", "No two shots here show the same scene.")
+    : notice("check", "No duplicates", "No image here is a copy of another, edited or not.");
+}
+
+export async function duplicatesView(state, interim, place) {
+  const { where, similar } = state;
+  const limit = Math.max(PAGE, place.shown ?? 0);
+  const found = await finished(
+    "duplicates",
+    { where, similar, limit, images: true },
+    "Looking for duplicates",
+    interim,
+  );
+  const { run, total } = found;
+  const groups = groupsOf(found);
+  const list = h("div.groups", {}, groups.map(card));
+  const more = following(limit, total, PAGE, async (offset, size) => {
+    const next = groupsOf(await ask("duplicates", { run, offset, limit: size, images: true }));
+    groups.push(...next);
+    return next.map(card);
+  });
+  Object.assign(listing, { groups, total, run });
+
   const spare = `${counted(found.spare_files, "spare file")} (${fileSize(found.spare_bytes)})`;
-  const subtitle = `${counted(found.total, "group")} · ${spare} · only a spare file holds nothing of its own`;
+  const subtitle = similar
+    ? `${counted(total, "group")} · the sharpest first · none is spare`
+    : `${counted(total, "group")} · ${spare} · only a spare file holds nothing of its own`;
+  const move = similar ? "Move the chosen shots away…" : "Move the spare files away…";
   return h(
     "section",
     {},
-    heading("Duplicates", subtitle, csvLink("duplicates", { where })),
+    duplicateTabs(state),
+    heading(
+      similar ? "Bursts" : "Duplicates",
+      total > 0 && subtitle,
+      isOwner() && total > 0 && button(move, () => askToMove(run), { primary: true, name: "move" }),
+      isOwner() && button("Undo the last move", undo, { picture: "undo" }),
+      total > 0 && csvButton(run),
+    ),
     found.notes.map(note),
-    list,
-    feeder(list, more),
+    total ? [list, feeder(list, more)] : nothing(found, similar),
   );
 }

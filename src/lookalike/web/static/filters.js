@@ -1,10 +1,10 @@
 // Filtering by metadata: the conditions in force, and a form that suggests values for one more.
 
 import { ask, info } from "./api.js";
-import { fill, h } from "./dom.js";
-import { baseName, counted, fieldLabel, number } from "./format.js";
+import { fill, h, keepingFocus } from "./dom.js";
+import { fieldLabel, isHash, number, shortNames } from "./format.js";
 import { iconButton } from "./icons.js";
-import { addFilter, go } from "./state.js";
+import { addFilter, read, removeFilter } from "./state.js";
 
 const RELATIONS = {
   "=": "is",
@@ -15,7 +15,8 @@ const RELATIONS = {
   "!~": "does not contain",
 };
 const SUGGESTIONS = 10;
-let chosenField = "folder";
+let chosenField;
+let offered = []; // the folders among the suggestions
 
 /** A field's name may hold operators too, so the longest that one follows is the field. */
 function partsOf(condition) {
@@ -25,80 +26,112 @@ function partsOf(condition) {
   return [field, ...(splitAfter(field)?.slice(1) ?? ["", ""])];
 }
 
-function chip(condition, state) {
-  const [field, relation, value] = partsOf(condition);
-  const remove = () => go({ where: state.where.filter((each) => each !== condition), cluster: "" });
-  const text = `${field} ${RELATIONS[relation] ?? relation} ${field === "folder" ? baseName(value) : value}`;
+/** In an export from a PACS, folders are often named after patients, so nobody is shown them unasked. */
+function firstField() {
+  const holdsScans = ["modality", "series", "study", "plane"].some((name) => info.fields.includes(name));
+  return holdsScans
+    ? ["modality", "body_part", "format"].find((name) => info.fields.includes(name))
+    : "folder";
+}
+
+/** Short names that tell apart all the folders on show. */
+function folderNames() {
+  const inForce = read()
+    .where.map(partsOf)
+    .filter(([name]) => name === "folder");
+  return shortNames([...offered, ...inForce.map(([, , value]) => value)], 2);
+}
+
+const shownValue = (name, text) =>
+  name === "folder" ? folderNames().get(text) : isHash(text) ? `${text.slice(0, 6)}…` : String(text);
+
+function chip(condition) {
+  const [name, relation, value] = partsOf(condition);
+  const text = `${fieldLabel(name || "?").toLowerCase()} ${RELATIONS[relation] ?? relation} ${shownValue(name, value)}`;
   return h(
     "li.chip",
-    { title: condition },
+    {},
     h("span", {}, text),
-    iconButton("close", `Remove the filter ${condition}`, remove),
+    iconButton("close", `Remove the filter ${condition}`, () => removeFilter(condition), {
+      name: "unfilter",
+    }),
   );
 }
 
-export function filters(state) {
-  const option = (value, label) => h("option", { value, selected: value === chosenField }, label);
-  const field = h(
-    "select",
-    { name: "field", "aria-label": "Field" },
-    info.fields.map((name) => option(name, fieldLabel(name))),
-  );
-  const relation = h(
-    "select",
-    { name: "relation", "aria-label": "Relation" },
-    Object.entries(RELATIONS).map((each) => option(...each)),
-  );
-  const value = h("input", {
-    name: "value",
-    "aria-label": "Value",
-    placeholder: "Type a value, then Enter",
-    autocomplete: "off",
-  });
-  const suggestions = h("ul.suggestions");
-  const add = (text) => addFilter(`${field.value}${relation.value}${text}`);
+// The form outlasts each drawing of the panel, so that it keeps what is typed and the suggestion that has the focus.
+const option = (value, label) => h("option", { value }, label);
+const field = h("select", { name: "field", "aria-label": "Field" });
+const relation = h(
+  "select",
+  { name: "relation", "aria-label": "Relation" },
+  Object.entries(RELATIONS).map((each) => option(...each)),
+);
+const value = h("input", {
+  name: "value",
+  "aria-label": "Value",
+  placeholder: "Type a value, then Enter",
+  autocomplete: "off",
+});
+const form = h("form.filter", {}, field, relation, value);
+const suggestions = h("ul.suggestions");
+const conditionFor = (text) => `${field.value}${relation.value}${text}`;
 
-  let latest;
-  async function suggest() {
-    chosenField = field.value;
-    const request = (latest = ask("values", {
-      field: field.value,
-      containing: value.value,
-      limit: SUGGESTIONS,
-    }));
-    const counts = await request.catch(() => []);
-    if (request !== latest) return;
-    const item = ({ value: text, images }) =>
-      h(
-        "button",
-        { type: "button", title: `${text} (${counted(images, "image")})`, onclick: () => add(text) },
-        h("span", {}, field.value === "folder" ? baseName(text) : String(text)),
-        h("small", {}, number(images)),
-      );
+function suggestion({ value: text, images }) {
+  const condition = conditionFor(text);
+  const isOn = read().where.includes(condition);
+  const onclick = () => (read().where.includes(condition) ? removeFilter : addFilter)(condition);
+  return h(
+    "button",
+    { type: "button", name: `suggestion:${text}`, "aria-pressed": String(isOn), onclick },
+    h("span", {}, shownValue(field.value, text)),
+    relation.value === "=" && h("small", {}, number(images)),
+  );
+}
+
+let latest;
+/** Each count is of the images that the value would give under the filters and words in force. */
+export async function suggest() {
+  const { where, text, image, view } = read();
+  const inForce = { where, text: view || image.length ? "" : text, as_filters: true };
+  const request = (latest = ask("values", {
+    ...inForce,
+    field: field.value,
+    containing: value.value,
+    limit: SUGGESTIONS,
+  }));
+  const counts = await request.catch(() => []);
+  if (request !== latest) return;
+  offered = field.value === "folder" ? counts.map((count) => count.value) : [];
+  const hadFocus = suggestions.contains(document.activeElement);
+  keepingFocus(suggestions, () =>
     fill(
       suggestions,
-      counts.map((count) => h("li", {}, item(count))),
-    );
-  }
-  field.onchange = () => {
-    value.value = "";
-    suggest();
-  };
-  value.oninput = suggest;
-  suggest();
+      counts.map((count) => h("li", {}, suggestion(count))),
+    ),
+  );
+  if (hadFocus && !suggestions.contains(document.activeElement)) field.focus({ preventScroll: true });
+}
 
-  function onsubmit(event) {
-    event.preventDefault();
-    if (value.value.trim()) add(value.value.trim());
-  }
-  return [
-    state.where.length > 0 &&
-      h(
-        "ul.chips",
-        {},
-        state.where.map((condition) => chip(condition, state)),
-      ),
-    h("form.filter", { onsubmit }, field, relation, value),
-    suggestions,
-  ];
+field.onchange = () => {
+  chosenField = field.value;
+  value.value = "";
+  fill(suggestions);
+  suggest();
+};
+relation.onchange = value.oninput = suggest;
+form.onsubmit = (event) => {
+  event.preventDefault();
+  const text = value.value.trim();
+  value.value = "";
+  if (text) addFilter(conditionFor(text));
+};
+
+export function filters(state) {
+  fill(
+    field,
+    info.fields.map((name) => option(name, fieldLabel(name))),
+  );
+  field.value = info.fields.includes(chosenField) ? chosenField : firstField();
+  suggest();
+  return [state.where.length > 0 && h("ul.chips", {}, state.where.map(chip)), form, suggestions];
 }

@@ -1,16 +1,27 @@
 // Rows of thumbnails that grow as they are scrolled, and the keys that move through them.
 
-import { keyOf, thumbnail } from "./api.js";
+import { isSame, keyOf, thumbnail } from "./api.js";
 import { find, h, isPlainKey } from "./dom.js";
 import { baseName, clock } from "./format.js";
 import { icon, iconButton } from "./icons.js";
 import { failure } from "./notices.js";
-import { go, link, markOf, read, searchWith, toggleMark } from "./state.js";
+import { isSelected, toggleSelected } from "./selection.js";
+import { go, link, markOf, marksFor, read, searchWith, toggleMark } from "./state.js";
 
 const hits = new WeakMap();
 export const hitOf = (tile) => hits.get(tile);
-export const tilesIn = (element) => [...element.querySelectorAll(".tile[data-id]")];
-export const tileOf = (id, within = document) => find(`.tile[data-id="${CSS.escape(id)}"]`, within);
+export const tilesIn = (element) => [...element.querySelectorAll(".tile[data-key]")];
+
+export function tileOf(key, within = find("#view")) {
+  const tiles = tilesIn(within);
+  return (
+    tiles.find((each) => each.dataset.key === key) ?? tiles.find((each) => isSame(each.dataset.key, key))
+  );
+}
+
+/** Where two methods are compared, each has a column; `side` is "right" or empty. */
+export const column = (side) => find(`#view [data-side="${CSS.escape(side)}"]`) ?? find("#view");
+export const sideOf = (element) => element.closest("[data-side]")?.dataset.side ?? "";
 
 let opener;
 /** The tile whose details were last asked for. */
@@ -18,34 +29,45 @@ export const openedTile = () => opener;
 
 export function openDetails(element, options) {
   opener = element;
-  go({ open: element.dataset.id }, options);
+  go({ open: element.dataset.key, side: sideOf(element) }, options);
 }
 
-export function picture(id, alt = "", large) {
-  const onerror = () => image.replaceWith(h("span.absent", { title: "No preview" }, icon("image")));
-  const image = h("img", { loading: "lazy", decoding: "async", src: thumbnail(id, large), alt, onerror });
+export const pictureAddress = (key, options) => thumbnail(key, { window: read().window, ...options });
+
+export function picture(key, alt = "", options) {
+  const absent = () =>
+    h("span.absent", { role: "img", "aria-label": "No preview", "data-shows": key }, icon("image"));
+  const onerror = () => image.replaceWith(absent());
+  const image = h("img", {
+    loading: "lazy",
+    src: pictureAddress(key, options),
+    alt,
+    onerror,
+    "data-shows": key,
+  });
   return image;
 }
 
 /** `badge` lies on the picture and `caption` beneath it. */
 export function tile(hit, { badge, caption } = {}) {
   const { width = 1, height = 1 } = hit.metadata;
-  const { image, view } = read();
+  const state = read();
   const key = keyOf(hit);
-  const action = (name, label, act) => iconButton(name, label, act, { tabindex: -1 });
-  const isQuery = !view && [key, String(hit.id)].includes(image[0]);
-  const markable = !view && !isQuery;
+  const action = (name, label, act, more) => iconButton(name, label, act, { tabindex: -1, ...more });
+  const marks = marksFor(key, state);
   const element = h(
     "div.tile",
     {
-      "data-id": key,
-      "data-mark": markable && markOf(key),
+      "data-key": key,
+      "data-mark": marks.length > 0 && markOf(key, state),
+      "data-selected": isSelected(key),
       "--ratio": Math.min(2.2, Math.max(0.62, width / height)),
     },
     h(
       "a.picture",
       {
         href: link(searchWith([key])),
+        name: "picture",
         tabindex: -1,
         "aria-label": `Find images like ${baseName(hit.path)}`,
       },
@@ -56,7 +78,7 @@ export function tile(hit, { badge, caption } = {}) {
       "div.badges",
       {},
       badge && h("span", {}, badge),
-      isQuery && h("span", {}, "query"),
+      !state.view && isSame(state.image[0], key) && h("span", {}, "query"),
       hit.offline && h("span", {}, "offline"),
       hit.raw && h("span", {}, "RAW"),
       hit.frame != null && h("span", {}, hit.time == null ? `frame ${hit.frame}` : clock(hit.time)),
@@ -65,10 +87,9 @@ export function tile(hit, { badge, caption } = {}) {
     h(
       "div.actions",
       {},
-      markable && action("good", "Good: more like this (+)", () => toggleMark(key, "good")),
-      markable &&
-        image.length > 0 &&
-        action("bad", "Bad: less like this (−)", () => toggleMark(key, "bad")),
+      marks.includes("good") && action("good", "Good: more like this (+)", () => toggleMark(key, "good")),
+      marks.includes("bad") && action("bad", "Bad: less like this (−)", () => toggleMark(key, "bad")),
+      action("check", "Select (S)", () => toggleSelected(key)),
       action("info", "Details (I)", () => openDetails(element)),
     ),
     caption,
@@ -84,7 +105,7 @@ export function grid(tiles) {
     { onkeydown: onKey, onfocusin: (event) => makeStop(event.target.closest(".tile")) },
     tiles,
   );
-  makeStop(tiles[0]);
+  makeStop(tilesIn(element)[0]);
   return element;
 }
 
@@ -99,15 +120,18 @@ export const focusTile = (element, options) => element && find(".picture", eleme
 
 function onKey(event) {
   const current = event.target.closest(".tile");
-  if (!isPlainKey(event)) return;
+  if (!isPlainKey(event) || event.target.closest(".caption")) return;
+  const tiles = tilesIn(event.currentTarget);
+  const place = tiles.indexOf(current);
   const press = (name) => () => find(`button.${name}`, current)?.click();
   const act = {
-    ArrowLeft: () => focusTile(current.previousElementSibling),
-    ArrowRight: () => focusTile(current.nextElementSibling),
-    ArrowUp: () => focusTile(inNextRow(current, "previousElementSibling")),
-    ArrowDown: () => focusTile(inNextRow(current, "nextElementSibling")),
-    Home: () => focusTile(current.parentElement.firstElementChild),
-    End: () => focusTile(current.parentElement.lastElementChild),
+    ArrowLeft: () => focusTile(tiles[place - 1]),
+    ArrowRight: () => focusTile(tiles[place + 1]),
+    ArrowUp: () => focusTile(inNextRow(current, tiles.slice(0, place).reverse())),
+    ArrowDown: () => focusTile(inNextRow(current, tiles.slice(place))),
+    Home: () => focusTile(tiles[0]),
+    End: () => focusTile(tiles.at(-1)),
+    s: press("check"),
     i: press("info"),
     " ": press("info"),
     "+": press("good"),
@@ -119,20 +143,18 @@ function onKey(event) {
   act();
 }
 
-function inNextRow(current, direction) {
+function inNextRow(current, onwards) {
   const apart = (other) =>
     Math.abs(other.offsetLeft + other.offsetWidth / 2 - current.offsetLeft - current.offsetWidth / 2);
-  let found = current;
-  while (found?.offsetTop === current.offsetTop) found = found[direction];
-  while (found && found[direction]?.offsetTop === found.offsetTop && apart(found[direction]) < apart(found)) {
-    found = found[direction];
-  }
-  return found;
+  const top = onwards.find((each) => each.offsetTop !== current.offsetTop)?.offsetTop;
+  return onwards.filter((each) => each.offsetTop === top).sort((a, b) => apart(a) - apart(b))[0];
 }
 
 /** Goes after `list`. Whenever it nears the screen it appends what `more()` gives, until that is null. */
 export function feeder(list, more) {
   const element = h("div.feeder");
+  const count = () => (list.dataset.shown = list.querySelectorAll(":scope > :not(.break)").length);
+  count();
   const watcher = new IntersectionObserver(
     async (entries) => {
       if (!entries.at(-1).isIntersecting) return;
@@ -141,6 +163,7 @@ export function feeder(list, more) {
         const items = await more();
         if (!items) return element.remove();
         list.append(...items);
+        count();
         watcher.observe(element);
       } catch (error) {
         element.replaceWith(failure(error));
@@ -150,4 +173,14 @@ export function feeder(list, more) {
   );
   watcher.observe(element);
   return element;
+}
+
+/** A `more` for a feeder, from a function that gives the items at an offset. */
+export function following(offset, total, size, itemsAt) {
+  return async () => {
+    if (offset >= total) return null;
+    const items = await itemsAt(offset, size);
+    offset += size;
+    return items;
+  };
 }

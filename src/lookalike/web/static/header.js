@@ -9,16 +9,17 @@ import { go, link } from "./state.js";
 const words = find("#words input");
 const root = document.documentElement;
 const showKeys = () => find("#keys").showModal();
+let sent; // Words that are typed but not sent stay, whatever else changes.
 
 export function drawHeader(state) {
   for (const tab of document.querySelectorAll("nav a")) {
     const view = tab.dataset.view === "search" ? "" : tab.dataset.view;
-    tab.href = link({ view, cluster: "" });
-    tab.ariaCurrent = view === state.view ? "page" : null;
+    tab.href = link({ view, cluster: "", kind: "" });
+    tab.ariaCurrent = view === (state.view === "lookup" ? "duplicates" : state.view) ? "page" : null;
   }
-  words.value = state.text;
+  if (state.text !== sent) words.value = sent = state.text;
   words.placeholder = !info.text
-    ? "Words need captions or siglip in the index"
+    ? "Words are off; see Library"
     : state.image.length
       ? "Add words to this search"
       : "Search by words";

@@ -5,19 +5,30 @@ import { h } from "./dom.js";
 import { number } from "./format.js";
 import { notice } from "./notices.js";
 
+// The server drops a job of this page's that has not begun, once the page asks for another.
+const client = crypto.randomUUID();
+
+export const progressText = ({ step, done, total }) =>
+  total ? `${step}: ${number(done)} of ${number(total)}` : done ? `${step}: ${number(done)}` : step;
+
+export const progressBar = ({ step, done, total }) =>
+  h("progress", { "aria-label": step, value: total ? done / total : null });
+
+export const waiting = (title, status) =>
+  notice(
+    "search",
+    title,
+    "You can go on searching meanwhile.",
+    progressBar(status),
+    h("small", {}, progressText(status)),
+  );
+
 /** `interim(element)` shows the progress, and throws once the user has moved on. */
-export async function finished(path, values, title, interim) {
-  const bar = h("progress", { "aria-label": title });
-  const step = h("small");
-  const waiting = notice("search", title, "You can go on searching meanwhile.", bar, step);
-  for (;;) {
-    const reply = await ask(path, { ...values, wait: 0.4 });
+export async function finished(path, values, title, interim, send = ask) {
+  for (let run; ; ) {
+    const reply = await send(path, { ...values, client, run, wait: 0.4 });
     if (!reply.step) return reply;
-    step.textContent = reply.total
-      ? `${reply.step}: ${number(reply.done)} of ${number(reply.total)}`
-      : reply.step;
-    if (reply.total) bar.value = reply.done / reply.total;
-    else bar.removeAttribute("value");
-    interim(waiting);
+    run = reply.run;
+    interim(waiting(title, reply));
   }
 }

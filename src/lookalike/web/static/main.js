@@ -1,56 +1,77 @@
-// Draws whatever the address says, and keeps an eye on the index.
+// Draws whatever the address says.
 
 import { info, refreshInfo } from "./api.js";
+import { auditView } from "./audit.js";
 import { clustersView } from "./clusters.js";
 import { drawDetail } from "./detail.js";
 import { fill, find } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
-import { focusTile, tileStop, tilesIn } from "./grid.js";
 import { drawHeader } from "./header.js";
-import { button, failure, skeleton, toast } from "./notices.js";
+import { emptyView, libraryView } from "./library.js";
+import { lookupView } from "./lookup.js";
+import { failure, skeleton } from "./notices.js";
 import { drawPanel } from "./panel.js";
+import { holdFocus, recall, remember, scrollBack } from "./places.js";
 import { searchView } from "./results.js";
-import { link, read } from "./state.js";
+import { drawReview } from "./review.js";
+import { drawSelection } from "./selection.js";
+import { isDescribed, link, read } from "./state.js";
+import { drawStatus } from "./status.js";
+import { drawing, watch } from "./watch.js";
 
 const VIEWS = new Map([
   ["duplicates", duplicatesView],
+  ["lookup", lookupView],
   ["clusters", clustersView],
+  ["audit", auditView],
+  ["library", libraryView],
 ]);
-const POLL_MS = 3000;
 const PATIENCE_MS = 400;
-const REMEMBERED = 8;
 
 const main = find("#view");
-const visited = new Map(); // by address, so that Back returns to the same place in the same grid
-let current = {};
+let current = {}; // the page that was last asked for
+let listed = {}; // the one whose list is on show, if any
 
-async function draw() {
-  if (link({}) !== current.key) await drawView(link({}), read());
+/** Marks and the window refine the same question, so the user keeps their place. */
+const questionOf = (state) =>
+  link({ image: isDescribed(state) ? [] : state.image[0], unlike: [], window: "" });
+
+async function draw(again = false) {
+  if (again || link({}) !== current.key) await drawView(read());
   drawDetail(read().open);
+  drawReview();
 }
 
-async function drawView(key, state) {
-  // Marks refine the same question, so the user keeps their place.
-  const question = link({ image: state.image[0], unlike: [] });
-  const refining = question === current.question;
-  const focused = find(":focus-visible", main);
-  const place = refining ? tilesIn(main).indexOf(focused?.closest(".tile")) : 0;
-  current.scroll = scrollY;
-  const page = (current = visited.get(key) ?? { key, question, scroll: refining ? scrollY : 0 });
+async function drawView(state) {
+  const page = (current = { key: link({}), question: questionOf(state) });
+  const stays = page.question === listed.question;
+  const returns = stays || history.state?.visited;
+  history.replaceState({ ...history.state, visited: true }, "");
+  if (listed.question) remember(listed.question);
   drawHeader(state);
   drawPanel(state);
+  drawSelection();
 
-  const element = page.element ?? (await build(page, state));
+  let refocus;
+  const show = (element) => {
+    refocus ??= holdFocus();
+    main.ariaBusy = null;
+    fill(main, element);
+  };
+  const done = drawing();
+  const element = await build(page, state, returns ? recall(page.question) : {}, stays ? null : show);
+  done();
   if (page !== current) return;
-  main.ariaBusy = null;
-  fill(main, element);
-  scrollTo(0, page.scroll);
+  if (stays) remember(page.question); // The user may have scrolled meanwhile.
+  show(element);
+  scrollBack(returns ? recall(page.question) : {}, !stays || page.key === listed.key);
+  refocus(stays);
+  listed = element.role === "alert" ? {} : page;
   document.title = [find("h1", main)?.textContent, "Lookalike"].filter(Boolean).join(" · ");
-  if (focused) focusTile((!refining && tileStop(main)) || tilesIn(main)[place], { preventScroll: true });
 }
 
-/** The last results stay, dimmed, for a moment; that spares a quick search any flicker. */
-async function build(page, state) {
+/** The last results stay, dimmed, for a moment, or if nothing is to `show` in between; that spares any flicker. */
+async function build(page, state, place, show) {
   main.ariaBusy = "true";
   const slow = setTimeout(
     () => page === current && interim(skeleton()),
@@ -59,14 +80,13 @@ async function build(page, state) {
   function interim(element) {
     clearTimeout(slow);
     if (page !== current) throw new Error("The user has moved on.");
-    main.ariaBusy = null;
-    if (!element.isConnected) fill(main, element);
+    if (!show) return;
+    listed = {};
+    show(element);
   }
+  const view = info.images || state.view === "library" ? (VIEWS.get(state.view) ?? searchView) : emptyView;
   try {
-    page.element = await (VIEWS.get(state.view) ?? searchView)(state, interim);
-    visited.set(page.key, page);
-    if (visited.size > REMEMBERED) visited.delete(visited.keys().next().value);
-    return page.element;
+    return await view(state, interim, place);
   } catch (error) {
     return failure(error);
   } finally {
@@ -75,35 +95,23 @@ async function build(page, state) {
 }
 
 async function refresh() {
-  toast();
-  visited.clear();
-  current = {};
   try {
     await refreshInfo();
   } catch (error) {
-    return fill(main, failure(error));
+    drawStatus({ error });
+    if (!listed.question) fill(main, failure(error));
+    return;
   }
-  await draw();
-}
-
-/** New images appear by themselves where that disturbs nobody; elsewhere the user is asked. */
-async function watch() {
-  const edition = info.edition;
-  if (!document.hidden) await refreshInfo().catch(() => {});
-  if (info.edition !== edition) {
-    const { view, image, text, open } = read();
-    visited.clear();
-    const idle = !(view || image.length || text || open || scrollY || find("input:focus, select:focus"));
-    if (idle) await refresh();
-    else toast("The collection has changed.", button("Refresh", refresh));
-  }
-  setTimeout(watch, POLL_MS);
+  drawStatus();
+  await draw(true);
 }
 
 // The cookie has the token now; keep it out of the history and of copied addresses.
+const token = new URLSearchParams(location.search).get("token");
+if (token) localStorage.token = token;
 history.replaceState(history.state, "", `/${location.hash}`);
 history.scrollRestoration = "manual";
 addEventListener("popstate", () => (info.edition ? draw() : refresh()));
 addEventListener("refresh", refresh);
-addEventListener("uploaded", () => find("[role=alert]", main) && !main.ariaBusy && refresh());
-refresh().then(() => setTimeout(watch, POLL_MS));
+addEventListener("pagehide", () => listed.question && remember(listed.question));
+refresh().then(watch);

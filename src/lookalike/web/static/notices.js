@@ -1,19 +1,34 @@
 // What stands in for results: empty, loading and error states, and passing messages.
 
 import { fill, find, h } from "./dom.js";
-import { icon } from "./icons.js";
+import { icon, iconButton } from "./icons.js";
 
 /** The server's messages put commands in backticks. */
-const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 
-export const button = (label, onclick) => h("button.button", { type: "button", onclick }, label);
+/** An action that fails says why. */
+export const trying = (action) => async (event) => {
+  try {
+    await action(event);
+  } catch (error) {
+    toast(error.message);
+  }
+};
+
+export const button = (label, onclick, { picture, primary, ...more } = {}) =>
+  h(
+    primary ? "button.button.primary" : "button.button",
+    { type: "button", name: label, onclick: trying(onclick), ...more },
+    picture && icon(picture),
+    label,
+  );
 
 export const notice = (picture, title, text, ...more) =>
   h("div.notice", {}, h("span.emblem", {}, icon(picture)), h("h2", {}, title), h("p", {}, prose(text)), more);
 
 export function failure(error) {
   const retry = button("Try again", () => dispatchEvent(new Event("refresh")));
-  const start = h("a.button", { href: "#" }, "Start over");
+  const start = h("a.button", { href: "#", name: "start" }, "Start over");
   const element = notice(
     "alert",
     "That didn’t work",
@@ -37,9 +52,12 @@ export const skeleton = () =>
 
 let fading;
 
-/** With an `action` (a button) it stays until the next toast; without text it goes. */
+/** With an `action` (a button) it stays until it is closed or replaced; without text it goes. */
 export function toast(text, action) {
   clearTimeout(fading);
-  fill(find("#toast"), text && [h("span", {}, prose(text)), action]);
+  const close = action && iconButton("close", "Dismiss", () => toast(), { name: "dismiss" });
+  const element = fill(find("#toast"), Boolean(text) && [h("span", {}, prose(text)), action, close]);
+  element.hidePopover(); // Shown anew, it lies above any dialog.
+  if (text) element.showPopover();
   if (text && !action) fading = setTimeout(toast, 7000);
 }

@@ -2,7 +2,7 @@
 
 import { ask, frameOf, pathOf } from "./api.js";
 import { h } from "./dom.js";
-import { picture } from "./grid.js";
+import { picture, pictureAddress } from "./grid.js";
 import { go } from "./state.js";
 
 const LEAST_DRAG = 6; // in screen pixels; anything smaller is a click
@@ -25,7 +25,7 @@ export function regionPicker(id) {
   const element = h(
     "div.query",
     { tabindex: 0, name: "query", role: "group", "aria-label": label },
-    picture(id, "The query", true),
+    picture(id, "The query", { large: true }),
     box,
   );
   let size, settled, region, start;
@@ -41,7 +41,7 @@ export function regionPicker(id) {
       element.style.setProperty("--ratio", size.width / size.height);
       draw(region);
     },
-    () => {}, // The search reports the same failure.
+    () => element.append(h("p.gone", {}, "Its file is gone")),
   );
 
   function pointOf(event) {
@@ -99,5 +99,5 @@ export function regionPicker(id) {
     draw(settled);
   }
 
-  return { id, element, show };
+  return { address: pictureAddress(id), element, show };
 }

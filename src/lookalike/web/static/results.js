@@ -1,88 +1,94 @@
 // The main view: the collection, a search's results, or two methods' results side by side.
 
-import { ask } from "./api.js";
-import { h } from "./dom.js";
-import { counted } from "./format.js";
-import { feeder, focusTile, grid, tile, tileOf, tilesIn } from "./grid.js";
-import { csvLink, heading } from "./heading.js";
+import { ask, info, isSame, keyOf } from "./api.js";
+import { collectionView, loosen } from "./collection.js";
+import { find, h } from "./dom.js";
+import { counted, number } from "./format.js";
+import { column, focusTile, grid, hitOf, tile, tileOf, tilesIn } from "./grid.js";
+import { csvButton, heading } from "./heading.js";
 import { button, failure, note, notice } from "./notices.js";
-import { go } from "./state.js";
+import { isDescribed, lastMarked, markOf, refresh } from "./state.js";
 
-const PAGE = 120;
 const RESULTS = 60;
 const MAX_RESULTS = 1000;
 
-export async function searchView(state) {
-  if (!state.image.length && !state.text) return collection(state);
-  if (!state.image.length || !state.versus) return ranking(state, state.method);
-  const columns = await Promise.all(
-    [state.method, state.versus].map((method) => ranking(state, method).catch(failure)),
+export async function searchView(state, _, place) {
+  if (!state.image.length && !isDescribed(state)) return collectionView(state, place);
+  const k = Math.max(RESULTS, place.shown ?? 0);
+  const method = state.method || (state.painted && "sketch");
+  const inForce = { where: state.where, text: state.image.length ? "" : state.text, limit: 0 };
+  const among = ask("images", inForce).then(
+    ({ total }) => total,
+    () => 0,
+  ); // The search reports the same failure.
+  const columns =
+    state.image.length && state.versus
+      ? await Promise.all([
+          ranking(state, method, k, among, "").catch(failure),
+          ranking(state, state.versus, k, among, "right").catch(failure),
+        ])
+      : [await ranking(state, method, k, among, "")];
+
+  const element = h("div", { "data-shown": k }, columns.length > 1 ? sideBySide(columns) : columns);
+  function more() {
+    focusTile(tilesIn(columns[0]).at(-1), { preventScroll: true });
+    element.dataset.shown = Math.min(2 * k, MAX_RESULTS);
+    refresh();
+  }
+  const hasMore = columns.some((each) => each.dataset.more) && k < MAX_RESULTS;
+  element.append(h("div.more", {}, hasMore && button("Show more", more)));
+  return element;
+}
+
+async function ranking(state, method, k, among, side) {
+  const { image, unlike, region, any_orientation, every_slice, text, colour, where } = state;
+  const byPicture = { image, unlike, region, any_orientation, every_slice, method, explain: true };
+  const found = await ask("search", { text, colour, where, k, ...(image.length && byPicture) });
+  if (!found.hits.length) return notice("search", "Nothing found", found.notes.join(" "), loosen(state));
+  const tiles = found.hits.map((hit, place) =>
+    tile({ ...hit, rank: place + 1, method: found.method }, { badge: hit.score.toFixed(2) }),
   );
-  return sideBySide(columns);
+  const total = await among;
+  const isPart = tiles.length === k && total !== k;
+  const count = isPart
+    ? `The best ${number(k)} of ${counted(total, "image")}`
+    : counted(tiles.length, "result");
+  const purpose = info.purposes[found.method];
+  const described = [text && `“${text}”`, ...colour].filter(Boolean).join(", ");
+  const title = !image.length ? described : state.versus ? (purpose ?? found.method) : "Similar images";
+  const by = purpose ? `${purpose.toLowerCase()} (${found.method})` : found.method;
+  return h(
+    "section",
+    { "data-side": side, "data-more": isPart && "true" },
+    heading(title, image.length && !state.versus ? `${count} · by ${by}` : count, csvButton(found.run, side)),
+    found.notes.map(note),
+    grid(withRejected(tiles, side)),
+  );
 }
 
-const loosen = (state) => state.where.length > 0 && button("Clear the filters", () => go({ where: [] }));
-
-async function collection(state) {
-  const fetchPage = (offset) => ask("images", { where: state.where, offset, limit: PAGE });
-  let page = await fetchPage(0);
-  while (!page.images.length && page.next) page = await fetchPage(page.next);
-  if (!page.images.length) {
-    return state.where.length
-      ? notice("search", "No image matches", "Nothing in the collection passes these filters.", loosen(state))
-      : notice("image", "No images yet", "Run `lookalike index FOLDER`, and they will appear here.");
-  }
-  const tiles = () => page.images.map((hit) => tile(hit));
-  const list = grid(tiles());
-  async function more() {
-    if (!page.next) return null;
-    page = await fetchPage(page.next);
-    return tiles();
-  }
-  const title = state.where.length ? "Filtered images" : "All images";
-  const subtitle = `${counted(page.total, "image")} · click one to find its lookalikes`;
-  return h("section", {}, heading(title, subtitle), list, feeder(list, more));
+/** The picture that was just marked bad stays in its place, so that the same key takes the mark off again. */
+function withRejected(tiles, side) {
+  const rejected = lastMarked() && markOf(lastMarked()) === "bad" && tileOf(lastMarked(), column(side));
+  if (!rejected || tiles.some((each) => isSame(each.dataset.key, keyOf(hitOf(rejected))))) return tiles;
+  const again = tile({ ...hitOf(rejected), rank: null }, { badge: "left out" });
+  return tiles.toSpliced(tilesIn(column(side)).indexOf(rejected), 0, again);
 }
 
-async function ranking(state, method) {
-  const { image, unlike, region, any_orientation, every_slice, text, where } = state;
-  const byPicture = { image, unlike, region, any_orientation, every_slice, method };
-  const question = { text, where, ...(image.length && byPicture) };
-  const section = h("section");
-
-  async function show(k, known) {
-    const found = await ask("search", { ...question, k, explain: image.length > 0 });
-    if (!found.hits.length) {
-      section.append(notice("search", "Nothing found", found.notes.join(" "), loosen(state)));
-      return;
-    }
-    const tiles = found.hits.map((hit, place) =>
-      tile({ ...hit, rank: place + 1, method: found.method }, { badge: hit.score.toFixed(2) }),
-    );
-    const title = !image.length ? `“${text}”` : state.versus ? found.method : "Similar images";
-    const count = counted(tiles.length, "result");
-    const subtitle = image.length && !state.versus ? `${count} · ranked by ${found.method}` : count;
-    const more = () => show(Math.min(2 * k, MAX_RESULTS), k).catch((error) => section.append(failure(error)));
-    section.replaceChildren(
-      heading(title, subtitle, csvLink("search", { ...question, k })),
-      ...found.notes.map(note),
-      grid(tiles),
-      h("div.more", {}, tiles.length === k && k < MAX_RESULTS && button("Show more", more)),
-    );
-    if (known) focusTile(tiles[known], { preventScroll: true });
-  }
-
-  await show(RESULTS);
-  return section;
-}
-
-/** Pointing at an image lights it up in the other column. */
+/** An image that both have says where it is on the other side, and pointing at it lights it up there. */
 function sideBySide(columns) {
-  const shared = tilesIn(columns[0]).filter((each) => tileOf(each.dataset.id, columns[1]));
+  const ranked = columns.map((each) => tilesIn(each).filter((one) => hitOf(one).rank));
+  const ranks = ranked.map((tiles) => new Map(tiles.map((each) => [each.dataset.key, hitOf(each).rank])));
+  ranked.forEach((tiles, side) => {
+    for (const each of tiles) {
+      const rank = ranks[1 - side].get(each.dataset.key);
+      if (rank) find(".badges", each).append(h("span.other", {}, `⇄ ${rank}`));
+    }
+  });
+  const shared = [...ranks[0].keys()].filter((key) => ranks[1].has(key));
   function light(event) {
-    const id = event.target.closest(".tile")?.dataset.id;
-    for (const each of tilesIn(event.currentTarget)) each.classList.toggle("twin", each.dataset.id === id);
+    const key = event.target.closest(".tile")?.dataset.key;
+    for (const each of tilesIn(event.currentTarget)) each.classList.toggle("twin", each.dataset.key === key);
   }
-  const hint = `The two have ${counted(shared.length, "image")} in common. Point at one to see it on the other side.`;
-  return h("div", {}, note(hint), h("div.versus", { onpointerover: light, onfocusin: light }, columns));
+  const hint = `The two have ${counted(shared.length, "image")} in common. ⇄ gives its place on the other side.`;
+  return [note(hint), h("div.versus", { onpointerover: light, onfocusin: light }, columns)];
 }

@@ -1,10 +1,10 @@
 // All that the page shows lives in its address, so that Back, Reload and bookmarks just work.
 
-import { encode } from "./api.js";
+import { encode, isSame } from "./api.js";
 
-const LISTS = ["image", "unlike", "where"];
-const SINGLES =
-  "view text region any_orientation every_slice method versus algorithm clusters cluster open".split(" ");
+const LISTS = ["image", "unlike", "colour", "where"];
+const SINGLES = `view text region painted any_orientation every_slice method versus order window
+  algorithm clusters cluster similar folder labels kind open side group`.split(/\s+/);
 
 export function read() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -14,34 +14,76 @@ export function read() {
   ]);
 }
 
-export const link = (changes) => `#${encode({ ...read(), open: "", ...changes })}`;
+export const link = (changes) => `#${encode({ ...read(), open: "", side: "", group: "", ...changes })}`;
 
 export function go(changes, { replace = false } = {}) {
-  const target = link(changes);
+  const [target, beneath] = [link(changes), link({})];
   if (target === (location.hash || "#")) return;
   // The state says whether Back leads to the page beneath the details.
-  if (replace) history.replaceState(history.state, "", target);
-  else history.pushState({ opened: Boolean(changes.open) }, "", target);
+  const opened = replace
+    ? history.state?.opened && link({ ...changes, open: "", side: "", group: "" }) === beneath
+    : Boolean(changes.open || changes.group);
+  history[replace ? "replaceState" : "pushState"]({ opened }, "", target);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-/** The changes that start a new search with these pictures; filters and methods stay. */
-export const searchWith = (ids) => ({ view: "", cluster: "", image: ids, unlike: [], region: "", text: "" });
+/** Changes the page beneath the details, which stay open. */
+export function goBeneath(changes) {
+  const { open, side } = read();
+  go({ open, side, ...changes }, { replace: Boolean(open) });
+}
 
-export const markOf = (id, state = read()) =>
-  state.image.includes(String(id)) ? "good" : state.unlike.includes(String(id)) ? "bad" : "";
+/** After the user has closed the details or a review. */
+export function leaveOverlay() {
+  if (history.state?.opened) history.back();
+  else go({}, { replace: true });
+}
+
+/** Draws the same address again, from what the index holds now. */
+export const refresh = () => dispatchEvent(new Event("refresh"));
+
+export const withoutPictures = { image: [], unlike: [], region: "", painted: "" };
+
+/** The changes that start a new search with these pictures; filters and methods stay. */
+export const searchWith = (ids) => ({
+  ...withoutPictures,
+  view: "",
+  cluster: "",
+  image: ids,
+  text: "",
+  colour: [],
+});
+
+export const isDescribed = (state) => Boolean(state.text) || state.colour.length > 0;
+
+const holds = (keys, key) => keys.some((each) => isSame(each, key));
+export const markOf = (key, state = read()) =>
+  holds(state.image, key) ? "good" : holds(state.unlike, key) ? "bad" : "";
+
+/** The marks that an image can be given. None takes away the last thing that the search goes by. */
+export function marksFor(key, state = read()) {
+  if (state.view) return [];
+  if (isSame(state.image[0], key)) return isDescribed(state) ? ["good"] : [];
+  return state.image.length ? ["good", "bad"] : ["good"];
+}
+
+let marked;
+export const lastMarked = () => marked;
 
 /** Gives an image the mark "good" or "bad", or takes that mark off again. */
-export function toggleMark(id, mark) {
+export function toggleMark(key, mark) {
   const state = read();
-  const kept = (ids, own) => [
-    ...ids.filter((each) => each !== String(id)),
-    ...(mark === own && markOf(id) !== own ? [String(id)] : []),
+  const kept = (keys, own) => [
+    ...keys.filter((each) => !isSame(each, key)),
+    ...(mark === own && markOf(key) !== own ? [key] : []),
   ];
   const image = kept(state.image, "good");
   const unlike = image.length ? kept(state.unlike, "bad") : [];
-  go({ view: "", image, unlike, region: image[0] === state.image[0] ? state.region : "" });
+  marked = key;
+  goBeneath({ ...(image[0] !== state.image[0] && withoutPictures), view: "", image, unlike });
 }
 
 export const addFilter = (condition) =>
   go({ where: [...new Set([...read().where, condition])], cluster: "" });
+export const removeFilter = (condition) =>
+  go({ where: read().where.filter((each) => each !== condition), cluster: "" });

@@ -1,0 +1,85 @@
+"""The program behind `Indexer`. It reads its requests, and writes a line for each event."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from lookalike import Index, LookalikeError, NoIndex, Report
+
+_PROGRESS_SECONDS, _HEARTBEAT_SECONDS = 0.2, 0.5
+_NICENESS = 10
+
+
+class _Events(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._channel = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)  # What a library prints must not be taken for an event.
+        self._writing, self._step, self._told_at = threading.Lock(), "", 0.0
+
+    def _write(self, line: str) -> None:
+        try:
+            with self._writing:
+                print(line, file=self._channel, flush=True)
+        except OSError:
+            os._exit(0)  # The server has ended.
+
+    def tell(self, kind: str, news: Any = None) -> None:
+        self._write(json.dumps([kind, news]))
+
+    def beat(self) -> None:
+        while True:
+            time.sleep(_HEARTBEAT_SECONDS)
+            self._write("")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.tell("note", record.getMessage())
+
+    def progress(self, step: str, done: int, total: int | None) -> None:
+        if step != self._step or done in (0, total) or time.monotonic() > self._told_at + _PROGRESS_SECONDS:
+            self._step, self._told_at = step, time.monotonic()
+            self.tell("progress", [step, done, total])
+
+    def report(self, report: Report) -> None:
+        self.tell("skipped", [[skip.path, skip.reason] for skip in report.skipped])
+        if table := report.table:
+            described = f"By its column {table.key}, the table describes {table.images:,} of the images"
+            unused = len(table.unmatched) + len(table.ambiguous)
+            rest = f" Rows that match no image, or several: {unused:,}." if unused else ""
+            self.tell("note", f"{described}: {', '.join(table.columns)}.{rest}")
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (LookalikeError, OSError) as error:
+            self.tell("error", str(error))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server decides when to stop.
+    folder, methods, requests = json.load(sys.stdin)
+    if sys.platform != "win32":
+        os.nice(_NICENESS)  # Its workers inherit this, so searches come first.
+    events = _Events()
+    threading.Thread(target=events.beat, daemon=True).start()
+    logging.getLogger("lookalike").addHandler(events)
+    with events.errors(), Index(folder) as index, suppress(NoIndex):
+        for request in requests:
+            with events.errors():
+                events.report(index.add(**{"method": methods} | request, progress=events.progress))
+            events.tell("finished")
+        for report in index.watch(method=methods, progress=events.progress):
+            events.report(report)
+            events.tell("at rest")
+
+
+if __name__ == "__main__":
+    main()

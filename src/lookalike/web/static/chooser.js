@@ -1,0 +1,83 @@
+// Choosing a folder or a table on the owner's machine. A browser's own dialog would not tell the path.
+
+import { tell } from "./api.js";
+import { askUser } from "./dialogs.js";
+import { fill, find, h } from "./dom.js";
+import { baseName } from "./format.js";
+import { icon } from "./icons.js";
+
+let lastFolder = "~";
+
+function browser(withTables) {
+  const input = h("input", { name: "path", "aria-label": "Path", autocomplete: "off", required: true });
+  const list = h("ul.entries");
+  let latest;
+
+  const entry = (name, picture, label, onclick) =>
+    h("li", {}, h("button", { type: "button", name, onclick }, icon(picture), label));
+
+  function draw({ path, parent, folders, tables }) {
+    const hadFocus = list.contains(document.activeElement);
+    lastFolder = path;
+    fill(
+      list,
+      parent && entry("up", "left", `Up to ${baseName(parent) || parent}`, () => enter(parent)),
+      withTables && tables.map((each) => entry("table", "tree", baseName(each), () => choose(each))),
+      folders.map((each) => entry("subfolder", "folder", baseName(each) || each, () => enter(each))),
+    );
+    if (hadFocus) (find("button", list) ?? input).focus();
+  }
+
+  /** What is being typed need not exist, and stays as it is. */
+  async function enter(path, isTyped = false) {
+    const [request, before] = [tell("list", { path, if_there: isTyped }), input.value];
+    latest = request;
+    try {
+      const listing = await request;
+      if (request !== latest || !listing.path) return;
+      if (!isTyped && input.value === before) input.value = listing.path;
+      draw(listing);
+    } catch (error) {
+      lastFolder = "~";
+      find(".problem", list.parentElement).textContent = error.message;
+    }
+  }
+
+  function choose(table) {
+    input.value = table;
+    input.focus();
+  }
+
+  input.oninput = () => enter(input.value, true);
+  enter(lastFolder);
+  return { input, elements: [input, list] };
+}
+
+/** `run(path)` does what the folder is chosen for. */
+export function chooseFolder(title, label, run) {
+  const { input, elements } = browser(false);
+  askUser(title, elements, { label, run: () => run(input.value) });
+}
+
+/** `run({table, key, columns})` loads it. */
+export function chooseTable(run) {
+  const { input, elements } = browser(true);
+  const key = h("input", { name: "key", placeholder: "Found by itself" });
+  const columns = h("input", { name: "columns", placeholder: "All; or some, with commas" });
+  const options = [
+    h("label.control", {}, h("span", {}, "Column that names images"), key),
+    h("label.control", {}, h("span", {}, "Columns to load"), columns),
+    h(
+      "p.hint",
+      {},
+      "A CSV, TSV or xlsx file. Leave out the columns that name patients: the index keeps what it loads.",
+    ),
+  ];
+  const load = () =>
+    run({
+      table: input.value,
+      key: key.value.trim() || null,
+      columns: columns.value.trim() ? columns.value.split(",") : null,
+    });
+  askUser("Add a table", [elements, options], { label: "Load this table", run: load });
+}

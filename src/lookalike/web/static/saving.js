@@ -1,0 +1,22 @@
+// What the user takes away from the page: files, and text for the clipboard.
+
+import { request } from "./api.js";
+import { h } from "./dom.js";
+import { counted } from "./format.js";
+import { toast } from "./notices.js";
+
+const SAVING_MS = 60_000;
+
+/** Fetched first, as a plain link would fail without a word. */
+export async function download(path, values) {
+  const reply = await request(path, values);
+  const [, name] = reply.headers.get("Content-Disposition").match(/filename="(.*)"/);
+  const href = URL.createObjectURL(await reply.blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+}
+
+export async function copyPaths(paths) {
+  await navigator.clipboard.writeText(paths.join("\n"));
+  toast(`Copied ${counted(paths.length, "path")}.`);
+}

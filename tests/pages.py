@@ -1,0 +1,108 @@
+"""Driving the page in Chromium."""
+
+import json
+import shutil
+import time
+from contextlib import contextmanager
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+if not CHROMIUM:
+    pytest.skip("the browser tests need chromium on PATH", allow_module_level=True)
+playwright = pytest.importorskip("playwright.sync_api", reason="the browser tests need Playwright")
+expect = playwright.expect
+expect.set_options(timeout=60_000)
+
+OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
+TILES = "main .tile[data-key]:not([data-mark=bad])"
+
+
+@contextmanager
+def chromium():
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE.split()])
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def watched_page(browser, **options):
+    """Fails the test on a script error, a request to another host, or an error in the console.
+
+    A test in which requests are meant to fail sets the page's `may_fail`.
+    """
+    options = {"viewport": {"width": 1300, "height": 900}} | options
+    page, faults = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options), []
+    page.may_fail = False
+
+    def hear(message):
+        if message.type == "error" and not (page.may_fail and "Failed to load resource" in message.text):
+            faults.append(f"{message.text} {message.location['url']}")
+
+    page.set_default_timeout(60_000)
+    page.on("pageerror", faults.append)
+    page.on("console", hear)
+    page.on("request", lambda sent: "http://127.0.0.1:" in sent.url[:22] or faults.append(sent.url))
+    yield page
+    page.close()
+    assert not faults
+
+
+def until(page, read, wanted):
+    deadline = time.monotonic() + 60
+    while (value := read()) != wanted and time.monotonic() < deadline:
+        page.wait_for_timeout(25)
+    assert value == wanted
+
+
+def ids_on(page, tiles=TILES):
+    return page.locator(tiles).evaluate_all("tiles => tiles.map(tile => parseInt(tile.dataset.key))")
+
+
+def shows(page, ids, tiles=TILES):
+    """Waits until these images are on show, in this order."""
+    until(page, lambda: ids_on(page, tiles), ids)
+    settled(page)
+
+
+def settled(page):
+    expect(page.locator("main[aria-busy], .skeleton")).to_have_count(0)
+
+
+def found(index, *arguments, k=60, **options):
+    return [hit.id for hit in index.search(*arguments, k=k, **options)]
+
+
+def tile(page, id):
+    return page.locator(f'main .tile[data-key^="{id}-"]')
+
+
+def named(within, name):
+    """By its `name`; one that ends in a colon stands for all of its kind."""
+    return within.locator(f"[name{'^' if name.endswith(':') else ''}={json.dumps(name, ensure_ascii=False)}]")
+
+
+def press(page, id, label):
+    tile(page, id).hover()
+    tile(page, id).get_by_role("button", name=label).click()
+
+
+def state_of(page):
+    return parse_qs(urlsplit(page.url).fragment)
+
+
+def come_back(page):
+    """As when the user returns to the window, which spares the wait for the page's next look at the index."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def saved(page, act):
+    with page.expect_download() as download:
+        act()
+    return download.value.path()
+
+
+def clipboard(page):
+    return page.evaluate("navigator.clipboard.readText()")
