@@ -10,7 +10,7 @@ VENV_PYTHON := ".venv/$(SCRIPTS)/python"
 LOWEST := .venv/lowest
 DEMO := demo-output
 
-.PHONY: demo test test-lowest wheel-test
+.PHONY: demo lint-js test test-lowest test-torch wheel-test
 
 demo: export DEMO_IMAGES := $(value IMAGES)
 demo: .venv/demo
@@ -31,6 +31,15 @@ test-lowest: .venv/pyvenv.cfg
 	$(VENV_PYTHON) -m uv venv --quiet --clear --python $(VENV_PYTHON) $(LOWEST)
 	$(VENV_PYTHON) -m uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	"$(LOWEST)/$(SCRIPTS)/python" -m pytest -W ignore::DeprecationWarning $(TESTS)
+
+# The torch extra is large, so `test` does without it.
+test-torch: export PYTHONDONTWRITEBYTECODE :=
+test-torch: .venv/dev
+	$(VENV_PYTHON) -m pip install --quiet --no-compile torch==2.13.0 --editable ".[torch]"
+	$(VENV_PYTHON) -m pytest tests/test_torch.py
+
+lint-js:
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
 
 wheel-test: .venv/dev
 	$(VENV_PYTHON) scripts/try_install.py
