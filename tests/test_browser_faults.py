@@ -1,6 +1,7 @@
 """Each kind of fault that a page can have: dead controls, stale content, wrong counts, silence and lost places."""
 
 import csv
+import itertools
 import re
 import shutil
 import threading
@@ -297,6 +298,25 @@ def test_the_strip_does_without_slices_that_are_gone(blank, index, tmp_path):
         index.add(workers=1)
         blank.keyboard.press("]")
         expect(details).to_contain_text(re.compile("3 of 5.*renamed"))
+
+
+@pytest.mark.parametrize("by_keyboard", [False, True])
+def test_a_ranking_says_that_it_is_behind_while_the_index_keeps_changing(
+    own, index, monkeypatch, by_keyboard
+):
+    tile(own, own.ids[0]).click()
+    shows(own, before := found(index, own.ids[0]))
+    editions = itertools.count()
+    monkeypatch.setattr(index, "edition", lambda: str(next(editions)))
+    save(own.paths[0].with_name("new.png"), scene(50, kind=0))
+    own.reindex()
+    expect(own.locator("#news")).to_contain_text("from before the latest changes")
+    assert ids_on(own) == before
+    if by_keyboard:
+        named(own, "Update").press("Enter")
+    else:
+        named(own, "Update").click()
+    shows(own, found(index, own.ids[0]))
 
 
 def test_the_csv_is_the_list_on_the_screen(own, index):

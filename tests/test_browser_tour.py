@@ -477,4 +477,4 @@ def test_the_whole_job(by_keyboard, tmp_path, tiny_models):
         sort_out(user, index, paths, tmp_path)
         finish(user, index, tmp_path)
     assert len(controls["seen"]) > 90
-    assert controls["seen"] - controls["used"] <= {"Update"}  # It shows only if a look falls within a run.
+    assert controls["seen"] - controls["used"] <= {"Update"}  # That has a test of its own.

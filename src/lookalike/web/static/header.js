@@ -19,7 +19,7 @@ export function drawHeader(state) {
   }
   if (state.text !== sent) words.value = sent = state.text;
   words.placeholder = !info.text
-    ? "Words are off; see Library"
+    ? "Words are off (Library)"
     : state.image.length
       ? "Add words to this search"
       : "Search by words";

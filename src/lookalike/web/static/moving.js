@@ -6,17 +6,18 @@ import { askUser } from "./dialogs.js";
 import { h } from "./dom.js";
 import { counted, fileSize, number } from "./format.js";
 import { button, toast } from "./notices.js";
-import { refresh } from "./state.js";
+import { read, refresh } from "./state.js";
 
 const MAX_REASONS = 100;
 
 // Where the user has overruled what is spare: for a path, the one to keep in its place, or null if it stays.
-const choices = new Map(JSON.parse(sessionStorage.choices ?? "[]"));
-const save = () => sessionStorage.setItem("choices", JSON.stringify([...choices]));
+const made = JSON.parse(sessionStorage.choices ?? '{"copies": {}, "bursts": {}}');
+const choices = () => made[read().similar ? "bursts" : "copies"];
+const save = () => sessionStorage.setItem("choices", JSON.stringify(made));
 
-export const isChosen = (copy) => choices.has(copy.path);
+export const isChosen = (copy) => copy.path in choices();
 export const goes = (copy, group) =>
-  isChosen(copy) ? group.paths.includes(choices.get(copy.path)) : copy.spare;
+  isChosen(copy) ? group.paths.includes(choices()[copy.path]) : copy.spare;
 
 /** These copies of the group go, each for the sake of the best one that stays. */
 export function choose(group, going) {
@@ -24,8 +25,8 @@ export function choose(group, going) {
   const staying = new Set(group.copies.filter((copy) => !going.includes(copy)).map((copy) => copy.id));
   for (const copy of group.copies) {
     const isUsual = going.includes(copy) ? copy.spare && staying.has(copy.kept) : !copy.spare;
-    if (isUsual) choices.delete(copy.path);
-    else choices.set(copy.path, going.includes(copy) ? kept.path : null);
+    if (isUsual) delete choices()[copy.path];
+    else choices()[copy.path] = going.includes(copy) ? kept.path : null;
   }
   save();
 }
@@ -51,13 +52,14 @@ export async function undo() {
 
 /** Of the list `run`, or only of the group that has the path `group`. `then` follows a move. */
 export async function askToMove(run, group, then) {
-  const asked = { run, group, choices: Object.fromEntries(choices) };
+  const asked = { run, group, choices: choices() };
   const { files, bytes, not_spare } = await tell("plan", asked);
   if (!files) return toast("Nothing is marked to be moved. Review a group to choose its files.");
 
   async function move(target) {
     const moves = await tell("move", { ...asked, ...target });
-    for (const settled of moves.moved.flatMap(({ path, kept }) => [path, kept])) choices.delete(settled);
+    for (const settled of moves.moved.flatMap(({ path, kept }) => [path, kept]))
+      delete asked.choices[settled];
     save();
     then?.();
     report("Moved", moves, moves.moved.length > 0 && button("Undo", undo));

@@ -46,7 +46,10 @@ async function ranking(state, method, k, among, side) {
   const found = await ask("search", { text, colour, where, k, ...(image.length && byPicture) });
   if (!found.hits.length) return notice("search", "Nothing found", found.notes.join(" "), loosen(state));
   const tiles = found.hits.map((hit, place) =>
-    tile({ ...hit, rank: place + 1, method: found.method }, { badge: hit.score.toFixed(2) }),
+    tile(
+      { ...hit, rank: place + 1, method: found.method },
+      { badge: image.length > 0 && hit.score.toFixed(2) },
+    ),
   );
   const total = await among;
   const isPart = tiles.length === k && total !== k;

@@ -61,7 +61,7 @@ async function showsFalsehood() {
 function followsAtOnce() {
   const state = read();
   const isPlain = state.view === "library" || !(state.view || state.image.length || isDescribed(state));
-  return (isPlain || !document.querySelector("#view section")) && performance.now() > restUntil;
+  return isPlain || !document.querySelector("#view section");
 }
 
 async function check() {
@@ -70,8 +70,8 @@ async function check() {
     await refreshInfo();
     const isBehind = basis() !== drawnFrom;
     const isSettled = basis() === before && !info.activity?.task;
-    const canDraw = !draws && !isPressing;
-    if (canDraw && (wasLost || (isBehind && (isSettled || followsAtOnce())) || (await showsFalsehood()))) {
+    const isDue = isSettled || (followsAtOnce() && performance.now() > restUntil);
+    if (!draws && !isPressing && (wasLost || (isBehind && isDue) || (await showsFalsehood()))) {
       wasLost = false;
       refresh();
     } else drawStatus({ isBehind: isBehind && !draws && !followsAtOnce() });
