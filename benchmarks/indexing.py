@@ -1,7 +1,7 @@
 """The whole `index` command against Pillow's bare decode of the same files: python benchmarks/indexing.py FOLDER
 
-LIRE takes 14.6 times that decode on small JPEGs and 3.4 times on camera photos. A folder with fewer than
---files pictures is repeated, each copy with a few bytes after its end so that it must be decoded too.
+A folder with fewer than --files pictures is repeated, each copy with a few bytes after its end so that it must
+be decoded too.
 """
 
 import argparse
