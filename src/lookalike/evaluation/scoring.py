@@ -121,6 +121,7 @@ class _Evaluator:
             [Example.indexed(self.catalogue, trial.query)],
             bonus=self._words(trial),
             allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
+            exact=True,
         )
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
         with self.held_out.hiding(question.liked[0]) if self.held_out else nullcontext():

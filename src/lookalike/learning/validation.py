@@ -93,7 +93,8 @@ class _Trials:
         rank, precisions = max(1, round(RANK * self._share)), []
         for content in self._queries.tolist():
             example = Example.indexed(catalogue, files[content][0])
-            question = Question([example], allowed=usable & (training.cases != training.cases[content]))
+            others = usable & (training.cases != training.cases[content])
+            question = Question([example], allowed=others, exact=True)
             with space.hiding(example) if space else nullcontext():
                 found = training.codes[ranker.rank(question, round(10 * rank / self._share)).frames]
             precisions.append(np.sum(found[found >= 0][:rank] == training.codes[content]) / rank)

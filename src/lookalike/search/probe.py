@@ -52,7 +52,8 @@ class Probe:
         return 1 - distances.astype(np.float64) / self.space.typical
 
     def candidates(self, count: int, allowed: np.ndarray) -> Rows:
-        return self.space.candidates([points for points, _ in self._blends], count, allowed)
+        queries = [points for points, _ in self._blends]
+        return self.space.candidates(queries, count, allowed, self.question.bonus)
 
     def shares(self, rows: np.ndarray, variants: np.ndarray) -> dict[str, np.ndarray]:
         """What each descriptor adds to each row's similarity, and what unliked examples take from it."""

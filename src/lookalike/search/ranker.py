@@ -63,13 +63,10 @@ class Ranker:
 
     def _fetch(self, probe: Probe, allowed: np.ndarray, count: int) -> Ranking:
         """The `count` best of the first stage."""
-        question = probe.question
-        # A filter or words may want rows far from the query, which an approximate index would never reach.
-        exact = question.exact or question.allowed is not None or question.bonus is not None
-        if not exact:
+        if not probe.question.exact:
             rows = probe.candidates(count, allowed)
             ranking = self._best_of(probe, allowed, rows, count)
-            if len(ranking) == count or isinstance(rows, slice):
+            if len(ranking) == count or isinstance(rows, slice) or len(rows) >= np.count_nonzero(allowed):
                 return ranking
         return self._best_of(probe, allowed, ExactScan.rows(allowed), count)
 

@@ -48,8 +48,10 @@ class Space(ABC):
     def similarities(self, points: Block, block: Block) -> np.ndarray:
         return 1 - self.distances(points, block) / np.float32(self.typical)
 
-    def candidates(self, queries: list[Block], count: int, allowed: np.ndarray) -> Rows:
-        """Rows that very likely include the `count` nearest allowed ones to each query."""
+    def candidates(
+        self, queries: list[Block], count: int, allowed: np.ndarray, bonus: np.ndarray | None
+    ) -> Rows:
+        """Rows that very likely include the `count` best allowed ones for each query, with their bonus."""
         return ExactScan.rows(allowed)
 
     def blend(self, points: Block, weights: np.ndarray) -> tuple[Block, np.ndarray]:
@@ -129,8 +131,10 @@ class EmbeddingSpace(Space):
     def blend(self, points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (weights @ points)[None], np.ones(1, np.float32)
 
-    def candidates(self, queries: list[np.ndarray], count: int, allowed: np.ndarray) -> Rows:
-        return self._matrix.index.search(np.concatenate(queries), count, allowed)
+    def candidates(
+        self, queries: list[np.ndarray], count: int, allowed: np.ndarray, bonus: np.ndarray | None
+    ) -> Rows:
+        return self._matrix.index.search(np.concatenate(queries), count, allowed, bonus)
 
     def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         parts = self._parts(examples) @ self.take(rows).T

@@ -9,12 +9,19 @@ Rows = np.ndarray | slice
 
 
 class VectorIndex(Protocol):
-    def search(self, queries: np.ndarray, k: int, allowed: np.ndarray) -> Rows:
-        """Rows, in rising order, that very likely hold the `k` nearest allowed ones to each of `queries`."""
+    def search(
+        self, queries: np.ndarray, k: int, allowed: np.ndarray, bonus: np.ndarray | None = None
+    ) -> Rows:
+        """Rows, in rising order, that very likely hold the `k` best allowed ones for each of `queries`.
+
+        A row's score is its product with the query, plus its `bonus`.
+        """
 
 
 class ExactScan:
-    def search(self, queries: np.ndarray, k: int, allowed: np.ndarray) -> Rows:
+    def search(
+        self, queries: np.ndarray, k: int, allowed: np.ndarray, bonus: np.ndarray | None = None
+    ) -> Rows:
         return self.rows(allowed)
 
     @staticmethod

@@ -1,10 +1,12 @@
 """FAISS inverted lists that propose candidates in a large embedding, sparing the scan of every row."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .indexes import Rows
+from ..kernels import frozen, kernel, summing_kernel
+from .indexes import ExactScan, Rows
 
 FROM_ROWS = 50_000
 """Below this, the exact scan takes about a millisecond."""
@@ -14,6 +16,12 @@ MAX_UNLISTED = 5_000
 _PROBES = 48
 _FEWEST, _MARGIN, _MOST = 900, 300, 1500
 """The codes are coarse, so more rows are proposed than are wanted. Past the most, the scan is as quick."""
+_ENOUGH = 0.6
+"""If a filter allows this share of what the lists propose, it needs nothing more."""
+_MEASURED, _REACHED = 24, 120
+"""Under a filter or a bonus, for each row that is proposed: the rows that are measured, or whose codes are read."""
+_MOST_PROBES = 300
+_STRIDE = 61
 _CHUNK = 65_536
 
 
@@ -51,17 +59,128 @@ def _read(stored: np.ndarray) -> Any:
 
 
 class IvfIndex:
-    def __init__(self, stored: np.ndarray, unlisted: np.ndarray) -> None:
-        self._lists, self._unlisted = _read(stored), unlisted
+    """A filter or a bonus may favour rows far from the query, which the nearest lists do not hold.
 
-    def search(self, queries: np.ndarray, k: int, allowed: np.ndarray) -> Rows:
-        import faiss
+    Where a filter allows many rows of each list, more lists are read. Where it allows few, and for a bonus, the
+    rows are ordered by their list's centre and their own bonus, and the first are measured.
+    """
 
+    def __init__(self, stored: np.ndarray, rows: np.ndarray, unlisted: np.ndarray) -> None:
+        self._lists, self._rows, self._unlisted = _read(stored), frozen(rows), unlisted
+
+    def search(
+        self, queries: np.ndarray, k: int, allowed: np.ndarray, bonus: np.ndarray | None = None
+    ) -> Rows:
         count = max(_FEWEST, k + _MARGIN)
         if count > _MOST:
-            return slice(None)
-        settings = faiss.SearchParametersIVF(nprobe=max(_PROBES, _PROBES * count // 1000))
+            return ExactScan.rows(allowed)
+        allowed, queries = frozen(allowed), frozen(queries, np.float32)
+        few = np.flatnonzero(allowed) if np.count_nonzero(allowed) <= _MEASURED * count else None
+        found = [self._unlisted[self._unlisted < len(allowed)]]
+        for query in queries:
+            if few is not None:
+                found.append(self._best(query, few, bonus, count))
+                continue
+            rows = self._nearest(query, count, max(_PROBES, _PROBES * count // 1000))
+            found.append(rows[rows < len(allowed)])
+            if bonus is not None or np.count_nonzero(allowed[found[-1]]) < _ENOUGH * count:
+                further = self._filtered(query, allowed, count) if bonus is None else None
+                further = self._promising(query, allowed, bonus, count) if further is None else further
+                found.append(self._best(query, further, bonus, count))
+        rows = np.unique(np.concatenate(found))
+        return rows[allowed[rows]]
+
+    def _nearest(self, query: np.ndarray, count: int, probes: int, **selectors: Any) -> np.ndarray:
+        """By their codes."""
+        import faiss
+
         faiss.omp_set_num_threads(1)  # For this thread only; waking others costs more than one query does.
-        found = [self._lists.search(query[None], count, params=settings)[1][0] for query in queries]
-        rows = np.unique(np.concatenate([*found, self._unlisted]))
-        return rows[(rows >= 0) & (rows < len(allowed))]
+        settings = faiss.SearchParametersIVF(nprobe=probes, **selectors)
+        (rows,) = self._lists.search(query[None], count, params=settings)[1]
+        return rows[rows >= 0]
+
+    def _filtered(self, query: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray | None:
+        """From the nearest lists that have allowed rows; None if those are too thinly spread to be worth it."""
+        import faiss
+
+        sizes = np.zeros(len(self._centres) + 1, np.int64)
+        _count_allowed(self._homes, allowed, sizes)
+        order = np.argsort(np.vecdot(self._centres, self._centres - 2 * query))
+        order = order[sizes[order] > 0][:_MOST_PROBES]
+        reached = np.cumsum(sizes[order])
+        if not len(order) or reached[-1] < 1.5 * _MEASURED * count:
+            return None
+        order, bits = (
+            order[: np.searchsorted(reached, _REACHED * count) + 1],
+            np.packbits(allowed, bitorder="little"),
+        )
+        rows, lists = faiss.IDSelectorBitmap(bits), faiss.IDSelectorBatch(order)
+        among = faiss.SearchParameters(sel=lists)
+        # Far from the query, the codes tell rows apart less well.
+        return self._nearest(query, 3 * count, len(order), sel=rows, quantizer_params=among)
+
+    def _promising(
+        self, query: np.ndarray, allowed: np.ndarray, bonus: np.ndarray | None, count: int
+    ) -> np.ndarray:
+        """The allowed rows whose list's centre is nearest to the query, less their bonus."""
+        promises, homes = np.append(self._centres @ query, np.float32(-np.inf)), self._homes[: len(allowed)]
+        sample = _STRIDE * np.flatnonzero(allowed[::_STRIDE])
+        sampled = promises[homes[sample]] + (0 if bonus is None else bonus[sample])
+        wanted = _MEASURED * count // _STRIDE
+        least = np.partition(sampled, -wanted)[-wanted] if len(sample) > wanted else np.float32(-np.inf)
+        chosen = np.empty(len(allowed), bool)
+        _reaching(least, promises, homes, bonus if bonus is None else frozen(bonus, np.float32), chosen)
+        return np.flatnonzero(chosen & allowed)
+
+    def _best(self, query: np.ndarray, rows: np.ndarray, bonus: np.ndarray | None, count: int) -> np.ndarray:
+        if len(rows) <= count:
+            return rows
+        scores = np.empty(len(rows), np.float32)
+        _products(query, self._rows, rows, scores)
+        if bonus is not None:
+            scores += bonus[rows]
+        return rows[scores >= np.partition(scores, -count)[-count]]
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return self._lists.quantizer.reconstruct_n(0, self._lists.nlist)
+
+    @cached_property
+    def _homes(self) -> np.ndarray:
+        """By row, its list; one past the last for a row that is in none."""
+        import faiss
+
+        lists = self._lists.invlists
+        homes = np.full(len(self._rows), lists.nlist, np.min_scalar_type(max(lists.nlist, 2**16 - 1)))
+        for home in range(lists.nlist):
+            if size := lists.list_size(home):
+                rows = faiss.rev_swig_ptr(lists.get_ids(home), size)
+                homes[rows[rows < len(homes)]] = home
+        return homes
+
+
+@kernel
+def _count_allowed(homes: np.ndarray, allowed: np.ndarray, sizes: np.ndarray) -> None:
+    for row in range(len(allowed)):
+        sizes[homes[row]] += allowed[row]
+
+
+@kernel
+def _reaching(
+    least: np.float32, promises: np.ndarray, homes: np.ndarray, bonus: np.ndarray | None, chosen: np.ndarray
+) -> None:
+    for row in range(len(chosen)):
+        promise = promises[homes[row]]
+        if bonus is not None:
+            promise += bonus[row]
+        chosen[row] = promise >= least
+
+
+@summing_kernel
+def _products(query: np.ndarray, matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """`matrix[rows] @ query`, without the copy."""
+    for place in range(len(rows)):
+        row, total = matrix[rows[place]], np.float32(0)
+        for axis in range(len(query)):
+            total += row[axis] * query[axis]
+        out[place] = total

@@ -168,13 +168,10 @@ class _Source:
 
     def _matrix(self, stored: Stored, file: IO[bytes], source: tuple[Path, list[int]] | None) -> Matrix:
         length = self._catalogue.frames.length()
-        index = (
-            IvfIndex(stored.arrays.pop("lists"), unlisted(stored))
-            if "lists" in stored.arrays
-            else ExactScan()
-        )
+        rows, lists = stored.mapped(file, length), stored.arrays.pop("lists", None)
+        index = ExactScan() if lists is None else IvfIndex(lists, rows, unlisted(stored))
         return Matrix(
-            stored.mapped(file, length),
+            rows,
             stored.arrays["tiebreaks"][:length],
             projection_of(self._stage, stored),
             index,
