@@ -108,7 +108,8 @@ def fit_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.nda
         remedy = index_command(catalogue, "--method", "classic")
         raise NotIndexed(f"Search by colour needs the vectors of classic; add them with {remedy}.") from None
     rgb = np.array([colour.rgb for colour in colours], np.uint8)
-    wanted, bins = coordinates(linear_light()[rgb]), _bin_likeness(rgb)
+    wanted = coordinates(linear_light()[rgb])
+    bins = _bin_likeness(rgb, wanted)
     usable = histograms.usable & layouts.usable
     frames, scores = np.flatnonzero(usable), np.zeros(len(usable), np.float32)
     for start in range(0, len(frames), _CHUNK):
@@ -136,11 +137,11 @@ def _divided(likenesses: np.ndarray) -> np.ndarray:
     return likenesses * (likenesses.max(axis=0) / likenesses.sum(axis=0))
 
 
-def _bin_likeness(rgb: np.ndarray) -> np.ndarray:
+def _bin_likeness(rgb: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(colours, bins): how like the colour a pixel of that bin is on average, with 1 for its own bin."""
     rows = []
-    for colour in rgb:
-        row = likeness(_bin_samples(), coordinates(linear_light()[colour])).mean(axis=1)
+    for colour, point in zip(rgb, points, strict=True):
+        row = likeness(_bin_samples(), point).mean(axis=1)
         rows.append(np.minimum(1, row / row[hsv(colour[None, None], side=0).argmax()]))
     return _divided(np.stack(rows))
 

@@ -50,9 +50,13 @@ _HASHED_UP_TO = 2**26
 """Hashing a long video again for each of its thumbnails would take seconds, so its stamp is trusted."""
 
 
+def _is_trusted(file: File) -> bool:
+    return file.size > _HASHED_UP_TO and stamp_at(file.path) == file.stamp
+
+
 def bytes_of(file: File) -> Content:
     """What an indexed file holds, provided that it is still what was indexed."""
-    if file.size > _HASHED_UP_TO and stamp_at(file.path) == file.stamp:
+    if _is_trusted(file):
         return Path(file.path)
     outcome, data = read_file(file.path)
     if data is None or outcome.digest != file.digest:
@@ -143,7 +147,7 @@ class Example:
             raise UnreadableImage(f"{name} is a folder; give the path of an image.")
         known = catalogue.files.by_paths([path]).get(path)
         try:
-            if known and known.size > _HASHED_UP_TO and stamp_at(path) == known.stamp:
+            if known and _is_trusted(known):
                 return cls.indexed(catalogue, known, number)
             data, digest = _read(name)
         except OSError as error:
