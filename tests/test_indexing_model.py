@@ -196,7 +196,9 @@ class Histories(RuleBasedStateMachine):
         with self.index._reading() as catalogue:
             files = {os.path.relpath(file.path, self.top): file for file in catalogue.files.every()}
             fields = catalogue.fields.metadata(file.id for file in files.values())
-            worded = {text: set(catalogue.fields.match(text)[0].tolist()) for text in self.captions.values()}
+            worded = {
+                text: set(catalogue.postings.match(text)[0].tolist()) for text in self.captions.values()
+            }
         expected = self.visible()
         assert {place: file.digest for place, file in files.items()} == {
             place: digest_of(picture(item.picture)) for place, item in expected.items()

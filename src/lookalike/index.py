@@ -91,6 +91,7 @@ class Index:
                     from .learning.teaching import keep_up
 
                     keep_up(catalogue)
+                catalogue.refresh_arrays()
         except OSError as error:
             raise LookalikeError(
                 f"Cannot write the index at {self.folder}: {error.strerror or error}."

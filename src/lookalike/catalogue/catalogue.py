@@ -12,13 +12,14 @@ from ..methods import Method, parse, with_implied
 from ..methods.locations import Locate, absolute, located, locations_in, respelled
 from ..methods.recipes import LEARNED
 from ..methods.syntax import MAX_LENGTH
-from . import thumbnails, verdicts
+from . import derived, thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
 from .fields import Fields
 from .files import Files
 from .frames import Frames
 from .lessons import Lessons
+from .postings import Postings
 from .slices import Slices
 from .vectors import Vectors
 
@@ -33,6 +34,7 @@ class Catalogue:
         self.vectors = Vectors(self.database)
         self.lessons = Lessons(self.database)
         self.fields = Fields(self.database)
+        self.postings = Postings(self.database)
         self.cells = Cells(self.database, self.fields)
         self.loose_cells = LooseCells(self.database, self.fields)
 
@@ -121,10 +123,26 @@ class Catalogue:
         thumbnails.forget(self.folder, digests)
         verdicts.forget(self.folder, digests)
 
+    def refresh_arrays(self) -> None:
+        """For the writer, at its end: spare the next filter, words or `info` the reading of every row."""
+
+        def read_all() -> None:
+            self.files.shown()
+            self.frames.tiebreaks()
+            self.postings.prepare()
+            for table in self.vectors.tables().values():
+                self.vectors.lacking(table)
+            for name in (*self.fields.names(), "folder"):
+                with contextlib.suppress(UsageError):  # It has no values.
+                    self.fields.values(name)
+                self.database.forget()  # Or all would be in memory at once.
+
+        derived.refresh(self.database, read_all)
+
     def size(self) -> int:
-        """Bytes of the catalogue and the matrices. Thumbnails, which are many and only a cache, are left out."""
-        total = 0
-        for file in (*self.folder.glob("catalogue*"), *self.folder.glob("derived/matrices/*/*.bin")):
+        """Bytes of the catalogue and its arrays. Thumbnails, which are many and only a cache, are left out."""
+        total, matrices = 0, self.folder.glob("derived/matrices/*/*.bin")
+        for file in (*self.folder.glob("catalogue*"), *matrices, *self.folder.glob("derived/arrays/*.bin")):
             with contextlib.suppress(FileNotFoundError):  # Another process may be rebuilding it.
                 total += file.stat().st_size
         return total

@@ -8,20 +8,22 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..errors import LookalikeError, NoIndex
-from .schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
+from .schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS, add_edits
 
 Value = TypeVar("Value")
+Arrays = dict[str, np.ndarray]
 
 FILE_NAME = "catalogue.sqlite"
 EACH = "(SELECT value FROM json_each(?))"
 """For `x IN {EACH}`, with `listed(...)` as its parameter; unlike placeholders, it has no limit."""
 
 _MAX_REMEMBERED = 256
+_MAX_EDITS = 50_000
 _OLDEST_SQLITE = (3, 35)
 """For RETURNING, DROP COLUMN and AS MATERIALIZED."""
 
@@ -30,11 +32,27 @@ def listed(numbers: Iterable[int] | np.ndarray) -> str:
     return json.dumps(numbers.tolist() if isinstance(numbers, np.ndarray) else list(numbers))
 
 
+class Version(NamedTuple):
+    """Derived arrays as of one revision."""
+
+    revision: str
+    length: int
+    """Of an array by file id."""
+    arrays: Arrays
+
+
 class Cache:
     """What has been worked out from the latest revision that anyone read."""
 
     def __init__(self) -> None:
         self._latest: tuple[str, dict[Hashable, Any]] = "", {}
+        self.versions: dict[str, Version] = {}
+        """By name. Unlike all else, they outlast their revision, as the next is made from them."""
+        self._locks: dict[str, threading.Lock] = {}
+
+    def lock_for(self, name: str) -> threading.Lock:
+        """So that of several threads that need the same arrays only one works them out."""
+        return self._locks.setdefault(name, threading.Lock())
 
     def at(self, revision: str) -> dict[Hashable, Any]:
         latest = self._latest
@@ -49,7 +67,7 @@ class Database:
     def __init__(self, folder: Path, create: bool) -> None:
         self.folder = folder
         self._lock = threading.RLock()
-        self._cache = Cache()
+        self.cache = Cache()
         self._snapshot: tuple[str, dict[Hashable, Any]] | None = None
         if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
             raise LookalikeError(
@@ -74,6 +92,8 @@ class Database:
             self.query("PRAGMA secure_delete = ON")  # What users remove may name patients.
             if version < FORMAT_VERSION:
                 self._migrate()
+            elif not self.query("SELECT 1 FROM sqlite_schema WHERE name = 'edits'"):
+                self._add_edits()
         except BaseException:
             self.close()
             raise
@@ -113,6 +133,12 @@ class Database:
             self.query(f"PRAGMA user_version = {FORMAT_VERSION}")
         for manifest in self.folder.glob("derived/*/manifest"):  # Where format 1 kept its matrices.
             shutil.rmtree(manifest.parent, ignore_errors=True)
+
+    def _add_edits(self) -> None:
+        """For catalogues that were made while format 3 lacked the table."""
+        with self._transaction("BEGIN IMMEDIATE"):
+            if not self.query("SELECT 1 FROM sqlite_schema WHERE name = 'edits'"):
+                add_edits(self._connection)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -161,6 +187,13 @@ class Database:
             yield
             if self._connection.total_changes != changes:
                 self.query("UPDATE revision SET token = random()")
+                last = self.value("INSERT INTO edits (revision) VALUES (?) RETURNING id", self.revision())
+                self.query("DELETE FROM edits WHERE id <= ?", last - _MAX_EDITS)
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether queries may see changes that the revision does not stand for yet."""
+        return self._connection.in_transaction and not self._snapshot
 
     def writing_aside(self) -> AbstractContextManager[None]:
         """A transaction on temporary tables, which other connections never see."""
@@ -170,12 +203,13 @@ class Database:
     def snapshot(self, cache: Cache) -> Iterator[None]:
         """Within the block, every query sees the catalogue as it is now, and none waits for a writer."""
         self.query("BEGIN")
+        own, self.cache = self.cache, cache
         try:
             revision = self.revision()
             self._snapshot = revision, cache.at(revision)
             yield
         finally:
-            self._snapshot = None
+            self._snapshot, self.cache = None, own
             with self._explaining():
                 self._connection.rollback()
 
@@ -190,7 +224,7 @@ class Database:
 
         Snapshots of one revision share it, so nothing in it may refer to a connection.
         """
-        return self._snapshot[1] if self._snapshot else self._cache.at(self.revision())
+        return self._snapshot[1] if self._snapshot else self.cache.at(self.revision())
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """`compute()`, kept in `remembered`."""
@@ -198,6 +232,9 @@ class Database:
         if key not in remembered:
             remembered[key] = compute()
         return remembered[key]
+
+    def forget(self) -> None:
+        self.cache = Cache()
 
     def problems(self) -> list[str]:
         """What SQLite's own checks find wrong."""

@@ -4,18 +4,19 @@ import hashlib
 import json
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ..errors import UsageError
 from ..images.metadata import Metadata
-from .database import EACH, Database, listed
-from .files import LAST_FILE_ID
-from .text import quoted, searchable
+from .database import EACH, Arrays, Database, listed
+from .derived import Changes, Worth, derived, note_removal
+from .listing import by_id
+from .text import searchable
+from .values import Column, Values, folded, updated_values
 
 HASHED_FIELDS = ("study", "series", "accession")
 WORDED_FIELDS = ("keywords", "caption")
@@ -25,7 +26,6 @@ IS_LENT = "instr(source, x'00')"
 """Of a cell; see `Cells.lend`."""
 
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
-_MISSING = "(SELECT id FROM files WHERE missing)"
 _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
     SELECT file, name, value FROM cells WHERE file IN {EACH} AND searched UNION ALL
     SELECT files.id, field.value, coalesce(
@@ -34,20 +34,8 @@ _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
 ) WHERE value IS NOT NULL"""
 
 
-class Column(NamedTuple):
-    """One field of every file, with each distinct value held once. Letter case makes no difference."""
-
-    codes: np.ndarray
-    """By file id, the place of its value in `values`; -1 where it has none."""
-    values: list[Any]
-
-    def of(self, file: int) -> Any:
-        return self.values[self.codes[file]] if file < len(self.codes) and self.codes[file] >= 0 else None
-
-
-def folded(text: str) -> str:
-    """The same for texts that differ only in letter case or Unicode normal form."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+Layers = Callable[[Changes], Iterator[tuple[list[int], list[Any]]]]
+"""Of the changed files, some and their values from each source in turn, the weakest first."""
 
 
 def field_name(text: str) -> str:
@@ -100,71 +88,85 @@ class Fields:
         return found
 
     def names(self) -> list[str]:
-        sql = f"""SELECT key FROM contents, json_each(metadata) WHERE shown > 0
-            UNION SELECT key FROM sidecars, json_each(metadata) WHERE file NOT IN {_MISSING}
-            UNION SELECT name FROM cells WHERE file NOT IN {_MISSING}"""
-        return self._db.remember("field names", lambda: [name for (name,) in self._db.query(sql)])
+        own = self._names("own names", self._own_names)
+        return sorted(own | self.table_names())
 
     def table_names(self) -> set[str]:
         """The fields that users' tables give, whose names may hold any character."""
-        sql = "SELECT DISTINCT name FROM cells"
-        return self._db.remember("table names", lambda: {name for (name,) in self._db.query(sql)})
+        return self._names("table names", self._table_names)
 
-    def column(self, name: str) -> Column:
+    def _names(self, key: str, layers: Layers) -> set[str]:
+        """Each file's list of names is held as a value, since the lists are few."""
+        return {name for names in self._values(key, layers, bool).as_list for name in json.loads(names)}
+
+    def _own_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
+        condition, files = changes.among("files.id")
+        yield self._arrays(
+            f"""SELECT files.id AS file, '' || (SELECT json_group_array(key) FROM (
+                SELECT key FROM json_each(contents.metadata) UNION ALL SELECT key FROM json_each(sidecars.metadata)
+            )) AS value {_SHOWN} LEFT JOIN sidecars ON file = files.id WHERE {condition}""",
+            files,
+        )
+
+    def _table_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
+        condition, files = changes.among("file")
+        sql = f"SELECT file, '' || json_group_array(name) AS value FROM cells WHERE {condition} GROUP BY file"
+        yield self._arrays(sql, files)
+
+    def values(self, name: str) -> Values:
         """The field of that name, or `folder`: the path of the folder that a file is in."""
         name = field_name(name)
-        found = self._db.remember(("column", name), lambda: self._column(name, own=False))
-        if not found.values:
+        found = self._values(f"field {name}", partial(self._layers, name, False), _has_values)
+        if not found:
             raise UsageError(
                 f"No image has a field {name!r}; there are {', '.join([*self.names(), 'folder'])}."
             )
         return found
 
+    def column(self, name: str) -> Column:
+        """As `values`, where spellings that differ in letter case are one value, but for a folder's."""
+        name = field_name(name)
+        return self._db.remember(("column", name), lambda: self.values(name).column(name != "folder"))
+
     def own_column(self, name: str) -> Column:
         """The field as the files themselves give it, whatever sidecars and tables say."""
-        return self._column(name, own=True)
+        return self._values(f"own {name}", partial(self._layers, name, True), bool).column(any_case=True)
 
-    def _column(self, name: str, own: bool) -> Column:
-        found = np.full((self._db.value(LAST_FILE_ID) or 0) + 1, None, object)
-        for files, given in self._layers(name, own):
-            found[np.fromiter(files, np.int64, len(files))] = np.fromiter(given, object, len(given))
-        found[self._db.integers("SELECT id FROM files WHERE missing").ravel()] = None
-        by_file = found.tolist()
-        values, places, code_of = list[Any](), dict[str, int](), {None: -1}
-        for value in dict.fromkeys(by_file):
-            if value is not None:
-                spelling = value if name == "folder" else folded(str(value))
-                if spelling not in places:
-                    places[spelling] = len(values)
-                    values.append(value)
-                code_of[value] = places[spelling]
-        if name == "folder":
-            values = [os.fsdecode(value) or os.sep for value in values]
-        return Column(np.fromiter(map(code_of.__getitem__, by_file), np.int32, len(by_file)), values)
+    def _values(self, key: str, layers: Layers, is_worth: Worth) -> Values:
+        def update(changes: Changes) -> Arrays:
+            if changes.before and not len(changes.files):
+                return changes.before
+            found = np.full(len(changes.files), None, object)
+            for files, given in layers(changes):
+                found[np.searchsorted(changes.files, files)] = np.fromiter(given, object, len(given))
+            found[by_id(self._db)["contents"][changes.files] == 0] = None
+            return updated_values(changes, found.tolist())
 
-    def _layers(self, name: str, own: bool) -> Iterator[tuple[list[int], list[Any]]]:
-        """Files and their values from each source in turn, the weakest first."""
+        return self._db.remember(key, lambda: Values(derived(self._db, key, update, is_worth)))
+
+    def _layers(self, name: str, own: bool, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
+        of_files, changed = changes.among("files.id")
         if name == "folder":
-            paths = self._db.query("SELECT id, path FROM files")
-            yield [file for file, _ in paths], [path.rpartition(os.sep.encode())[0] for _, path in paths]
+            paths = self._db.query(f"SELECT id, path FROM files WHERE {of_files}", changed)
+            folders = [path.rpartition(os.sep.encode())[0] for _, path in paths]
+            decoded = {folder: os.fsdecode(folder) or os.sep for folder in set(folders)}
+            yield [file for file, _ in paths], [decoded[folder] for folder in folders]
             return
+        of_rows, _ = changes.among("file")
         if name.isidentifier():
             # The quoted name rules most rows out before their JSON is parsed.
-            field = f"$.{name}", json.dumps(name) + ":"
-            files, values = self._arrays(
-                """SELECT files.id AS file, json_extract(metadata, ?) AS value
-                FROM contents CROSS JOIN files ON content = contents.id WHERE instr(metadata, ?)""",
-                *field,
-            )
+            field = f"$.{name}", json.dumps(name) + ":", changed
+            value, holds = "json_extract(metadata, ?) AS value", "instr(metadata, ?)"
+            sql = f"SELECT files.id AS file, {value} {_SHOWN} WHERE {holds} AND {of_files}"
+            files, values = self._arrays(sql, *field)
             if name in HASHED_FIELDS:
                 keyed = {value: self.keyed(value) for value in set(values)}
                 values = [keyed[value] for value in values]
             yield files, values
             if not own:
-                sql = "SELECT file, json_extract(metadata, ?) AS value FROM sidecars WHERE instr(metadata, ?)"
-                yield self._arrays(sql, *field)
+                yield self._arrays(f"SELECT file, {value} FROM sidecars WHERE {holds} AND {of_rows}", *field)
         if not own:
-            yield self._arrays("SELECT file, value FROM cells WHERE name = ?", name)
+            yield self._arrays(f"SELECT file, value FROM cells WHERE name = ? AND {of_rows}", name, changed)
 
     def _arrays(self, sql: str, *parameters: Any) -> tuple[list[int], list[Any]]:
         """Two JSON arrays cross into Python several times faster than a tuple for each file."""
@@ -245,9 +247,11 @@ class Fields:
     def purge_words(self) -> None:
         """Until this is done, the full-text index still holds the words of deleted rows."""
         self._db.query("INSERT INTO words (words) VALUES ('optimize')")
+        note_removal(self._db)
 
     def index_words(self, files: Iterable[int] | np.ndarray) -> None:
         ids = listed(files)
+        self._db.query("INSERT INTO edits (file) SELECT value FROM json_each(?)", ids)
         self._db.query(f"DELETE FROM words WHERE rowid IN {EACH}", ids)
         sql = f"SELECT file, group_concat(value, char(10)) FROM ({_TEXTS}) GROUP BY file"
         texts = self._db.query(sql, ids, json.dumps(WORDED_FIELDS), ids)
@@ -262,18 +266,7 @@ class Fields:
     def has_words(self) -> bool:
         return bool(self._db.query("SELECT 1 FROM words LIMIT 1"))
 
-    def count_texts(self) -> int:
-        return self._db.remember("texts", lambda: self._db.value("SELECT count(*) FROM words_docsize"))
 
-    def match(self, phrase: str) -> tuple[np.ndarray, np.ndarray]:
-        """The files whose text has the phrase, and how prominent it is there: BM25 less the term's idf."""
-        [arrays] = self._db.query(
-            """WITH found AS MATERIALIZED (
-                SELECT rowid AS file, CAST(-1e12 * bm25(words) AS INTEGER) AS score FROM words WHERE words MATCH ?
-            ) SELECT json_group_array(file), json_group_array(score) FROM found""",
-            quoted(phrase),
-        )
-        files, scores = (np.array(json.loads(each), np.int64) for each in arrays)
-        # FTS5's idf is nearly nothing for a word in half the texts, and differs between synonyms.
-        idf = np.log((max(self.count_texts() - len(files), 0) + 0.5) / (len(files) + 0.5))
-        return files, scores / (1e12 * (idf if idf > 0 else 1e-6))
+def _has_values(arrays: Arrays) -> bool:
+    """A name that no image has may come from anyone, and is not worth a place."""
+    return bool(len(arrays["numbers"]))

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..disk import digest_of
+from . import listing
 from .database import EACH, Database, listed
+from .derived import LAST_FILE_ID
 from .frames import LAST_FRAME_ID, Frames
 
 READER_VERSION = 3
 """Raise it when the decoders give other pixels, frames or fields; the next run then reads each file again."""
 
-LAST_FILE_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'files'"
 BENEATH = "path >= ? AND path < ?"
 _FILE = (
     "SELECT files.id, path, stamp, content, missing, digest FROM files JOIN contents ON contents.id = content"
@@ -145,8 +146,17 @@ class Files:
 
     def shown(self) -> np.ndarray:
         """(file id, content) for every shown file, in the order of their paths."""
-        sql = "SELECT id, content FROM files WHERE NOT missing ORDER BY path"
-        return self._db.remember("shown files", lambda: self._db.integers(sql))
+
+        def compute() -> np.ndarray:
+            ids = listing.by_path(self._db)
+            contents = self.contents()[ids]
+            return np.stack([ids, contents]).compress(contents > 0, axis=1).T
+
+        return self._db.remember("shown files", compute)
+
+    def contents(self) -> np.ndarray:
+        """By file id, its content if it is shown, or else 0."""
+        return listing.by_id(self._db)["contents"]
 
     def first_after(self, path: str) -> int | None:
         """The shown file that follows `path`, which need not be indexed."""
@@ -180,16 +190,25 @@ class Files:
             listed(states or State),
         ).ravel()
 
+    def count_beneath(self, folder: str, state: State) -> int:
+        sql = f"SELECT id FROM files WHERE {BENEATH} ORDER BY path {{}} LIMIT 1"
+        first, last = (self._db.value(sql.format(way), *bounds(folder)) for way in ("ASC", "DESC"))
+        if first is None:
+            return 0
+        ids = listing.by_path(self._db)
+        ids = ids[np.argmax(ids == first) : np.argmax(ids == last) + 1]
+        return int(np.count_nonzero(listing.by_id(self._db)["states"][ids] == state))
+
     def last_id(self) -> int:
-        return self._db.value(LAST_FILE_ID) or 0
+        return self._db.value(LAST_FILE_ID)
 
     def last_content(self) -> int:
         return self._db.value("SELECT max(id) FROM contents") or 0
 
     def counts(self) -> tuple[int, int]:
         """Shown files and missing ones."""
-        by_state = dict(self._db.query("SELECT missing, count(*) FROM files GROUP BY missing"))
-        return by_state.get(State.SHOWN, 0), by_state.get(State.MISSING, 0)
+        states = listing.by_id(self._db)["states"]
+        return int(np.count_nonzero(states == State.SHOWN)), int(np.count_nonzero(states == State.MISSING))
 
     def content_of(self, digest: bytes) -> int | None:
         return self._db.value("SELECT id FROM contents WHERE digest = ?", digest)

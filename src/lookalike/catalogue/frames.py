@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from .database import EACH, Database, listed
+from .database import EACH, Arrays, Database, listed
+from .derived import Changes, derived
 
 LAST_FRAME_ID = "SELECT coalesce(max(id), 0) FROM frames"
 
@@ -77,7 +78,14 @@ class Frames:
 
     def tiebreaks(self) -> np.ndarray:
         """By frame id."""
-        return self._db.remember("tiebreaks", lambda: np.r_[0, self.tiebreaks_between(1, self.length())])
+
+        def update(changes: Changes) -> Arrays:
+            old = changes.before.get("tiebreaks", np.zeros(1, np.int64))
+            return {
+                "tiebreaks": np.r_[old, self.tiebreaks_between(len(old), self._db.value(LAST_FRAME_ID) + 1)]
+            }
+
+        return derived(self._db, "tiebreaks", update)["tiebreaks"]
 
     def tiebreaks_between(self, start: int, stop: int) -> np.ndarray:
         sql = "SELECT tiebreak FROM frames WHERE id >= ? AND id < ? ORDER BY id"

@@ -179,6 +179,31 @@ _FORMAT_3 = """
     CREATE TABLE lesson_arrays (name TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL, data BLOB NOT NULL);
     """
 
+_EDITS = """
+    -- The latest changes to files and their fields, each write's followed by the revision that it made. New files
+    -- are known by their ids.
+    CREATE TABLE edits (id INTEGER PRIMARY KEY, file INTEGER, revision TEXT);
+    CREATE INDEX edits_by_revision ON edits (revision) WHERE revision NOT NULL;
+    INSERT INTO edits (revision) SELECT printf('%016x', token) FROM revision;
+    CREATE TRIGGER content_edited AFTER UPDATE OF metadata ON contents WHEN old.metadata != new.metadata BEGIN
+        INSERT INTO edits (file) SELECT id FROM files WHERE content = new.id;
+    END;
+    CREATE VIRTUAL TABLE word_places USING fts5vocab (words, instance);
+    CREATE VIRTUAL TABLE word_counts USING fts5vocab (words, row);
+    """ + "".join(
+    f"""CREATE TRIGGER {table}_{event.split()[0].lower()}_logged AFTER {event} ON {table}
+    WHEN {file} IS NOT (SELECT file FROM edits ORDER BY id DESC LIMIT 1) BEGIN
+        INSERT INTO edits (file) VALUES ({file});
+    END;
+    """
+    for table, event, file in [
+        ("files", "UPDATE OF content, missing", "new.id"),
+        ("files", "DELETE", "old.id"),
+        *[(table, event, "new.file") for table in ("cells", "sidecars") for event in ("INSERT", "UPDATE")],
+        *[(table, "DELETE", "old.file") for table in ("cells", "sidecars")],
+    ]
+)
+
 
 def _run(connection: sqlite3.Connection, script: str) -> None:
     """Unlike `executescript`, this stays inside the caller's transaction."""
@@ -212,6 +237,11 @@ def _to_format_3(connection: sqlite3.Connection) -> None:
         "series_number", 2, lambda text, digest: series_number(json.loads(text), digest)
     )
     _run(connection, _FORMAT_3)
+    add_edits(connection)
+
+
+def add_edits(connection: sqlite3.Connection) -> None:
+    _run(connection, _EDITS)
 
 
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2, _to_format_3]

@@ -8,7 +8,10 @@ import numpy as np
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError
-from .database import EACH, Database, listed
+from .database import EACH, Arrays, Database, listed
+from .derived import Changes, derived
+from .files import Files
+from .frames import LAST_FRAME_ID, Frames
 
 
 class VectorTable(NamedTuple):
@@ -156,10 +159,19 @@ class Vectors:
 
     def lacking(self, table: VectorTable) -> np.ndarray:
         """The shown frames that have no vector in `table`, in rising order. Only covers are imported."""
-        shown = "(SELECT shown FROM contents WHERE contents.id = content) > 0"
-        wanted = "id = content" if table.distance else "1"
-        sql = f"SELECT id FROM frames WHERE NOT {_has(table)} AND {wanted} AND {shown} ORDER BY id"
-        return self._db.integers(sql).ravel()
+
+        def update(changes: Changes) -> Arrays:
+            # A frame loses its vector only with its content, or when the table gets another token.
+            absent, (last,) = changes.before.get("absent", ()), changes.before.get("last", [0])
+            select = f"SELECT id FROM frames WHERE NOT {_has(table)}"
+            sql = f"{select} AND id IN {EACH} UNION ALL {select} AND id > ? ORDER BY id"
+            found = self._db.integers(sql, listed(absent), int(last)).ravel()
+            return {"absent": found, "last": np.array([self._db.value(LAST_FRAME_ID)])}
+
+        frames = derived(self._db, f"lacking {table.token}", update)["absent"]
+        contents = Frames(self._db).contents(frames)
+        wanted = Files(self._db).shown_contents()[contents]
+        return frames[wanted & (frames == contents) if table.distance else wanted]
 
     def uneven(self) -> list[str]:
         """The descriptors whose vectors are not all of one size."""

@@ -210,7 +210,7 @@ class Collection:
             if (label := self._label(file)).casefold() not in str(texts.of(file.id)).casefold():
                 unspoken.setdefault(label, []).append(file.id)
         found = (
-            np.isin(ids, self._catalogue.fields.match(searchable(label))[0]).all()
+            np.isin(ids, self._catalogue.postings.match(searchable(label))[0]).all()
             for label, ids in unspoken.items()
         )
         if unspoken and all(found):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from ..catalogue import Catalogue
+from ..catalogue import Catalogue, derived
 from ..errors import LookalikeError, UsageError
 from ..methods import Learned, Reranker, descriptors_of, summands
 from ..methods.recipes import LEARNED
@@ -74,4 +74,5 @@ def check(catalogue: Catalogue) -> None:
             "restore it from a backup, or delete it and index again."
         )
     clear(catalogue)
+    derived.clear(catalogue.database)
     derive(catalogue)

@@ -1,8 +1,10 @@
 """Ranked full-text search of captions and keywords, with synonyms."""
 
+import math
 import re
 import string
 from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -51,6 +53,7 @@ Phrase = tuple[str, ...]
 WordMatch = dict[str, str | bool]
 
 
+@lru_cache(1024)
 def _term(text: str) -> Phrase:
     """Less a leading negation, which the next word bears already: non-contrast is `without contrast` too."""
     words = tokens(text)
@@ -110,44 +113,71 @@ class TextSearch:
         groups = read_synonyms(synonyms)
         self._spellings = {phrase: spelling for group in groups for phrase, spelling in group.items()}
         self._concepts = concepts(text, [set(group) for group in groups])
-        self.scores, self.coverage = self._score()
-        """By file id: its score, where 1 is that of a text of average length with each word once; and the
-        share of the words, weighted by their IDF, that it has."""
+        self._length = catalogue.files.last_id() + 1
+        self.files, self.found_scores, self.found_coverage = self._score()
+        """The files that have any of the words in some form, rising; the score of each, where 1 is that of a text
+        of average length with each word once; and the share of the words, weighted by their IDF, that it has."""
 
-    def _score(self) -> tuple[np.ndarray, np.ndarray]:
-        fields, length = self._catalogue.fields, self._catalogue.files.last_id() + 1
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """By file id."""
+        return self._by_file(self.found_scores)
+
+    @cached_property
+    def coverage(self) -> np.ndarray:
+        """By file id."""
+        return self._by_file(self.found_coverage)
+
+    def _by_file(self, values: np.ndarray) -> np.ndarray:
+        every = np.zeros(self._length, np.float32)
+        every[self.files] = values
+        return every
+
+    def _forms(self) -> set[Phrase]:
+        phrases = {each for typed, alike in self._concepts.items() for each in (*alike, *_apart(typed))}
+        return phrases | set(map(_opposite, phrases))
+
+    def _score(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        postings = self._catalogue.postings
+        found = {phrase: postings.match(" ".join(phrase)) for phrase in self._forms()}
+        files, places = _union([files for files, _ in found.values()], self._length)
+        places_of = dict(zip(found, places, strict=True))
 
         def prominence(phrase: Phrase) -> np.ndarray:
-            files, scores = fields.match(" ".join(phrase))
-            return np.bincount(files, scores, length)
+            scores = np.zeros(len(files), np.float32)
+            scores[places_of[phrase]] = found[phrase][1]
+            return scores
 
-        total, covered, whole = np.zeros(length), np.zeros(length), 0.0
-        contradicted, previous = np.zeros(length, bool), np.zeros(length, bool)
+        total, covered = np.zeros((2, len(files)), np.float32)
+        contradicted, previous = np.zeros((2, len(files)), bool)
         trailing = {word for before, word in pairwise(tokens(self._text)) if before[0] == word[0] == NEGATED}
+        whole = 0.0
         for typed, phrases in self._concepts.items():
-            best = np.max([prominence(phrase) for phrase in phrases], axis=0)
-            opposite = np.max([prominence(_opposite(phrase)) for phrase in phrases], axis=0)
+            best = reduce(np.maximum, map(prominence, phrases))
+            opposite = reduce(np.maximum, map(prominence, map(_opposite, phrases)))
             if words := _apart(typed):
-                best = np.maximum(best, _APART * np.min([prominence(word) for word in words], axis=0))
+                best = np.maximum(best, _APART * reduce(np.minimum, map(prominence, words)))
             if typed[0] in trailing:  # "no contrast CT" asks for a CT, in texts that deny the contrast.
-                best = np.where(previous, np.maximum(best, opposite), best)
+                best = np.maximum(best, opposite * previous)
             previous = best > 0
-            contradicted |= (opposite > 0) & ~previous
-            count = int(np.count_nonzero(best))
+            denied = (opposite > 0) & ~previous
+            contradicted |= denied
+            count = int(np.count_nonzero(previous))
             if not any(phrase[0].startswith(NEGATED) for phrase in phrases):
-                best = np.where(previous, best, _DENIED * opposite)
-            idf = np.log1p((max(fields.count_texts() - count, 0) + 0.5) / (count + 0.5))
-            total, covered, whole = total + idf * best, covered + idf * previous, whole + idf
-        return np.where(contradicted, _CONTRADICTED * total, total) / (whole or 1), covered / (whole or 1)
+                best[denied] = _DENIED * opposite[denied]
+            idf = math.log1p((max(postings.count_texts() - count, 0) + 0.5) / (count + 0.5))
+            total += idf * best
+            covered += np.float32(idf) * previous
+            whole += idf
+        total[contradicted] *= _CONTRADICTED
+        return files, total / (whole or 1), covered / (whole or 1)
 
     def matches(self, files: Iterable[int]) -> dict[int, list[WordMatch]]:
         """For each of these files whose text matches: which word did, by which synonym, and in which field."""
         rows = self._catalogue.fields.texts(file for file in files if self.scores[file] > 0)
         if not rows:
             return {}
-        phrases = {each for typed, alike in self._concepts.items() for each in (*alike, *_apart(typed))}
-        asked = {" ".join(each) for phrase in phrases for each in (phrase, _opposite(phrase))}
-        holding = texts_with(asked, [text for _, _, text in rows])
+        holding = texts_with(map(" ".join, self._forms()), [text for _, _, text in rows])
         spellings = self._spellings | _spellings_in(self._text)
         found: dict[int, list[WordMatch]] = {}
         for typed, alike in self._concepts.items():
@@ -160,6 +190,18 @@ class TextSearch:
                     match["denied"] = True
                 found.setdefault(file, []).append(match)
         return found
+
+
+def _union(lists: list[np.ndarray], length: int) -> tuple[np.ndarray, list[np.ndarray | slice]]:
+    """Of rising ids below `length`; and where each list's are in it."""
+    if len(filled := [ids for ids in lists if len(ids)]) == 1:
+        return filled[0], [slice(len(ids)) for ids in lists]
+    is_in, places = np.zeros(length, bool), np.empty(length, np.int32)
+    for ids in filled:
+        is_in[ids] = True
+    union = np.flatnonzero(is_in)
+    places[union] = np.arange(len(union))
+    return union, [places[ids] for ids in lists]
 
 
 def _apart(typed: Phrase) -> list[Phrase]:

@@ -70,8 +70,8 @@ class Description:
 
     def scores(self) -> np.ndarray | None:
         """By frame id: the geometric mean of the parts or, beside examples, their sum."""
-        if not self.parts:
-            return None
+        if len(self.parts) < 2:
+            return next(iter(self.parts.values()), None)
         parts = np.array(list(self.parts.values()))
         return (parts ** np.float32(1 / len(parts))).prod(axis=0) if self._alone else parts.sum(axis=0)
 
@@ -100,4 +100,4 @@ class Description:
 
 
 def _best(scores: np.ndarray, allowed: np.ndarray | None) -> float:
-    return float((scores if allowed is None else scores[allowed]).max(initial=0))
+    return float((scores if allowed is None else scores * allowed).max(initial=0))

@@ -37,8 +37,8 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
     ]
     folders = []
     for path, root in catalogue.files.roots().items():
-        count = len(catalogue.files.ids_within(path, State.SHOWN))
-        if count or not len(catalogue.files.ids_within(path, State.MOVED)):
+        count = catalogue.files.count_beneath(path, State.SHOWN)
+        if count or not catalogue.files.count_beneath(path, State.MOVED):
             offline = bool(count) and is_offline(path, root)
             folders.append({"path": path, "images": count, "offline": offline, "excludes": root.excludes})
     return {

@@ -23,13 +23,13 @@ _LOAD_A_HIT = 1_000_000
 _SAME_VECTOR, _CLEARLY_NEARER = 0.05, 4
 
 
-def method_for(catalogue: Catalogue, query: Query) -> str | None:
-    """The method that the query names or, by its region, calls for."""
+def region_ranker(catalogue: Catalogue, query: Query) -> Ranker | None:
+    """The ranker that a query with a region and no method calls for, if it covers every image."""
     if query.method or query.region is None or query.vector is not None or query.distance:
-        return query.method
+        return None
     with suppress(NotIndexed):
-        if not Ranker(catalogue, catalogue.parse(REGIONS)).left_out:
-            return REGIONS
+        if not (ranker := Ranker(catalogue, catalogue.parse(REGIONS))).left_out:
+            return ranker
     return None
 
 

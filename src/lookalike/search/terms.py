@@ -7,10 +7,11 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..errors import require
+from ..kernels import frozen, kernel
 from ..metadata.filters import matching_files
 from .description import Description
 from .examples import Example
-from .placing import method_for
+from .placing import region_ranker
 from .query import Query
 from .ranker import Ranker, choose_ranker
 from .samples import Sample, Sampler, is_folder
@@ -22,7 +23,9 @@ class Terms:
         self.ranker: Ranker | None = None
         self.notes: list[str] = []
         if by_example or query.method:
-            self.ranker, self.notes = choose_ranker(catalogue, method_for(catalogue, query), query.distance)
+            self.ranker = region_ranker(catalogue, query)
+            if not self.ranker:
+                self.ranker, self.notes = choose_ranker(catalogue, query.method, query.distance)
         self.files = matching_files(catalogue, query.where)
         """By file id, whether it may be listed."""
         self.description = self._describe()
@@ -45,9 +48,9 @@ class Terms:
         """From a mask by file id to one by frame id."""
         if files is None:
             return None
-        ids, contents = self.catalogue.files.shown().T
         allowed = np.zeros(self.catalogue.frames.length(), bool)
-        allowed[contents[files[ids]]] = True
+        _mark_contents(frozen(files), frozen(self.catalogue.files.contents()), allowed)
+        allowed[0] = False
         return self.catalogue.frames.spread(allowed)
 
     def samples(self, images: Sequence[Any]) -> list[Sample]:
@@ -65,6 +68,12 @@ class Terms:
                 for row in query.vector
             ]
         return liked
+
+
+@kernel
+def _mark_contents(files: np.ndarray, contents: np.ndarray, allowed: np.ndarray) -> None:
+    for file in range(min(len(files), len(contents))):
+        allowed[np.uint64(contents[file])] |= files[file]
 
 
 def both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
