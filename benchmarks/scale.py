@@ -2,7 +2,7 @@
 
 The entries are `classic`, `csd` and `snn` vectors of seeded crops and edits of the folders' pictures. They go
 straight into the catalogue under a folder that does not exist, so no million files are written and the hits
-come back marked offline. Building them takes about half an hour and 7 GB in DIR, where they are kept.
+come back marked offline. Building them takes 15 core-minutes and 8 GB in DIR, where they are kept.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from common import LOOKALIKE, cost, median_ms, pictures_in, table
 from PIL import Image
 
 import lookalike
-from lookalike.catalogue import Catalogue
+from lookalike.catalogue import Catalogue, sole_writer
 from lookalike.catalogue.files import Root
 from lookalike.disk import digest_of
 from lookalike.distances import measure
@@ -29,7 +29,7 @@ from lookalike.search.examples import Example
 from lookalike.search.question import Question
 from lookalike.search.ranker import SHORTLIST, Ranker
 from lookalike.search.spaces import open_space
-from lookalike.vectors import lowest
+from lookalike.vectors import derive, lowest
 
 METHODS = ["classic", "csd", "snn"]
 BATCH = 1000
@@ -63,7 +63,6 @@ def fields(paths, id):
     return {
         "format": "JPEG",
         "width": id % 1000,
-        "height": 1000,
         "date": str(np.datetime64("2005-01-01T00:00:00") + rng.integers(20 * 365 * 86400)),
         "source": place,
         "caption": " ".join([paths[place].parent.name, *words]),
@@ -106,6 +105,10 @@ def build(paths, sizes, work, workers):
                         catalogue.vectors.put(stored, list(zip(ids, column, strict=True)))
             catalogue.close()
             (os.rename if size == sizes[-1] else shutil.copytree)(work / "growing", work / str(size))
+    for size in sizes:  # As an indexing run ends.
+        with sole_writer(work / str(size)) as catalogue:
+            derive(catalogue)
+            catalogue.refresh_arrays()
 
 
 def flat_scan(rows, metric, queries, count):
@@ -152,10 +155,9 @@ def measures(folder, queries, query_file):
         found = candidates(catalogue, queries)
         catalogue.close()
         warm = median_ms(index.search, queries)
-        filtered = median_ms(lambda query: index.search(query, where="width<100"), queries[:20])
     command = cost(LOOKALIKE, "search", query_file, "--index", folder, repeats=5)
     whole = f"{command.seconds:.2f} s, {command.megabytes:.0f} MB"
-    return f"{int(folder.name):,}", *exact, *found, f"{warm:.1f} ms", f"{filtered:.1f} ms", whole
+    return f"{int(folder.name):,}", *exact, *found, f"{warm:.1f} ms", whole
 
 
 def main():
@@ -178,7 +180,7 @@ def main():
     header = ["entries", "L1 on 256 bytes", "Canberra on 64 floats", "classic's candidates", "recall at 10"]
     with threadpool_limits(1):
         table(
-            [*header, "warm search", "with a filter", "search command"],
+            [*header, "warm search", "search command"],
             (
                 measures(options.work / str(size), queries, options.work / "query.jpg")
                 for size in options.sizes
