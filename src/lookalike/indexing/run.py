@@ -163,17 +163,15 @@ class Run:
             done += len(outcomes)
             self._progress("Indexing", done, total)
 
-        def pages(turn: _Turn) -> Iterator[dict[str, str]]:
-            for page in survey.backlog.pages(_PAGE):
-                yield (
-                    page
-                    if one_pass
-                    else {p: stamp for p, stamp in page.items() if _turn_of(p, stamp) == turn}
-                )
+        def turn_of(path: str, stamp: str) -> _Turn:
+            return _Turn.SMALL if one_pass else _turn_of(path, stamp)
 
         def tasks(turn: _Turn) -> Iterator[Task]:
             wanted = tuple(self._store.tables)
-            for page in filter(None, pages(turn)):
+            for rows in survey.backlog.pages(_PAGE):
+                page = {path: stamp for path, stamp in rows.items() if turn_of(path, stamp) == turn}
+                if not page:
+                    continue
                 listed.update(page)
                 # Only a file of a size that an earlier run met can be a known one moved, copied or touched.
                 sizes, recognised = files.known_sizes(map(size_in, page.values()), earlier), []
@@ -188,8 +186,7 @@ class Run:
         if not total:
             return
         self._progress("Indexing", 0, total)
-        waiting = (each for page in survey.backlog.pages(_PAGE) for each in page.items())
-        counts = {_Turn.SMALL: total} if one_pass else Counter(_turn_of(*each) for each in waiting)
+        counts = Counter(turn_of(*row) for rows in survey.backlog.pages(_PAGE) for row in rows.items())
         for turn, count in sorted(counts.items()):
             if turn == _Turn.LARGE or (turn == _Turn.VIDEOS and can_read_video()):
                 self._prepare(networks=True)
