@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import lookalike
 
 FIRST_STAGE = "classic-embedding"
-SHARES = 0.001, 0.01, 0.03, 0.1, 0.3, 1
+SHARES = 0.001, 0.01, 0.03, 0.1, 0.3
 OTHERS = [
     {"where": "date=2019-07"},
     {"where": ["date>=2010", "date<2020", "width>=500"]},
@@ -32,10 +32,8 @@ OTHERS = [
 
 def ranges(paths):
     """(field, bound) for each share: one that is blind to the pictures, and one that is far from most queries."""
-    for field, values in (("width", 1000), ("source", len(paths))):
-        yield from (
-            (field, max(1, round(share * values))) for share in SHARES[: None if values == 1000 else -1]
-        )
+    yield from (("width", round(share * 1000)) for share in (*SHARES, 1))
+    yield from (("source", max(1, round(share * len(paths)))) for share in SHARES)
 
 
 def options_of(description):
@@ -48,7 +46,7 @@ def recall(found, right):
     return len(set(found) & set(right)) / len(right)
 
 
-def warm(index, queries, checked, description):
+def warm(index, queries, description):
     """Each search is timed beside a plain one, so that both meet the same machine."""
     times = []
     for query in (*queries[::-1], *queries):  # The first round maps the rows into memory.
@@ -61,7 +59,7 @@ def warm(index, queries, checked, description):
     def ids(query, exact):
         return [hit.id for hit in index.search(query, method=FIRST_STAGE, exact=exact, **description)]
 
-    found = np.mean([recall(ids(query, False), ids(query, True)) for query in queries[:checked]])
+    found = np.mean([recall(ids(query, False), ids(query, True)) for query in queries])
     where = description.get("where")
     kept = f"{index.browse(where=where, limit=0).total / len(index):.1%}" if where else ""
     return " ".join(options_of(description)), kept, f"{own:.1f}", f"{own / plain:.2f}", f"{found:.3f}"
@@ -78,7 +76,7 @@ def commands(folder, query_file, repeats):
 
 
 def prepared(description):
-    """The command line's options, the pictures and the index's folder."""
+    """From the command line: the pictures, the queries and the index's folder."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--work", type=Path, required=True)
@@ -97,7 +95,7 @@ def main():
     with lookalike.Index(folder) as index, threadpool_limits(1):
         table(
             ["options", "kept", "warm search, ms", "to a plain one", "recall at 10"],
-            (warm(index, queries, len(queries), each) for each in descriptions),
+            (warm(index, queries, each) for each in descriptions),
         )
     Image.fromarray(queries[0]).save(query_file := folder.with_name("query.jpg"))
     table(["command", "s", "to a plain search"], commands(folder, query_file, repeats=5))

@@ -14,7 +14,7 @@ from test_tables import Shelf
 
 from lookalike.catalogue import Catalogue, Snapshots, database, derived, postings
 from lookalike.catalogue.files import State
-from lookalike.catalogue.values import folded
+from lookalike.catalogue.values import Values, folded, updated_values
 from lookalike.descriptors import REGISTRY
 from lookalike.disk import digest_of
 from lookalike.errors import UsageError
@@ -236,3 +236,12 @@ def test_keywords_are_items_of_a_list(editor):
         editor.catalogue.fields.load("/t.csv", ["keywords"], cells)
     for keyword, places in {"heron": [0, 1, 3, 5], "a": [3], "lake;heron": [5], "grey": []}.items():
         assert np.flatnonzero(matching_files(editor.catalogue, {"keywords": keyword})[ids]).tolist() == places
+
+
+def test_a_part_is_found_wherever_it_stands():
+    rng = random.Random(0)
+    texts = list({"".join(rng.choices("abé ", k=rng.randrange(1, 200))) for _ in range(150)})
+    values = Values(updated_values(derived.Changes({}, np.arange(len(texts)), len(texts)), texts))
+    for part in ("".join(rng.choices("abé ", k=length)) for length in [*range(1, 8)] * 5):
+        assert values.containing(part)[values.codes].tolist() == [part in text for text in texts]
+    assert values.containing(texts[-1])[values.codes[-1]] and not values.containing("a" * 10**5).any()

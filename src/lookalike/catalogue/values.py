@@ -21,6 +21,7 @@ _DOUBTFUL = re.compile(r"[-+−]?\d[\d. ]*(,\d+)+|\(\d+[.,]\d+\)|\d+[.,]\d+-")
 _END = 0xFF
 """Follows each text in the arrays of bytes. No UTF-8 holds it."""
 _SPACE, _SEMICOLON = b" ;"
+_BLOCK = 128
 _TEXTS = "json", "folded"
 
 
@@ -193,19 +194,31 @@ def _ends_item(texts: np.ndarray, at: int, step: int) -> bool:
 
 @kernel
 def _mark_holding(texts: np.ndarray, part: np.ndarray, as_item: bool, found: np.ndarray) -> None:
-    place, last = 0, len(part) - 1
-    firsts, lasts, first_byte, last_byte = (
-        texts[: max(len(texts) - last, 0)],
-        texts[last:],
-        part[0],
-        part[last],
-    )
-    for start in range(len(firsts)):
-        place += firsts[start] == _END
-        if (firsts[start] == first_byte) & (lasts[start] == last_byte):
-            same = 1
-            while same < last and texts[start + same] == part[same]:
-                same += 1
-            if same >= last:
-                is_item = _ends_item(texts, start - 1, -1) and _ends_item(texts, start + last + 1, 1)
-                found[place] |= is_item or not as_item
+    """Most blocks are ruled out by three of the part's bytes, in a loop that uses vector instructions."""
+    place, middle, last = 0, len(part) // 2, len(part) - 1
+    first_byte, middle_byte, last_byte = part[0], part[middle], part[last]
+    for block in range(0, len(texts) - last, _BLOCK):
+        size, likely, ends = min(_BLOCK, len(texts) - last - block), False, np.uint8(0)
+        firsts, middles, lasts = texts[block:], texts[block + middle :], texts[block + last :]
+        for at in range(size):
+            likely |= (firsts[at] == first_byte) & (middles[at] == middle_byte) & (lasts[at] == last_byte)
+            ends = np.uint8(ends + (firsts[at] == _END))
+        if likely:
+            _mark_in_block(texts, block, size, part, as_item, found[place:])
+        place += int(ends)
+
+
+@kernel
+def _mark_in_block(
+    texts: np.ndarray, block: int, size: int, part: np.ndarray, as_item: bool, found: np.ndarray
+) -> None:
+    place = 0
+    for start in range(block, block + size):
+        place += texts[start] == _END
+        same = 0
+        while same < len(part) and texts[start + same] == part[same]:
+            same += 1
+        if same == len(part):
+            found[place] |= not as_item or (
+                _ends_item(texts, start - 1, -1) and _ends_item(texts, start + same, 1)
+            )

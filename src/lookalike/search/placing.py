@@ -36,7 +36,7 @@ def region_ranker(catalogue: Catalogue, query: Query) -> Ranker | None:
 def area_of(catalogue: Catalogue, frame: int) -> int:
     """The pixels of its file's cover; 1 for an imported vector."""
     metadata = catalogue.files.own_metadata(int(catalogue.frames.contents(np.array([frame]))[0]))
-    return int(metadata.get("width", 1)) * int(metadata.get("height", 1))
+    return max(1, int(metadata.get("width", 1)) * int(metadata.get("height", 1)))
 
 
 def load_of(catalogue: Catalogue, frame: int) -> int:

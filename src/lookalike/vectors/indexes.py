@@ -14,7 +14,7 @@ class VectorIndex(Protocol):
     ) -> Rows:
         """Rows, in rising order, that very likely hold the `k` best allowed ones for each of `queries`.
 
-        A row's score is its product with the query, plus its `bonus`.
+        A row's score is its product with the query, plus its `bonus`, which is never negative.
         """
 
 

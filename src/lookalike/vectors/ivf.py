@@ -16,8 +16,8 @@ MAX_UNLISTED = 5_000
 _PROBES = 48
 _FEWEST, _MARGIN, _MOST = 900, 300, 1500
 """The codes are coarse, so more rows are proposed than are wanted. Past the most, the scan is as quick."""
-_ENOUGH = 0.6
-"""If a filter allows this share of what the lists propose, it needs nothing more."""
+_ENOUGH, _SPARE = 0.6, 10
+"""A filter needs no more if it allows this share of what the lists propose, or so many times what is wanted."""
 _MEASURED, _REACHED = 24, 120
 """Under a filter or a bonus, for each row that is proposed: the rows that are measured, or whose codes are read."""
 _MOST_PROBES = 300
@@ -75,20 +75,37 @@ class IvfIndex:
         if count > _MOST:
             return ExactScan.rows(allowed)
         allowed, queries = frozen(allowed), frozen(queries, np.float32)
-        few = np.flatnonzero(allowed) if np.count_nonzero(allowed) <= _MEASURED * count else None
+        few = _if_few(allowed, count)
         found = [self._unlisted[self._unlisted < len(allowed)]]
         for query in queries:
             if few is not None:
                 found.append(self._best(query, few, bonus, count))
                 continue
             rows = self._nearest(query, count, max(_PROBES, _PROBES * count // 1000))
-            found.append(rows[rows < len(allowed)])
-            if bonus is not None or np.count_nonzero(allowed[found[-1]]) < _ENOUGH * count:
-                further = self._filtered(query, allowed, count) if bonus is None else None
-                further = self._promising(query, allowed, bonus, count) if further is None else further
-                found.append(self._best(query, further, bonus, count))
+            found.append(rows := rows[rows < len(allowed)])
+            is_enough = int(np.count_nonzero(allowed[rows])) >= min(_ENOUGH * count, _SPARE * k)
+            if bonus is not None or not is_enough:
+                found.append(
+                    self._best(query, self._further(query, allowed, bonus, count, is_enough), bonus, count)
+                )
         rows = np.unique(np.concatenate(found))
         return rows[allowed[rows]]
+
+    def _further(
+        self,
+        query: np.ndarray,
+        allowed: np.ndarray,
+        bonus: np.ndarray | None,
+        count: int,
+        only_favoured: bool,
+    ) -> np.ndarray:
+        """The rows to measure besides the nearest."""
+        rows = None
+        if bonus is None:
+            rows = self._filtered(query, allowed, count)
+        elif only_favoured:
+            rows = _if_few(allowed & (bonus > 0), count)
+        return self._promising(query, allowed, bonus, count) if rows is None else rows
 
     def _nearest(self, query: np.ndarray, count: int, probes: int, **selectors: Any) -> np.ndarray:
         """By their codes."""
@@ -157,6 +174,10 @@ class IvfIndex:
                 rows = faiss.rev_swig_ptr(lists.get_ids(home), size)
                 homes[rows[rows < len(homes)]] = home
         return homes
+
+
+def _if_few(mask: np.ndarray, count: int) -> np.ndarray | None:
+    return np.flatnonzero(mask) if np.count_nonzero(mask) <= _MEASURED * count else None
 
 
 @kernel
