@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Cache:
         self._latest: tuple[str, dict[Hashable, Any]] = "", {}
         self.versions: dict[str, Version] = {}
         """By name. Unlike all else, they outlast their revision, as the next is made from them."""
-        self._locks: dict[str, threading.Lock] = {}
+        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def lock_for(self, name: str) -> threading.Lock:
         """So that of several threads that need the same arrays only one works them out."""

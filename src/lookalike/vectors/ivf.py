@@ -20,6 +20,8 @@ _ENOUGH, _SPARE = 0.6, 10
 """A filter needs no more if it allows this share of what the lists propose, or so many times what is wanted."""
 _MEASURED, _REACHED = 24, 120
 """Under a filter or a bonus, for each row that is proposed: the rows that are measured, or whose codes are read."""
+_AT_HAND = 30
+"""If so many of the nearest rows are wanted, the best are not far, and half of that work is enough."""
 _MOST_PROBES = 300
 _STRIDE = 61
 _CHUNK = 65_536
@@ -82,12 +84,14 @@ class IvfIndex:
                 found.append(self._best(query, few, bonus, count))
                 continue
             rows = self._nearest(query, count, max(_PROBES, _PROBES * count // 1000))
-            found.append(rows := rows[rows < len(allowed)])
-            is_enough = int(np.count_nonzero(allowed[rows])) >= min(_ENOUGH * count, _SPARE * k)
+            rows = rows[rows < len(allowed)]
+            found.append(near := rows[allowed[rows]])
+            is_enough = len(near) >= min(_ENOUGH * count, _SPARE * k)
             if bonus is not None or not is_enough:
-                found.append(
-                    self._best(query, self._further(query, allowed, bonus, count, is_enough), bonus, count)
-                )
+                wanted = near if bonus is None else near[bonus[near] >= bonus.max() / 2]
+                effort = count // 2 if len(wanted) >= _AT_HAND else count
+                further = self._further(query, allowed, bonus, effort, is_enough)
+                found.append(self._best(query, further, bonus, count))
         rows = np.unique(np.concatenate(found))
         return rows[allowed[rows]]
 
