@@ -24,6 +24,7 @@ from .gate import Gate
 from .ids import contains, union
 from .key_slices import key_slices
 from .own_models import try_out
+from .pacing import paced
 from .report import Report, Skip, settle_skips
 from .roots import Roots
 from .store import Described, Store
@@ -130,9 +131,7 @@ class Run:
                 try:
                     weights, held = descriptor.identity(), self._catalogue.vectors.table(descriptor)
                     if descriptor.location and held and held.weights != weights:
-                        try_out(
-                            descriptor
-                        )  # The old vectors are not given up for a model that does not work.
+                        try_out(descriptor)  # Or the old vectors might be given up for nothing.
                     self._store.tables[place] = self._catalogue.vectors.prepare(descriptor, weights)
                 except ModelUnavailable as error:
                     unavailable[str(error)] = error
@@ -196,7 +195,7 @@ class Run:
 
     def _described(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
         """The pool's batches, for as long as users' models are those that their tables were opened for."""
-        for outcomes in self._pool.run(tasks, total):
+        for outcomes in paced(self._pool.run(tasks, total)):
             for place, table in self._store.tables.items():
                 descriptor = self._descriptors[place]
                 if descriptor.location and descriptor.identity() != table.weights:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import mimetypes
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from .guard import TOO_LARGE, Guard
 from .indexer import Indexer
 from .replies import refusal
 from .service import Service
+from .warming import keep_warm
 
 STATIC = Path(__file__).with_name("static")
 
@@ -42,18 +43,13 @@ def create_app(
     """With an `indexer` it is the owner's app; without, it only reads."""
     service = Service(index, synonyms, window, indexer)
 
-    def warm_up() -> None:
-        """While the browser starts, what its first requests will need."""
-        with suppress(LookalikeError):
-            service.overview()
-            index.browse(limit=1)
-
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        warming = asyncio.create_task(service.work(warm_up))
+        warming = asyncio.create_task(keep_warm(service))
         yield
         service.jobs.close()
-        await warming
+        warming.cancel()
+        await asyncio.wait([warming])
 
     app = FastAPI(
         title="Lookalike",

@@ -1,5 +1,6 @@
 """The collection, its images and its fields, and uploads that are kept."""
 
+import time
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -71,6 +72,7 @@ class Upload:
 @router.get("/info", response_model=Overview)
 async def info(service: Served) -> Response:
     """What the index holds."""
+    service.looked_at = time.monotonic()
     return Json(await service.ask(service.overview))
 
 

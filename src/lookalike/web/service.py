@@ -1,6 +1,7 @@
 """What the routes share: the index, the uploads, the jobs, and the threads that work on them."""
 
 import functools
+import math
 import os
 import re
 import shlex
@@ -46,6 +47,8 @@ class Service:
         """Only the owner's app has one."""
         self.task: Status | None = None
         self._overview = Overview()
+        self.looked_at = -math.inf
+        """When the overview was last asked for."""
         # Separate queues, so that neither a screenful of new thumbnails nor a long task holds up a search.
         threads = min(8, max(2, os.cpu_count() or 1))
         self.ask, self.draw = _Queue(threads), _Queue(threads)
