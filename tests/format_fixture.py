@@ -38,6 +38,7 @@ def fill(index, images):
     index.add(workers=1)
     index.export(images.parent / "vectors.parquet", "cedd")
     index.import_vectors(images.parent / "vectors.parquet", "imported")
+    index.correct(index.browse(paths=paths[3])[0].id, "kind0", labels="kind")
     index.learn("kind")
 
 

@@ -52,12 +52,19 @@ export const skeleton = () =>
 
 let fading;
 
+/** Outside an open dialog, its buttons could be seen but not used. */
+function raiseToast() {
+  const element = find("#toast");
+  (find("#detail[open], #review[open]") ?? document.body).append(element);
+  if (element.children.length) element.showPopover();
+}
+addEventListener("close", raiseToast, { capture: true });
+
 /** With an `action` (a button) it stays until it is closed or replaced; without text it goes. */
 export function toast(text, action) {
   clearTimeout(fading);
   const close = action && iconButton("close", "Dismiss", () => toast(), { name: "dismiss" });
-  const element = fill(find("#toast"), Boolean(text) && [h("span", {}, prose(text)), action, close]);
-  element.hidePopover(); // Shown anew, it lies above any dialog.
-  if (text) element.showPopover();
+  fill(find("#toast"), Boolean(text) && [h("span", {}, prose(text)), action, close]);
+  raiseToast();
   if (text && !action) fading = setTimeout(toast, 7000);
 }
