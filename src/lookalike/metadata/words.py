@@ -121,16 +121,8 @@ class TextSearch:
     @cached_property
     def scores(self) -> np.ndarray:
         """By file id."""
-        return self._by_file(self.found_scores)
-
-    @cached_property
-    def coverage(self) -> np.ndarray:
-        """By file id."""
-        return self._by_file(self.found_coverage)
-
-    def _by_file(self, values: np.ndarray) -> np.ndarray:
         every = np.zeros(self._length, np.float32)
-        every[self.files] = values
+        every[self.files] = self.found_scores
         return every
 
     def _forms(self) -> set[Phrase]:

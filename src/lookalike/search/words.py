@@ -63,21 +63,20 @@ def fit_words(
             f"The index has no text to search. {words_advice(catalogue)} Captions come with --metadata TABLE."
         )
     search = TextSearch(catalogue, text, _synonym_lines(synonyms))
-    files, contents = catalogue.files.shown().T
-    matching = search.scores[files] > 0
-    files, contents = files[matching], contents[matching]
+    contents = catalogue.files.contents()[search.files]
+    matching = (search.found_scores > 0) & (contents > 0)
+    contents, bm25 = contents[matching], search.found_scores[matching]
 
     def by_frame(values: np.ndarray) -> np.ndarray:
         best = np.zeros(catalogue.frames.length(), np.float32)
         np.maximum.at(best, contents, values.astype(np.float32))
         return catalogue.frames.spread(best)
 
-    bm25 = search.scores[files]
     relative = by_frame(bm25 / bm25.max(initial=0))
     if seen is None:
         return Fit(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
-    evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.coverage[files] ** 3)
-    frames = (seen.stretched + relative) / 2 if len(files) else seen.stretched
+    evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.found_coverage[matching] ** 3)
+    frames = (seen.stretched + relative) / 2 if len(bm25) else seen.stretched
     # A picture that the network has not seen yet is still found by its text.
     prior = np.where(np.isinf(seen.log_odds) & (evidence > 0), _UNRELATED, seen.log_odds)
     return Fit(_chances(prior + evidence), frames, None, search, seen.notes)
