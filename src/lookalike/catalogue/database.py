@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ..errors import LookalikeError, NoIndex
-from .schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS, add_edits
+from .schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 Value = TypeVar("Value")
 Arrays = dict[str, np.ndarray]
@@ -93,8 +93,6 @@ class Database:
             self.query("PRAGMA secure_delete = ON")  # What users remove may name patients.
             if version < FORMAT_VERSION:
                 self._migrate()
-            elif not self.query("SELECT 1 FROM sqlite_schema WHERE name = 'edits'"):
-                self._add_edits()
         except BaseException:
             self.close()
             raise
@@ -134,12 +132,6 @@ class Database:
             self.query(f"PRAGMA user_version = {FORMAT_VERSION}")
         for manifest in self.folder.glob("derived/*/manifest"):  # Where format 1 kept its matrices.
             shutil.rmtree(manifest.parent, ignore_errors=True)
-
-    def _add_edits(self) -> None:
-        """For catalogues that were made while format 3 lacked the table."""
-        with self._transaction("BEGIN IMMEDIATE"):
-            if not self.query("SELECT 1 FROM sqlite_schema WHERE name = 'edits'"):
-                add_edits(self._connection)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

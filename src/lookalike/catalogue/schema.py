@@ -237,10 +237,6 @@ def _to_format_3(connection: sqlite3.Connection) -> None:
         "series_number", 2, lambda text, digest: series_number(json.loads(text), digest)
     )
     _run(connection, _FORMAT_3)
-    add_edits(connection)
-
-
-def add_edits(connection: sqlite3.Connection) -> None:
     _run(connection, _EDITS)
 
 
