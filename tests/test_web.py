@@ -270,7 +270,7 @@ def test_the_audit_is_pythons(served):
 def test_uploaded_files_are_looked_up_under_their_own_names(served, tmp_path):
     sent = {
         "../../a.png": served.paths[1].read_bytes(),
-        "C:\\a.PNG": served.upload,
+        "..\\a.PNG": served.upload,
         "a/../a.png": b"",
         "": b"words",
     }
@@ -279,7 +279,7 @@ def test_uploaded_files_are_looked_up_under_their_own_names(served, tmp_path):
     ).json()
     assert reply["matches"] == [
         {"path": "../../a.png", "status": "copy", "match": str(served.paths[1])},
-        {"path": "C:\\a.PNG", "status": "new", "match": None},
+        {"path": "..\\a.PNG", "status": "new", "match": None},
     ]
     assert [each["path"] for each in reply["skipped"]] == ["a/../a.png"]
     assert "form's field" in served.post("/api/lookup", data={"image": str(served.paths[1])}).json()["detail"]
