@@ -26,4 +26,4 @@ def test_a_run_commits_at_once_and_then_every_two_seconds(monkeypatch):
 
 
 def test_few_frames_wait_in_memory(monkeypatch):
-    assert max(sizes(monkeypatch, 100, 0.25, frames=2000)) == 2
+    assert max(sizes(monkeypatch, 100, 0.25, frames=1000)) == 2

@@ -8,7 +8,8 @@ from .batch import Outcome
 _SECONDS = 2.0
 _SHARE_OF_THE_RUN = 0.25
 """So a run's first pictures show at once, and a kill never loses much of it."""
-_FRAMES = 4000
+_FRAMES = 1500
+"""Few enough to be written before the workers run out of the work that is queued for them."""
 
 
 def paced(batches: Iterator[list[Outcome]]) -> Iterator[list[Outcome]]:
