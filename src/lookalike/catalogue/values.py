@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from ..kernels import frozen, kernel
+from ..kernels import count_ones, frozen, kernel
 from .database import Arrays
 from .derived import Changes
 
@@ -21,7 +21,7 @@ _DOUBTFUL = re.compile(r"[-+−]?\d[\d. ]*(,\d+)+|\(\d+[.,]\d+\)|\d+[.,]\d+-")
 _END = 0xFF
 """Follows each text in the arrays of bytes. No UTF-8 holds it."""
 _SPACE, _SEMICOLON = b" ;"
-_BLOCK = 128
+_BLOCK, _RUN = 128, 32
 _TEXTS = "json", "folded"
 
 
@@ -212,13 +212,21 @@ def _mark_holding(texts: np.ndarray, part: np.ndarray, as_item: bool, found: np.
 def _mark_in_block(
     texts: np.ndarray, block: int, size: int, part: np.ndarray, as_item: bool, found: np.ndarray
 ) -> None:
-    place = 0
-    for start in range(block, block + size):
-        place += texts[start] == _END
-        same = 0
-        while same < len(part) and texts[start + same] == part[same]:
-            same += 1
-        if same == len(part):
-            found[place] |= not as_item or (
-                _ends_item(texts, start - 1, -1) and _ends_item(texts, start + same, 1)
-            )
+    """`starts` and `ends` have a bit for each byte of a run, so that only the likely starts are visited."""
+    place, first_byte, last_byte = 0, part[0], part[-1]
+    for run in range(block, block + size, _RUN):
+        starts, ends, firsts, lasts = 0, 0, texts[run:], texts[run + len(part) - 1 :]
+        for at in range(min(_RUN, block + size - run)):
+            starts |= ((firsts[at] == first_byte) & (lasts[at] == last_byte)) << at
+            ends |= (firsts[at] == _END) << at
+        while starts:
+            before = (starts & -starts) - 1
+            start, same = run + count_ones(before), 1
+            while same < len(part) and texts[start + same] == part[same]:
+                same += 1
+            if same == len(part):
+                found[place + count_ones(ends & before)] |= not as_item or (
+                    _ends_item(texts, start - 1, -1) and _ends_item(texts, start + same, 1)
+                )
+            starts &= starts - 1
+        place += count_ones(ends)
