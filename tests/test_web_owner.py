@@ -11,6 +11,7 @@ import pytest
 from helpers import labelled_folder, run, save, scene
 from serving import eventually, opened, serving
 
+from lookalike.catalogue import sole_writer
 from lookalike.web import Indexer, owners_files, owning
 
 ROUTES = [route.path for routes in (owning, owners_files) for route in routes.router.routes]
@@ -114,7 +115,35 @@ def test_it_opens_the_browser_indexes_watches_and_lists_skips(tmp_path):
         assert client.get("/api/info").json()["images"] == 3
         save(broken, scene(9))
         eventually(lambda: not activity(client)["skips"])
-        assert client.get("/api/info").json()["images"] == 4
+        eventually(lambda: client.get("/api/info").json()["images"] == 4)
+        (other := tmp_path / "images/other.jpg").touch()
+        eventually(lambda: activity(client)["skips"])
+        other.unlink()
+        eventually(lambda: not activity(client)["skips"], seconds=30)
+
+
+def test_notes_go_when_they_stop_being_true(owner, index, tmp_path):
+    def notes():
+        return " ".join(activity(owner)["notes"])
+
+    with sole_writer(index.folder):
+        owner.post("/api/own/add", json={})
+        eventually(lambda: "waiting for it" in notes())
+    eventually(lambda: not notes())
+
+    save(tmp_path / "more/new.png", scene(9))
+    (tmp_path / "table.csv").write_text("file,caption\nnew.png,heron")
+    owner.post("/api/own/add", json={"folder": str(tmp_path / "more"), "table": str(tmp_path / "table.csv")})
+    eventually(lambda: "the table describes 1" in notes() and not activity(owner).get("indexing"))
+    (tmp_path / "images").rename(tmp_path / "unplugged")
+    eventually(lambda: "images is offline" in notes())
+    for count in (6, 7):  # Runs for other files leave it.
+        save(tmp_path / f"more/{count}.png", scene(count))
+        eventually(lambda count=count: len(index) == count and not activity(owner).get("indexing"))
+        assert "images is offline" in notes()
+    (tmp_path / "unplugged").rename(tmp_path / "images")
+    eventually(lambda: "offline" not in notes())
+    assert "the table describes 1" in notes()
 
 
 def test_a_write_does_not_wait_for_a_long_run_which_then_goes_on(owner, index, tmp_path, monkeypatch):

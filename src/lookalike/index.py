@@ -207,7 +207,7 @@ class Index:
         ----------
         folders, method, words, metadata, key, columns, text_columns : optional
         workers, exclude, prune, ray, device, progress : optional
-            As for `add`.
+            As for `add`. Each run ends with the step "Watching", whether or not it found anything.
         stop : threading.Event, optional
             Ends the iteration.
 
@@ -224,7 +224,12 @@ class Index:
         from .indexing.job import Job
         from .indexing.watch import watch
 
-        return watch(self.folder, Job.of(locals()), lambda job: self._run(job, progress), stop)
+        def run(job: Job) -> Report:
+            report = self._run(job, progress)
+            (progress or no_progress)("Watching", 0, 0)
+            return report
+
+        return watch(self.folder, Job.of(locals()), run, stop)
 
     def search(
         self,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..progress import THIS_RUN
 from .catalogue import Catalogue
 from .database import Cache
 
@@ -72,7 +73,9 @@ def sole_writer(folder: Path, create: bool = False) -> Iterator[Catalogue]:
     try:
         lock.acquire(timeout=0.2)  # `is_being_written` holds it for an instant.
     except Timeout:
-        logging.getLogger("lookalike").warning("Another run is changing this index; waiting for it to end.")
+        logging.getLogger("lookalike").warning(
+            "Another run is changing this index; waiting for it to end.", extra=THIS_RUN
+        )
         lock.acquire()
     try:
         with closing(Catalogue(folder, create)) as catalogue:

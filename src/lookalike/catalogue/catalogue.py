@@ -12,6 +12,7 @@ from ..methods import Method, parse, with_implied
 from ..methods.locations import Locate, absolute, located, locations_in, respelled
 from ..methods.recipes import LEARNED
 from ..methods.syntax import MAX_LENGTH
+from ..progress import EVERY_RUN
 from . import derived, thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
@@ -87,7 +88,7 @@ class Catalogue:
                 methods.append(self._parse(text))
             except UsageError as error:
                 if complain:
-                    logging.getLogger("lookalike").warning(f"Not updating {text!r}: {error}")
+                    logging.getLogger("lookalike").warning(f"Not updating {text!r}: {error}", extra=EVERY_RUN)
         return methods
 
     def preferred_methods(self, learned: bool = True) -> list[Method]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError
+from ..progress import THIS_RUN
 from .database import EACH, Arrays, Database, listed
 from .derived import Changes, derived
 from .files import Files
@@ -100,7 +101,9 @@ class Vectors:
         if table and table.weights == weights:
             return table
         if descriptor.key in self.tables():
-            logging.getLogger("lookalike").warning(f"{descriptor} has changed; computing it again.")
+            logging.getLogger("lookalike").warning(
+                f"{descriptor} has changed; computing it again.", extra=THIS_RUN
+            )
         with self._db.writing():
             return self.replace(descriptor.key, descriptor.version, weights, descriptor.dtype)
 

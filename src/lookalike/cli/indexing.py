@@ -109,7 +109,7 @@ def _watch(
             bars = [first_run.enter_context(progress_bars())]
 
             def progress(step: str, done: int, total: int | None) -> None:
-                if bars:
+                if bars and step != "Watching":
                     bars[0](step, done, total)
 
             for report in opened.watch(folders, method, **options, progress=progress):

@@ -19,7 +19,7 @@ from ..methods import parse
 from ..methods.recipes import DEFAULT, WORDS
 from ..networks.downloads import reporting_downloads
 from ..networks.torch_process import check_device, check_device_name
-from ..progress import Progress, no_progress
+from ..progress import EVERY_RUN, Progress, no_progress
 from .feeding import FedPool, fed_places
 from .gate import Gate
 from .names import as_indexed, real, through_roots
@@ -127,7 +127,7 @@ class Job:
             drop_methods(catalogue, list(broken))
             raise LookalikeError(next(iter(broken.values())))
         for warning in run.warnings():
-            logging.getLogger("lookalike").warning(warning)
+            logging.getLogger("lookalike").warning(warning, extra=EVERY_RUN)
         if self.then:
             self.then(catalogue, report)
         elif self._table:

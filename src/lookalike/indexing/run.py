@@ -17,7 +17,7 @@ from ..descriptors import Descriptor
 from ..errors import ModelUnavailable
 from ..images import can_read_video, is_video_name
 from ..methods import Method
-from ..progress import Progress
+from ..progress import EVERY_RUN, Progress
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .gate import Gate
@@ -142,7 +142,8 @@ class Run:
         for message in (each for each in unavailable if each not in (str(self.unavailable), *self._told)):
             self._told.append(message)
             logging.getLogger("lookalike").warning(
-                f"{message} Indexing goes on without the network; a later run will fill it in."
+                f"{message} Indexing goes on without the network; a later run will fill it in.",
+                extra=EVERY_RUN,
             )
         return len(self._store.tables) > opened
 

@@ -14,7 +14,7 @@ from ..catalogue.backlog import Backlog
 from ..catalogue.files import READER_VERSION, State, stamp_at, stamp_of
 from ..disk import is_within
 from ..images import NEEDS_VIDEO_EXTRA, can_read_video
-from ..progress import Progress
+from ..progress import EVERY_RUN, Progress
 from ..version import __version__
 from .batch import read_file
 from .gate import Gate
@@ -138,7 +138,10 @@ class Survey:
         for root in sorted(offline):
             if count := len(self._files.ids_within(root, State.SHOWN)):
                 report.offline.append(root)
-                _log.warning(f"{root} is offline (gone or empty); its {count:,} images stay searchable.")
+                _log.warning(
+                    f"{root} is offline (gone or empty); its {count:,} images stay searchable.",
+                    extra=EVERY_RUN,
+                )
 
     def _unseen(self, ids: np.ndarray) -> np.ndarray:
         old = ids[ids <= self._last_old_id]

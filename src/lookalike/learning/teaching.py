@@ -11,7 +11,7 @@ from ..catalogue import Catalogue
 from ..catalogue.lessons import Model
 from ..errors import LookalikeError
 from ..methods import descriptors_of
-from ..progress import Progress, no_progress
+from ..progress import EVERY_RUN, Progress, no_progress
 from ..vectors import clear, settle
 from ..vectors.building import DRIFT
 from ..vectors.learned import model_arrays
@@ -107,7 +107,10 @@ def keep_up(catalogue: Catalogue) -> None:
             with catalogue.database.writing():
                 catalogue.lessons.save(request._asdict(), None, {})
             clear(catalogue, only_learned=True)
-        _log.warning(f"{error} So `learned` is not in use; `lookalike remove --method learned` gives it up.")
+        _log.warning(
+            f"{error} So `learned` is not in use; `lookalike remove --method learned` gives it up.",
+            extra=EVERY_RUN,
+        )
         return
     changed = _changed(training, model) if model else 1
     if changed is None:

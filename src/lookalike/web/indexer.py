@@ -44,6 +44,8 @@ class Indexer:
         """`methods` are added along with any folder."""
         self._index, self._methods, self._activity = index, methods, Activity()
         self._skips: dict[str, tuple[Skip, object]] = {}
+        self._passing: dict[str, bool] = {}
+        """The notes that will stop being true, and whether each outlasts the present run."""
         self._running: tuple[subprocess.Popen[bytes], threading.Thread] | None = None
         self._is_stopping, self._is_at_rest = False, False
         self._no_download = threading.Event()
@@ -138,19 +140,28 @@ class Indexer:
             else:
                 self._no_download.set()
         elif kind == "skipped":
-            # One that has changed since is told of again, if it still cannot be read.
-            skips = {path: each for path, each in self._skips.items() if each[1] == _stamp(path)}
-            self._skips = skips | {path: (Skip(path, reason), _stamp(path)) for path, reason in news}
+            self._skips = self._skips | {path: (Skip(path, reason), _stamp(path)) for path, reason in news}
         elif kind == "finished":
+            self._end_run()
             activity.waiting = activity.waiting[1:]
-            self._no_download.set()
         elif kind == "at rest":
+            self._end_run()
             activity.indexing, self._is_at_rest = None, True
-            self._no_download.set()
+        elif kind == "passing note":
+            note, lasts = news
+            self._passing[note] = lasts == "every run"
+            self._hear("note", note)
         elif kind == "error":
             activity.errors = [*dict.fromkeys([*activity.errors, news])]
         else:
             activity.notes = [*dict.fromkeys([*activity.notes, news])][-_MAX_NOTES:]
+
+    def _end_run(self) -> None:
+        # A skipped file that has changed since is told of again, if it still cannot be read.
+        self._skips = {path: each for path, each in self._skips.items() if each[1] == _stamp(path)}
+        self._activity.notes = [note for note in self._activity.notes if self._passing.get(note, True)]
+        self._passing = {note: False for note, outlasts in self._passing.items() if outlasts}
+        self._no_download.set()
 
 
 def _stamp(path: str) -> object:

@@ -42,8 +42,16 @@ class _Events(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.tell("note", record.getMessage())
 
+    def overhear(self, record: logging.LogRecord) -> bool:
+        """As the logger's first filter, it also hears the warnings that watching does not repeat."""
+        if lasts := getattr(record, "lasts", None):
+            self.tell("passing note", [record.getMessage(), lasts])
+        return True
+
     def progress(self, step: str, done: int, total: int | None) -> None:
-        if step != self._step or done in (0, total) or time.monotonic() > self._told_at + _PROGRESS_SECONDS:
+        if step == "Watching":
+            self.tell("at rest")
+        elif step != self._step or done in (0, total) or time.monotonic() > self._told_at + _PROGRESS_SECONDS:
             self._step, self._told_at = step, time.monotonic()
             self.tell("progress", [step, done, total])
 
@@ -71,6 +79,7 @@ def main() -> None:
     events = _Events()
     threading.Thread(target=events.beat, daemon=True).start()
     logging.getLogger("lookalike").addHandler(events)
+    logging.getLogger("lookalike").addFilter(events.overhear)
     with events.errors(), Index(folder) as index, suppress(NoIndex):
         for request in requests:
             with events.errors():
@@ -78,7 +87,6 @@ def main() -> None:
             events.tell("finished")
         for report in index.watch(method=methods, progress=events.progress):
             events.report(report)
-            events.tell("at rest")
 
 
 if __name__ == "__main__":
