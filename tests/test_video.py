@@ -192,6 +192,13 @@ def test_only_the_date_is_taken_from_the_tags():
     assert decode(data).metadata == fields | {"date": "2021-03-04T07:06:07"}
 
 
+@pytest.mark.parametrize(("container", "codec"), [("avi", "mpeg4"), ("matroska", "libx264")])
+def test_tags_need_not_be_utf_8(container, codec):
+    data = encoded(shots([1]), container, codec, tags={"title": "Cafe by the lake"})
+    assert b"Cafe" in data
+    assert decode(data.replace(b"Cafe", b"Caf\xe9")).metadata["frames"] == 25
+
+
 def kept_times(frames, **options):
     return sorted(each.time for each in decode_frames(encoded(frames, **options)))
 

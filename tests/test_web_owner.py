@@ -103,6 +103,7 @@ def test_only_what_was_shown_and_is_still_spare_is_moved(owner, index, tmp_path)
 def test_it_opens_the_browser_indexes_watches_and_lists_skips(tmp_path):
     labelled_folder(tmp_path / "images", classes=1, each=3)
     (broken := tmp_path / "images/broken.jpg").touch()
+    (other := tmp_path / "images/other.jpg").touch()
     with opened(tmp_path, tmp_path / "images", "--method", "cld") as client:
         launched = eventually(client.launched.read_text).strip()
         assert client.token not in launched
@@ -111,13 +112,13 @@ def test_it_opens_the_browser_indexes_watches_and_lists_skips(tmp_path):
                 client.address,
                 401,
             )
-        assert [skip["path"] for skip in eventually(lambda: activity(client)["skipped"])] == [str(broken)]
+        eventually(
+            lambda: {skip["path"] for skip in activity(client)["skipped"]} == {str(broken), str(other)}
+        )
         assert client.get("/api/info").json()["images"] == 3
         save(broken, scene(9))
-        eventually(lambda: not activity(client)["skips"])
-        eventually(lambda: client.get("/api/info").json()["images"] == 4)
-        (other := tmp_path / "images/other.jpg").touch()
-        eventually(lambda: activity(client)["skips"])
+        eventually(lambda: [skip["path"] for skip in activity(client)["skipped"]] == [str(other)])
+        assert client.get("/api/info").json()["images"] == 4
         other.unlink()
         eventually(lambda: not activity(client)["skips"], seconds=30)
 

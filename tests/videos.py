@@ -22,7 +22,7 @@ def encoded(frames, container="mp4", codec="libx264", *, rate=25, times=None, so
     with av.open(file, "w", container, container_options=muxing) as output:
         output.metadata.update(more.pop("tags", {}))
         stream = output.add_stream(codec, rate, _QUICK.get(codec, {}) | coding)
-        stream.height, stream.width = getattr(frames[0], "shape", (64, 96))[:2]
+        stream.codec_context.height, stream.codec_context.width = getattr(frames[0], "shape", (64, 96))[:2]
         settings = {"pix_fmt": "yuv420p", "gop_size": 12, "bit_rate": 600_000, "thread_count": 1} | more
         if times is not None:
             settings["time_base"] = Fraction(1, 1000)

@@ -20,6 +20,12 @@ _COVER_WITHIN = 10
 """The cover is the last key frame in the first tenth, as videos often begin with black."""
 _PIXEL_LIMIT = {"max_pixels": str(MAX_VIDEO_FRAME_PIXELS + 2**22)}
 """For frames that are larger than their header says. FFmpeg counts their padding too."""
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+"""Cameras write tags that are not UTF-8. From version 19, PyAV takes those unasked, and refuses the option."""
+
+
+def _pixels_of(stream: Any) -> int:
+    return stream.codec_context.width * stream.codec_context.height
 
 
 class Source:
@@ -34,7 +40,7 @@ class Source:
         self._file.seek(0)
         # With the demuxer named and no protocol allowed, no content can make FFmpeg open anything else.
         options = {"protocol_whitelist": "none", **_PIXEL_LIMIT}
-        self.container: Any = av.open(self._file, "r", self.demuxer, options, metadata_errors="replace")
+        self.container: Any = av.open(self._file, "r", self.demuxer, options, **_ANY_TAGS)
         art = av.stream.Disposition.attached_pic
         streams = [each for each in self.container.streams.video if not each.disposition & art]
         if not streams:
@@ -44,7 +50,7 @@ class Source:
         if not (streams := [each for each in streams if each.codec_context]):
             self.close()
             raise UnreadableImage("its video codec cannot be read; convert it to H.264")
-        self.stream: Any = max(streams, key=lambda each: each.width * each.height)
+        self.stream: Any = max(streams, key=_pixels_of)
         self.stream.codec_context.options = dict(_PIXEL_LIMIT)
         self.stream.codec_context.thread_count = 1  # Every core has a file already.
 
@@ -83,7 +89,7 @@ class Listed:
     """Lists every packet first, so it is exact at any frame rate and needs no seeking to work."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._pixels = source, source.stream.width * source.stream.height
+        self._source, self._pixels = source, _pixels_of(source.stream)
         rows = array("d")
         for packet in source.packets():
             stamp = _stamp_of(packet)
@@ -200,7 +206,7 @@ def _stamp_of(packet: Any) -> int | None:
 
 def timeline_of(source: Source) -> Listed | Clocked:
     """Raises if the video is past a limit: by its header where that can be trusted, and by its packets."""
-    pixels = source.stream.width * source.stream.height
+    pixels = _pixels_of(source.stream)
     seconds = source.stated_seconds if source.demuxer in _SEEKABLE else 0
     check_video(pixels, source.stream.frames if seconds else 0, seconds)
     timeline = Clocked(source) if seconds and source.size > LISTED_UP_TO else Listed(source)
