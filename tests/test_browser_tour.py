@@ -131,6 +131,8 @@ class User:
         else:
             named(own, "picture").hover()
             named(own, name).click()
+        if name == "info":
+            expect(self.page.locator("#detail")).to_be_visible()
 
     def sees(self, text, where="main"):
         expect(self.page.locator(where)).to_contain_text(text)

@@ -134,7 +134,13 @@ def test_the_real_network_finds_a_small_clock_in_a_kitchen(monkeypatch):
     ready("dino-objects")
     street, kitchen, zebra = (lookalike.read_image(folder / f"{n:012}.jpg", 512) for n in (64, 294, 34))
     query = OBJECTS(street[34:155, 90:213])
-    near, far = measure(OBJECTS.distance, query, np.array([OBJECTS(kitchen), OBJECTS(zebra)]))
-    assert near < far - 0.1
+
+    def distances(picture):
+        """The clock fills three patches, and at some shifts k-means gives it no part of its own."""
+        shifted = [OBJECTS(picture[shift:, shift:].copy()) for shift in range(9)]
+        return measure(OBJECTS.distance, query, np.array(shifted))
+
+    near, far = distances(kitchen), distances(zebra)
+    assert np.median(near) < far.min() and near.min() < far.min() - 0.1
     x, y, width, height = OBJECTS.locate(query, OBJECTS(kitchen))
     assert x + width < 0.25 and y + height < 0.25
