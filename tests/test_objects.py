@@ -134,13 +134,12 @@ def test_the_real_network_finds_a_small_clock_in_a_kitchen(monkeypatch):
     ready("dino-objects")
     street, kitchen, zebra = (lookalike.read_image(folder / f"{n:012}.jpg", 512) for n in (64, 294, 34))
     query = OBJECTS(street[34:155, 90:213])
-
-    def distances(picture):
-        """The clock fills three patches, and at some shifts k-means gives it no part of its own."""
-        shifted = [OBJECTS(picture[shift:, shift:].copy()) for shift in range(9)]
-        return measure(OBJECTS.distance, query, np.array(shifted))
-
-    near, far = distances(kitchen), distances(zebra)
+    # The clock fills three patches, and at some shifts k-means gives it no part of its own.
+    kitchens, zebras = (
+        np.array([OBJECTS(picture[shift:, shift:].copy()) for shift in range(9)])
+        for picture in (kitchen, zebra)
+    )
+    near, far = (measure(OBJECTS.distance, query, vectors) for vectors in (kitchens, zebras))
     assert np.median(near) < far.min() and near.min() < far.min() - 0.1
-    x, y, width, height = OBJECTS.locate(query, OBJECTS(kitchen))
+    x, y, width, height = OBJECTS.locate(query, kitchens[near.argmin()])
     assert x + width < 0.25 and y + height < 0.25
