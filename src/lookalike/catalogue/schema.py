@@ -179,7 +179,7 @@ _FORMAT_3 = """
     CREATE TABLE lesson_arrays (name TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL, data BLOB NOT NULL);
     """
 
-_EDITS = """
+_FORMAT_4 = """
     -- The latest changes to files and their fields, each write's followed by the revision that it made. New files
     -- are known by their ids.
     CREATE TABLE edits (id INTEGER PRIMARY KEY, file INTEGER, revision TEXT);
@@ -237,8 +237,16 @@ def _to_format_3(connection: sqlite3.Connection) -> None:
         "series_number", 2, lambda text, digest: series_number(json.loads(text), digest)
     )
     _run(connection, _FORMAT_3)
-    _run(connection, _EDITS)
 
 
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_to_format_1, _to_format_2, _to_format_3]
+def _to_format_4(connection: sqlite3.Connection) -> None:
+    _run(connection, _FORMAT_4)
+
+
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
+    _to_format_1,
+    _to_format_2,
+    _to_format_3,
+    _to_format_4,
+]
 FORMAT_VERSION = len(MIGRATIONS)
