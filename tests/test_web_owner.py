@@ -147,6 +147,18 @@ def test_notes_go_when_they_stop_being_true(owner, index, tmp_path):
     assert "the table describes 1" in notes()
 
 
+def test_an_index_that_is_made_anew_is_watched_too(owner, index, tmp_path):
+    (tmp_path / "table.csv").write_text("file,caption\ncopy.png,heron")
+    owner.post("/api/own/add", json={"table": str(tmp_path / "table.csv")})
+    eventually(lambda: activity(owner)["notes"] and not activity(owner).get("indexing"))
+    shutil.rmtree(index.folder)
+    eventually(lambda: not activity(owner)["notes"], seconds=30)
+    index.add(tmp_path / "images", "cld", workers=1)
+    save(tmp_path / "images/new.png", scene(9))
+    eventually(lambda: len(index) == 5)
+    assert not activity(owner)["errors"]
+
+
 def test_a_write_does_not_wait_for_a_long_run_which_then_goes_on(owner, index, tmp_path, monkeypatch):
     # Python runs this in every process that it starts, and it holds the workers back.
     gate = tmp_path / "gate"

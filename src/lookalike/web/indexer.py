@@ -147,6 +147,9 @@ class Indexer:
         elif kind == "at rest":
             self._end_run()
             activity.indexing, self._is_at_rest = None, True
+        elif kind == "no index":
+            activity.notes, self._skips = [], {}
+            self._hear("at rest", None)
         elif kind == "passing note":
             note, lasts = news
             self._passing[note] = lasts == "every run"

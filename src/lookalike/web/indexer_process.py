@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from lookalike import Index, LookalikeError, NoIndex, Report
@@ -80,13 +80,18 @@ def main() -> None:
     threading.Thread(target=events.beat, daemon=True).start()
     logging.getLogger("lookalike").addHandler(events)
     logging.getLogger("lookalike").addFilter(events.overhear)
-    with events.errors(), Index(folder) as index, suppress(NoIndex):
+    with events.errors(), Index(folder) as index:
         for request in requests:
             with events.errors():
                 events.report(index.add(**{"method": methods} | request, progress=events.progress))
             events.tell("finished")
-        for report in index.watch(method=methods, progress=events.progress):
-            events.report(report)
+        while True:
+            try:
+                for report in index.watch(method=methods, progress=events.progress):
+                    events.report(report)
+            except NoIndex:  # A command may make it, or make it anew.
+                events.tell("no index")
+                time.sleep(_HEARTBEAT_SECONDS)
 
 
 if __name__ == "__main__":
