@@ -123,7 +123,8 @@ def updated_values(changes: Changes, given: list[Any]) -> Arrays:
     old, codes = changes.before or _described([]), changes.by_file("codes", np.int32(-1))
     distinct = [value for value in dict.fromkeys(given) if value is not None]
     hashes = _hashes(_as_json(distinct))
-    again = np.flatnonzero(np.isin(old["hashes"], hashes))
+    # NumPy 2.0 overflows on unsigned numbers if it chooses a table.
+    again = np.flatnonzero(np.isin(old["hashes"], hashes, kind="sort"))
     known = dict(zip(old["hashes"][again].tolist(), again.tolist(), strict=True))
     places, fresh = {None: -1}, list[Any]()
     for value, each in zip(distinct, hashes.tolist(), strict=True):
