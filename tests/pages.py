@@ -3,10 +3,11 @@
 import json
 import shutil
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from serving import serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 if not CHROMIUM:
@@ -48,6 +49,14 @@ def watched_page(browser, **options):
     yield page
     page.close()
     assert not faults
+
+
+@contextmanager
+def visiting(page, index):
+    """The page goes before its server does, or its last requests would fail."""
+    with serving(index) as client, closing(page):
+        page.goto(client.address)
+        yield
 
 
 def until(page, read, wanted):

@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 from helpers import save, save_frames, scene
-from pages import TILES, chromium, come_back, expect, named, press, saved, shows, tile, watched_page
+from pages import TILES, chromium, come_back, expect, named, press, saved, shows, tile, visiting, watched_page
 from pages import found as found_in
 from scans import body, write_series
-from serving import MARKUP, serving, serving_a_catalogue
+from serving import MARKUP, serving_a_catalogue
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 
@@ -189,8 +189,7 @@ def test_clusters_on_a_narrow_dark_screen(page, site):
 def test_new_images_appear_scroll_in_and_show_as_duplicates(page, index, tmp_path):
     first = save(tmp_path / "images" / "<b>first.png", scene(1))
     index.add(tmp_path / "images", "cedd", workers=1)
-    with serving(index) as client:
-        page.goto(client.address)
+    with visiting(page, index):
         expect(page.locator(TILES)).to_have_count(1)
         for number in range(130):
             shutil.copy(first, tmp_path / "images" / f"copy {number:03}.png")
@@ -212,8 +211,7 @@ def test_a_hit_shows_the_frame_that_matched_and_searches_with_it(page, index, tm
     save(tmp_path / "images/page.png", pages[2])
     index.add(tmp_path / "images", "classic")
     book, single = (hit.id for hit in index.browse())
-    with serving(index) as client:
-        page.goto(client.address)
+    with visiting(page, index):
         tile(page, single).get_by_role("link").click()
         found = page.locator(f'.tile[data-key^="{book}-"][data-key$=":2"]')
         expect(found).to_contain_text("frame 2")
@@ -230,8 +228,7 @@ def test_a_series_is_one_tile_until_every_slice_is_asked_for(page, index, tmp_pa
     for number in (1, 2):
         write_series(tmp_path / f"scans/{number}", body(number), number)
     index.add(tmp_path / "scans", "cld")
-    with serving(index) as client:
-        page.goto(client.address)
+    with visiting(page, index):
         tile(page, 1).get_by_role("link").click()
         expect(page.locator(".tile")).to_contain_text(["6 slices", "6 slices"])
         expect(page.locator(".tile")).to_have_count(2)

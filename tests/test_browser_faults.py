@@ -22,6 +22,7 @@ from pages import (
     state_of,
     tile,
     until,
+    visiting,
     watched_page,
 )
 from scans import body, write_series
@@ -229,8 +230,7 @@ def test_indexing_during_a_scroll_repeats_and_skips_nothing(blank, index, tmp_pa
         shutil.copy(first, first.with_name(f"m{number:03}.png"))
     index.add(tmp_path / "images", "cedd", workers=1)
     before = [hit.id for hit in index.browse(limit=999)]
-    with serving(index) as client:
-        blank.goto(client.address)
+    with visiting(blank, index):
         shows(blank, before[:120])
         blank.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
         for number in range(30):
