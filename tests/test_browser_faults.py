@@ -358,6 +358,16 @@ def test_filter_values_count_under_the_filters_and_words_in_force(page, site):
     expect(page.locator(".heading p")).to_have_text("1 result")
 
 
+def test_a_click_on_a_filter_value_outlasts_a_redraw(page):
+    page.get_by_role("button", name="kind1").hover()
+    page.mouse.down()
+    with page.expect_request_finished(lambda request: "/api/values" in request.url):
+        page.evaluate("dispatchEvent(new Event('refresh'))")
+    page.wait_for_timeout(200)
+    page.mouse.up()
+    expect(page.locator(".chip")).to_contain_text("kind1", timeout=10_000)
+
+
 def test_counts_and_the_place_outlast_show_more_marks_and_reloading(blank, crowd):
     blank.goto(crowd.address)
     tile(blank, 1).click()

@@ -77,12 +77,11 @@ const suggestions = h("ul.suggestions");
 const conditionFor = (text) => `${field.value}${relation.value}${text}`;
 
 function suggestion({ value: text, images }) {
-  const condition = conditionFor(text);
-  const isOn = read().where.includes(condition);
-  const onclick = () => (read().where.includes(condition) ? removeFilter : addFilter)(condition);
+  const isOn = () => read().where.includes(conditionFor(text));
+  const onclick = () => (isOn() ? removeFilter : addFilter)(conditionFor(text));
   return h(
     "button",
-    { type: "button", name: `suggestion:${text}`, "aria-pressed": String(isOn), onclick },
+    { type: "button", name: `suggestion:${text}`, "aria-pressed": String(isOn()), onclick },
     h("span", {}, shownValue(field.value, text)),
     relation.value === "=" && h("small", {}, number(images)),
   );
@@ -102,13 +101,11 @@ export async function suggest() {
   const counts = await request.catch(() => []);
   if (request !== latest) return;
   offered = field.value === "folder" ? counts.map((count) => count.value) : [];
+  const items = counts.map((count) => h("li", {}, suggestion(count)));
+  // A click whose target is replaced half-way is lost.
+  if (items.map((item) => item.outerHTML).join("") === suggestions.innerHTML) return;
   const hadFocus = suggestions.contains(document.activeElement);
-  keepingFocus(suggestions, () =>
-    fill(
-      suggestions,
-      counts.map((count) => h("li", {}, suggestion(count))),
-    ),
-  );
+  keepingFocus(suggestions, () => fill(suggestions, items));
   if (hadFocus && !suggestions.contains(document.activeElement)) field.focus({ preventScroll: true });
 }
 
