@@ -224,12 +224,7 @@ class Index:
         from .indexing.job import Job
         from .indexing.watch import watch
 
-        def run(job: Job) -> Report:
-            report = self._run(job, progress)
-            (progress or no_progress)("Watching", 0, 0)
-            return report
-
-        return watch(self.folder, Job.of(locals()), run, stop)
+        return watch(self.folder, Job.of(locals()), self._run, progress, stop)
 
     def search(
         self,

@@ -21,7 +21,9 @@ _DOUBTFUL = re.compile(r"[-+−]?\d[\d. ]*(,\d+)+|\(\d+[.,]\d+\)|\d+[.,]\d+-")
 _END = 0xFF
 """Follows each text in the arrays of bytes. No UTF-8 holds it."""
 _SPACE, _SEMICOLON = b" ;"
-_BLOCK, _RUN = 128, 32
+_BLOCK = 128
+_RUN = 32
+"""Bytes that share a mask of bits. With 64, the sign bit would overflow."""
 _TEXTS = "json", "folded"
 
 

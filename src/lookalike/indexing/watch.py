@@ -14,6 +14,7 @@ import watchfiles
 from ..catalogue import Catalogue, NoIndex, Snapshots
 from ..disk import is_within
 from ..errors import LookalikeError
+from ..progress import Progress
 from . import gate
 from .job import Job
 from .late_values import LateValues
@@ -29,19 +30,22 @@ _RESCAN_SHARE = 0.02
 _TICK_MS = 250
 
 Changes = set[tuple[watchfiles.Change, str]]
+RunJob = Callable[[Job, Progress | None], Report]
 
 
 def watch(
-    index_folder: Path, job: Job, run: Callable[[Job], Report], stop: threading.Event | None
+    index_folder: Path, job: Job, run: RunJob, progress: Progress | None, stop: threading.Event | None
 ) -> Iterator[Report]:
     """The report of a first run, and of each later one that finds anything."""
     with closing(Snapshots(index_folder)) as snapshots:
-        yield from _Watcher(index_folder, snapshots, job, run).reports(stop or threading.Event())
+        yield from _Watcher(index_folder, snapshots, job, run, progress).reports(stop or threading.Event())
 
 
 class _Watcher:
-    def __init__(self, index: Path, snapshots: Snapshots, job: Job, run: Callable[[Job], Report]) -> None:
-        self._index, self._snapshots, self._run = index, snapshots, run
+    def __init__(
+        self, index: Path, snapshots: Snapshots, job: Job, run: RunJob, progress: Progress | None
+    ) -> None:
+        self._index, self._snapshots, self._run, self._progress = index, snapshots, run, progress
         self._gate, self._values = gate.Gate(), LateValues(job.table)
         self._job = replace(job, gate=self._gate, then=self._values.give)
         self._first, self._next_rescan = True, 0.0
@@ -125,7 +129,9 @@ class _Watcher:
             )
         self._gate.trusts_times = self._first or not everything
         with self._without_repeats():
-            report = self._run(job)
+            report = self._run(job, self._progress)
+        if self._progress:
+            self._progress("Watching", 0, 0)
         if everything:
             self._next_rescan = time.monotonic() + max(RESCAN, (time.monotonic() - start) / _RESCAN_SHARE)
         first, self._first = self._first, False

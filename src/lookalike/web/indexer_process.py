@@ -40,10 +40,11 @@ class _Events(logging.Handler):
             self._write("")
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.tell("note", record.getMessage())
+        if not hasattr(record, "lasts"):
+            self.tell("note", record.getMessage())
 
     def overhear(self, record: logging.LogRecord) -> bool:
-        """As the logger's first filter, it also hears the warnings that watching does not repeat."""
+        """As the logger's first filter, it hears the passing warnings, even those that watching does not repeat."""
         if lasts := getattr(record, "lasts", None):
             self.tell("passing note", [record.getMessage(), lasts])
         return True
