@@ -77,8 +77,7 @@ def own(blank, index, tmp_path):
     index.add(tmp_path / "images", "cedd", workers=1)
     blank.ids, blank.may_fail = [hit.id for hit in index.browse()], True
     blank.reindex = lambda: (index.add(workers=1), come_back(blank))
-    with serving(index) as client:
-        blank.goto(client.address)
+    with visiting(blank, index):
         shows(blank, blank.ids)
         yield blank
 
@@ -287,8 +286,7 @@ def test_the_strip_does_without_slices_that_are_gone(blank, index, tmp_path):
     paths = write_series(tmp_path / "scans", body(1), 1)
     index.add(tmp_path / "scans", "cld", workers=1)
     blank.may_fail, details = True, blank.locator("#detail")
-    with serving(index) as client:
-        blank.goto(client.address)
+    with visiting(blank, index):
         press(blank, index.browse()[0].id, "Details")
         expect(details).to_contain_text("1 of 6")
         paths[1].unlink()

@@ -133,6 +133,13 @@ def test_the_real_network_finds_a_small_clock_in_a_kitchen(monkeypatch):
     monkeypatch.delenv("LOOKALIKE_MODELS", raising=False)
     ready("dino-objects")
     street, kitchen, zebra = (lookalike.read_image(folder / f"{n:012}.jpg", 512) for n in (64, 294, 34))
+    exact = OBJECTS.using(precision="float32")
+    query = exact(street[34:155, 90:213])
+    near, far = measure(exact.distance, query, np.array([exact(kitchen), exact(zebra)]))
+    assert near < far - 0.1
+    x, y, width, height = exact.locate(query, exact(kitchen))
+    assert x + width < 0.25 and y + height < 0.25
+
     query = OBJECTS(street[34:155, 90:213])
     # The clock fills three patches, and at some shifts k-means gives it no part of its own.
     kitchens, zebras = (
