@@ -18,9 +18,10 @@ from test_video import in_dicom, music
 from videos import counting, encoded, header_first, shots, write
 
 from lookalike import UnreadableImage, read_image
-from lookalike.images import NEEDS_VIDEO_EXTRA, live_photos
+from lookalike.images import NEEDS_VIDEO_EXTRA
 from lookalike.indexing import batch, run
 from lookalike.indexing.unfinished import looks_unfinished
+from lookalike.metadata.companions import is_clip_of
 
 
 def screenshot(pixels):
@@ -171,8 +172,8 @@ def test_searches_tables_and_duplicates_agree_on_what_a_live_photo_is(index, tmp
 
 def test_a_short_video_of_another_day_is_no_clip():
     clip = {"duration": 3.0, "date": "2021-03-04T23:30:00"}
-    assert live_photos.is_clip_of(clip, {"date": "2021-03-05T08:30:00"})
-    assert not live_photos.is_clip_of(clip, {"date": "2019-07-01T12:00:00"})
+    assert is_clip_of(clip, {"date": "2021-03-05T08:30:00"})
+    assert not is_clip_of(clip, {"date": "2019-07-01T12:00:00"})
 
 
 def test_a_long_still_video_shows_signs_of_life(tmp_path):

@@ -131,11 +131,12 @@ class Files:
             found.setdefault(file.content, []).append(file)
         return found
 
-    def with_stem(self, stem: str) -> list[File]:
-        """The shown files whose path is `stem` and an extension."""
-        start = os.fsencode(stem)
-        found = self._select(f"{BENEATH} AND NOT missing ORDER BY path", start + b".", start + b"/")
-        return [file for file in found if os.path.splitext(file.path)[0] == stem]
+    def with_stems(self, stems: Sequence[str]) -> list[File]:
+        """The shown files whose path is one of `stems`, alone or with extensions."""
+        ranges = [(stem, stem + b".", stem + b"/") for stem in map(os.fsencode, stems)]
+        condition = " OR ".join([f"path = ? OR ({BENEATH})"] * len(ranges))
+        found = self._select(condition, *(end for each in ranges for end in each))
+        return sorted((file for file in found if not file.missing), key=lambda file: file.path)
 
     def every(self) -> Iterator[File]:
         """All shown files, in the order of their paths."""

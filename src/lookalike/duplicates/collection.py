@@ -7,9 +7,9 @@ from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import DEVELOPED_EXTENSIONS, is_raw_name
-from ..images.live_photos import is_clip_name, is_clip_of, shot_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
+from ..metadata.companions import is_clip_name, is_clip_of, shot_name
 from .companions import Companions
 
 _REMEDIES = {

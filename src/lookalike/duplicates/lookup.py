@@ -11,11 +11,10 @@ from ..catalogue import Catalogue, File
 from ..disk import same_bytes
 from ..errors import UnreadableImage, UsageError
 from ..images import NEEDS_VIDEO_EXTRA, decode
-from ..images.live_photos import CLIP_EXTENSIONS
 from ..indexing.batch import read_file
 from ..indexing.report import Skip, videos_passed_over
-from ..indexing.sidecars import is_sidecar
 from ..indexing.walk import Walk
+from ..metadata.companions import is_xmp_name
 from ..progress import Progress, no_progress
 from .candidates import PATIENCE, find_candidates
 from .collection import Collection, files_that_are, identity
@@ -90,7 +89,7 @@ def _read(paths: Sequence[str], index: Path, progress: Progress) -> _Listing:
                 streamed.add(outcome.digest)
         elif outcome.reason or path in asked:
             skipped.append(Skip(path, outcome.reason or _why_unreadable(path)))
-        elif not is_sidecar(path):
+        elif not is_xmp_name(path):
             others += 1
         progress("Listing", done, len(files))
     return _Listing(digests, streamed, skipped, others)
@@ -185,7 +184,7 @@ class _Finder:
     def _holds_all(self, file: File, path: str, edit: Edit) -> bool:
         # A RAW partner is looked up in its own right; a Live Photo's clip is only with the video extra.
         own, others = (self._collection.companions.of(each) for each in (path, file.path))
-        for clip in (own[ending] for ending in CLIP_EXTENSIONS if ending in own):
+        for clip in (own[ending] for ending in (".mov", ".mp4") if ending in own):
             if not any(same_bytes(Path(clip), Path(other)) for other in others.values()):
                 return False
         here, there = (

@@ -9,39 +9,25 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import folded
 from ..images import xmp_fields
+from ..metadata.companions import xmp_stems
 
-_ENDING = ".xmp"
 _MAX_BYTES = 2**24
 _PAGE = 4096
-
-
-def is_sidecar(path: str) -> bool:
-    return path[-len(_ENDING) :].lower() == _ENDING
 
 
 def with_companions(paths: Iterable[str]) -> set[str]:
     """These paths, and the pictures and sidecars beside them that may belong to them."""
     found, stems = set(paths), defaultdict[str, set[str]](set)
     for path in found:
-        stems[os.path.dirname(path)].update(_stems(os.path.basename(path)))
+        stems[os.path.dirname(path)].update(xmp_stems(os.path.basename(path)))
     for folder, wanted in stems.items():
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                if not wanted.isdisjoint(_stems(entry.name)) and entry.is_file():
+                if not wanted.isdisjoint(xmp_stems(entry.name)) and entry.is_file():
                     found.add(entry.path)
     # A picture's other sidecar may not share a stem with the one that changed.
     return found if found == set(paths) else with_companions(found)
-
-
-def _stems(name: str) -> tuple[str, ...]:
-    """What a sidecar is named after; of a picture, what its sidecars may be, the weaker first."""
-    name = folded(name)
-    if is_sidecar(name):
-        return (name[: -len(_ENDING)],)
-    stem = name.rpartition(".")[0]
-    return (stem, name) if stem else (name,)
 
 
 _Sidecar = tuple[str, str]
@@ -57,16 +43,16 @@ class Sidecars:
 
     def add(self, path: str, stamp: str) -> None:
         folder, _, name = path.rpartition(os.sep)
-        self._by_folder.setdefault(folder, {}).setdefault(_stems(name)[0], []).append((path, stamp))
+        self._by_folder.setdefault(folder, {}).setdefault(xmp_stems(name)[0], []).append((path, stamp))
 
     def _of(self, picture: str) -> list[_Sidecar]:
         folder, _, name = picture.rpartition(os.sep)
         found: list[_Sidecar] = []
         if beside := self._by_folder.get(folder):
-            for stem in _stems(name):
+            for stem in xmp_stems(name):
                 alike = beside.get(stem, [])
                 if len(alike) > 1:  # Where letter case counts, A.xmp is for A.jpg, and a.xmp for a.jpg.
-                    exact = [each for each in alike if picture.startswith(each[0][: -len(_ENDING)])]
+                    exact = [each for each in alike if picture.startswith(each[0].rpartition(".")[0])]
                     alike = sorted(exact or alike)
                 found += alike
         return found

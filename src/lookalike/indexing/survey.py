@@ -14,6 +14,7 @@ from ..catalogue.backlog import Backlog
 from ..catalogue.files import READER_VERSION, State, stamp_at, stamp_of
 from ..disk import is_within
 from ..images import NEEDS_VIDEO_EXTRA, can_read_video
+from ..metadata.companions import is_xmp_name
 from ..progress import EVERY_RUN, Progress
 from ..version import __version__
 from .batch import read_file
@@ -22,7 +23,7 @@ from .ids import contains, union
 from .moves import follow_arrivals, hand_on_values, hide_moved_folder
 from .report import Report, Skip
 from .roots import Roots, is_offline
-from .sidecars import Sidecars, is_sidecar, with_companions
+from .sidecars import Sidecars, with_companions
 
 _log = logging.getLogger("lookalike")
 _PAGE = 512
@@ -91,7 +92,7 @@ class Survey:
 
     def _stamps(self) -> Iterator[tuple[str, str]]:
         for path, status in self._walk:
-            if is_sidecar(path):
+            if is_xmp_name(path):
                 self._sidecars.add(path, stamp_of(status))
             else:
                 yield path, stamp_of(status)

@@ -10,10 +10,10 @@ import numpy as np
 from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
-from ..images import DEVELOPED_EXTENSIONS, is_raw_name
-from ..images.live_photos import is_clip_name, is_clip_of, shot_name
+from ..images import is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
+from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name, shot_stems
 from .results import Hit
 
 
@@ -53,20 +53,21 @@ class Presenter:
                 continue
             self._shown.add(file.id)
             hit = self.bare_hit(file, offline)
-            if _is_developed(file) or may_have_a_still(file):
+            if is_developed_name(file.path) or may_have_a_still(file):
                 self._fold(hit, file)
             yield hit
 
     def _fold(self, hit: Hit, file: File) -> None:
         """A JPEG or HEIC stands for the RAW file and the Live Photo's clip that have its name."""
-        others = self.catalogue.files.with_stem(shot_name(file.path))
+        others = self.catalogue.files.with_stems(shot_stems(file.path))
+        others = [other for other in others if shot_name(other.path) == shot_name(file.path)]
         others = [other for other in others if other.id not in self._shown and self._admits(other)]
         if not others:
             return
         still: File | None = file
-        if not _is_developed(file):
+        if not is_developed_name(file.path):
             still = self._take(
-                other for other in others if _is_developed(other) and self._serves(file, other)
+                other for other in others if is_developed_name(other.path) and self._serves(file, other)
             )
         if still is None:
             return
@@ -93,10 +94,6 @@ class Presenter:
         for hit in hits:
             hit.metadata = metadata.get(hit.id, {})
         return hits
-
-
-def _is_developed(file: File) -> bool:
-    return file.path.lower().endswith(DEVELOPED_EXTENSIONS)
 
 
 def may_have_a_still(file: File) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..distances import unit
-from ..images.live_photos import shot_name
+from ..metadata.companions import shot_name
 from ..metadata.filters import Where, matching_files
 from .presenter import Presenter, may_have_a_still
 from .ranker import choose_ranker

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from ...catalogue import Catalogue
 from ...catalogue.fields import HASHED_FIELDS
 from ...images import hash_identifier, is_raw_name
-from ...images.live_photos import is_clip_name, is_clip_of, shot_name
+from ..companions import is_clip_name, is_clip_of, shot_name
 from ..paths import PathFinder, folders_above, slashed
 
 Target = frozenset[int]
