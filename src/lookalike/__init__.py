@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .exchange.parquet import Imported
     from .images import read_image
     from .index import Index
+    from .indexing.corrections import Correction, Corrections
     from .indexing.report import Report, Skip
     from .learning.labelling import Suggestion, Suggestions
     from .learning.teaching import Lesson
@@ -36,6 +37,8 @@ __all__ = [
     "Cluster",
     "Clustering",
     "Copy",
+    "Correction",
+    "Corrections",
     "Duplicates",
     "Entry",
     "Evaluation",
@@ -90,6 +93,7 @@ __getattr__, __dir__ = lazy_exports(
         "exchange.parquet": "Imported",
         "images": "read_image",
         "index": "Index",
+        "indexing.corrections": "Correction Corrections",
         "indexing.report": "Report Skip",
         "learning.labelling": "Suggestion Suggestions",
         "learning.teaching": "Lesson",

@@ -12,6 +12,10 @@ class NoIndex(LookalikeError):
     """The folder holds no index, or one whose making was cut short."""
 
 
+class DamagedIndex(LookalikeError):
+    """The catalogue cannot be read."""
+
+
 class UsageError(LookalikeError, ValueError):
     """The call itself was wrong (exit status 2)."""
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
     from .images import GivenWindow, Source
+    from .indexing.corrections import Corrections
     from .indexing.job import Job
     from .indexing.report import Report
     from .learning.labelling import Suggestions
@@ -363,15 +364,17 @@ class Index:
         with self._reading() as catalogue:
             return collection_vectors(catalogue, method, where, frames)
 
-    def remove(self, paths: Paths = None, *, method: Methods = None) -> int:
+    def remove(self, paths: Paths = None, *, method: Methods = None, drop_corrections: bool = False) -> int:
         """Drop entries or methods from the index. No file is touched.
 
         Parameters
         ----------
         paths : path or list of paths, optional
-            Indexed files and folders, and loaded tables.
+            Indexed files and folders, and loaded tables. Removing an indexed folder leaves what another covers.
         method : str or list of str, optional
             Stop keeping this method, and drop the vectors that only it needs.
+        drop_corrections : bool
+            Without it, nothing is removed if that would lose corrected labels; see `corrections`.
 
         Returns
         -------
@@ -386,9 +389,34 @@ class Index:
         from .indexing.upkeep import drop_methods, remove
 
         with self._writing() as catalogue:
+            removed = remove(catalogue, listed_paths(paths), drop_corrections)
             if method:
                 drop_methods(catalogue, listed(method))
-            return remove(catalogue, listed_paths(paths))
+            return removed
+
+    def corrections(self, *, removing: Paths = None) -> Corrections:
+        """The labels that were given with `correct`. They are kept nowhere but in the index.
+
+        Parameters
+        ----------
+        removing : path or list of paths, optional
+            Only those that `remove` would drop with these paths.
+
+        Returns
+        -------
+        Corrections
+            A list of `Correction`.
+
+        Examples
+        --------
+        >>> index.correct(index.browse()[0].id, "boats", labels="species")
+        >>> [(each.field, each.label) for each in index.corrections()]
+        [('corrected_species', 'boats')]
+        """
+        from .indexing.upkeep import list_corrections
+
+        with self._reading() as catalogue:
+            return list_corrections(catalogue, None if removing is None else listed_paths(removing))
 
     def info(self) -> dict[str, Any]:
         """What the index holds.

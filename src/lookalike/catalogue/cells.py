@@ -60,6 +60,15 @@ class Cells:
         if value:
             self.give({file: [Cell(name, value, False, _BY_HAND)] for file in files})
 
+    def corrections(self) -> dict[int, list[tuple[str, str]]]:
+        """By file, the fields and values that `correct` gave."""
+        found = defaultdict(list)
+        for file, name, value in self._db.query(
+            "SELECT file, name, value FROM cells WHERE source = ?", _BY_HAND
+        ):
+            found[file].append((name, value))
+        return found
+
     def drop_table(self, source: str) -> None:
         self._fields.load(source, [], [])
         self._db.query("DELETE FROM table_options WHERE source = ?", os.fsencode(source))

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ..errors import LookalikeError, NoIndex
+from ..errors import DamagedIndex, LookalikeError, NoIndex
 from .schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS
 
 Value = TypeVar("Value")
@@ -31,6 +31,14 @@ _OLDEST_SQLITE = (3, 35)
 
 def listed(numbers: Iterable[int] | np.ndarray) -> str:
     return json.dumps(numbers.tolist() if isinstance(numbers, np.ndarray) else list(numbers))
+
+
+def damaged(folder: Path, cause: str) -> DamagedIndex:
+    """The folder also holds the journals of moves, which no advice may cost."""
+    return DamagedIndex(
+        f"The catalogue of {folder} is damaged ({cause}). Restore {FILE_NAME} from a backup, or delete only that "
+        "file and index again. Keep the rest of the folder: `lookalike undo` needs it, and still works."
+    )
 
 
 class Version(NamedTuple):
@@ -139,12 +147,13 @@ class Database:
             with self._lock:
                 yield
         except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise damaged(self.folder, str(error)) from error
             remedy = {
                 sqlite3.SQLITE_FULL: "; free some space and run the command again",
                 sqlite3.SQLITE_IOERR: "; check that its disk has space, and run the command again",
-                sqlite3.SQLITE_CORRUPT: "; restore it from a backup, or delete it and index again",
-                sqlite3.SQLITE_NOTADB: "; restore it from a backup, or delete it and index again",
-            }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+            }.get(code, "")
             raise LookalikeError(f"Cannot use the index at {self.folder}: {error}{remedy}.") from error
 
     def query(self, sql: str, *parameters: Any) -> list[Any]:

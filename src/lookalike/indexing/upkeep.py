@@ -4,31 +4,28 @@ import os
 from collections.abc import Sequence
 
 from ..catalogue import Catalogue, derived
+from ..catalogue.database import damaged
+from ..disk import is_within
 from ..errors import LookalikeError, UsageError
 from ..methods import Learned, Reranker, descriptors_of, summands
 from ..methods.recipes import LEARNED
 from ..vectors import clear, derive
+from .corrections import Correction, Corrections
 from .names import as_indexed
 
 
-def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
+def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -> int:
+    if not drop_corrections and (lost := list_corrections(catalogue, paths)):
+        raise UsageError(
+            f"That would drop {len(lost):,} corrected labels; save them, or say that they may go."
+        )
     removed = 0
     with catalogue.database.writing():
         for given in paths:
             if (table := os.path.realpath(given)) in catalogue.cells.sources():
                 catalogue.cells.drop_table(table)
                 continue
-            # A link may be indexed under its own name, or have led to an indexed folder.
-            absolute = os.path.abspath(given)
-            named = os.path.join(os.path.realpath(os.path.dirname(absolute)), os.path.basename(absolute))
-            for spelling in (absolute, named, os.path.realpath(given)):
-                path = as_indexed(catalogue, spelling)
-                if len(ids := catalogue.files.ids_within(path)) or path in catalogue.files.roots():
-                    break
-            else:
-                raise LookalikeError(
-                    f"Nothing at {given} is in the index; `lookalike info` lists its folders."
-                )
+            ids = catalogue.files.ids_within(path := _indexed_path(catalogue, given))
             catalogue.drop_files(ids)
             catalogue.loose_cells.drop_within(path)
             catalogue.files.drop_folder(path)
@@ -36,6 +33,26 @@ def remove(catalogue: Catalogue, paths: Sequence[str]) -> int:
     catalogue.drop_orphans()
     derive(catalogue)
     return removed
+
+
+def list_corrections(catalogue: Catalogue, removing: Sequence[str] | None) -> Corrections:
+    labels, tables = catalogue.cells.corrections(), catalogue.cells.sources()
+    files = sorted(catalogue.files.by_ids(labels), key=lambda file: file.path)
+    if removing is not None:
+        paths = [_indexed_path(catalogue, each) for each in removing if os.path.realpath(each) not in tables]
+        files = [file for file in files if is_within(file.path, *paths)]
+    return Corrections(Correction(file.path, *label) for file in files for label in labels[file.id])
+
+
+def _indexed_path(catalogue: Catalogue, given: str) -> str:
+    """A link may be indexed under its own name, or have led to an indexed folder."""
+    absolute = os.path.abspath(given)
+    named = os.path.join(os.path.realpath(os.path.dirname(absolute)), os.path.basename(absolute))
+    for spelling in (absolute, named, os.path.realpath(given)):
+        path = as_indexed(catalogue, spelling)
+        if len(catalogue.files.ids_within(path)) or path in catalogue.files.roots():
+            return path
+    raise LookalikeError(f"Nothing at {given} is in the index; `lookalike info` lists its folders.")
 
 
 def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
@@ -69,10 +86,7 @@ def check(catalogue: Catalogue) -> None:
         f"vectors of {key} differ in size" for key in catalogue.vectors.uneven()
     ]
     if problems:
-        raise LookalikeError(
-            f"The catalogue in {catalogue.folder} is damaged ({problems[0].splitlines()[-1]}); "
-            "restore it from a backup, or delete it and index again."
-        )
+        raise damaged(catalogue.folder, problems[0].splitlines()[-1])
     clear(catalogue)
     derived.clear(catalogue.database)
     derive(catalogue)

@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect
 
 from lookalike import Index, LookalikeError, ModelUnavailable, __version__
 
-from . import auditing, browsing, grouping, looking_up, owners_files, owning, saving, searching
+from . import auditing, browsing, grouping, looking_up, moving, owners_files, owning, saving, searching
 from .guard import TOO_LARGE, Guard
 from .indexer import Indexer
 from .replies import refusal
@@ -64,7 +64,7 @@ def create_app(
     app.state.service = service
     for routes in (searching, browsing, grouping, looking_up, auditing, saving):
         app.include_router(routes.router, prefix="/api")
-    for routes in (owning, owners_files) if indexer else ():
+    for routes in (owning, moving, owners_files) if indexer else ():
         app.include_router(routes.router)
 
     @app.get("/", include_in_schema=False)

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from fastapi import APIRouter, HTTPException, Response
-from pydantic import Field
+from fastapi import APIRouter, Response
 
-from lookalike import Duplicates, Progress, UsageError
+from lookalike import Progress, UsageError
 
 from .guard import OWNERS
 from .indexer import Indexer, Request
@@ -16,7 +14,6 @@ from .jobs import Status
 from .options import Options, PathText, Text, whole_path
 from .overview import FEATURES
 from .replies import Json
-from .running import named_job
 from .service import Served, Service
 
 router = APIRouter(prefix=OWNERS, include_in_schema=False)
@@ -41,17 +38,6 @@ class Addition(Part):
     columns: list[Text] | None = None
 
 
-class Departures(Options):
-    run: Text
-    """The duplicates that the page shows. Nothing is moved that was not in them."""
-    choices: dict[str, str | None] = Field({})
-    """Where the user overruled them: for a path, the one to keep in its place, or None if it is to stay."""
-    group: str | None = None
-    """Only the group of this path."""
-    to: PathText | None = None
-    trash: bool = False
-
-
 class Correction(Options):
     image: Text
     label: Text | None
@@ -62,19 +48,12 @@ class Learning(Options):
     labels: Text | None = None
 
 
-@dataclass
-class Plan:
-    files: int
-    bytes: int
-    not_spare: int
-
-
 def _indexer(service: Service) -> Indexer:
     assert service.indexer
     return service.indexer
 
 
-async def _write(service: Service, work: Callable[[Progress], Value]) -> Value:
+async def write(service: Service, work: Callable[[Progress], Value]) -> Value:
     """One at a time, with its progress on show."""
 
     def progress(step: str, done: int, total: int | None) -> None:
@@ -125,48 +104,6 @@ async def remove(service: Served, part: Part) -> Response:
     return Json({})
 
 
-async def _wishes(service: Service, asked: Departures) -> tuple[Duplicates, dict[str, str | None]]:
-    """The groups that were shown, and `choices` for `Index.duplicates`."""
-    groups: Duplicates = await named_job(service, asked.run, "duplicates").result(None)
-    wishes: dict[str, str | None] = {}
-    for group in groups:
-        if asked.group is None or asked.group in group.paths:
-            for copy in group.copies:
-                if copy.path not in asked.choices and copy.spare:
-                    wishes[copy.path] = None
-                elif asked.choices.get(copy.path) in group.paths:
-                    wishes[copy.path] = asked.choices[copy.path]
-    return groups, wishes
-
-
-@router.post("/plan")
-async def plan(service: Served, asked: Departures) -> Response:
-    groups, wishes = await _wishes(service, asked)
-    going = [copy for group in groups for copy in group.copies if copy.path in wishes]
-    return Json(Plan(len(going), sum(each.bytes for each in going), sum(not each.spare for each in going)))
-
-
-@router.post("/move")
-async def move(service: Served, asked: Departures) -> Response:
-    if (asked.to is None) != asked.trash:
-        raise HTTPException(422, "Choose a folder or the trash.")
-    groups, wishes = await _wishes(service, asked)
-    folder = None if asked.to is None else whole_path(asked.to)
-    similar = any(group.kind == "similar" for group in groups)
-
-    def work(progress: Progress) -> Duplicates:
-        return service.index.duplicates(
-            similar=similar, move_to=folder, trash=asked.trash, choices=wishes, progress=progress
-        )
-
-    return Json((await _write(service, work)).moves)
-
-
-@router.post("/undo")
-async def undo(service: Served) -> Response:
-    return Json(await _write(service, lambda progress: service.index.undo(progress=progress)))
-
-
 @router.post("/correct")
 async def correct(service: Served, asked: Correction) -> Response:
     """The editions let the page tell its own change from others."""
@@ -176,15 +113,15 @@ async def correct(service: Served, asked: Correction) -> Response:
         service.index.correct(service.id_of(asked.image), asked.label, labels=asked.labels)
         return {"before": before, "after": service.index.edition()}
 
-    return Json(await _write(service, work))
+    return Json(await write(service, work))
 
 
 @router.post("/learn")
 async def learn(service: Served, asked: Learning) -> Response:
-    return Json(await _write(service, lambda progress: service.index.learn(asked.labels, progress=progress)))
+    return Json(await write(service, lambda progress: service.index.learn(asked.labels, progress=progress)))
 
 
 @router.post("/forget")
 async def forget(service: Served) -> Response:
-    await _write(service, lambda _: service.index.remove(method="learned"))
+    await write(service, lambda _: service.index.remove(method="learned"))
     return Json({})
