@@ -64,10 +64,16 @@ def test_identity_follows_the_weights_and_not_their_place(folder, tmp_path, monk
     assert not np.array_equal(DINO(scene(1)), vector)
 
 
+def with_a_bit_flipped(content):
+    """A record ends with the checksum of a file that only some processors read, so its start is hit."""
+    at = 14 if content.startswith(b"{") else len(content) - 5
+    return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+
+
 DAMAGE = {
     "emptied": lambda content: b"",
     "cut short": lambda content: content[: len(content) // 2],
-    "one bit": lambda content: content[:-5] + bytes([content[-5] ^ 1]) + content[-4:],
+    "one bit": with_a_bit_flipped,
     "other JSON": lambda content: b"[]",
 }
 
