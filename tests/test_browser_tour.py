@@ -384,6 +384,11 @@ def sort_out(user, index, paths, home):
     page, copies = user.page, [paths[0].with_name(f"copy{number}.png") for number in (0, 1)]
     user.use("view:duplicates")
     user.sees("2 groups · 2 spare files")
+    user.use("keep-folder")
+    user.answers("Keep its files", paths[0].parents[1])
+    user.sees("2 groups · 0 spare files")
+    user.use("unkeep:")
+    user.sees("2 groups · 2 spare files")
     user.use("review:")
     user.sees(re.compile("00.pngbest.*the oldest"), "#review")
     user.slide_to_the_end("zoom")
@@ -395,7 +400,7 @@ def sort_out(user, index, paths, home):
     user.use(named(page, "keep:").last, "group-right")
     user.sees("Group 2 of 2", "#review")
     user.use(named(page, "goes:").last, "group-left", "Move the marked files away…")
-    user.sees("Chosen by you", ".question")
+    user.sees(f"1 filefrom {paths[0].parent}", ".question")
     user.answers("To the trash")
     user.sees("Moved 1 file.", "#toast")
     assert (paths[0].exists(), copies[0].exists(), copies[1].exists()) == (False, True, True)
@@ -414,6 +419,7 @@ def sort_out(user, index, paths, home):
     user.sees("2 groups")
 
     user.use("tab:bursts", "review:", "keep:", "close", "move")
+    user.sees("Chosen by you", ".question")
     user.answers("To the trash")
     user.sees("Moved 2 files.", "#toast")
     assert [file.name for file in (home / "more/burst").iterdir()] == ["frame1.jpg"]

@@ -136,12 +136,14 @@ def test_two_names_of_one_file_that_no_number_gives_away_are_left(index, photos,
 
     def mount_twice(step, done, total):
         if (step, done) == ("Moving", 0):
-            replace_by_link(photos)
+            (photos / "old").rename(photos.with_name("unmounted"))
+            (photos / "old").symlink_to(photos)
 
     index.add(photos, "classic")
     monkeypatch.setattr(os.path, "samestat", lambda *_: False)
     moves = index.duplicates(move_to=away, progress=mount_twice).moves
-    assert (names(moves.failed), (photos / "a.png").is_file()) == (["old/a.png"], True)
+    assert names(moves.failed) == ["old/a.png", "old/b.png"]
+    assert (photos / "a.png").is_file() and (photos / "b.png").is_file()
 
 
 @pytest.mark.parametrize(
@@ -175,12 +177,12 @@ def test_table_values_stay_with_the_kept_file_and_go_back_with_the_copy(index, p
         found = index.search(photos / name, k=1)[0].metadata
         return found.get("caption"), found.get("owner")
 
-    (tmp_path / "table.csv").write_text("file,caption,owner\nold/a.png,a heron,them\nphotos/a.png,,us\n")
+    (tmp_path / "table.csv").write_text("file,caption,owner\nold/a.png,a heron,us\nphotos/a.png,,us\n")
     index.add(photos, "classic", metadata=tmp_path / "table.csv")
-    assert "owner" in index.duplicates(move_to=away).moves.notes[0]
+    assert index.duplicates(move_to=away).moves.notes == []
     assert values("a.png") == ("a heron", "us")
     index.undo()
-    assert (values("a.png"), values("old/a.png")) == ((None, "us"), ("a heron", "them"))
+    assert (values("a.png"), values("old/a.png")) == ((None, "us"), ("a heron", "us"))
     index.duplicates(move_to=away)
     index.add(photos, metadata=tmp_path / "table.csv")
     assert [hit.path for hit in index.search(text="heron")] == [str(photos / "a.png")]
@@ -228,14 +230,6 @@ def test_the_command_trashes_and_undoes(index, photos, tmp_path):
     assert tree(photos) == {name: data for name, data in before.items() if name != "old/b.png"}
     assert list(tree(tmp_path / "home/Trash")) == ["info/b.png.trashinfo"]
     assert len(run_json("duplicates", "--move-to", tmp_path / "away", *where)["moved"]) == 1
-
-
-def test_windows_is_not_asked_to_trash_where_it_would_erase(index, photos, monkeypatch):
-    index.add(photos, "classic")
-    monkeypatch.setattr("lookalike.duplicates.transfer.sys", type("Windows", (), {"platform": "win32"}))
-    moves = index.duplicates(trash=True).moves
-    assert (moves.moved, len(tree(photos))) == ([], 6)
-    assert "no recycle bin" in moves.failed[0].reason
 
 
 class Killed(BaseException):

@@ -1,6 +1,5 @@
 """`lookalike open`: who may change things, and the indexing behind the page."""
 
-import json
 import os
 import shutil
 import sys
@@ -12,9 +11,9 @@ from helpers import labelled_folder, run, save, scene
 from serving import eventually, opened, serving
 
 from lookalike.catalogue import sole_writer
-from lookalike.web import Indexer, owners_files, owning
+from lookalike.web import Indexer, moving, owners_files, owning
 
-ROUTES = [route.path for routes in (owning, owners_files) for route in routes.router.routes]
+ROUTES = [route.path for routes in (owning, moving, owners_files) for route in routes.router.routes]
 on_linux = pytest.mark.skipif(
     sys.platform != "linux", reason="it needs Linux's file names, signals and shell"
 )
@@ -41,7 +40,7 @@ def test_only_the_apps_own_page_changes_things(owner, index):
     origin, bearer = {"Origin": str(owner.base_url)}, {"Authorization": owner.headers["Authorization"]}
     with httpx.Client(base_url=owner.base_url, trust_env=False) as other, serving(index) as reader:
         cookie = other.get(owner.address).cookies[f"lookalike-{owner.base_url.port}"]
-        assert other.get("/api/info").status_code == 200 and len(ROUTES) == 13
+        assert other.get("/api/info").status_code == 200 and len(ROUTES) == 17
         for route in ROUTES:
             refused = [
                 other.post(route, headers=origin),
@@ -90,10 +89,7 @@ def test_only_what_was_shown_and_is_still_spare_is_moved(owner, index, tmp_path)
     shutil.copy(owner.paths[2], unseen := tmp_path / "images/unseen.png")
     owner.paths[0].unlink()
     index.add(workers=1)
-    body = {"run": shown["run"], "to": str(tmp_path / "away"), "choices": {str(odd): str(owner.paths[1])}}
-    moves = owner.post(
-        "/api/own/move", content=json.dumps(body), headers={"Content-Type": "application/json"}
-    ).json()
+    moves = owner.post("/api/own/move", json={"run": shown["run"], "to": str(tmp_path / "away")}).json()
     assert [move["path"] for move in moves["moved"]] == [str(odd)]
     assert [skip["path"] for skip in moves["left"]] == [str(tmp_path / "images/copy.png")]
     assert unseen.exists()

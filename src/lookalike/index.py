@@ -6,14 +6,14 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .arguments import fields_in, listed, listed_paths
-from .catalogue import Catalogue, NoIndex, Snapshots, default_folder, sole_writer
+from .catalogue import Catalogue, NoIndex, Snapshots, default_folder, review, sole_writer
 from .disk import PathLike
-from .errors import LookalikeError, require
+from .errors import DamagedIndex, LookalikeError, require
 from .progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from .audit.results import Audit
     from .clustering.clusters import Clustering
     from .clustering.subset import Subset
-    from .duplicates import Duplicates, Lookup, Moves
-    from .duplicates.choices import Choices
+    from .duplicates import Choices, Duplicates, Group, Lookup, Moves
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
     from .images import GivenWindow, Source
@@ -66,7 +65,8 @@ class Index:
     def __init__(self, folder: PathLike | None = None) -> None:
         self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
         self._snapshots = Snapshots(self.folder)
-        with self._reading_if_any():  # An index that cannot be used is refused at once.
+        # An index that cannot be used is refused at once, but a damaged one can still `undo`.
+        with suppress(DamagedIndex), self._reading_if_any():
             pass
 
     def _reading(self) -> AbstractContextManager[Catalogue]:
@@ -741,6 +741,7 @@ class Index:
         similar: bool = False,
         method: str | None = None,
         where: Where | None = None,
+        keep: Paths = None,
         move_to: PathLike | None = None,
         trash: bool = False,
         choices: Choices | None = None,
@@ -758,13 +759,15 @@ class Index:
         where : optional
             Conditions, as in `Query`. All files are compared; a group is given if one of its files meets them,
             and only those that do are moved.
+        keep : path or list of paths, optional
+            Folders whose files never move, and win ties.
         move_to : path, optional
             A folder outside the indexed ones, to move the spare copies to. `undo` brings them back.
         trash : bool
             Move them to the system's trash.
         choices : mapping of path to path or None, optional
             Move just these files, spare or not, each if it is in one group with the file that it maps to. One
-            that maps to None is moved only if it is spare.
+            that maps to None is moved only if it is spare, or was marked with `choose`.
         dry_run : bool
             Only say what would be moved.
         progress : callable, optional
@@ -781,24 +784,66 @@ class Index:
         >>> [(copy.kind, copy.spare) for copy in index.duplicates()[0].copies]
         [('best', False), ('identical', True)]
         """
-        from .duplicates import find_duplicates, move_spare
+        from .duplicates import Request, find_duplicates, move_spare
 
+        request = Request(similar, method, where, listed_paths(keep), progress or no_progress)
         if move_to is None and not trash:
             require(not dry_run, "--dry-run goes with --move-to DIR or --trash.")
             require(choices is None, "Choices go with move_to or trash.")
             with self._reading() as catalogue:
-                return find_duplicates(
-                    catalogue, method=method, where=where, similar=similar, progress=progress
-                )
+                return find_duplicates(catalogue, request)
         require(
             not similar or choices is not None,
             "Similar shots are never spare, so none can be moved; choose among them in `lookalike open`.",
         )
         require(move_to is None or not trash, "Choose --move-to or --trash.")
         with self._reading() if dry_run else self._writing() as catalogue:
-            return move_spare(
-                catalogue, move_to, method, where, similar, choices, dry_run, progress or no_progress
-            )
+            return move_spare(catalogue, request, move_to, choices, dry_run)
+
+    def choose(self, group: Group, move: Paths) -> Group:
+        """Remember a review of one group: these of its files are to go, and the others stay. Nothing moves yet.
+
+        The choice follows a renamed file, and lapses for one whose content changes.
+
+        Parameters
+        ----------
+        group : Group
+            From `duplicates`.
+        move : path or list of paths
+
+        Returns
+        -------
+        Group
+            As `duplicates` gives it from now on.
+
+        Examples
+        --------
+        >>> _ = index.add(shutil.copytree("photos/birds", "backup"))
+        >>> group = index.duplicates()[0]
+        >>> [copy.choice for copy in index.choose(group, group.best.path).copies]
+        ['move', 'keep']
+        """
+        from .duplicates import choose
+
+        return choose(self.folder, group, listed_paths(move))
+
+    def keep(self, folders: Paths) -> None:
+        """Remember the folders that every call of `duplicates` adds to its `keep`, in place of the earlier ones.
+
+        Parameters
+        ----------
+        folders : path or list of paths
+
+        Examples
+        --------
+        >>> index.keep(shutil.copytree("photos/birds", "masters"))
+        >>> [os.path.basename(folder) for folder in index.duplicates().keep]
+        ['masters']
+        """
+        from .duplicates import remember_kept_folders
+
+        with self._reading():
+            remember_kept_folders(self.folder, listed_paths(folders))
 
     def undo(self, *, dry_run: bool = False, progress: Progress | None = None) -> Moves:
         """Bring back the files that `duplicates` last moved, overwriting nothing. Each call goes one run back.
@@ -821,8 +866,9 @@ class Index:
         """
         from .duplicates import undo
 
-        with self._reading() if dry_run else self._writing() as catalogue:
-            return undo(catalogue, dry_run, progress or no_progress)
+        return undo(
+            self.folder, self._reading if dry_run else self._writing, dry_run, progress or no_progress
+        )
 
     def lookup(self, paths: Paths, *, progress: Progress | None = None) -> Lookup:
         """Say which of some pictures the index has already, as they are or edited. The index stays as it is.
@@ -969,7 +1015,7 @@ class Index:
         Parameters
         ----------
         files : bool
-            Look at every indexed file too, so that it differs when one has changed on the disk.
+            Also differ when an indexed file has changed on the disk, or after `choose` or `keep`.
 
         Examples
         --------
@@ -979,7 +1025,9 @@ class Index:
         from .search.browsing import edition
 
         with self._reading() as catalogue:
-            return edition(catalogue) + (catalogue.files.stamps_digest() if files else "")
+            return edition(catalogue) + (
+                catalogue.files.stamps_digest() + review.stamp(self.folder) if files else ""
+            )
 
     def browse(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..catalogue import File
-from ..duplicates.groups import groups_in
+from ..duplicates.groups import Request, groups_in
 from .data_set import DataSet
 from .results import Finding
 from .splits import Splits
@@ -53,7 +53,7 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
 def _groups(data: DataSet) -> tuple[list[list[File]], set[int]]:
     """The files of each picture that has several, the best first; and the ids of the spare ones."""
     collection, options = data.collection, data.options
-    found = groups_in(collection, data.catalogue, None, options.where, False, options.progress)
+    found = groups_in(collection, data.catalogue, Request(where=options.where, progress=options.progress))
     data.logged += found.notes
     ungrouped = {file.id: file for files in collection.files.values() for file in files}
     groups = [[ungrouped.pop(copy.id) for copy in group.copies if copy.id in ungrouped] for group in found]

@@ -59,7 +59,7 @@ class Snapshots:
             catalogue.close()
 
 
-def _writer_lock(folder: Path) -> FileLock:
+def writer_lock(folder: Path) -> FileLock:
     return FileLock(folder / "writer.lock", mode=0o600)
 
 
@@ -69,7 +69,7 @@ def sole_writer(folder: Path, create: bool = False) -> Iterator[Catalogue]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not any(folder.iterdir()):
         folder.chmod(0o700)
-    lock = _writer_lock(folder)
+    lock = writer_lock(folder)
     try:
         lock.acquire(timeout=0.2)  # `is_being_written` holds it for an instant.
     except Timeout:
@@ -86,7 +86,7 @@ def sole_writer(folder: Path, create: bool = False) -> Iterator[Catalogue]:
 
 def is_being_written(folder: Path) -> bool:
     try:
-        with _writer_lock(folder).acquire(blocking=False):
+        with writer_lock(folder).acquire(blocking=False):
             return False
     except Timeout:
         return True

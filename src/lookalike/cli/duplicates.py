@@ -16,15 +16,21 @@ from .output import check_one_format, counted, print_json, print_paths, print_ta
 
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only list what would be moved.")]
 _STATUSES = ("copy", "edited", "new")
+_MOST_FOLDERS = 20
 
 
 @app.command()
 def duplicates(
+    more_to_keep: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     similar: Annotated[
         bool, typer.Option("--similar", help="Group bursts and retakes instead, the sharpest first.")
     ] = False,
     method: MethodOption = None,
     where: WhereOption = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR...", help="Files in these folders never move, and win ties."),
+    ] = None,
     move_to: Annotated[
         str | None, typer.Option(metavar="DIR", help="Move the spare copies there; undo brings them back.")
     ] = None,
@@ -37,6 +43,10 @@ def duplicates(
     as_json: JsonOption = False,
 ) -> None:
     """List identical files and edited copies, and say which are spare. Files move only if you ask."""
+    if more_to_keep and not keep:  # An option takes one value, so the others arrive as arguments.
+        raise UsageError(
+            f"duplicates looks at the whole index; add {more_to_keep[0]} with `lookalike index`."
+        )
     with lookalike.Index(index) as opened, progress_bars() as progress:
         if csv:
             opened.check_output(csv)
@@ -45,6 +55,7 @@ def duplicates(
             similar=similar,
             method=method,
             where=where,
+            keep=[*(keep or []), *(more_to_keep or [])],
             move_to=move_to,
             trash=trash,
             dry_run=dry_run,
@@ -67,7 +78,7 @@ def _print_groups(groups: lookalike.Duplicates) -> None:
     rows = [
         (
             "" if place else number,
-            "spare" if copy.spare else "keep",
+            "spare" if copy.spare else "marked" if copy.choice == "move" else "keep",
             copy.kind,
             f"{copy.width} × {copy.height}",
             f"{copy.bytes:,}",
@@ -105,6 +116,13 @@ def _report_moves(moves: lookalike.Moves, place: str, as_json: bool) -> None:
             for each in moves.moved
         ]
         print_table(["file", "to", "kept"], rows)
+    folders = list(moves.folders.items())
+    for folder, count in folders[:_MOST_FOLDERS]:
+        say(f"{counted(count, 'file')} from {folder}")
+    if others := folders[_MOST_FOLDERS:]:
+        say(
+            f"{counted(sum(count for _, count in others), 'file')} from {counted(len(others), 'other folder')}"
+        )
     if moves.dry_run:
         _conclude(moves, f"Would move {_amount(moves)} to {place}. Nothing was moved.")
     elif moves.moved:

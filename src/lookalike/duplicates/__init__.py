@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 from ..lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .groups import find_duplicates
+    from .choices import choose, remember_kept_folders
+    from .departures import Choices
+    from .groups import Request, find_duplicates
     from .lookup import look_up
     from .moves import Move, Moves
     from .moving import move_spare
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from .undoing import undo
 
 __all__ = [
+    "Choices",
     "Copy",
     "Duplicates",
     "Group",
@@ -20,9 +23,12 @@ __all__ = [
     "Match",
     "Move",
     "Moves",
+    "Request",
+    "choose",
     "find_duplicates",
     "look_up",
     "move_spare",
+    "remember_kept_folders",
     "undo",
 ]
 
@@ -30,7 +36,9 @@ __getattr__, __dir__ = lazy_exports(
     __name__,
     __all__,
     {
-        "groups": "find_duplicates",
+        "choices": "choose remember_kept_folders",
+        "departures": "Choices",
+        "groups": "Request find_duplicates",
         "lookup": "look_up",
         "moves": "Move Moves",
         "moving": "move_spare",

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from ..images import shrink
 from .features import TURNS
+from .resampling import lanczos
 from .sketches import WHOLE, Sketch
 
 _MAX_BITS, _MAX_LAYOUT_BITS = 16, 12
@@ -179,11 +179,15 @@ def aligned(first: np.ndarray, second: np.ndarray, transform: np.ndarray) -> Ali
 
 def _reduced_like(model: np.ndarray, image: np.ndarray, size: list[int], onto: np.ndarray) -> np.ndarray:
     """By Lanczos's filter, or one that is clearly closer to the model, so that only a codec's noise is left."""
-    best = np.asarray(Image.fromarray(image).resize((size[0], size[1]), Image.Resampling.LANCZOS))
+    averaged = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    # Codecs blur colour, so only the grey needs the costly filter.
+    sharp = lanczos(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), *size)
+    lift = cv2.subtract(sharp, cv2.cvtColor(averaged, cv2.COLOR_RGB2GRAY), dtype=cv2.CV_16S)
+    best = cv2.add(averaged, cv2.merge([lift] * 3), dtype=cv2.CV_8U)
     if best.shape != model.shape or np.abs(onto - np.eye(3)).max() > 1e-6:
         return best
-    filters = cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT
-    others = (cv2.resize(image, size, interpolation=each) for each in filters)
+    filters = cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT
+    others = [averaged, *(cv2.resize(image, size, interpolation=each) for each in filters)]
     rival = min(others, key=lambda each: cv2.norm(each, model))
     return rival if cv2.norm(rival, model) < 0.8 * cv2.norm(best, model) else best
 

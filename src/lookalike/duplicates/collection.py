@@ -6,11 +6,11 @@ from collections import Counter
 from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_of
 from ..disk import is_within
-from ..images import DEVELOPED_EXTENSIONS, is_raw_name
+from ..images import is_raw_name
 from ..indexing.batch import read_file
 from ..indexing.roots import is_offline
-from ..metadata.companions import is_clip_name, is_clip_of, shot_name
-from .companions import Companions
+from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name
+from .surroundings import Surroundings
 
 _REMEDIES = {
     "offline": "connect their folders",
@@ -41,9 +41,8 @@ class Collection:
         self._pair_raw_files(present)
         self._pair_clips(present, catalogue)
         paired = self._paired()
-        self.companions = Companions(
-            {file.path for file in present if file.digest in self.streamed and file.id not in paired}
-        )
+        self.independent = {file.path for file in present if file.id not in paired}
+        self.surroundings = Surroundings(self.independent)
         for file in sorted(present, key=age):
             if file.id not in paired:
                 self.files.setdefault(file.digest, []).append(file)
@@ -69,7 +68,7 @@ class Collection:
     def _pair_raw_files(self, files: list[File]) -> None:
         raws = {shot_name(file.path): file for file in files if is_raw_name(file.path)}
         for file in files if raws else ():
-            if file.path.lower().endswith(DEVELOPED_EXTENSIONS) and shot_name(file.path) in raws:
+            if is_developed_name(file.path) and shot_name(file.path) in raws:
                 self.partners[file.id] = [raws.pop(shot_name(file.path))]
 
     def _pair_clips(self, files: list[File], catalogue: Catalogue) -> None:
@@ -97,7 +96,9 @@ class Collection:
 
     def _distinct(self, files: list[File]) -> list[File]:
         first: dict[object, File] = {}
-        for file in sorted(files, key=lambda file: os.path.realpath(file.path) != file.path):
+        for file in sorted(
+            files, key=lambda file: (os.path.islink(file.path), os.path.realpath(file.path) != file.path)
+        ):
             kept = first.setdefault(identity(file.path), file)
             if kept is not file:
                 self.aliases.setdefault(kept.id, []).append(file)
@@ -120,9 +121,6 @@ class Collection:
             for why, remedy in _REMEDIES.items()
             if counts[why]
         ]
-
-    def partner_count(self, path: str) -> int:
-        return sum(not ending.endswith(".xmp") for ending in self.companions.of(path))
 
 
 def files_that_are(count: int) -> str:

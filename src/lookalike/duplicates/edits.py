@@ -21,6 +21,8 @@ class Edit(NamedTuple):
     """Holds fine detail that the other lacks, whatever their sizes."""
     source: int = 0
     """Its pixels show that the other was saved from it."""
+    lossless: int = 0
+    """Is stored without loss, at the size of the other, which is not."""
     mirrored: bool = False
     turned: bool = False
     toned: bool = False

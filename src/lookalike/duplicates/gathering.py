@@ -61,17 +61,23 @@ def _link(pictures: Pictures, candidates: dict[bytes, list[bytes]]) -> dict[byte
 
 
 class Gatherer:
-    """`age` orders contents that are equally good."""
+    """A content that `can_stay` beats any that cannot. `tiebreak` orders those that are equally good."""
 
-    def __init__(self, pictures: Pictures, age: Callable[[bytes], Any]) -> None:
+    def __init__(
+        self, pictures: Pictures, can_stay: Callable[[bytes], bool], tiebreak: Callable[[bytes], Any]
+    ) -> None:
         self._pictures, self._candidates = pictures, pictures.candidates
         self._links = _link(pictures, self._candidates)
         holdings, sketches = pictures.holdings(self._links), pictures.sketches(self._links)
         self._facts = {
             each: Facts(sketches[each], holdings[each]) for each in self._links if each not in pictures.failed
         }
-        self._precedence = lambda digest: (-self._facts[digest].pixels, age(digest))
-        self._age, self._free = age, set(self._facts)
+        self._precedence = lambda digest: (
+            not can_stay(digest),
+            -self._facts[digest].pixels,
+            tiebreak(digest),
+        )
+        self._can_stay, self._tiebreak, self._free = can_stay, tiebreak, set(self._facts)
         self._templates: set[bytes] = set()
         """Pictures that differ by their captions, to which a stamp is therefore content."""
 
@@ -110,8 +116,10 @@ class Gatherer:
         return players[0]
 
     def _beats(self, other: bytes, best: bytes, edit: Edit) -> bool:
+        if self._can_stay(other) != self._can_stay(best):
+            return self._can_stay(other)
         sign = advantage(self._facts[best], self._facts[other], edit)[0]
-        return sign > 0 if sign else self._age(other) < self._age(best)
+        return sign > 0 if sign else self._tiebreak(other) < self._tiebreak(best)
 
     def _edits(self, pairs: list[tuple[bytes, bytes]]) -> dict[tuple[bytes, bytes], Edit]:
         verdicts = zip(pairs, self._pictures.verdicts(pairs), strict=True)

@@ -2,22 +2,28 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
-from ..catalogue import Catalogue, File
+from ..catalogue import Catalogue, File, review
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress, no_progress
 from ..search.ranker import choose_ranker
+from .choices import kept_folders, with_choices
 from .collection import Collection, age
-from .companions import Companions
 from .edits import Edit
 from .gathering import Family, Gatherer
+from .labels import conflict, read_labels
 from .pictures import Pictures, open_pictures
-from .results import Copy, Duplicates, Group
+from .places import Places
+from .results import Copy, Duplicates, Found
+from .sequences import Sequences
 from .similar import find_bursts
 from .sketches import Sketch
-from .worth import Facts, advantage, objection
+from .spare import Member, dependent, loss
+from .worth import Facts, advantage
 
 _SPARE_AS = {
     "identical": "the same bytes as",
@@ -26,129 +32,196 @@ _SPARE_AS = {
 }
 
 
-class _Member(NamedTuple):
-    file: File
-    facts: Facts
+class Request(NamedTuple):
+    """See `Index.duplicates`."""
+
+    similar: bool = False
+    method: str | None = None
+    where: Where | None = None
+    keep: Sequence[str] = ()
+    progress: Progress = no_progress
 
 
-def find_duplicates(
-    catalogue: Catalogue,
-    *,
-    method: str | None = None,
-    where: Where | None = None,
-    similar: bool = False,
-    progress: Progress | None = None,
-) -> Duplicates:
-    """See `Index.duplicates`. Only the kept sketches and verdicts are written to."""
-    if method:
-        choose_ranker(catalogue, method)  # refuses one that the index does not hold
-    return groups_in(Collection(catalogue), catalogue, method, where, similar, progress or no_progress)
+class _Version(NamedTuple):
+    members: dict[File, Member]
+    """The files of one content, the fittest to stay first."""
+    edit: Edit
+    """What makes it of the best."""
 
 
-def groups_in(
-    collection: Collection,
-    catalogue: Catalogue,
-    method: str | None,
-    where: Where | None,
-    similar: bool,
-    progress: Progress,
-) -> Duplicates:
-    wanted = matching_files(catalogue, where)
-    with open_pictures(catalogue.folder, progress) as pictures:
+def find_duplicates(catalogue: Catalogue, request: Request) -> Duplicates:
+    """Only the kept sketches and verdicts are written to."""
+    if request.method:
+        choose_ranker(catalogue, request.method)  # refuses one that the index does not hold
+    return groups_in(Collection(catalogue), catalogue, request)
+
+
+def groups_in(collection: Collection, catalogue: Catalogue, request: Request) -> Duplicates:
+    wanted, reviewed = matching_files(catalogue, request.where), review.load(catalogue.folder)
+    keep, notes = kept_folders(catalogue, request.keep, reviewed.keep)
+    places = Places(catalogue, keep)
+    with open_pictures(catalogue.folder, request.progress) as pictures:
         pictures.paths = collection.picture_paths()
-        families = list(Gatherer(pictures, lambda digest: age(collection.files[digest][0])).families())
-        if similar:
-            groups = find_bursts(catalogue, method, collection, pictures, families)
+        judge = _Judge(catalogue, collection, pictures, places)
+        families = list(Gatherer(pictures, judge.can_stay, judge.precedence).families())
+        if request.similar:
+            listed = find_bursts(catalogue, request.method, collection, pictures, families)
         else:
-            groups = _groups(collection, pictures, families)
+            listed = judge.groups(families)
+        found = [[judge.found(copy) for copy in copies] for copies in listed]
         collection.give_up(pictures.failed)
+    groups = with_choices(found, reviewed.choices(request.similar))
+    filtered_out = set[int]()
     if wanted is not None:
         groups = [
             group
             for group in groups
             if any(wanted[each] for copy in group.copies for each in collection.names(copy.id))
         ]
-    notes = collection.notes()
+        filtered_out = {copy.id for group in groups for copy in group.copies if not wanted[copy.id]}
+    notes += collection.notes()
     for note in notes:
         logging.getLogger("lookalike").warning(note)
-    return Duplicates(sorted(groups, key=lambda group: group.best.path), notes, len(collection.unchecked))
+    groups.sort(key=lambda group: group.best.path)
+    return Duplicates(groups, notes, len(collection.unchecked), keep, filtered_out)
 
 
-def _groups(collection: Collection, pictures: Pictures, families: list[Family]) -> list[Group]:
-    placed = {digest for family in families for digest in (family.best, *family.edits)}
-    repeated = [digest for digest, files in collection.files.items() if files[1:] and digest not in placed]
-    sketches = {
-        each: Sketch.blank(collection.streamed[each]) for each in repeated if each in collection.streamed
-    }
-    sketches |= pictures.sketches([each for each in (*placed, *repeated) if each not in sketches])
-    holdings = pictures.holdings(placed)
+class _Judge:
+    """Says which file of each picture is the best, and which are spare."""
 
-    def ranked(digest: bytes) -> list[_Member]:
-        """Among identical files only what lies beside them can differ."""
-        members = [
-            _Member(
-                file,
-                Facts(
-                    sketches[digest], holdings.get(digest, {}) | collection.companions.in_sidecars(file.path)
-                ),
-            )
-            for file in collection.files[digest]
-        ]
-        return sorted(
-            members, key=lambda each: (-len(each.facts.holdings), -collection.partner_count(each.file.path))
+    def __init__(
+        self, catalogue: Catalogue, collection: Collection, pictures: Pictures, places: Places
+    ) -> None:
+        self._catalogue, self._collection, self._pictures, self._places = (
+            catalogue,
+            collection,
+            pictures,
+            places,
         )
+        self._surroundings, self._sequences = collection.surroundings, Sequences(collection, pictures)
+        self._files = {file.id: file for files in collection.files.values() for file in files}
+        self._pin, self._is_stable = cache(places.pin), cache(lambda path: not places.instability(path))
+        self._dependent = cache(lambda path: dependent(path, self._surroundings))
+        self.precedence = cache(lambda digest: min(map(self._place_order, collection.files[digest])))
 
-    groups = []
-    for best, edits in [*families, *(Family(digest, {}) for digest in repeated)]:
-        versions = [
-            (ranked(each), edit)
-            for each, edit in {best: Edit(), **edits}.items()
-            if each not in pictures.failed
+    def can_stay(self, digest: bytes) -> bool:
+        return any(self._is_stable(file.path) for file in self._collection.files[digest])
+
+    def _place_order(self, file: File) -> tuple[Any, ...]:
+        """Of equal files, one that stays anyway comes first, so that the others can go."""
+        stays = self._pin(file.path) or self._dependent(file.path)
+        return not self._places.is_kept(file.path), not stays, -len(self._sequences.of(file)), age(file)
+
+    def _order(self, file: File) -> tuple[Any, ...]:
+        """Among identical files."""
+        beside = self._surroundings.holdings(file.path), self._surroundings.others(file.path)
+        return not self._is_stable(file.path), *(-len(each) for each in beside), self._place_order(file)
+
+    def found(self, copy: Copy) -> Found:
+        file, pin = self._files[copy.id], self._pin(copy.path)
+        surroundings = self._surroundings
+        beside = (
+            surroundings.holdings(file.path) or surroundings.others(file.path) or self._dependent(file.path)
+        )
+        is_bare = not (beside or self._sequences.of(file) or self._catalogue.cells.of_files([file.id]))
+        return Found(replace(copy, pinned=bool(pin)), file.digest.hex(), self._is_stable(file.path), is_bare)
+
+    def groups(self, families: list[Family]) -> list[list[Copy]]:
+        collection, pictures = self._collection, self._pictures
+        placed = {digest for family in families for digest in (family.best, *family.edits)}
+        repeated = [
+            digest for digest, files in collection.files.items() if files[1:] and digest not in placed
         ]
-        if best not in pictures.failed and sum(len(members) for members, _ in versions) > 1:
-            groups.append(Group(list(_copies(versions, collection.companions))))
-    return groups
+        sketches = {
+            each: Sketch.blank(collection.streamed[each]) for each in repeated if each in collection.streamed
+        }
+        sketches |= pictures.sketches([each for each in (*placed, *repeated) if each not in sketches])
+        holdings = pictures.holdings(placed)
+        labels = read_labels(self._catalogue, (file for each in sketches for file in collection.files[each]))
 
+        def members(digest: bytes) -> dict[File, Member]:
+            return {
+                file: Member(
+                    file.path,
+                    Facts(
+                        sketches[digest], holdings.get(digest, {}) | self._surroundings.holdings(file.path)
+                    ),
+                )
+                for file in sorted(collection.files[digest], key=self._order)
+            }
 
-def _copies(versions: list[tuple[list[_Member], Edit]], companions: Companions) -> Iterator[Copy]:
-    """`versions` has the files of each content and the edit that makes it, the best's first."""
+        groups = []
+        for best, edits in [*families, *(Family(digest, {}) for digest in repeated)]:
+            versions = [
+                _Version(members(each), edit)
+                for each, edit in {best: Edit(), **edits}.items()
+                if each not in pictures.failed
+            ]
+            if best not in pictures.failed and sum(len(version.members) for version in versions) > 1:
+                groups.append(list(self._copies(versions, labels)))
+        return self._with_whole_sequences(groups)
 
-    def own_worth(member: _Member, kept: _Member, edit: Edit) -> str | None:
-        if reason := objection(member.facts, kept.facts, edit):
+    def _copies(self, versions: list[_Version], labels: dict[int, dict[str, str]]) -> Iterator[Copy]:
+        """`versions` has the best's first."""
+        members = {file: member for version in versions for file, member in version.members.items()}
+
+        def objection(file: File, kept: File, edit: Edit) -> str | None:
+            reason = (
+                loss(members[file], members[kept], edit, self._surroundings, self._places)
+                or self._pin(file.path)
+                or self._dependent(file.path)
+                or conflict(labels[file.id], labels[kept.id])
+            )
+            if not reason:  # A move hands them on, and the next copy's must agree with them too.
+                labels[kept.id] = labels[file.id] | labels[kept.id]
             return reason
-        companion = companions.unmatched(member.file.path, kept.file.path)
-        return companion and f"has {os.path.basename(companion)} beside it, which the best lacks"
 
-    best = versions[0][0][0]
-    yield _copy(best, "best", _merit(versions, companions))
-    for members, edit in versions:
-        staying: list[_Member] = []
-        for member in members[1:] if members[0] is best else members:
-            kind = "identical" if members[0] is best else edit.kind
-            if not (reason := own_worth(member, best, edit)):
-                yield _copy(member, kind, f"{_SPARE_AS[kind]} the best", best)
-            elif twin := next((other for other in staying if not own_worth(member, other, Edit())), None):
-                yield _copy(member, kind, "the same bytes as a version that stays", twin)
-            else:
-                staying.append(member)
-                yield _copy(member, kind, reason)
+        def listed(file: File, kind: str, reason: str, kept: File | None = None) -> Copy:
+            size = members[file].facts.sketch.size
+            return Copy(
+                file.id, file.path, kind, *size, file.size, bool(kept), reason, kept.id if kept else None
+            )
 
+        best = next(iter(members))
+        yield listed(best, "best", self._merit(versions))
+        for version in versions:
+            staying: list[File] = []
+            kind = "identical" if best in version.members else version.edit.kind
+            for file in (each for each in version.members if each != best):
+                if not (reason := objection(file, best, version.edit)):
+                    yield listed(file, kind, f"{_SPARE_AS[kind]} the best", best)
+                elif twin := next((each for each in staying[:8] if not objection(file, each, Edit())), None):
+                    yield listed(file, kind, "the same bytes as a version that stays", twin)
+                else:
+                    staying.append(file)
+                    yield listed(file, kind, reason)
 
-def _merit(versions: list[tuple[list[_Member], Edit]], companions: Companions) -> str:
-    """Why the best beats the runner-up."""
-    best, *twins = versions[0][0]
-    rivals = [(members[0], edit) for members, edit in versions[1:]] + [(twin, Edit()) for twin in twins]
-    for rival, edit in rivals:
-        sign, reason = advantage(best.facts, rival.facts, edit)
-        if not sign and (companion := companions.unmatched(best.file.path, rival.file.path)):
-            return f"has {os.path.basename(companion)} beside it"
-        if sign <= 0:
-            return reason
-    return "the most complete"
+    def _merit(self, versions: list[_Version]) -> str:
+        """Why the best beats the runner-up."""
+        (file, best), *twins = versions[0].members.items()
+        rivals = [(next(iter(members.items())), edit) for members, edit in versions[1:]]
+        for (other, rival), edit in [*rivals, *((twin, Edit()) for twin in twins)]:
+            sign, reason = advantage(best.facts, rival.facts, edit)
+            if sign >= 0 and self._is_stable(best.path) and (why := self._places.instability(rival.path)):
+                return f"the other {why}"
+            if not sign and (companion := self._surroundings.unmatched(best.path, rival.path)):
+                return f"has {os.path.basename(companion)} beside it"
+            if not sign and self._place_order(file)[:3] < self._place_order(other)[:3]:
+                return self._pin(best.path) or self._dependent(best.path) or "is a frame of a sequence"
+            if sign <= 0:
+                return reason
+        return "the most complete"
 
-
-def _copy(member: _Member, kind: str, reason: str, kept: _Member | None = None) -> Copy:
-    file, size = member.file, member.facts.sketch.size
-    return Copy(
-        file.id, file.path, kind, *size, file.size, kept is not None, reason, kept.file.id if kept else None
-    )
+    def _with_whole_sequences(self, groups: list[list[Copy]]) -> list[list[Copy]]:
+        spare = {copy.id for copies in groups for copy in copies if copy.spare}
+        runs = {run[0].id: run for each in spare if (run := self._sequences.of(self._files[each]))}
+        held = {file.id for run in runs.values() if any(file.id not in spare for file in run) for file in run}
+        return [
+            [
+                replace(copy, spare=False, kept=None, reason="is a frame of a numbered sequence")
+                if copy.spare and copy.id in held
+                else copy
+                for copy in copies
+            ]
+            for copies in groups
+        ]

@@ -12,7 +12,7 @@ import numpy as np
 from ..disk import digest_of
 from ..errors import UnreadableImage
 from ..images import MAX_FILE_BYTES, decode
-from ..images.holdings import read_holdings
+from ..images.parts import read_holdings
 from .edits import Edit
 from .judging import Miss, Picture, judge
 from .sketches import Sketch, make_sketch
@@ -52,7 +52,7 @@ def sketch_of(data: bytes) -> bytes:
 
 
 def holdings_of(data: bytes) -> bytes:
-    return json.dumps(read_holdings(data, decode(data, 32).metadata)).encode()
+    return json.dumps(read_holdings(data)).encode()
 
 
 def sharpness_of(data: bytes) -> bytes:
@@ -74,6 +74,10 @@ def verdict_on(contents: list[Content], sketches: list[Sketch]) -> Outcome:
         return list(gone.args)
     except (UnreadableImage, MemoryError):  # a damaged frame, say
         return [each.digest for each in contents]
+    return verdict_bytes(verdict)
+
+
+def verdict_bytes(verdict: Edit | Miss) -> bytes:
     return json.dumps(
         verdict.value if isinstance(verdict, Miss) else verdict, default=np.generic.item
     ).encode()

@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..disk import replacing
-from .transfer import sync_folder
+from .transfer import Status, sync_folder
 
+MARKER = ".lookalike-moved"
+"""An empty folder among moved copies, by which any index knows them for such."""
 _TRIED = ".tried"
 
 
@@ -23,6 +25,7 @@ class Transfer(NamedTuple):
     """None is the trash."""
     size: int
     digest: str
+    status: Status | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Entry:
     """The one that the user named."""
     root: str
     """The indexed folder that they came from."""
+    identity: str = ""
+    """Its device and inode, by which it is found once it is renamed."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,11 @@ class Journal:
         for line in self.file.read_bytes().splitlines():
             with contextlib.suppress(ValueError):  # A line that was cut short moved nothing.
                 fields = json.loads(line)
-                entries.append(
-                    Entry([Transfer(*each) for each in fields["transfers"]], fields["folder"], fields["root"])
-                )
+                transfers = [
+                    Transfer(*each[:4], *(Status(*one) for one in each[4:] if one))
+                    for each in fields.pop("transfers")
+                ]
+                entries.append(Entry(transfers, **fields))
         return entries
 
     def keep_only(self, entries: Sequence[Entry]) -> None:

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from ..images import Decoded, decode, decode_frames
-from ..images.holdings import DEPTH, TRANSPARENCY, read_holdings
 from ..images.identity import Codec, read_codec, stored_values
+from ..images.parts import DEPTH, TRANSPARENCY, read_holdings
 from .alignment import footprint, greatest_gap, guesses, overlap, refined, zoom_of
 from .edits import Edit
 from .pixels import Mismatch, compare
@@ -54,6 +54,8 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
         return Miss.UNRELATED
     if first.sketch.shot.instance is not None and second.sketch.shot.instance is not None:
         return Edit() if stored_values(first.data) == stored_values(second.data) else Miss.DIFFERENT
+    if first.sketch.shows_same_as(second.sketch):
+        return Edit()
     sizes = first.sketch.size, second.sketch.size
     tried: list[tuple[np.ndarray, Mismatch]] = []
     # Where a good fit has shown a change, a slightly worse one would only hide it.
@@ -86,7 +88,7 @@ def _differ_unseen(first: Picture, second: Picture, edit: Edit) -> bool:
         return False
     labels = (DEPTH, TRANSPARENCY) if blank else (DEPTH,)
     one, other = (
-        {key for key, label in read_holdings(each.data, each.cover.metadata).items() if label in labels}
+        {key for key, label in read_holdings(each.data).items() if label in labels}
         for each in (first, second)
     )
     return one != other and (blank or bool(one and other))

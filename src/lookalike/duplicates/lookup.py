@@ -8,21 +8,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..catalogue import Catalogue, File
-from ..disk import same_bytes
 from ..errors import UnreadableImage, UsageError
 from ..images import NEEDS_VIDEO_EXTRA, decode
+from ..images.parts import Holdings
 from ..indexing.batch import read_file
 from ..indexing.report import Skip, videos_passed_over
 from ..indexing.walk import Walk
-from ..metadata.companions import is_xmp_name
+from ..metadata.companions import is_clip_name, is_xmp_name
 from ..progress import Progress, no_progress
 from .candidates import PATIENCE, find_candidates
 from .collection import Collection, files_that_are, identity
 from .edits import Edit
 from .judging import Miss
 from .pictures import Pictures, open_pictures
+from .places import Places
 from .results import Lookup, Match
-from .worth import Facts, objection
+from .sketches import Sketch
+from .spare import Member, loss
+from .surroundings import are_same
+from .worth import Facts
 
 _NAMED = 5
 
@@ -32,7 +36,7 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
     progress, collection = progress or no_progress, Collection(catalogue)
     digests, streamed, skipped, others = _read(paths, catalogue.folder, progress)
     with open_pictures(catalogue.folder, progress) as pictures:
-        finder = _Finder(collection, pictures, digests, streamed)
+        finder = _Finder(collection, Places(catalogue), pictures, digests, streamed)
         matches = finder.matches()
         collection.give_up(pictures.failed)
     skipped += [Skip(path, _why_unreadable(path)) for path in digests if path not in matches]
@@ -109,9 +113,16 @@ def _why_unreadable(path: str) -> str:
 
 class _Finder:
     def __init__(
-        self, collection: Collection, pictures: Pictures, digests: dict[str, bytes], streamed: set[bytes]
+        self,
+        collection: Collection,
+        places: Places,
+        pictures: Pictures,
+        digests: dict[str, bytes],
+        streamed: set[bytes],
     ) -> None:
         self._collection, self._pictures, self._digests = collection, pictures, digests
+        self._places = places
+        collection.independent.update(path for path in digests if not is_clip_name(path))
         self._files = {digest: list(files) for digest, files in collection.files.items()}
         for part in itertools.chain.from_iterable(collection.partners.values()):
             self._files.setdefault(part.digest, []).append(part)
@@ -182,25 +193,23 @@ class _Finder:
         return Match(path, "edited" if edited else "new", edited)
 
     def _holds_all(self, file: File, path: str, edit: Edit) -> bool:
-        # A RAW partner is looked up in its own right; a Live Photo's clip is only with the video extra.
-        own, others = (self._collection.companions.of(each) for each in (path, file.path))
-        for clip in (own[ending] for ending in (".mov", ".mp4") if ending in own):
-            if not any(same_bytes(Path(clip), Path(other)) for other in others.values()):
-                return False
-        here, there = (
-            self._collection.companions.in_sidecars(path),
-            self._collection.companions.in_sidecars(file.path),
-        )
-        digests = self._digests[path], file.digest
-        if digests[0] == digests[1] and here.keys() <= there.keys():
-            return True
-        if file.digest in self._streamed:
-            return False
-        sketches, holdings = self._pictures.sketches(digests), self._pictures.holdings(digests)
+        surroundings, digests = self._collection.surroundings, (self._digests[path], file.digest)
+        sketches, holdings = dict.fromkeys(digests, Sketch.blank((0, 0))), dict[bytes, Holdings]()
+        # With the same bytes and the same things beside them, neither need be read.
+        if (
+            digests[0] != digests[1]
+            or not surroundings.holdings(path).keys() <= surroundings.holdings(file.path).keys()
+        ):
+            pictures = self._pictures_among(digests)
+            sketches |= self._pictures.sketches(pictures)
+            holdings = self._pictures.holdings(pictures)
         if not self._pictures.failed.isdisjoint(digests):
             return False
         copy, kept = (
-            Facts(sketches[each], holdings[each] | more)
-            for each, more in zip(digests, (here, there), strict=True)
+            Member(each, Facts(sketches[digest], holdings.get(digest, {}) | surroundings.holdings(each)))
+            for each, digest in zip((path, file.path), digests, strict=True)
         )
-        return objection(copy, kept, edit) is None
+        if loss(copy, kept, edit, surroundings, self._places):
+            return False
+        label = surroundings.companions.annotation(path)
+        return not label or are_same(label, surroundings.companions.annotation(file.path) or "")

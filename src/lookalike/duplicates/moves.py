@@ -1,5 +1,7 @@
 """What moving spare copies away, or bringing them back, has done."""
 
+import os
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -48,6 +50,8 @@ class Moves:
     notes : list of str
     dry_run : bool
         Whether this is only what would happen.
+    folders : dict
+        How many files each folder loses, or after `Index.undo` regains; the most first.
 
     Examples
     --------
@@ -62,6 +66,10 @@ class Moves:
     notes: list[str] = field(default_factory=list)
     dry_run: bool = False
 
+    @property
+    def folders(self) -> dict[str, int]:
+        return dict(Counter(os.path.dirname(move.path) for move in self.moved).most_common())
+
     def as_dict(self) -> dict[str, Any]:
         """The report as it stands in JSON."""
-        return asdict(self)
+        return asdict(self) | {"folders": self.folders}

@@ -6,28 +6,31 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..catalogue import Catalogue, File
+from ..catalogue import Catalogue, File, review
 from ..catalogue.files import State
 from ..disk import PathLike, is_within
-from ..errors import UsageError
+from ..errors import UsageError, require
 from ..indexing.names import rebased
 from ..indexing.report import Skip
-from ..metadata.filters import Where, matching_files
-from ..progress import Progress
+from ..indexing.roots import identity_of, is_offline
+from ..metadata.companions import split_name
 from ..vectors import derive
-from .choices import Choices, Departure, plan
 from .collection import Collection
-from .companions import Companions, split_name
-from .groups import groups_in
-from .journal import Entry, Journal, Transfer
+from .departures import Choices, Departure, plan
+from .groups import Request, groups_in
+from .journal import MARKER, Entry, Journal, Transfer
 from .moves import Move, Moves
+from .places import Places
 from .results import Duplicates
-from .transfer import Trash, file_digest, holds, move_new, to_trash
+from .spare import dependent
+from .surroundings import Surroundings
+from .transfer import Status, file_digest, holds, move_new
+from .trash import Trash
 from .undoing import bring_back
 
 _STEP = "Moving"
 _LISTING_LASTS = 1.0
-"""Seconds. Listing a large folder again for every move would take quadratic time."""
+"""Seconds, at least. Listing a large folder again for every move would take quadratic time."""
 
 
 def _checked_target(catalogue: Catalogue, given: PathLike) -> str:
@@ -61,32 +64,35 @@ def _one_file(first: str, second: str) -> bool:
     )  # WebDAV numbers no file.
 
 
+def _check_kept(catalogue: Catalogue, folders: list[str]) -> None:
+    """One that was renamed would protect nothing. One that is offline has nothing to protect."""
+    offline = [path for path, root in catalogue.files.roots().items() if is_offline(path, root)]
+    for folder in folders:
+        is_unplugged = (
+            is_within(folder, *offline) and not catalogue.files.ids_within(folder, State.MOVED).size
+        )
+        require(
+            os.path.isdir(folder) or is_unplugged,
+            f"The folder to keep, {folder}, is gone; name the folders to keep anew before moving anything.",
+        )
+
+
 def move_spare(
-    catalogue: Catalogue,
-    target: PathLike | None,
-    method: str | None,
-    where: Where | None,
-    similar: bool,
-    choices: Choices | None,
-    dry_run: bool,
-    progress: Progress,
+    catalogue: Catalogue, request: Request, target: PathLike | None, choices: Choices | None, dry_run: bool
 ) -> Duplicates:
     """Find the groups afresh, and move their spare or chosen files to `target` or else the trash.
 
     The caller is the only writer.
     """
     folder = None if target is None else _checked_target(catalogue, target)
-    collection = Collection(catalogue)
-    groups = groups_in(collection, catalogue, method, where, similar, progress)
-    allowed = matching_files(catalogue, where)
-    mover = _Mover(catalogue, collection.companions, folder, dry_run)
+    collection, progress = Collection(catalogue), request.progress
+    groups = groups_in(collection, catalogue, request)
+    _check_kept(catalogue, groups.keep)
+    mover = _Mover(catalogue, collection, Places(catalogue, groups.keep), folder, dry_run)
     departures, mover.report.left = plan(groups, choices)
     for done, departure in enumerate(departures):
         progress(_STEP, done, len(departures))
-        copy = departure.copy
-        if allowed is not None and not allowed[copy.id]:
-            mover.report.left.append(Skip(copy.path, "it does not meet --where"))
-        elif copy.path not in mover.gone:  # A RAW file may have gone with its JPEG.
+        if departure.copy.path not in mover.gone:  # A RAW file may have gone with its JPEG.
             mover.move(departure)
     progress(_STEP, len(departures), len(departures))
     if differing := mover.differing:
@@ -95,30 +101,38 @@ def move_spare(
             "the kept file keeps its own."
         )
     if mover.gone and not dry_run:
+        review.forget(catalogue.folder, (), mover.gone)
         derive(catalogue)
     groups.moves = mover.report
     return groups
 
 
 class _Mover:
-    def __init__(self, catalogue: Catalogue, compared: Companions, folder: str | None, dry_run: bool) -> None:
+    def __init__(
+        self, catalogue: Catalogue, collection: Collection, places: Places, folder: str | None, dry_run: bool
+    ) -> None:
         self._catalogue, self._folder, self._dry_run = catalogue, folder, dry_run
         self._roots = sorted(catalogue.files.roots(), key=len)
-        self._journal, self._compared = Journal.new(catalogue.folder), compared
-        self._companions, self._listed_at = Companions(compared.independent), time.monotonic()
+        self._journal, self._compared = Journal.new(catalogue.folder), collection.surroundings
+        self._independent = collection.independent
+        self._places, self._trash = places, Trash()
+        self._surroundings, self._listed_at = Surroundings(self._independent), time.monotonic()
+        self._listing_lasts = _LISTING_LASTS
         self._taken: set[str] = set()
         self.gone: set[str] = set()
         self.differing: dict[str, None] = {}
         self.report = Moves(dry_run=dry_run)
 
     def move(self, departure: Departure) -> None:
-        if time.monotonic() > self._listed_at + _LISTING_LASTS:
-            self._companions, self._listed_at = Companions(self._compared.independent), time.monotonic()
+        if (start := time.monotonic()) > self._listed_at + self._listing_lasts:
+            self._surroundings, self._listed_at = Surroundings(self._independent), start
         ids = departure.copy.id, departure.kept
         files = {file.id: file for file in self._catalogue.files.by_ids(ids)}
         spare, kept = (files[each] for each in ids)
         try:
-            if reason := self._objection(spare, kept, departure.is_chosen):
+            reason = self._objection(spare, kept, departure.is_chosen)
+            self._listing_lasts = max(self._listing_lasts, 5 * (time.monotonic() - start))
+            if reason:
                 self.report.left.append(Skip(spare.path, reason))
                 return
             entry = self._entry(spare)
@@ -139,32 +153,42 @@ class _Mover:
             return f"it and {kept.path} are one file"
         if not holds(spare.path, spare.digest.hex()):
             return "it is gone or has changed since it was compared"
+        surroundings = self._surroundings
         if any(
-            self._companions.in_sidecars(each.path) != self._compared.in_sidecars(each.path)
-            for each in (spare, kept)
+            surroundings.holdings(each.path) != self._compared.holdings(each.path) for each in (spare, kept)
         ):
-            return "a sidecar has changed since it was compared"
-        if not is_chosen and (companion := self._companions.unmatched(spare.path, kept.path, self.gone)):
+            return "a sidecar or an attribute has changed since it was compared"
+        if reason := self._places.instability(kept.path):
+            return f"the copy to keep, {kept.path}, {reason}"
+        for path in spare.path, *surroundings.companions.of(spare.path, self.gone):
+            if reason := self._places.pin(path):
+                return f"{os.path.basename(path)} must stay: {reason}"
+        if is_chosen:
+            return None
+        if companion := surroundings.unmatched(spare.path, kept.path, self.gone):
             return f"it belongs with {os.path.basename(companion)}, which {kept.path} lacks"
-        if any(map(os.path.islink, [spare.path, *self._companions.of(spare.path, self.gone).values()])):
-            return "it or a file that belongs with it is a link, which would lead nowhere from another place"
-        return None
+        reason = dependent(spare.path, surroundings)
+        return reason and f"it {reason}"
 
     def _entry(self, spare: File) -> Entry:
-        sources = [*self._companions.of(spare.path, self.gone).values(), spare.path]
+        sources = [*self._surroundings.companions.of(spare.path, self.gone), spare.path]
         home = os.path.dirname(spare.path)
         root = next((root for root in self._roots if is_within(home, root)), home)
         targets = self._targets(sources, root) if self._folder else [None] * len(sources)
         digests = [*map(file_digest, sources[:-1]), spare.digest.hex()]
-        return Entry(
-            list(map(Transfer, sources, targets, map(os.path.getsize, sources), digests)), self._folder, root
+        transfers = map(
+            Transfer, sources, targets, map(os.path.getsize, sources), digests, map(Status.of, sources)
         )
+        return Entry(list(transfers), self._folder, root, identity_of(root))
 
     def _targets(self, sources: list[str], root: str) -> list[str | None]:
         """They keep their paths from the indexed folder's name on. A taken name numbers them all alike."""
         home, name = os.path.split(sources[-1])
         folder = rebased(home, root, os.path.join(str(self._folder), os.path.basename(root)))
-        stem, number, names = split_name(name)[0], 1, list(map(os.path.basename, sources))
+        number, names = 1, list(map(os.path.basename, sources))
+        stem = split_name(name)[0].lower()
+        while not all(each.lower().startswith(stem) for each in names):  # `a(1).jpg` has `a.jpg(1).json`.
+            stem = stem[:-1]
         while True:
             tag = f"-{number}" if number > 1 else ""
             targets = [os.path.join(folder, each[: len(stem)] + tag + each[len(stem) :]) for each in names]
@@ -180,11 +204,13 @@ class _Mover:
             with catalogue.database.writing():  # First, so that no kill comes between the move and this.
                 self.differing |= dict.fromkeys(catalogue.cells.lend(spare, kept))
         try:
+            if entry.folder:
+                Path(entry.folder, os.path.basename(entry.root), MARKER).mkdir(parents=True, exist_ok=True)
             for each in entry.transfers:
                 if each.target:
                     move_new(Path(each.source), Path(each.target))
                 else:
-                    to_trash(Path(each.source))
+                    self._trash.put(Path(each.source))
             # Two mounts of one share show one file under two names, and no number gives that away.
             if not os.path.isfile(kept.path):
                 raise OSError(errno.EINVAL, f"it and {kept.path} are one file")

@@ -14,7 +14,7 @@ import numpy as np
 from ..catalogue.files import READER_VERSION
 from ..catalogue.verdicts import Key, Verdicts
 from ..disk import digest_of
-from ..images.holdings import Holdings
+from ..images.parts import Holdings
 from ..progress import Progress
 from ..search.threads import one_blas_thread
 from ..version import __version__
@@ -25,7 +25,7 @@ from .judging import Miss
 from .sketches import Sketch
 from .workers import Job, Workers
 
-_VERSION = f"{__version__} {READER_VERSION} 9"
+_VERSION = f"{__version__} {READER_VERSION} 10"
 """Raise the number with any change to what is kept, or to how it is worked out."""
 
 
@@ -41,6 +41,7 @@ class Pictures:
         self.progress = progress
         self._store, self._workers = store, workers
         self._known: dict[Key, Any] = {}
+        self._judged: dict[tuple[object, object], Key] = {}
 
     def sketches(self, digests: Iterable[bytes], step: str = "") -> dict[bytes, Sketch]:
         return self.of_each(b"sketch", digests, jobs.sketch_of, Sketch.from_bytes, step)
@@ -80,18 +81,31 @@ class Pictures:
         """What turns the first of each pair into the second; None if one could not be read."""
         keys = [(min(pair), max(pair)) for pair in pairs]
         missing = self._recall(keys, jobs.parse_verdict)
-        sketches, wanted = self.sketches({digest for key in missing for digest in key}), {}
-        for key in missing:
+        self._judge(missing, step)
+        return [self._verdict(pair) for pair in pairs]
+
+    def _verdict(self, pair: Key) -> Edit | Miss | None:
+        verdict = self._known.get(key := (min(pair), max(pair)))
+        return verdict.reversed() if isinstance(verdict, Edit) and key != pair else verdict
+
+    def _judge(self, keys: list[Key], step: str) -> None:
+        """Files that differ only in their metadata share their verdicts on other files."""
+        sketches, wanted, shared = self.sketches({digest for key in keys for digest in key}), {}, {}
+        for key in keys:
             if key[0] in sketches and key[1] in sketches:
-                pair = [sketches[digest] for digest in key]
+                one, other = pair = [sketches[digest] for digest in key]
+                if (judged := self._judged.setdefault((one.likeness, other.likeness), key)) != key:
+                    shared[key] = judged
+                    continue
+                self._judged.setdefault((other.likeness, one.likeness), (key[1], key[0]))
                 run = partial(jobs.verdict_on, [self._content(digest) for digest in key], pair)
                 wanted[key] = Job(run, max(math.prod(each.size) for each in pair))
         self._learn(wanted, jobs.parse_verdict, step)
-        found = [self._known.get(key) for key in keys]
-        return [
-            verdict.reversed() if isinstance(verdict, Edit) and key != pair else verdict
-            for pair, key, verdict in zip(pairs, keys, found, strict=True)
-        ]
+        found = {key: verdict for key, judged in shared.items() if (verdict := self._verdict(judged))}
+        self._known |= found
+        self._store.save(
+            {key: jobs.verdict_bytes(each) for key, each in found.items() if self.visitors.isdisjoint(key)}
+        )
 
     def _content(self, digest: bytes) -> jobs.Content:
         return jobs.Content(digest, self.paths.get(digest, []))

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from ..images.identity import Codec
+from ..images.parts import is_label_image
 from .alignment import Aligned, aligned
 from .differences import Differences, Tolerance, differences, displacement
 from .edits import Edit
@@ -26,6 +27,8 @@ _CODEC_SHIFT = 2.5
 """By so many levels a coarse JPEG may move a plain area."""
 _SHARPER, _BLURRED = 0.05, 0.3
 _MAX_DISPLACEMENT = 0.12
+_NARROW = 64
+"""Pictures that span fewer levels are also compared once stretched to so many."""
 _EXACT, _LOSSY, _PALETTE = Tolerance(1, 0, 1), Tolerance(4, 0.01, 8), Tolerance(14, 0.1, 20)
 _RESAMPLED, _MOVED, _ALTERED = Tolerance(4, 0.02, 8), Tolerance(5, 0.1, 10), Tolerance(7, 0.15, 20)
 _SOFTENED = Tolerance(10, 0.25, 20)
@@ -48,12 +51,18 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
     if not edit.larger and cv2.norm(pair.first, pair.second, cv2.NORM_INF, pair.valid) == 0:
         # Only a lossless file can be saved from another without any change.
         return edit._replace(source=codecs[0].lossless - codecs[1].lossless)
+    labels = [codec.lossless and is_label_image(each) for each, codec in zip(pixels, codecs, strict=True)]
+    if all(labels):  # Any value that differs is another label.
+        is_reduction = cv2.norm(pair.first, pair.second, cv2.NORM_INF, pair.valid) == 0
+        return edit._replace(doubtful=True) if is_reduction else Mismatch.EVERYWHERE
     if min(pair.valid.shape) < 8:  # too few pixels to tell noise from content
         return Mismatch.EVERYWHERE
     tolerance = _tolerance(codecs, transform, edit)
     if not (explained := _under_one_curve(pair, tolerance, edit)):
         return Mismatch.EVERYWHERE
     pair, found, edit = explained
+    if _differ_within_their_range(pair, tolerance):
+        return Mismatch.EVERYWHERE
     if abs(found.sharpening) > _BLURRED:
         edit = edit._replace(blurred=-int(np.sign(found.sharpening)))
     zoomed = edit.cropped and edit.larger
@@ -72,7 +81,7 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
             return Mismatch.IN_PLACES if sure else Mismatch.EVERYWHERE
     # A palette may hide a change, and two lossless files that differ at all may differ in what matters.
     doubtful = (differences(pair, _LOSSY) if tolerance == _PALETTE else found).doubtful or tolerance == _EXACT
-    edit = edit._replace(noise=found.noise, doubtful=edit.doubtful or doubtful)
+    edit = edit._replace(noise=found.noise, doubtful=edit.doubtful or doubtful or any(labels))
     if edit.cropped or edit.framed:
         return edit
     if edit.mirrored or edit.turned:
@@ -82,7 +91,8 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
             source=turned_source(pair, aligned(*pixels[::-1], np.linalg.inv(transform)), codecs)
         )
     if pixels[0].shape == pixels[1].shape:
-        return with_grain(pair, codecs, edit) or Mismatch.IN_PLACES
+        exact = [codec.lossless and not codec.palette for codec in codecs]
+        return with_grain(pair, codecs, edit._replace(lossless=exact[1] - exact[0])) or Mismatch.IN_PLACES
     return _with_scale(pixels, pair, codecs, found, edit) if edit.larger else edit
 
 
@@ -101,7 +111,7 @@ def _under_one_curve(
     if shift <= _CODEC_SHIFT:
         found = differences(pair, tolerance)
         if found.plain and tolerance == _EXACT:
-            return None  # such as two maps of labels
+            return None
         if found.plain or shift <= 1.2 + 2 * found.noise:
             return pair, found, edit
     if toned := equalised(pair):
@@ -110,6 +120,19 @@ def _under_one_curve(
         if not rest.plain and (found is None or rest.noise < 0.9 * found.noise):
             return toned[0], rest, edit._replace(toned=True, **toned[1]._asdict())
     return (pair, found, edit) if found else None
+
+
+def _differ_within_their_range(pair: Aligned, tolerance: Tolerance) -> bool:
+    """What would be noise in a full range of tones may be all that a dim picture shows."""
+    if np.ptp(pair.first[::8, ::8], axis=(0, 1)).max() >= _NARROW:
+        return False
+    both = np.vstack(pair[:2])
+    lowest, span = both.min(axis=(0, 1)), int(np.ptp(both, axis=(0, 1)).max())
+    if not 0 < span < _NARROW:
+        return False
+    first, second = (cv2.convertScaleAbs(each - lowest, alpha=_NARROW / span) for each in pair[:2])
+    found = differences(Aligned(first, second, pair.valid), tolerance)
+    return found.glaring or found.noise > _MAX_NOISE
 
 
 def _once_blurred(pair: Aligned, softer: int) -> Differences:

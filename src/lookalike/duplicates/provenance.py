@@ -11,6 +11,7 @@ from ..images.identity import Codec
 from .alignment import Aligned
 from .differences import tile_contrast
 from .edits import Edit
+from .resampling import averaged_rows
 
 _MOST_BLOCKS, _MOST_ROWS = 1000, 96
 _FAINT, _STRONG = 3.0, 24.0
@@ -188,8 +189,8 @@ def new_detail(small: np.ndarray, large: np.ndarray) -> float:
     """
     height, width = small.shape
     rows = np.unique(np.linspace(0, height - 1, _MOST_ROWS).astype(int))
-    tall = cv2.resize(large, (large.shape[1], height), interpolation=cv2.INTER_AREA)
-    coarse, fine = (np.fft.fft(_tapered(each[rows]), axis=1) for each in (small, tall))
+    lines = small[rows], averaged_rows(large, height, rows)
+    coarse, fine = (np.fft.fft(_tapered(each), axis=1) for each in lines)
     beyond = np.arange(round(0.54 * width), min(round(0.75 * width), large.shape[1] // 2))
     if len(beyond) < 3:
         return 1.0

@@ -1,8 +1,8 @@
 """What `duplicates` and `lookup` tell their callers."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from ..indexing.report import Skip
 from ..spreadsheet import csv_bytes
@@ -26,6 +26,10 @@ class Copy:
         Why it is the best, why it is spare, or what it holds that the best lacks.
     kept : int or None
         For a spare copy, the id of the file that stays: the best, or a version with the very same bytes.
+    choice : "keep", "move" or None
+        What `Index.choose` has marked it for, if that overrules the verdict. One to move has a `kept` too.
+    pinned : bool
+        Whether it cannot be moved at all: a link points to it, say, or it is in a folder to keep.
 
     Examples
     --------
@@ -44,6 +48,19 @@ class Copy:
     spare: bool = False
     reason: str = ""
     kept: int | None = None
+    choice: Literal["keep", "move"] | None = None
+    pinned: bool = False
+
+
+class Found(NamedTuple):
+    """A file as it was judged, before any review."""
+
+    copy: Copy
+    digest: str
+    can_stay: bool
+    """Whether another may be given up for it."""
+    is_bare: bool
+    """Whether it has nothing but its bytes."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +80,7 @@ class Group:
     """
 
     copies: list[Copy]
+    _found: tuple[Found, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def best(self) -> Copy:
@@ -99,6 +117,10 @@ class Duplicates(list[Group]):
     notes : list of str
     unchecked : int
         How many files could not be checked, as they are offline, unreadable or changed since they were indexed.
+    keep : list of str
+        The folders whose files never move.
+    filtered_out : set of int
+        The ids of the listed files that do not meet the filter, and so would not be moved.
     moves : Moves or None
         What was moved, if that was asked for.
 
@@ -109,9 +131,17 @@ class Duplicates(list[Group]):
     ([], 0)
     """
 
-    def __init__(self, groups: Iterable[Group] = (), notes: Iterable[str] = (), unchecked: int = 0) -> None:
+    def __init__(
+        self,
+        groups: Iterable[Group] = (),
+        notes: Iterable[str] = (),
+        unchecked: int = 0,
+        keep: Iterable[str] = (),
+        filtered_out: Iterable[int] = (),
+    ) -> None:
         super().__init__(groups)
         self.notes, self.unchecked = list(notes), unchecked
+        self.keep, self.filtered_out = list(keep), set(filtered_out)
         self.moves: Moves | None = None
 
     def as_csv(self) -> bytes:
@@ -120,7 +150,7 @@ class Duplicates(list[Group]):
         Examples
         --------
         >>> index.duplicates().as_csv().decode("utf-8-sig").split()
-        ['group,kind,path,width,height,bytes,spare,reason']
+        ['group,kind,path,width,height,bytes,spare,reason,choice']
         """
         rows = [
             (
@@ -132,11 +162,14 @@ class Duplicates(list[Group]):
                 each.bytes,
                 "yes" if each.spare else "no",
                 each.reason,
+                each.choice or "",
             )
             for number, group in enumerate(self, 1)
             for each in group.copies
         ]
-        return csv_bytes([("group", "kind", "path", "width", "height", "bytes", "spare", "reason"), *rows])
+        return csv_bytes(
+            [("group", "kind", "path", "width", "height", "bytes", "spare", "reason", "choice"), *rows]
+        )
 
 
 @dataclass(frozen=True)

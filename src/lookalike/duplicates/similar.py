@@ -10,7 +10,7 @@ from .alignment import fit_features, overlap
 from .collection import Collection, age
 from .gathering import Components, Family
 from .pictures import Pictures
-from .results import Copy, Group
+from .results import Copy
 from .sketches import Sketch
 
 _NEIGHBOURS, _EXACT_UP_TO = 6, 20_000
@@ -25,7 +25,7 @@ def find_bursts(
     collection: Collection,
     pictures: Pictures,
     families: list[Family],
-) -> list[Group]:
+) -> list[list[Copy]]:
     """Each shot is shown by its best copy. DICOM instances are no retakes."""
     lesser = {digest for family in families for digest in family.edits}
     sketches = pictures.sketches(digest for digest in sorted(pictures.paths) if digest not in lesser)
@@ -63,7 +63,7 @@ def find_bursts(
         )
         return Copy(file.id, file.path, kind, *sketches[digest].size, file.size, False, reason)
 
-    return [Group([shown(digest, burst[0]) for digest in burst]) for burst in bursts.values() if burst[1:]]
+    return [[shown(digest, burst[0]) for digest in burst] for burst in bursts.values() if burst[1:]]
 
 
 def _neighbours(points: dict[bytes, np.ndarray]) -> set[tuple[bytes, bytes]]:

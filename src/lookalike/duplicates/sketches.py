@@ -9,6 +9,7 @@ import xxhash
 
 from ..images import decode
 from ..images.identity import Shot, read_shot
+from ..images.parts import coded_picture
 from .features import FEATURE, blob_features, cell_means, inner_box, layout_codes, miniature
 
 WHOLE = np.array([0, 0, 1, 1])
@@ -18,6 +19,7 @@ _HEAD = np.dtype(
         ("size", "<i4", 2),
         ("frames", "<i4"),
         ("fingerprint", "<u8"),
+        ("coding", "<u8"),
         ("box", "<f4", 4),
         ("layouts", "<u8", (2, 8)),
         ("cells", "u1", _CELLS**2),
@@ -32,6 +34,8 @@ class Sketch:
     frames: int
     fingerprint: int
     """Equal for files that show the same pixels."""
+    coding: int
+    """Equal for files whose pictures are compressed to the same bytes."""
     box: np.ndarray
     """What plain borders enclose: x, y, width and height, as shares of the picture's."""
     layouts: np.ndarray
@@ -45,7 +49,7 @@ class Sketch:
     def blank(cls, size: tuple[int, int]) -> "Sketch":
         """For a content that is compared only by its bytes."""
         head = np.zeros((), _HEAD)
-        return cls(size, 1, 0, WHOLE, head["layouts"], head["cells"], np.zeros(0, FEATURE), Shot())
+        return cls(size, 1, 0, 0, WHOLE, head["layouts"], head["cells"], np.zeros(0, FEATURE), Shot())
 
     def is_apart_from(self, other: "Sketch") -> bool:
         """Whether the files say that they are different shots. Equal pixels can outweigh a corrected clock."""
@@ -59,8 +63,19 @@ class Sketch:
             return False
         return self.shot.is_apart_from(other.shot)
 
+    def shows_same_as(self, other: "Sketch") -> bool:
+        """Told without their pixels. The fingerprint covers a turn or a colour profile in the metadata."""
+        return (self.coding, self.fingerprint) == (other.coding, other.fingerprint)
+
+    @property
+    def likeness(self) -> tuple[int, int, Shot]:
+        """All that a verdict on this file depends on."""
+        return self.coding, self.fingerprint, self.shot
+
     def to_bytes(self) -> bytes:
-        head = np.array((self.size, self.frames, self.fingerprint, self.box, self.layouts, self.cells), _HEAD)
+        head = np.array(
+            (self.size, self.frames, self.fingerprint, self.coding, self.box, self.layouts, self.cells), _HEAD
+        )
         return b"".join([json.dumps(self.shot).encode(), b"\n", head.tobytes(), self.features.tobytes()])
 
     @classmethod
@@ -72,6 +87,7 @@ class Sketch:
             (width, height),
             head["frames"].item(),
             head["fingerprint"].item(),
+            head["coding"].item(),
             head["box"][0],
             head["layouts"][0],
             head["cells"][0],
@@ -90,6 +106,7 @@ def make_sketch(data: bytes) -> Sketch:
         size,
         int(picture.metadata.get("frames", 1)),
         xxhash.xxh3_64_intdigest(picture.pixels.data),
+        coded_picture(data),
         box,
         np.array([whole, whole if box[2] == box[3] == 1 else layout_codes(small, box)]),
         np.rint(cell_means(small, WHOLE, _CELLS)).astype(np.uint8),

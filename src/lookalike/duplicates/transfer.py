@@ -4,13 +4,42 @@ import contextlib
 import errno
 import hashlib
 import os
-import sys
-from collections.abc import Iterator
+import stat
 from pathlib import Path
+from typing import NamedTuple
 
 import xxhash
 
 from ..disk import copy_new, same_bytes
+from .attributes import read_attributes, write_attributes
+
+
+class Status(NamedTuple):
+    """What a copy to another drive does not keep by itself, and some drives cannot hold."""
+
+    owner: int
+    group: int
+    mode: int
+    attributes: dict[str, str]
+    """Their values are in hexadecimal."""
+
+    @classmethod
+    def of(cls, path: str | Path) -> "Status":
+        status, attributes = os.stat(path), read_attributes(str(path))
+        hexadecimal = {name: value.hex() for name, value in attributes.items()}
+        return cls(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode), hexadecimal)
+
+    def give_to(self, path: Path) -> None:
+        """As far as the drive and the user's rights allow."""
+        if Status.of(path) == self:
+            return
+        write_attributes(str(path), {name: bytes.fromhex(value) for name, value in self.attributes.items()})
+        for owner in self.owner, -1:  # Who may not give a file away may still set its group.
+            with contextlib.suppress(OSError, AttributeError):
+                os.chown(path, owner, self.group)
+                break
+        with contextlib.suppress(OSError):
+            path.chmod(self.mode)
 
 
 def file_digest(path: str | Path) -> str:
@@ -36,14 +65,15 @@ def move_new(source: Path, target: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
     draft = draft_of(target)
-    draft.unlink(missing_ok=True)
+    unlink(draft)
     copy_new(source, draft, durable=True)
     try:
+        Status.of(source).give_to(draft)
         if not same_bytes(source, draft):
             raise OSError(errno.EIO, "its copy on the other drive differs from it")
         _rename_new(draft, target)
     finally:
-        draft.unlink(missing_ok=True)
+        unlink(draft)
     sync_folder(target.parent)
     _drop_name(source, target)
 
@@ -70,11 +100,28 @@ def _rename_new(source: Path, target: Path) -> None:
 def _drop_name(source: Path, target: Path) -> None:
     """The file is at both; leave it at `target` or, failing that, at `source`."""
     try:
-        source.unlink()
+        unlink(source, target)
     except OSError:
         if source.exists():
-            target.unlink()
+            unlink(target, source)
         raise
+
+
+def unlink(path: Path, twin: Path | None = None) -> None:
+    """Windows unlinks no read-only file. `twin` may be another name of it, and must stay read-only."""
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        mode = stat.S_IMODE(path.stat().st_mode)
+        if mode & stat.S_IWRITE:
+            raise
+        path.chmod(mode | stat.S_IWRITE)
+        try:
+            path.unlink()
+        finally:
+            for name in filter(None, (path, twin)):
+                with contextlib.suppress(OSError):
+                    name.chmod(mode)
 
 
 def sync_folder(folder: Path) -> None:
@@ -85,58 +132,3 @@ def sync_folder(folder: Path) -> None:
             os.fsync(handle)
         finally:
             os.close(handle)
-
-
-def to_trash(path: Path) -> None:
-    from send2trash import send2trash
-
-    # Where a drive has no recycle bin, as shares and cards do not, Windows erases the file without a word.
-    if sys.platform == "win32" and not Path(path.anchor, "$Recycle.Bin").is_dir():
-        raise OSError(errno.ENOTSUP, "its drive has no recycle bin; use --move-to")
-    send2trash(path)
-
-
-class Trash:
-    """Finds trashed files by their bytes, as no system says where it put them. Each trash is listed once."""
-
-    def __init__(self) -> None:
-        self._by_size: dict[Path, dict[int, list[Path]]] = {}
-
-    def find(self, origin: Path, size: int, digest: str) -> Path | None:
-        files = [file for folder in _trashes(origin) for file in self._listing(folder).get(size, [])]
-        files.sort(key=lambda file: (not _came_from(file, origin), file.name != origin.name))
-        return next((file for file in files if holds(file, digest)), None)
-
-    def _listing(self, folder: Path) -> dict[int, list[Path]]:
-        if folder not in self._by_size:
-            listing = self._by_size[folder] = {}
-            with contextlib.suppress(OSError), os.scandir(folder) as entries:
-                for entry in entries:
-                    listing.setdefault(entry.stat(follow_symlinks=False).st_size, []).append(Path(entry.path))
-        return self._by_size[folder]
-
-
-def record_of(trashed: Path) -> Path:
-    """The file in which the system notes where a trashed one came from."""
-    if trashed.name.startswith("$R") and trashed.parent.name != "files":
-        return trashed.with_name("$I" + trashed.name[2:])
-    return trashed.parent.with_name("info") / f"{trashed.name}.trashinfo"
-
-
-def _came_from(trashed: Path, origin: Path) -> bool:
-    from urllib.parse import quote
-
-    with contextlib.suppress(OSError):
-        ending = quote(os.fsencode("/".join(origin.parts[-2:]))).encode()
-        return ending + b"\n" in record_of(trashed).read_bytes()
-    return False
-
-
-def _trashes(origin: Path) -> Iterator[Path]:
-    """The freedesktop.org, macOS and Windows trashes of the user's home and of the file's drive."""
-    drive = next(folder for folder in origin.parents if os.path.ismount(folder) or folder == folder.parent)
-    user = os.getuid() if hasattr(os, "getuid") else ""
-    yield Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "Trash/files"
-    yield Path.home() / ".Trash"
-    yield from (drive / name for name in (f".Trash-{user}/files", f".Trash/{user}/files", f".Trashes/{user}"))
-    yield from drive.glob("$Recycle.Bin/*/")

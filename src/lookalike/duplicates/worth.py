@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..images.holdings import CAMERA, DEPTH, DICOM, SENSOR, TRANSPARENCY, Holdings
+from ..images.parts import CAMERA, DEPTH, DICOM, HARMLESS, SENSOR, TRANSPARENCY, Holdings
 from .edits import Edit
 from .sketches import Sketch
 
@@ -49,6 +49,7 @@ def advantage(first: Facts, second: Facts, edit: Edit) -> tuple[int, str]:
         (0 if edit.changes else edit.finer, "the least compressed"),
         (dated, "has the capture time"),
         (edit.source, "the others were saved from it"),
+        (edit.lossless, "lossless"),
         (bool(lacked(second, first)) - bool(lacked(first, second)), "has the most metadata"),
     ]
     return next(((sign, reason) for sign, reason in signs if sign), (0, "the oldest"))
@@ -70,7 +71,7 @@ def _is_enlarged(edit: Edit, camera: int, larger_from_camera: bool) -> bool:
 
 def lacked(copy: Facts, best: Facts) -> list[str]:
     """What the copy holds, besides its pixels, that the best lacks."""
-    labels = {label for key, label in copy.holdings.items() if key not in best.holdings}
+    labels = {label for key, label in copy.holdings.items() if key not in best.holdings} - {HARMLESS}
     if copy.sketch.shot.says_more_than(best.sketch.shot):
         labels.add("a capture time")
     return sorted(labels)
@@ -92,6 +93,8 @@ def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
         return "has more pixels than the best"
     if edit.finer > 0:
         return "has fine detail that the best lacks"
+    if edit.lossless > 0:
+        return "is lossless, and the best is not"
     if edit.larger and _may_be_original(copy, best, edit):
         return "may be the original, of which the best is an enlargement"
     if edit.doubtful:

@@ -21,7 +21,7 @@ class Properties(NamedTuple):
 def read_properties(data: bytes, size: tuple[int, int]) -> Properties:
     crop, colour, bits = None, None, 8
     with suppress(struct.error, IndexError, ZeroDivisionError):  # a malformed property costs no picture
-        for kind, body, _ in _primary_properties(data) or _track_properties(data):
+        for kind, body, _ in primary_properties(data) or _track_properties(data):
             if kind == b"colr" and body[:4] == b"nclx":
                 colour = from_codes(*struct.unpack_from(">HH", body, 4))
             elif kind == b"clap":
@@ -31,7 +31,7 @@ def read_properties(data: bytes, size: tuple[int, int]) -> Properties:
     return Properties(crop, colour, bits)
 
 
-def _primary_properties(data: bytes) -> list[Box]:
+def primary_properties(data: bytes) -> list[Box]:
     meta = find(data, b"meta")[4:]
     primary = int.from_bytes(find(meta, b"pitm")[4:])
     properties = list(boxes(find(meta, b"iprp", b"ipco")))

@@ -1,8 +1,17 @@
-"""The boxes of ISO base media files: AVIF, HEIF and JPEG XL."""
+"""The boxes of ISO base media files: AVIF, HEIF, JPEG XL, MP4 and MOV."""
 
-import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
+
+_MAX_BOXES = 100_000
+
+
+class Header(NamedTuple):
+    kind: bytes
+    start: int
+    body: int
+    end: int
+    """Where it is said to end, which may be past the data."""
 
 
 class Box(NamedTuple):
@@ -11,20 +20,28 @@ class Box(NamedTuple):
     start: int
 
 
-def boxes(data: bytes | memoryview) -> Iterator[Box]:
-    """The boxes at one level, as far as they make sense."""
-    view, at = memoryview(data), 0
-    while at + 8 <= len(view):
-        size, kind = struct.unpack_from(">I4s", view, at)
-        header = 8
-        if size == 1:
-            size, header = int.from_bytes(view[at + 8 : at + 16]), 16
-        elif size == 0:
-            size = len(view) - at
-        if size < header:
+def headers(read: Callable[[int, int], bytes | memoryview], start: int, end: int) -> Iterator[Header]:
+    """The boxes at one level, as far as they make sense. `read` takes a place and a length."""
+    for _ in range(_MAX_BOXES):
+        head = read(start, 16) if start + 8 <= end else b""
+        if len(head) < 8:
             return
-        yield Box(kind, view[at + header : at + size], at)
-        at += size
+        length, body = int.from_bytes(head[:4]) or end - start, start + 8
+        if length == 1:
+            length, body = int.from_bytes(head[8:]), start + 16
+        if start + length < body:
+            return
+        yield Header(bytes(head[4:8]), start, body, start + length)
+        start += length
+
+
+def headers_in(data: bytes | memoryview) -> Iterator[Header]:
+    return headers(lambda at, length: data[at : at + length], 0, len(data))
+
+
+def boxes(data: bytes | memoryview) -> Iterator[Box]:
+    view = memoryview(data)
+    return (Box(each.kind, view[each.body : each.end], each.start) for each in headers_in(view))
 
 
 def find(data: bytes | memoryview, *path: bytes) -> memoryview:

@@ -10,7 +10,8 @@ import numpy as np
 import xxhash
 from PIL import ExifTags, Image
 
-from . import pillow
+from . import pillow, xmp
+from .avif import primary_properties
 from .metadata import Metadata, hash_identifier
 from .quiet import quietly
 from .signatures import identify
@@ -19,7 +20,7 @@ _TIME = re.compile(
     r"\s*(\d{4})\D(\d\d)\D(\d\d)[T ](\d\d):(\d\d):(\d\d)\0*(?:\.\s*(\d*)[\s\0]*)?(?:(Z)|([+-])(\d\d):?(\d\d))?",
     re.ASCII,
 )
-_XMP_TIME = re.compile(rb"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)([^\"'<]{19,40})")
+_XMP_TIMES = xmp.EXIF + "DateTimeOriginal", xmp.PHOTOSHOP + "DateCreated"
 _HEAD_BYTES = 2**20
 _QUARTER, _WIDEST_ZONE = 900, 14 * 3600
 
@@ -66,17 +67,23 @@ class Shot(NamedTuple):
 def read_shot(data: bytes, metadata: Metadata) -> Shot:
     """`metadata` is what decoding the file gave."""
     if metadata["format"] == "DICOM":
+        from .dicom import parse
+
         with quietly():
-            return Shot(instance=hash_identifier(str(dicom_header(data).get("SOPInstanceUID") or "")))
+            return Shot(instance=hash_identifier(str(parse(data)[0].get("SOPInstanceUID") or "")))
     if "date" not in metadata:
         return Shot()
-    tags, names = exif_tags(data), ExifTags.Base
+    tags, names = _exif_tags(data), ExifTags.Base
     parts = (
         tags.get(tag, "")
         for tag in (names.DateTimeOriginal, names.SubsecTimeOriginal, names.OffsetTimeOriginal)
     )
-    stated = _XMP_TIME.search(data, 0, _HEAD_BYTES)
-    times = "{}.{}{}".format(*parts), stated[1].decode("latin-1") if stated else "", str(metadata["date"])
+    stated = [each for each in xmp.read_packet(data[:_HEAD_BYTES]).properties if each.name in _XMP_TIMES]
+    times = (
+        "{}.{}{}".format(*parts),
+        *(time for each in stated for time in each.values),
+        str(metadata["date"]),
+    )
     shots = [shot for shot in map(_parsed, times) if shot]
     if not shots:
         return Shot()
@@ -111,19 +118,24 @@ def header_of(data: bytes) -> Image.Image:
 
         holder.info = pillow_heif.open_heif(io.BytesIO(data)).info
         return holder
-    if start := re.compile(rb"II\*\0|MM\0\*").search(data, 0, _HEAD_BYTES):
-        holder.info["exif"] = data[start.start() :]
+    if exif := embedded_exif(data):
+        holder.info["exif"] = exif
     return holder
 
 
-def exif_tags(data: bytes) -> dict[int, Any]:
-    """The main and camera entries by number; GPSInfo holds a dict. Broken EXIF gives what can be read."""
+def embedded_exif(data: bytes) -> bytes:
+    """From the first TIFF header on, for the formats that no library here opens, such as RAW."""
+    start = re.compile(rb"II\*\0|MM\0\*").search(data, 0, _HEAD_BYTES)
+    return data[start.start() :] if start else b""
+
+
+def _exif_tags(data: bytes) -> dict[int, Any]:
+    """The main and camera entries by number. Broken EXIF gives what can be read."""
     tags: dict[int, Any] = {}
     with suppress(Exception), quietly():
         exif = header_of(data).getexif()
         tags |= exif
         tags |= exif.get_ifd(ExifTags.IFD.Exif)
-        tags[ExifTags.IFD.GPSInfo] = exif.get_ifd(ExifTags.IFD.GPSInfo)
     return tags
 
 
@@ -147,15 +159,19 @@ def read_codec(data: bytes, metadata: Metadata) -> Codec:
     image = header_of(data)
     steps = getattr(image, "quantization", {}).get(0, [1] * 64)
     kind = str(metadata["format"])
-    if kind == "WEBP" and b"VP8 " not in data:
-        kind = "lossless WEBP"
+    if (kind == "WEBP" and b"VP8 " not in data) or (kind in ("AVIF", "HEIF") and _is_coded_as_rgb(data)):
+        kind = f"lossless {kind}"
     return Codec(kind, np.maximum(steps, 1).astype(np.float32), image.mode == "P")
 
 
-def dicom_header(data: bytes) -> Any:
-    from .dicom import parse
-
-    return parse(data)[0]
+def _is_coded_as_rgb(data: bytes) -> bool:
+    """Which is done only to lose nothing."""
+    with suppress(IndexError):
+        return any(
+            kind == b"colr" and body[:4] == b"nclx" and body[8:10] == b"\0\0"
+            for kind, body, _ in primary_properties(data)
+        )
+    return False
 
 
 def stored_values(data: bytes) -> str:

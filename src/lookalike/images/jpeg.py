@@ -12,13 +12,19 @@ _PADDING = bytes(3)
 _MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")  # not stuffing, padding or a restart
 
 
+def spans(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """Each marker, with where its segment starts and ends. The end marker is the last."""
+    at = 2
+    while match := _MARKER.search(data, at):
+        at = match.end() + (0 if match[0] == _END else int.from_bytes(data[match.end() : match.end() + 2]))
+        yield match[0][1], match.start(), at
+        if match[0] == _END:
+            return
+
+
 def segments(data: bytes) -> Iterator[tuple[int, bytes]]:
     """Each marker with its content, up to the end marker."""
-    at = 2
-    while (match := _MARKER.search(data, at)) and match[0] != _END:
-        start = match.end()
-        at = start + int.from_bytes(data[start : start + 2])
-        yield match[0][1], data[start + 2 : at]
+    return ((marker, data[start + 4 : end]) for marker, start, end in spans(data) if marker != _END[1])
 
 
 def ends_in_zeros(data: bytes) -> bool:

@@ -7,7 +7,6 @@ import imagecodecs
 import numpy as np
 
 from . import pillow
-from .annotations import MAX_BYTES
 from .boxes import boxes, find
 from .depth import flatten, flatten_deep
 from .exif import read_exif
@@ -16,6 +15,7 @@ from .jpeg_xl_header import HEADER_BYTES, read_header
 from .limits import check_pixels
 from .metadata import photo_fields
 from .picture import Picture
+from .xmp import MAX_BYTES
 
 
 @contextmanager

@@ -6,8 +6,10 @@ import re
 import struct
 import uuid
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import BinaryIO
 
+from .boxes import Header, headers
 from .signatures import HEAD_BYTES, identify
 
 _MAX_PARTS = 1_000_000
@@ -48,31 +50,20 @@ def _ends_blank(file: BinaryIO, size: int) -> bool:
     return _read(file, max(0, size - len(_BLANK)), len(_BLANK)) == _BLANK
 
 
-def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    """The kind of each box at one level, and where its body starts and is said to end."""
-    for _ in range(_MAX_PARTS):
-        header = _read(file, start, 16) if start + 8 <= end else b""
-        if len(header) < 8:
-            return
-        length, body = int.from_bytes(header[:4]) or end - start, start + 8
-        if length == 1:
-            length, body = int.from_bytes(header[8:]), start + 16
-        if start + length < body:
-            return
-        yield header[4:8], body, start + length
-        start += length
+def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[Header]:
+    return headers(partial(_read, file), start, end)
 
 
 def _bodies(file: BinaryIO, start: int, end: int, kind: bytes, *inner: bytes) -> Iterator[int]:
     """Where the body of each box along a path of kinds starts."""
-    for found, body, stop in _boxes(file, start, end):
+    for found, _, body, stop in _boxes(file, start, end):
         if found == kind:
             yield from _bodies(file, body, min(stop, end), *inner) if inner else [body]
 
 
 def _lacks_video_track(file: BinaryIO) -> bool:
     size = file.seek(0, io.SEEK_END)
-    for kind, body, end in _boxes(file, 0, size):
+    for kind, _, body, end in _boxes(file, 0, size):
         if kind == b"moov":
             handlers = _bodies(file, body, min(end, size), b"trak", b"mdia", b"hdlr")
             tracks = {_read(file, start + 8, 4) for start in handlers}
@@ -82,7 +73,7 @@ def _lacks_video_track(file: BinaryIO) -> bool:
 
 def _boxes_are_cut(file: BinaryIO, size: int) -> bool:
     # Only these three count, as cameras append data of their own that are no boxes.
-    boxes = [(kind, end) for kind, _, end in _boxes(file, 0, size) if kind in (b"moov", b"moof", b"mdat")]
+    boxes = [(kind, end) for kind, _, _, end in _boxes(file, 0, size) if kind in (b"moov", b"moof", b"mdat")]
     kinds = [kind for kind, _ in boxes]
     return not {b"moov", b"mdat"} <= set(kinds) or kinds[-1] == b"moof" or boxes[-1][1] > size
 

@@ -11,7 +11,7 @@ from ..errors import LookalikeError
 _SPLIT = (
     r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval|holdout|fold|split)[-_ ]?(set|data|images)?[-_ ]?\d*"
 )
-_IS_SPLIT = re.compile(_SPLIT, re.IGNORECASE).fullmatch
+is_split = re.compile(_SPLIT, re.IGNORECASE).fullmatch
 names_split = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])", re.IGNORECASE).search
 
 
@@ -39,7 +39,7 @@ def refuse_ambiguous_folders(paths: Iterable[str]) -> None:
             in_doubt = [level for level, pair in differing.items() if not any(map(names_split, pair))]
             if in_doubt:
                 raise _ambiguous(f"{first} and {other} would be one class, {name!r}", in_doubt[0])
-    splits = [name for name in by_name if _IS_SPLIT(name)]
+    splits = [name for name in by_name if is_split(name)]
     if len(splits) > 1:
         raise _ambiguous(f"{splits[0]!r} and {splits[1]!r} look like parts of a data set, not classes", 2)
 

@@ -23,13 +23,15 @@ _LONGEST_CLIP = 6
 _CLOCKS_APART = timedelta(days=1)
 """A clip's time may be in UTC, and its still's is local."""
 
+_THUMBNAIL = ".thm"
+"""A JPEG, but a camera's sidecar to a video."""
 _TAKEOUT_LENGTH = 46
 """Google Takeout cuts a sidecar's name off after so many characters, and then adds `.json`."""
 _ANNOTATION_EXTENSIONS = (".txt", ".xml", ".json", ".xmp", ".csv", ".yaml", ".mat", ".npy", ".npz", ".pts")
-_LABEL_WORD = (
-    r"(label|mask|annot|seg(ment|m?(?![a-z]))|trimap|ground.?truth|(anns?|gt(fine|coarse)?)(?![a-z]))"
-)
-_HAS_LABEL_WORD = re.compile(rf"(?<![a-z]){_LABEL_WORD}", re.IGNORECASE).search
+_LABEL_WORDS = "(label|mask|annot(ation)?|ann|seg(m|mentation)?|trimap|ground.?truth)s?|gt(fine|coarse)?"
+_LABEL_WORD = f"({_LABEL_WORDS})(?-i:(?![a-z]))"
+_HAS_LABEL_WORD = re.compile(rf"(?-i:(?<![a-z])|(?=[A-Z])){_LABEL_WORD}", re.IGNORECASE).search
+_HAS_PICTURE_WORD = re.compile("image|img|photo|picture|frame|rgb|input", re.IGNORECASE).search
 _LABEL_SUFFIX = re.compile(rf"[-_. ]{_LABEL_WORD}.*")
 _PICTURE_SUFFIX = re.compile(r"[-_](leftimg8bit|image|img|rgb|sat|0000)$")
 _LABEL_LEVELS, _MOST_LISTS = 4, 64
@@ -133,10 +135,10 @@ class _Owners(NamedTuple):
 
 
 class Companions:
-    """Lists each folder once. `pictures` are paths that are nobody's companions, such as videos of their own."""
+    """Lists each folder once. `pictures` are paths that are known to hold one, or a video of its own."""
 
     def __init__(self, pictures: Container[str] = ()) -> None:
-        self.pictures = pictures
+        self._pictures = pictures
         self.listing = cache(_listing)
         self._owners = cache(self._find_owners)
         self._parallel = cache(self._find_parallel)
@@ -147,7 +149,8 @@ class Companions:
     def _find_owners(self, folder: str) -> _Owners:
         owners, others = _Owners(defaultdict(list), defaultdict(list), []), []
         for name in self.listing(folder).files:
-            if _is_still_name(name) or os.path.join(folder, name) in self.pictures:
+            is_known = os.path.join(folder, name) in self._pictures and not name.lower().endswith(_THUMBNAIL)
+            if is_known or _is_still_name(name):
                 for key in _picture_keys(name):
                     owners.pictures[key].append(name)
             else:
@@ -157,12 +160,15 @@ class Companions:
             (owners.companions[subject] if subject else owners.orphans).append(name)
         return owners
 
-    def sidecars(self, path: str) -> list[str]:
-        """The XMP sidecars that speak of this picture, whether or not they serve another too."""
+    def beside(self, path: str) -> list[str]:
+        """The other files of its name, pictures too, whether or not they also serve another."""
         folder, name = os.path.split(path)
-        companions = self._owners(folder).companions
-        names = {other for key in _picture_keys(name) for other in companions.get(key, ())}
-        return [os.path.join(folder, other) for other in sorted(names) if is_xmp_name(other)]
+        owners = self._owners(folder)
+        names = {other for key in _picture_keys(name) for each in owners[:2] for other in each.get(key, ())}
+        return [os.path.join(folder, other) for other in sorted(names - {name})]
+
+    def sidecars(self, path: str) -> list[str]:
+        return list(filter(is_xmp_name, self.beside(path)))
 
     def of(self, path: str, gone: Container[str] = ()) -> list[str]:
         """The files beside `path` that would be orphaned without it.
@@ -216,7 +222,9 @@ class Companions:
             folder, own = os.path.split(folder)
             if own and bool(_HAS_LABEL_WORD(own)) != labels:
                 for other in self.listing(folder).folders:
-                    if bool(_HAS_LABEL_WORD(other)) == labels:
+                    # Further up than a sibling, both names must say what they hold.
+                    is_pair = not below or _HAS_PICTURE_WORD(own if labels else other)
+                    if is_pair and bool(_HAS_LABEL_WORD(other)) == labels:
                         found += self._counterparts(os.path.join(folder, other), below, labels)
             below = os.path.join(own, below) if below else own
         return found

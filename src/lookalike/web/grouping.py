@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import Field
 
-from lookalike import Cluster, Clustering, Hit, Progress
+from lookalike import Cluster, Clustering, Copy, Group, Hit, Progress
+from lookalike import Duplicates as Groups
 
 from .options import MAX_ID, Format, Id, Method, Where
 from .replies import Json, spreadsheet
@@ -43,6 +44,15 @@ class Duplicates:
     total: int
     spare_files: int
     spare_bytes: int
+    going_files: int
+    """Those that are spare or marked to be moved, and meet the filter."""
+    going_bytes: int
+    chosen_files: int
+    """Those of them that are not spare."""
+    keep: list[str]
+    """The folders whose files never move."""
+    filtered_out: list[int]
+    """The ids of the listed files that do not meet the filter."""
     unchecked: int
     """Files that are offline, unreadable or changed since they were indexed."""
     notes: list[str]
@@ -60,6 +70,24 @@ class Clusters:
     images: list[Hit] | None
 
 
+def going(groups: Groups, among: list[Group]) -> list[Copy]:
+    """The files that a move in the app takes."""
+    marked = (copy for group in among for copy in group.copies if copy.spare or copy.choice == "move")
+    return [copy for copy in marked if copy.id not in groups.filtered_out]
+
+
+def counts_of(groups: Groups) -> dict[str, Any]:
+    spare = [copy.bytes for group in groups for copy in group.copies if copy.spare]
+    leaving = going(groups, groups)
+    return {
+        "spare_files": len(spare),
+        "spare_bytes": sum(spare),
+        "going_files": len(leaving),
+        "going_bytes": sum(copy.bytes for copy in leaving),
+        "chosen_files": sum(not copy.spare for copy in leaving),
+    }
+
+
 @router.get("/duplicates", response_model=Duplicates)
 async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query()]) -> Response:
     """Groups of identical files and of edited copies."""
@@ -75,13 +103,20 @@ async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query
         return Json(job.status, 202)
     if options.format == "csv":
         return spreadsheet("duplicates", groups.as_csv())
-    spare = [copy.bytes for group in groups for copy in group.copies if copy.spare]
     listed = [group.as_dict() for group in groups[options.page]]
     ids = [copy.id for group in groups[options.page] for copy in group.copies]
     images = await service.ask(service.hits, ids) if options.images else None
     return Json(
         Duplicates(
-            listed, len(groups), len(spare), sum(spare), groups.unchecked, groups.notes, job.name, images
+            listed,
+            len(groups),
+            **counts_of(groups),
+            keep=groups.keep,
+            filtered_out=sorted(groups.filtered_out.intersection(ids)),
+            unchecked=groups.unchecked,
+            notes=groups.notes,
+            run=job.name,
+            images=images,
         )
     )
 

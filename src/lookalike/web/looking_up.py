@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
@@ -54,8 +55,9 @@ async def lookup(service: Served, request: Request) -> Response:
 
 def _look_up(service: Service, sent: Sequence[tuple[str, bytes]]) -> LookedUp:
     with tempfile.TemporaryDirectory() as temporary:
-        folder, names = Path(temporary).resolve(), dict[str, str]()
+        folder, names = Path(temporary, "sent").resolve(), dict[str, str]()
         for own_name, (name, data) in zip(_own_names([name for name, _ in sent]), sent, strict=True):
+            (folder / own_name).parent.mkdir(parents=True, exist_ok=True)
             (folder / own_name).write_bytes(data)
             names[str(folder / own_name)] = name
         found = service.index.lookup(folder)
@@ -76,11 +78,14 @@ def _look_up(service: Service, sent: Sequence[tuple[str, bytes]]) -> LookedUp:
 
 
 def _own_names(names: Sequence[str]) -> list[str]:
-    """Harmless names that keep the endings, and that share a stem where the given ones do, as a sidecar's does."""
-    stems, taken, own = dict[str, int](), set[str](), list[str]()
-    for place, name in enumerate(names):
-        endings = match[0] if (match := re.search(r"(\.[A-Za-z0-9]{1,12}){1,3}\Z", name)) else ""
-        number = stems.setdefault(name.removesuffix(endings), place)
-        own.append(f"{place if f'{number:04}{endings}'.lower() in taken else number:04}{endings}")
+    """Harmless paths, in which files are neighbours, and named alike, where the given ones are."""
+    folders, taken, own = dict[str, int](), set[str](), list[str]()
+    for place, given in enumerate(names):
+        folder, _, name = unquote(given).rpartition("/")
+        name = "f" + re.sub(r"[^A-Za-z0-9_.()~-]", lambda match: f"{ord(match[0]):x}", name)[-200:].rstrip(
+            "."
+        )
+        number = folders.setdefault(folder, place)
+        own.append(f"{place if f'{number:04}/{name}'.lower() in taken else number:04}/{name}")
         taken.add(own[-1].lower())
     return own

@@ -1,7 +1,9 @@
 """The owner's routes that name files and folders on this machine. The guard lets only the app's own page use them."""
 
+import hashlib
 import os
 import string
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +87,24 @@ async def lookup(service: Served, options: LookupOptions) -> Response:
     job = await job_for(service, options, work, "lookup", object())
     found = await job.result(options.wait)
     return Json(job.status, 202) if found is None else Json(found)
+
+
+@router.post("/stamp")
+async def stamp(service: Served, place: Place) -> Response:
+    """Differs when a file in the folder does, as when another card is put in."""
+
+    def work() -> str:
+        hasher = hashlib.blake2b(digest_size=16)
+        for folder, _, names in os.walk(whole_path(place.path)):
+            for path in (os.path.join(folder, name) for name in names):
+                with suppress(OSError):
+                    status = os.stat(path)
+                    hasher.update(
+                        ascii((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
+                    )
+        return hasher.hexdigest()
+
+    return Json({"stamp": await service.work(work)})
 
 
 @router.post("/thumbnail")

@@ -1,14 +1,16 @@
 // Groups of copies, the best one first.
 
-import { ask, isOwner, keyOf } from "./api.js";
-import { h } from "./dom.js";
-import { counted, fileSize, shortNames } from "./format.js";
+import { ask, isOwner, keyOf, tell } from "./api.js";
+import { chooseFolder } from "./chooser.js";
+import { fill, h } from "./dom.js";
+import { counted, fileSize, number, shortNames } from "./format.js";
 import { feeder, following, grid, tile } from "./grid.js";
 import { csvButton, heading, tabs } from "./heading.js";
+import { iconButton } from "./icons.js";
 import { finished } from "./jobs.js";
-import { askToMove, goes, isChosen, undo } from "./moving.js";
-import { button, note, notice } from "./notices.js";
-import { go } from "./state.js";
+import { askToMove, goes, undo } from "./moving.js";
+import { button, note, notice, trying } from "./notices.js";
+import { go, refresh } from "./state.js";
 
 const PAGE = 30;
 
@@ -38,10 +40,11 @@ export const duplicateTabs = ({ view, similar }) =>
   ]);
 
 export function verdict(copy, group) {
-  const isBest = copy === group.copies[0];
-  const usual = isBest ? "best" : `${copy.spare ? "spare" : "keep"} · ${copy.kind}`;
-  const chosen = isOwner() && isChosen(copy) && (goes(copy, group) ? "to move" : "keep");
-  return h(goes(copy, group) ? "span.tag" : "span.tag.best", {}, chosen ? `${chosen} · your choice` : usual);
+  const usual = copy === group.copies[0] ? "best" : `${copy.spare ? "spare" : "keep"} · ${copy.kind}`;
+  const text = copy.choice ? `${goes(copy) ? "to move" : "keep"} · your choice` : usual;
+  const isHeldBack = goes(copy) && copy.isFilteredOut;
+  const remark = isHeldBack ? " · stays, by the filter" : "";
+  return h(goes(copy) && !isHeldBack ? "span.tag" : "span.tag.best", {}, text + remark);
 }
 
 export const measures = ({ width, height, bytes }) => `${width} × ${height} · ${fileSize(bytes)}`;
@@ -74,7 +77,7 @@ export function redrawCard(group) {
 }
 
 /** A group that has lost a file since it was found is no longer true; the next check finds the groups again. */
-function groupsOf({ groups, images }) {
+function groupsOf({ groups, images, filtered_out }) {
   const hits = new Map(images.map((hit) => [hit.id, hit]));
   const whole = groups.filter(({ copies }) => copies.every(({ id }) => hits.has(id)));
   for (const { copies, paths } of whole) {
@@ -84,10 +87,47 @@ function groupsOf({ groups, images }) {
         hit: hits.get(copy.id),
         key: keyOf(hits.get(copy.id)),
         name: names.get(copy.path),
+        isFilteredOut: filtered_out.includes(copy.id),
       });
     }
   }
   return whole;
+}
+
+/** `counts` come with the list, and anew after each choice. */
+export function drawCounts({ going_files, going_bytes, chosen_files }) {
+  const { total, similar, counts } = listing;
+  const spare = similar ? "none is spare" : counted(going_files - chosen_files, "spare file");
+  const chosen = chosen_files ? `, ${number(chosen_files)} chosen by you` : "";
+  const size = going_files ? ` (${fileSize(going_bytes)})` : "";
+  const remark = similar ? "the sharpest first" : "only a spare file holds nothing of its own";
+  fill(counts, [counted(total, "group"), spare + chosen + size, remark].join(" · "));
+}
+
+function keptFolders(folders) {
+  async function save(changed) {
+    await tell("keep", { folders: changed });
+    refresh();
+  }
+  const add = () =>
+    chooseFolder("A folder whose files never move", "Keep its files", (folder) => save([...folders, folder]));
+  const chip = (folder) =>
+    h(
+      "span.chip",
+      {},
+      h("span", {}, `Keeping ${folder}`),
+      isOwner() &&
+        iconButton(
+          "close",
+          `Stop keeping ${folder}`,
+          trying(() => save(folders.filter((each) => each !== folder))),
+          { name: `unkeep:${folder}` },
+        ),
+    );
+  return [
+    isOwner() && button("Keep a folder…", add, { picture: "folder", name: "keep-folder" }),
+    folders.length > 0 && h("div.row.kept", {}, folders.map(chip)),
+  ];
 }
 
 function nothing({ unchecked }, similar) {
@@ -115,12 +155,10 @@ export async function duplicatesView(state, interim, place) {
     groups.push(...next);
     return next.map(card);
   });
-  Object.assign(listing, { groups, total, run });
+  Object.assign(listing, { groups, total, run, similar, counts: h("span") });
+  drawCounts(found);
 
-  const spare = `${counted(found.spare_files, "spare file")} (${fileSize(found.spare_bytes)})`;
-  const subtitle = similar
-    ? `${counted(total, "group")} · the sharpest first · none is spare`
-    : `${counted(total, "group")} · ${spare} · only a spare file holds nothing of its own`;
+  const [keepButton, kept] = keptFolders(found.keep);
   const move = similar ? "Move the chosen shots away…" : "Move the spare files away…";
   return h(
     "section",
@@ -128,11 +166,13 @@ export async function duplicatesView(state, interim, place) {
     duplicateTabs(state),
     heading(
       similar ? "Bursts" : "Duplicates",
-      total > 0 && subtitle,
+      total > 0 && listing.counts,
       isOwner() && total > 0 && button(move, () => askToMove(run), { primary: true, name: "move" }),
+      keepButton,
       isOwner() && button("Undo the last move", undo, { picture: "undo" }),
       total > 0 && csvButton(run),
     ),
+    kept,
     found.notes.map(note),
     total ? [list, feeder(list, more)] : nothing(found, similar),
   );

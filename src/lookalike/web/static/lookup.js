@@ -11,7 +11,7 @@ import { icon } from "./icons.js";
 import { finished, waiting } from "./jobs.js";
 import { button, note, notice } from "./notices.js";
 import { copyPaths } from "./saving.js";
-import { go, link, refresh } from "./state.js";
+import { go, link, read, refresh } from "./state.js";
 
 const PAGE = 30;
 const FILES_A_REQUEST = 200;
@@ -30,6 +30,15 @@ input.onchange = () => {
 addEventListener("refresh", () => {
   known = null;
 });
+
+const stampOf = async (path) => isOwner() && (await tell("stamp", { path })).stamp;
+
+/** Whether the folder on show now holds other files, as when another card has been put in. */
+export async function hasAnotherCard() {
+  const { view, folder } = read();
+  const shown = view === "lookup" && known?.folder === folder && known;
+  return Boolean(shown) && shown.stamp !== (await stampOf(folder));
+}
 
 function choose() {
   if (!isOwner()) return input.click();
@@ -138,11 +147,12 @@ export async function lookupView(state, interim, place) {
       "See which pictures of a memory card or a download are here already. Nothing is added or changed.";
     return h("section", {}, duplicateTabs(state), notice("folder", "Look up a folder", text, chooser(true)));
   }
-  if (known?.folder !== state.folder) {
+  const stamp = await stampOf(state.folder);
+  if (!known || known.folder !== state.folder || known.stamp !== stamp) {
     const found = await (isOwner()
       ? finished("lookup", { path: state.folder }, TITLE, interim, tell)
       : byUpload(interim));
-    known = { folder: state.folder, found };
+    known = { folder: state.folder, stamp, found };
   }
   return h("section", {}, duplicateTabs(state), answer(known.found, state, place, chooser(false)));
 }

@@ -1,4 +1,4 @@
-// Which copies the owner wants moved away, moving them, and bringing them back.
+// Moving copies away, and bringing them back.
 
 import { tell } from "./api.js";
 import { chooseFolder } from "./chooser.js";
@@ -6,30 +6,24 @@ import { askUser } from "./dialogs.js";
 import { h } from "./dom.js";
 import { counted, fileSize, number } from "./format.js";
 import { button, toast } from "./notices.js";
-import { read, refresh } from "./state.js";
+import { refresh } from "./state.js";
 
-const MAX_REASONS = 100;
+const MAX_LISTED = 100;
 
-// Where the user has overruled what is spare: for a path, the one to keep in its place, or null if it stays.
-const made = JSON.parse(sessionStorage.choices ?? '{"copies": {}, "bursts": {}}');
-const choices = () => made[read().similar ? "bursts" : "copies"];
-const save = () => sessionStorage.setItem("choices", JSON.stringify(made));
+let saving = Promise.resolve();
+let isUndoing = false;
 
-export const isChosen = (copy) => copy.path in choices();
-export const goes = (copy, group) =>
-  isChosen(copy) ? group.paths.includes(choices()[copy.path]) : copy.spare;
+export const goes = (copy) => copy.spare || copy.choice === "move";
 
-/** These copies of the group go, each for the sake of the best one that stays. */
-export function choose(group, going) {
-  const kept = group.copies.find((copy) => !going.includes(copy));
-  const staying = new Set(group.copies.filter((copy) => !going.includes(copy)).map((copy) => copy.id));
-  for (const copy of group.copies) {
-    const isUsual = going.includes(copy) ? copy.spare && staying.has(copy.kept) : !copy.spare;
-    if (isUsual) delete choices()[copy.path];
-    else choices()[copy.path] = going.includes(copy) ? kept.path : null;
-  }
-  save();
+/** Choices reach the index in the order in which they were made, and before any move. */
+export function saveChoice(run, group, going) {
+  const asked = { run, group: group.copies[0].id, move: going.map((copy) => copy.id) };
+  const saved = saving.then(() => tell("choose", asked));
+  saving = saved.catch(() => {});
+  return saved;
 }
+
+const line = (title, remark) => h("li", {}, h("strong", {}, title), h("small", {}, remark));
 
 function report(done, { moved, left, failed, notes }, action) {
   const text = [`${done} ${counted(moved.length, "file")}.`, ...notes].join(" ");
@@ -37,35 +31,44 @@ function report(done, { moved, left, failed, notes }, action) {
   toast(text, action);
   refresh();
   if (!stayed.length) return;
-  const line = ({ path, reason }) => h("li", {}, h("strong", {}, path), h("small", {}, reason));
-  askUser(
-    `${counted(stayed.length, "file")} did not move`,
-    h("ul.reasons", {}, stayed.slice(0, MAX_REASONS).map(line)),
-  );
+  const reasons = stayed.slice(0, MAX_LISTED).map(({ path, reason }) => line(path, reason));
+  askUser(`${counted(stayed.length, "file")} did not move`, h("ul.reasons", {}, reasons));
 }
 
-export async function undo() {
-  const moves = await tell("undo");
-  if (!moves.moved.length && !moves.failed.length) return toast("There is nothing to bring back.");
-  report("Brought back", moves);
+/** A double click takes back one run, whether or not that is done by the second click. */
+export async function undo(event) {
+  if (isUndoing || event.detail > 1) return;
+  isUndoing = true;
+  try {
+    const moves = await tell("undo");
+    if (moves.moved.length || moves.failed.length) report("Brought back", moves);
+    else toast("There is nothing to bring back.");
+  } finally {
+    isUndoing = false;
+  }
 }
 
-/** Of the list `run`, or only of the group that has the path `group`. `then` follows a move. */
+/** Of the list `run`, or only of the group whose best file has the id `group`. `then` follows a move. */
 export async function askToMove(run, group, then) {
-  const asked = { run, group, choices: choices() };
-  const { files, bytes, not_spare } = await tell("plan", asked);
+  await saving;
+  const { files, bytes, not_spare, folders } = await tell("plan", { run, group });
   if (!files) return toast("Nothing is marked to be moved. Review a group to choose its files.");
 
   async function move(target) {
-    const moves = await tell("move", { ...asked, ...target });
-    for (const settled of moves.moved.flatMap(({ path, kept }) => [path, kept]))
-      delete asked.choices[settled];
-    save();
+    const moves = await tell("move", { run, group, ...target });
     then?.();
     report("Moved", moves, moves.moved.length > 0 && button("Undo", undo));
   }
   const toFolder = () => chooseFolder("A folder outside the library", "Move here", (to) => move({ to }));
+  const others = folders.slice(MAX_LISTED);
+  const elsewhere = others.reduce((sum, [, count]) => sum + count, 0);
   const text = [
+    h(
+      "ul.reasons",
+      {},
+      folders.slice(0, MAX_LISTED).map(([folder, count]) => line(counted(count, "file"), `from ${folder}`)),
+      others.length > 0 && line(counted(elsewhere, "file"), `from ${counted(others.length, "other folder")}`),
+    ),
     h(
       "p",
       {},

@@ -2,12 +2,12 @@
 
 import { isOwner } from "./api.js";
 import { fill, find, h, isPlainKey, keepingFocus, named } from "./dom.js";
-import { listing, measures, redrawCard, verdict } from "./duplicates.js";
+import { drawCounts, listing, measures, redrawCard, verdict } from "./duplicates.js";
 import { picture, pictureAddress } from "./grid.js";
 import { iconButton } from "./icons.js";
-import { askToMove, choose, goes } from "./moving.js";
+import { askToMove, goes, saveChoice } from "./moving.js";
 import { button, toast } from "./notices.js";
-import { go, leaveOverlay, read } from "./state.js";
+import { go, leaveOverlay, read, refresh } from "./state.js";
 
 const MAX_ZOOM = 16;
 const FULL_SIZE_FROM = 2;
@@ -70,23 +70,41 @@ function lens(copy) {
   return element;
 }
 
-function decide(going) {
-  choose(group, going);
-  redrawCard(group);
-  drawCaptions();
+/** The choice shows at once, and then as the index has taken it. */
+async function decide(going) {
+  const reviewed = group;
+  const turn = Symbol();
+  const draw = () => {
+    redrawCard(reviewed);
+    if (reviewed === group) drawCaptions();
+  };
+  reviewed.turn = turn;
+  for (const copy of reviewed.copies.filter((each) => goes(each) !== going.includes(each)))
+    Object.assign(copy, { spare: false, choice: going.includes(copy) ? "move" : "keep" });
+  draw();
+  try {
+    const { copies, ...counts } = await saveChoice(listing.run, reviewed, going);
+    drawCounts(counts);
+    if (reviewed.turn !== turn) return;
+    for (const [place, copy] of copies.entries()) Object.assign(reviewed.copies[place], copy);
+    draw();
+  } catch (error) {
+    toast(error.message);
+    refresh();
+  }
 }
 
 function choice(copy) {
-  const going = group.copies.filter((each) => goes(each, group));
+  const going = group.copies.filter((each) => goes(each));
   const isGoing = going.includes(copy);
   const box = h("input", {
     type: "checkbox",
     name: `goes:${copy.id}`,
     checked: isGoing,
-    disabled: !isGoing && going.length === group.copies.length - 1, // One must stay.
+    disabled: copy.pinned || (!isGoing && going.length === group.copies.length - 1), // One must stay.
     onchange: () => decide(isGoing ? going.filter((each) => each !== copy) : [...going, copy]),
   });
-  const keepOnly = () => decide(group.copies.filter((each) => each !== copy));
+  const keepOnly = () => decide(group.copies.filter((each) => each !== copy && !each.pinned));
   return h(
     "div.row",
     {},
@@ -99,7 +117,7 @@ function drawCaptions() {
   keepingFocus(panes, () => {
     group.copies.forEach((copy, place) => {
       const pane = panes.children[place];
-      pane.classList.toggle("going", isOwner() && goes(copy, group));
+      pane.classList.toggle("going", isOwner() && goes(copy));
       fill(
         pane.lastChild,
         h("strong", {}, copy.name),
@@ -126,7 +144,9 @@ function drawBar(place) {
   fill(
     actions,
     isOwner() &&
-      button("Move the marked files away…", () => askToMove(run, group.best, onwards), { primary: true }),
+      button("Move the marked files away…", () => askToMove(run, group.copies[0].id, onwards), {
+        primary: true,
+      }),
   );
 }
 

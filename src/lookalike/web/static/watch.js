@@ -1,6 +1,7 @@
 // Keeps the page true: it is drawn again when the index changes, or a picture on the screen does.
 
 import { ask, fileOf, info, isUpload, keyOf, refreshInfo } from "./api.js";
+import { hasAnotherCard } from "./lookup.js";
 import { isDescribed, read, refresh } from "./state.js";
 import { drawStatus } from "./status.js";
 
@@ -47,6 +48,7 @@ function isOnScreen(element) {
 
 /** Whether a file on the screen has gone or changed. Each is reason only once, as a view may have to show it. */
 async function showsFalsehood() {
+  if (await hasAnotherCard()) return true;
   const shown = [...document.querySelectorAll(":is(dialog[open], #view) [data-shows]")].filter(isOnScreen);
   const keys = [...new Set(shown.map((each) => fileOf(each.dataset.shows)))];
   const id = keys.filter((key) => !isUpload(key)).slice(-MAX_CHECKED);
