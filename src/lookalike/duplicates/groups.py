@@ -102,12 +102,13 @@ class _Judge:
         self._files = {file.id: file for files in collection.files.values() for file in files}
         self._pin, self._is_stable = cache(places.pin), cache(lambda path: not places.instability(path))
         self._dependent = cache(lambda path: dependent(path, self._surroundings))
+        self._place_order = cache(self._order_by_place)
         self.precedence = cache(lambda digest: min(map(self._place_order, collection.files[digest])))
 
     def can_stay(self, digest: bytes) -> bool:
         return any(self._is_stable(file.path) for file in self._collection.files[digest])
 
-    def _place_order(self, file: File) -> tuple[Any, ...]:
+    def _order_by_place(self, file: File) -> tuple[Any, ...]:
         """Of equal files, one that stays anyway comes first, so that the others can go."""
         stays = self._pin(file.path) or self._dependent(file.path)
         return not self._places.is_kept(file.path), not stays, -len(self._sequences.of(file)), age(file)

@@ -37,7 +37,9 @@ class Places:
 
     def is_kept(self, path: str) -> bool:
         """Whether it is in one of the folders that the user wants kept."""
-        return is_within(folded(self._real(path)), *self._keep) or is_within(folded(path), *self._keep)
+        return bool(self._keep) and any(
+            is_within(folded(each), *self._keep) for each in (path, self._real(path))
+        )
 
     def instability(self, path: str) -> str | None:
         """Why no copy may be given up for this file; None if one may."""

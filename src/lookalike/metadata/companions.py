@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..catalogue.fields import folded
@@ -89,10 +89,11 @@ def _is_still_name(name: str) -> bool:
     return could_be_image(name, b"") and not is_video_name(name)
 
 
-def _picture_keys(name: str) -> set[str]:
+@lru_cache(64)
+def _picture_keys(name: str) -> frozenset[str]:
     """What its companions may be named after."""
     name = folded(name)
-    return {name, split_name(name)[0], name[:_TAKEOUT_LENGTH]}
+    return frozenset([name, split_name(name)[0], name[:_TAKEOUT_LENGTH]])
 
 
 def _subjects(name: str) -> Iterator[str]:
@@ -179,6 +180,8 @@ class Companions:
         folder, name = os.path.split(path)
         owners, found = self._owners(folder), set[str]()
         for key in _picture_keys(name):
+            if key not in owners.companions and len(owners.pictures.get(key, ())) < 2:
+                continue
             others = [
                 other
                 for other in owners.pictures.get(key, ())
