@@ -2,12 +2,15 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import run, save, scene
 
+import lookalike
 from lookalike import distances
 
 PROGRAM = """
@@ -85,6 +88,28 @@ def test_a_full_disk_is_done_without(messages, tmp_path):
     resource = pytest.importorskip("resource")
     messages(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     assert not list((tmp_path / "__pycache__").iterdir())
+
+
+def test_an_upgrade_that_changes_only_a_helper_is_compiled_again(tmp_path):
+    package = Path(lookalike.__file__).parent
+    shutil.copytree(package, tmp_path / "lookalike", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "program.py").write_text(
+        "from helper import step\n"
+        "from lookalike.kernels import kernel\n"
+        "@kernel\n"
+        "def advance(x): return step(x)\n"
+        "print(advance(10))"
+    )
+
+    def result(version, body):
+        (tmp_path / "lookalike/version.py").write_text(f"__version__ = {version!r}")
+        (tmp_path / "helper.py").write_text(
+            f"from lookalike.kernels import kernel\n@kernel\ndef step(x): return {body}"
+        )
+        return int(subprocess.check_output([sys.executable, "-B", tmp_path / "program.py"]))
+
+    assert result("1.0.0", "x + 1") == 11
+    assert result("1.0.1rc1+local", "x + 2") == 12
 
 
 def test_a_kernel_is_pickled_by_name():

@@ -14,6 +14,8 @@ import numpy as np
 from numba.core import event
 from numba.extending import intrinsic, typeof_impl
 
+from .version import __version__
+
 _SCIPY_BLAS = "scipy.linalg.cython_blas"
 
 
@@ -41,6 +43,8 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], fastmath: set[str] | bool) -> None:
         functools.update_wrapper(self, function)
+        # Numba names its cache files after the function, and misses changes to helpers in other files.
+        function.__qualname__ += "_v" + __version__.replace(".", "_")
         self._jit: Callable[..., Any] = functools.partial(
             numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath
         )
