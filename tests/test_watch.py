@@ -276,9 +276,15 @@ def test_a_wrong_call_is_refused_at_once(index, photos):
     assert not index.folder.exists()
 
 
+def heed_ctrl_c():
+    """A shell starts a background job with SIGINT ignored, and every program that the job starts inherits that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_the_command_prints_a_report_a_line_and_ends_on_ctrl_c(photos):
     command = [sys.executable, "-m", "lookalike", "index", photos, "--method", "cld", "--watch", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes, preexec_fn=heed_ctrl_c) as process:
         try:
             assert json.loads(process.stdout.readline())["added"] == 3
             shutil.copy(photos / "a.png", photos / "copy.png")
