@@ -249,6 +249,50 @@ def test_a_method_is_filled_in_and_kept_up_to_date(index, images, decodes):
     assert len(index.search(scene(0), method="cld + spy")) == 7
 
 
+def interrupt(index, images, **options):
+    """Ctrl-C while the folders are being walked."""
+
+    def press(step, done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index.add(images, **options, progress=press)
+
+
+def methods(index):
+    return [method["name"] for method in index.info()["methods"]]
+
+
+def test_an_interrupted_first_run_keeps_its_method(index, images):
+    interrupt(index, images, method="cld")
+    assert methods(index) == ["cld"]
+    assert index.add().added == 6
+    assert methods(index) == ["cld"]
+
+
+def test_an_interrupted_run_keeps_its_method_and_the_others_still_answer(index, images):
+    index.add(images, "cld")
+    before = listed(index)
+    interrupt(index, images, method="ehd")
+    assert listed(index) == before
+    index.add()
+    assert len(index.search(scene(0), method="ehd")) == 6
+
+
+def test_a_run_interrupted_before_it_began_does_not_impose_the_default_method(index, images):
+    interrupt(index, images)
+    index.add(images, "cld")
+    assert methods(index) == ["cld"]
+
+
+def test_a_first_run_that_lacks_its_only_model_does_not_keep_the_method(index, images, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "no models"))
+    with pytest.raises(lookalike.ModelUnavailable):
+        index.add(images, "dino")
+    index.add(images, "cld")
+    assert methods(index) == ["cld"]
+
+
 def test_a_new_version_of_a_descriptor_is_computed_again(index, images, decodes):
     index.add(images, "spy")
     lookalike.register("spy", version=2)(lambda pixels, pause=0.0: pixels[0, :2])

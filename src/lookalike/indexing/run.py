@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from enum import IntEnum
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from ..catalogue import Catalogue
 from ..catalogue.files import same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
-from ..errors import ModelUnavailable
+from ..errors import LookalikeError, ModelUnavailable
 from ..images import can_read_video, is_video_name
 from ..methods import Method
 from ..progress import EVERY_RUN, Progress
@@ -85,15 +85,14 @@ class Run:
     def __call__(self, roots: Roots, only: Collection[str] | None, prune: bool) -> Report:
         catalogue = self._catalogue
         with closing(self._pool):
-            survey = Survey(catalogue, roots, only, self._gate, self._report)
-            survey.look(self._progress, on_much_work=self._pool.warm_up)
-            self._prepare(networks=False)
-            # A GPU keeps up with the decoding, which a second pass would do again.
-            one_pass = self._on_gpu or survey.backlog.length <= _ONE_PASS_UP_TO or not self._store.tables
-            if one_pass:
-                self._prepare(networks=True)
-            with catalogue.database.writing():
-                catalogue.vectors.keep_methods(method.text for method in self._methods)
+            with self._keeping_methods():
+                survey = Survey(catalogue, roots, only, self._gate, self._report)
+                survey.look(self._progress, on_much_work=self._pool.warm_up)
+                self._prepare(networks=False)
+                # A GPU keeps up with the decoding, which a second pass would do again.
+                one_pass = self._on_gpu or survey.backlog.length <= _ONE_PASS_UP_TO or not self._store.tables
+                if one_pass:
+                    self._prepare(networks=True)
             self._read_backlog(survey, one_pass)
             survey.settle(prune)
             catalogue.drop_orphans()
@@ -105,6 +104,26 @@ class Run:
                 derive(catalogue)
         settle_skips(self._report)
         return self._report
+
+    @contextmanager
+    def _keeping_methods(self) -> Iterator[None]:
+        """Around the start of a run. Methods that the user named outlast an interruption, but not a failure.
+
+        The default is kept only afterwards, so that whoever stops its download can still choose another.
+        """
+        database, vectors = self._catalogue.database, self._catalogue.vectors
+        new = [method.text for method in self._methods if method.text not in vectors.methods()]
+        if self._required:
+            with database.writing():
+                vectors.keep_methods(new)
+        try:
+            yield
+        except LookalikeError:
+            with database.writing():
+                vectors.drop_methods(new, keys=[])
+            raise
+        with database.writing():
+            vectors.keep_methods(new)
 
     def broken_methods(self) -> dict[str, str]:
         """The methods with a descriptor that failed on every picture, and why."""
