@@ -5,19 +5,14 @@ keeps the settings below from the caller's program, and keeps the model librarie
 """
 
 import atexit
-import contextlib
 import importlib
 import importlib.util
-import os
-import pickle
 import re
-import signal
-import subprocess
-import sys
 import threading
 from typing import Any
 
 from ..errors import LookalikeError, ModelUnavailable, require
+from ..worker_process import Worker, WorkerLost
 from .sources import cause
 
 _SETTINGS = {
@@ -31,7 +26,7 @@ _SETTINGS = {
 _INSTALL = 'run `pip install ".[torch]"` in the clone'
 _PACKAGE = "lookalike.networks"
 
-_process: subprocess.Popen[bytes] | None = None
+_worker: Worker | None = None
 _lock = threading.Lock()
 
 
@@ -56,7 +51,7 @@ def check_device(device: str) -> None:
 def release_device() -> None:
     """Give the device's memory back."""
     try:
-        if _process:
+        if _worker and _worker.is_running:
             call(".in_torch.running", "release_device")
     except LookalikeError:  # A device that has failed works again only in a new process.
         with _lock:
@@ -65,30 +60,17 @@ def release_device() -> None:
 
 def call(module: str, function: str, *arguments: Any) -> Any:
     """What the function returns in the torch process, which starts on first use and ends with this one."""
-    global _process
+    global _worker
     with _lock:
-        if _process and _process.poll() is not None:
+        if not _worker or not _worker.is_running:
             _stop()
-        process = _process = _process or subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{_PACKAGE}.torch_process"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _SETTINGS | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        )
-        assert process.stdin and process.stdout
+            _worker = Worker(__name__, _SETTINGS)
         try:
-            pickle.dump((module, function, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
-            process.stdin.flush()
-            answer = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            _stop()
+            answer = _worker.call(_answer, module, function, arguments)
+        except WorkerLost as lost:
             raise ModelUnavailable(
-                f"The process that runs torch ended with status {process.returncode}; "
-                "check that the model fits in memory."
+                f"The process that runs torch {lost}; check that the model fits in memory."
             ) from None
-        except BaseException:  # After Ctrl-C, its answer would be taken for that of the next call.
-            _stop()
-            raise
     if isinstance(answer, LookalikeError):
         raise answer
     return answer
@@ -96,12 +78,8 @@ def call(module: str, function: str, *arguments: Any) -> Any:
 
 @atexit.register
 def _stop() -> None:
-    global _process
-    process, _process = _process, None
-    if process:
-        with contextlib.suppress(BrokenPipeError), process:
-            process.kill()
-        process.wait()
+    if _worker:
+        _worker.close()
 
 
 def _answer(module: str, function: str, arguments: tuple[Any, ...]) -> Any:
@@ -118,19 +96,3 @@ def _answer(module: str, function: str, arguments: tuple[Any, ...]) -> Any:
         return error
     except Exception as error:
         return LookalikeError(f"The network failed: {cause(error)}.")
-
-
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
-    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.
-    try:
-        while True:
-            pickle.dump(_answer(*pickle.load(requests)), replies, pickle.HIGHEST_PROTOCOL)
-            replies.flush()
-    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-        os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve()
