@@ -1,4 +1,4 @@
-"""Stand-ins for worker processes, and for how other systems' disks behave."""
+"""Stand-ins for worker processes, for FAISS's search, and for how other systems' disks behave."""
 
 import builtins
 import contextlib
@@ -27,6 +27,20 @@ class _InlinePool:
 def without_workers(monkeypatch):
     """Describe in this process, which spares each run the second that a worker takes to start."""
     monkeypatch.setattr(Job, "_pool", lambda _, descriptors: _InlinePool(descriptors))
+
+
+def count_list_searches(monkeypatch):
+    """A list that grows with each search of FAISS's inverted lists, which an exact scan never makes."""
+    import faiss
+
+    searches, search = [], faiss.IndexIVFPQFastScan.search
+
+    def counting(lists, queries, k, **options):
+        searches.append(k)
+        return search(lists, queries, k, **options)
+
+    monkeypatch.setattr(faiss.IndexIVFPQFastScan, "search", counting)
+    return searches
 
 
 def _altered(status, changes):
