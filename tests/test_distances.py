@@ -39,6 +39,20 @@ def test_distance_agrees_with_its_oracle(name, dtype):
     assert measure(name, rows[3], rows) == pytest.approx(expected, rel=1e-4, abs=1e-5)
 
 
+@pytest.mark.parametrize("name", ["l1", "l2", "mse", "chebyshev", "canberra", "cosine"])
+def test_signed_values_agree_with_the_oracle(name):
+    rows = np.random.default_rng(2).normal(size=(20, 77)).astype(np.float32)
+    expected = [ORACLES[name](rows[3].astype(float), row.astype(float)) for row in rows]
+    assert measure(name, rows[3], rows) == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", DISTANCES)
+def test_every_row_of_a_long_matrix_is_measured(name):
+    rows = np.random.default_rng(3).uniform(1, 256, (2500, 9)).astype(np.float32)
+    expected = [measure(name, rows[0], row[None])[0] for row in rows]
+    assert measure(name, rows[0], rows) == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
 @settings(max_examples=50, deadline=None, derandomize=True, database=None)
 @given(arrays(np.uint8, st.tuples(st.just(2), st.integers(1, 40))), st.sampled_from(list(DISTANCES)))
 def test_distances_are_finite_and_zero_to_oneself(rows, name):

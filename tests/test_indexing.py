@@ -1,6 +1,8 @@
 import os
 import shutil
+import sqlite3
 import stat
+from contextlib import closing
 
 import pydicom
 import pytest
@@ -249,6 +251,23 @@ def test_a_method_is_filled_in_and_kept_up_to_date(index, images, decodes):
     assert len(index.search(scene(0), method="cld + spy")) == 7
 
 
+def test_a_file_that_changes_while_a_method_is_filled_in_lends_it_no_vector(index, images):
+    index.add(images, "cld")
+    file = images / "kind0/00.png"
+    original = file.read_bytes()
+
+    def overwrite(step, done, total):
+        if (step, done) == ("Adding descriptors", 0):
+            save(file, scene(77))
+
+    index.add(method="ehd", progress=overwrite)
+    assert file.read_bytes() != original
+    file.write_bytes(original)
+    index.add()
+    (hit,) = index.search(lookalike.read_image(file), k=1, method="ehd")
+    assert (hit.path, hit.distance) == (str(file), 0)
+
+
 def interrupt(index, images, **options):
     """Ctrl-C while the folders are being walked."""
 
@@ -315,6 +334,14 @@ def test_remove_drops_entries_but_no_files(index, images):
     assert index.remove(images) == 5
     assert list(listed(index)) == [str(images.with_name("images2") / "a.png")]
     assert len(list(images.glob("*/*.png"))) == 6
+
+
+def test_a_removed_pictures_vectors_leave_the_catalogue(index, images):
+    index.add(images, "cld")
+    index.remove(images / "kind0")
+    with closing(sqlite3.connect(index.folder / "catalogue.sqlite")) as database:
+        (table,) = database.execute("SELECT id FROM descriptors").fetchone()
+        assert database.execute(f"SELECT count(*) FROM vectors_{table}").fetchone() == (3,)
 
 
 def test_only_its_owner_can_read_an_index_and_the_images_are_untouched(index, images):
