@@ -1,4 +1,4 @@
-"""The manual's examples run as written, page by page, on a generated collection."""
+"""The manual's examples run as written, page by page, on a generated collection, and print what they should."""
 
 import os
 import re
@@ -11,6 +11,7 @@ import numpy as np
 import openpyxl
 import pydicom
 import pytest
+from example_outputs import COPY, Printed, check
 from helpers import save, scene
 from onnx_models import write_linear
 
@@ -33,6 +34,14 @@ ELSEWHERE = (
 """Installing, benchmarks, the server, watching and the papers' tables have tests of their own."""
 NEED_TORCH = "hub(", "--device"
 """`test_torch.py` runs the blocks that hold these."""
+RECORDING = """
+lookalike() {
+    local record=$(mktemp -d "$RECORDS/XXXXXX")
+    printf '%s\\0' "$@" > "$record/arguments"
+    command lookalike "$@" | tee "$record/output"
+}
+"""
+"""Keeps each command's arguments and output, wherever the example sends that."""
 
 
 def examples(page):
@@ -66,8 +75,9 @@ def desk(tmp_path, tiny_models):
         for number in range(6):
             save(tmp_path / f"photos/{name}/{name}{number}.jpg", scene(10 * kind + number, 160, 120, kind))
             person = f"p{kind}{number // 2}"
+            species = "boats" if (name, number) == ("trees", 5) else name  # For the audit to find.
             rows.append(
-                f"{name}/{name}{number}.jpg,a heron mass,{name},2024-04-0{number + 1},{name},{person},{person}"
+                f"{name}/{name}{number}.jpg,a heron mass,{species},2024-04-0{number + 1},{name},{person},{person}"
             )
     for folder, table in (
         ("photos", "captions.csv"),
@@ -78,6 +88,7 @@ def desk(tmp_path, tiny_models):
             shutil.copytree(tmp_path / "photos", tmp_path / folder)
         (tmp_path / table).write_text("\n".join([header, *rows]))
     shutil.copytree(tmp_path / "photos", tmp_path / "dataset")
+    shutil.copy(tmp_path / "photos/birds/birds0.jpg", tmp_path / COPY)
     for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "scan.jpg", "topics/7.jpg"]):
         save(tmp_path / name, scene(100 + seed, 160, 120, seed % 3))
     save(tmp_path / "card/new.jpg", scene(200, 160, 120))
@@ -99,17 +110,40 @@ def desk(tmp_path, tiny_models):
     return tmp_path
 
 
+def execute(command, desk, **variables):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | variables
+    done = subprocess.run(command, cwd=desk, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert not re.search(r"Traceback|\wWarning:", done.stderr), done.stderr
+    return done.stdout
+
+
+def run_shell(text, desk, records):
+    execute(["bash", "-e", "-o", "pipefail", "-c", RECORDING + text], desk, RECORDS=str(records))
+    for record in records.iterdir():
+        arguments = (record / "arguments").read_text().split("\0")[:-1]
+        check(Printed(arguments, (record / "output").read_text(), desk))
+
+
+def run_python(text, desk):
+    if named := re.match(r"# (\w+\.py)\n", text):
+        (desk / named[1]).write_text(text)
+    output = execute([sys.executable, "-c", f"import lookalike\n{text}"], desk)
+    assert bool(output) == ("print(" in text), text
+    paths = re.findall(rf"{re.escape(str(desk))}\S+", output)
+    assert all(map(os.path.exists, paths)), output
+    assert " object at 0x" not in output
+    if "print(hit.path" in text and 'search("query.jpg"' in text:
+        assert [Path(path).parent.name for path in paths[:6]] == ["birds"] * 6, output
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
-def test_the_examples_run(page, desk):
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+def test_the_examples_print_what_they_should(page, desk, tmp_path_factory):
     for language, text in examples(page):
-        if named := re.match(r"# (\w+\.py)\n", text):
-            (desk / named[1]).write_text(text)
-        command = (
-            ["sh", "-exc", text] if language == "sh" else [sys.executable, "-c", f"import lookalike\n{text}"]
-        )
-        done = subprocess.run(command, cwd=desk, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+        if language == "sh":
+            run_shell(text, desk, tmp_path_factory.mktemp("records"))
+        else:
+            run_python(text, desk)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
