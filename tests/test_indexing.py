@@ -1,6 +1,8 @@
 import os
 import shutil
+import sqlite3
 import stat
+from contextlib import closing
 
 import pydicom
 import pytest
@@ -249,6 +251,67 @@ def test_a_method_is_filled_in_and_kept_up_to_date(index, images, decodes):
     assert len(index.search(scene(0), method="cld + spy")) == 7
 
 
+def test_a_file_that_changes_while_a_method_is_filled_in_lends_it_no_vector(index, images):
+    index.add(images, "cld")
+    file = images / "kind0/00.png"
+    original = file.read_bytes()
+
+    def overwrite(step, done, total):
+        if (step, done) == ("Adding descriptors", 0):
+            save(file, scene(77))
+
+    index.add(method="ehd", progress=overwrite)
+    assert file.read_bytes() != original
+    file.write_bytes(original)
+    index.add()
+    (hit,) = index.search(lookalike.read_image(file), k=1, method="ehd")
+    assert (hit.path, hit.distance) == (str(file), 0)
+
+
+def interrupt(index, images, **options):
+    """Ctrl-C while the folders are being walked."""
+
+    def press(step, done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index.add(images, **options, progress=press)
+
+
+def methods(index):
+    return [method["name"] for method in index.info()["methods"]]
+
+
+def test_an_interrupted_first_run_keeps_its_method(index, images):
+    interrupt(index, images, method="cld")
+    assert methods(index) == ["cld"]
+    assert index.add().added == 6
+    assert methods(index) == ["cld"]
+
+
+def test_an_interrupted_run_keeps_its_method_and_the_others_still_answer(index, images):
+    index.add(images, "cld")
+    before = listed(index)
+    interrupt(index, images, method="ehd")
+    assert listed(index) == before
+    index.add()
+    assert len(index.search(scene(0), method="ehd")) == 6
+
+
+def test_a_run_interrupted_before_it_began_does_not_impose_the_default_method(index, images):
+    interrupt(index, images)
+    index.add(images, "cld")
+    assert methods(index) == ["cld"]
+
+
+def test_a_first_run_that_lacks_its_only_model_does_not_keep_the_method(index, images, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "no models"))
+    with pytest.raises(lookalike.ModelUnavailable):
+        index.add(images, "dino")
+    index.add(images, "cld")
+    assert methods(index) == ["cld"]
+
+
 def test_a_new_version_of_a_descriptor_is_computed_again(index, images, decodes):
     index.add(images, "spy")
     lookalike.register("spy", version=2)(lambda pixels, pause=0.0: pixels[0, :2])
@@ -271,6 +334,14 @@ def test_remove_drops_entries_but_no_files(index, images):
     assert index.remove(images) == 5
     assert list(listed(index)) == [str(images.with_name("images2") / "a.png")]
     assert len(list(images.glob("*/*.png"))) == 6
+
+
+def test_a_removed_pictures_vectors_leave_the_catalogue(index, images):
+    index.add(images, "cld")
+    index.remove(images / "kind0")
+    with closing(sqlite3.connect(index.folder / "catalogue.sqlite")) as database:
+        (table,) = database.execute("SELECT id FROM descriptors").fetchone()
+        assert database.execute(f"SELECT count(*) FROM vectors_{table}").fetchone() == (3,)
 
 
 def test_only_its_owner_can_read_an_index_and_the_images_are_untouched(index, images):
