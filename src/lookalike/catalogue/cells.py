@@ -47,6 +47,10 @@ class Cells:
             WHERE EXISTS (SELECT 1 FROM cells WHERE cells.source = table_options.source)"""
         return [os.fsdecode(path) for (path,) in self._db.query(sql)]
 
+    def tables(self) -> list[str]:
+        """The paths of all tables that were loaded and not removed, with or without values."""
+        return [os.fsdecode(path) for (path,) in self._db.query("SELECT source FROM table_options")]
+
     def give(self, cells: Mapping[int, Iterable[Cell]]) -> None:
         """A field that a file has already stays as it is."""
         rows = [(file, *cell) for file in cells for cell in cells[file]]

@@ -178,6 +178,11 @@ class Fields:
         """Of those files that have a sidecar on record, its stamp."""
         return dict(self._db.query(f"SELECT file, stamp FROM sidecars WHERE file IN {EACH}", listed(files)))
 
+    def with_sidecar(self, stamp: str) -> list[int]:
+        """The files that may have a sidecar of this stamp's size and modification time."""
+        sql = "SELECT file FROM sidecars WHERE instr(stamp, ?)"
+        return [file for (file,) in self._db.query(sql, stamp.rpartition(" ")[0])]
+
     def set_sidecars(self, rows: Iterable[tuple[int, str | None, Metadata]]) -> None:
         """Replace what is on record with (file, stamp, fields), while `writing`. No stamp means no sidecar."""
         rows = list(rows)

@@ -16,6 +16,7 @@ from lookalike import LookalikeError, UsageError
 
 from .app import JsonOption, SynonymsOption, WhereOption, app
 from .output import print_json, print_table, progress_bars, say
+from .writing import check_outputs, write_outputs
 
 KeptIndexOption = Annotated[
     Path | None,
@@ -106,10 +107,17 @@ def evaluate(
         options.check_methods(method or [])
     for picture in filter(None, (plot, plot_pr)):
         lookalike.Evaluation.check_plot_name(picture)
-    outputs = list(filter(None, (csv, plot, plot_pr)))
-    for output in outputs:
+    outputs = {"csv": csv, "plot": plot, "plot-pr": plot_pr}
+    inputs = list(filter(None, (metadata, qrels, synonyms, *(run or []))))
+    for output in filter(None, outputs.values()):
         if not output.parent.is_dir():
             raise LookalikeError(f"There is no folder {output.parent} to write {output.name} into.")
+    earlier = [*write_trec.glob("qrels.txt"), *write_trec.glob("[0-9]*-*.run")] if write_trec else []
+    if earlier or any(outputs.values()):
+        with lookalike.Index(index) as own:  # Its files count too, though a temporary index does the work.
+            check_outputs(own, inputs, **outputs)
+            for output in earlier:
+                own.check_output(output)
     with _opened(index, bool(folders)) as opened, progress_bars() as progress:
         if folders:
             described = [*folders, *(queries or [])] if metadata else folders
@@ -119,15 +127,12 @@ def evaluate(
             report = opened.add(described, needed, metadata=metadata, text_columns=texts, progress=progress)
             for skip in report.skipped:
                 say(f"Skipped {skip.path}: {skip.reason}")
-        for output in outputs:
-            opened.check_output(output, list(filter(None, (metadata, qrels, synonyms, *(run or [])))))
+            check_outputs(opened, inputs, **outputs)
         results = opened.evaluate(method, **vars(replace(options, progress=progress)))
-    writers = results.save_csv, results.plot_precision, results.plot_precision_recall
-    try:  # Files first, as a closed pipe ends the command; and the figures even if a file cannot be written.
-        for path, write in zip((csv, plot, plot_pr), writers, strict=True):
-            if path:
-                write(path)
-                say(f"Wrote {path}")
+    try:  # The figures are printed even if a file cannot be written.
+        write_outputs(
+            (csv, results.save_csv), (plot, results.plot_precision), (plot_pr, results.plot_precision_recall)
+        )
     finally:
         if as_json:
             print_json(results)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import lookalike
@@ -11,14 +11,14 @@ from lookalike import UsageError
 from .output import say
 
 
-def check_outputs(index: lookalike.Index, **by_option: Path | None) -> None:
+def check_outputs(index: lookalike.Index, inputs: Sequence[Path] = (), **by_option: Path | None) -> None:
     """Refuse, before any work, what would destroy one of the user's files or another output."""
     taken: dict[Path, str] = {}
     for option, path in by_option.items():
         if path:
             if (other := taken.setdefault(path.resolve(), option)) != option:
                 raise UsageError(f"--{other} and --{option} each need a file of their own.")
-            index.check_output(path)
+            index.check_output(path, inputs)
 
 
 def write_outputs(*writers: tuple[Path | None, Callable[[Path], object]]) -> None:

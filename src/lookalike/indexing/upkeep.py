@@ -22,7 +22,7 @@ def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -
     removed = 0
     with catalogue.database.writing():
         for given in paths:
-            if (table := os.path.realpath(given)) in catalogue.cells.sources():
+            if (table := os.path.realpath(given)) in catalogue.cells.tables():
                 catalogue.cells.drop_table(table)
                 continue
             ids = catalogue.files.ids_within(path := _indexed_path(catalogue, given))
@@ -36,7 +36,7 @@ def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -
 
 
 def list_corrections(catalogue: Catalogue, removing: Sequence[str] | None) -> Corrections:
-    labels, tables = catalogue.cells.corrections(), catalogue.cells.sources()
+    labels, tables = catalogue.cells.corrections(), catalogue.cells.tables()
     files = sorted(catalogue.files.by_ids(labels), key=lambda file: file.path)
     if removing is not None:
         paths = [_indexed_path(catalogue, each) for each in removing if os.path.realpath(each) not in tables]
