@@ -33,6 +33,8 @@ def fill(index, images):
     index.add(
         images, ["classic", "lfcbirm"], metadata=images.parent / "table.csv", exclude=["drafts"], workers=1
     )
+    (images.parent / "later.csv").write_text(f"file,caption,note\n{paths[4]},white egret,late")
+    index.add(metadata=images.parent / "later.csv", workers=1)
     index.duplicates(move_to=images.parent / "spare")
     paths[-1].unlink()
     index.add(workers=1)

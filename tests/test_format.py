@@ -40,9 +40,11 @@ def dump(folder):
 
 def test_an_index_of_format_1_opens_whole(old, tmp_path):
     tables = ["files", "cells", *(f"vectors_{id}" for (id,) in rows(old, "SELECT id FROM descriptors"))]
-    before = [rows(old, f"SELECT * FROM {table}") for table in tables]
+    columns = {"cells": "file, name, value, searched, source"}
+    queries = [f"SELECT {columns.get(table, '*')} FROM {table}" for table in tables]
+    before = [rows(old, sql) for sql in queries]
     with lookalike.Index(old) as index:
-        assert [rows(old, f"SELECT * FROM {table}") for table in tables] == before
+        assert [rows(old, sql) for sql in queries] == before
         index.check()
         info = index.info()
         assert (info["images"], info["missing"], info["folders"][0]["excludes"]) == (17, 1, ["drafts"])
@@ -78,6 +80,14 @@ def test_an_index_of_a_later_release_opens_whole(archive, index, tmp_path):
     index.add(labelled_folder(tmp_path / "images", 1, 1)[0].parent, "rgb", workers=1)
     layout = "SELECT name, sql FROM sqlite_master WHERE name NOT GLOB 'vectors_*' ORDER BY name"
     assert rows(tmp_path / "released", layout) == rows(index.folder, layout)
+
+
+def test_an_index_of_format_5_keeps_the_cells_that_a_later_table_hides(tmp_path):
+    shutil.unpack_archive(DATA / "format-5/index.zip", tmp_path)
+    with lookalike.Index(tmp_path) as released:
+        [hit] = released.browse(where="caption=white egret")
+        released.remove([table for table in released.info()["tables"] if table.endswith("later.csv")])
+        assert released.browse(paths=hit.path)[0].metadata["caption"] == "red heron"
 
 
 def test_it_answers_as_a_new_index_of_its_pictures_does(old, index, tmp_path):
@@ -126,7 +136,7 @@ def test_a_kill_in_mid_migration_leaves_format_1_whole(old):
     assert kills >= 3
     with lookalike.Index(old) as index:
         index.check()
-        assert (index.info()["format"], len(index), index.search(QUERY)[0].path) == (4, 17, QUERY)
+        assert (index.info()["format"], len(index), index.search(QUERY)[0].path) == (5, 17, QUERY)
 
 
 def test_processes_that_open_it_at_once_migrate_it_once(old):

@@ -20,8 +20,10 @@ from .fields import Fields
 from .files import Files
 from .frames import Frames
 from .lessons import Lessons
+from .miniatures import Miniatures
 from .postings import Postings
 from .slices import Slices
+from .used_names import UsedNames
 from .vectors import Vectors
 
 
@@ -38,6 +40,8 @@ class Catalogue:
         self.postings = Postings(self.database)
         self.cells = Cells(self.database, self.fields)
         self.loose_cells = LooseCells(self.database, self.fields)
+        self.used_names = UsedNames(self.database, self.fields)
+        self.miniatures = Miniatures(self.database)
 
     def parse(self, text: str) -> Method:
         """The method that `text` spells, which may name this index's imported vectors and what it has learnt.
@@ -117,12 +121,13 @@ class Catalogue:
                 frames = self.frames.of_contents(orphans)
                 self.vectors.drop(frames)
                 self.slices.drop(frames)
-                self.forget_pictures(list(orphans.values()))
+                self.forget_pictures(orphans)
 
-    def forget_pictures(self, digests: list[bytes]) -> None:
-        """Delete all that is kept of how these contents look."""
-        thumbnails.forget(self.folder, digests)
-        verdicts.forget(self.folder, digests)
+    def forget_pictures(self, digests: dict[int, bytes]) -> None:
+        """Delete all that is kept of how these contents look, while `writing`."""
+        self.miniatures.drop(digests)
+        thumbnails.forget(self.folder, digests.values())
+        verdicts.forget(self.folder, list(digests.values()))
 
     def refresh_arrays(self) -> None:
         """For the writer, at its end: spare the next filter, words or `info` the reading of every row."""

@@ -1,6 +1,7 @@
 """What is known about each file besides its pixels: its own metadata, its sidecar's, users' tables, and their words."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -22,12 +23,14 @@ HASHED_FIELDS = ("study", "series", "accession")
 WORDED_FIELDS = ("keywords", "caption")
 """Those of a file or its sidecar that are searched by words."""
 
+BY_HAND = b"corrections"
+"""The source of the cells that `Index.correct` gave. A table's is an absolute path."""
 IS_LENT = "instr(source, x'00')"
 """Of a cell; see `Cells.lend`."""
 
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
 _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
-    SELECT file, name, value FROM cells WHERE file IN {EACH} AND searched UNION ALL
+    SELECT file, name, value FROM cells WHERE file IN {EACH} AND searched AND NOT hidden UNION ALL
     SELECT files.id, field.value, coalesce(
         json_extract(sidecars.metadata, '$.' || field.value), json_extract(contents.metadata, '$.' || field.value)
     ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?) AS field WHERE files.id IN {EACH}
@@ -82,7 +85,7 @@ class Fields:
         for file, text in self._db.query(f"SELECT file, metadata FROM sidecars WHERE file IN {EACH}", ids):
             found.setdefault(file, {}).update(json.loads(text))
         for file, name, value in self._db.query(
-            f"SELECT file, name, value FROM cells WHERE file IN {EACH}", ids
+            f"SELECT file, name, value FROM cells WHERE file IN {EACH} AND NOT hidden", ids
         ):
             found.setdefault(file, {})[name] = value
         return found
@@ -110,7 +113,8 @@ class Fields:
 
     def _table_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
         condition, files = changes.among("file")
-        sql = f"SELECT file, '' || json_group_array(name) AS value FROM cells WHERE {condition} GROUP BY file"
+        sql = f"""SELECT file, '' || json_group_array(name) AS value FROM cells WHERE NOT hidden AND {condition}
+            GROUP BY file"""
         yield self._arrays(sql, files)
 
     def values(self, name: str) -> Values:
@@ -166,7 +170,8 @@ class Fields:
             if not own:
                 yield self._arrays(f"SELECT file, {value} FROM sidecars WHERE {holds} AND {of_rows}", *field)
         if not own:
-            yield self._arrays(f"SELECT file, value FROM cells WHERE name = ? AND {of_rows}", name, changed)
+            sql = f"SELECT file, value FROM cells WHERE name = ? AND NOT hidden AND {of_rows}"
+            yield self._arrays(sql, name, changed)
 
     def _arrays(self, sql: str, *parameters: Any) -> tuple[list[int], list[Any]]:
         """Two JSON arrays cross into Python several times faster than a tuple for each file."""
@@ -198,7 +203,8 @@ class Fields:
         """For each loaded table's path, the files and fields that it has values for."""
         rows = self._db.query(
             f"""SELECT source, json_group_array(DISTINCT file), json_group_array(DISTINCT name) FROM cells
-            WHERE NOT {IS_LENT} GROUP BY 1"""
+            WHERE NOT {IS_LENT} AND source != ? GROUP BY 1""",
+            BY_HAND,
         )
         return {
             os.fsdecode(path): (set(json.loads(files)), set(json.loads(names))) for path, files, names in rows
@@ -213,7 +219,7 @@ class Fields:
     ) -> None:
         """Replace what the tables at `source` and `replacing` said with (file, name, value, searched).
 
-        An empty value clears a field, unless its value is lent.
+        Its cells hide those of the other tables, even where they are empty.
         """
         touched: set[int] = set()
         for path in (source, *replacing):
@@ -221,25 +227,57 @@ class Fields:
             touched.update(self._db.integers(sql, os.fsencode(path)).ravel().tolist())
             self._db.query("DELETE FROM loose_cells WHERE source = ?", os.fsencode(path))
         origin = os.fsencode(source)
+        self._db.query(
+            """INSERT INTO table_options (source, options, position)
+            SELECT ?, '{}', coalesce(max(position), 0) + 1 FROM table_options WHERE true
+            ON CONFLICT (source) DO UPDATE SET position = excluded.position""",
+            origin,
+        )
 
         def rows() -> Iterator[tuple[Any, ...]]:
             for cell in cells:
                 touched.add(cell[0])
                 yield *cell, origin
 
-        self._db.many(
-            f"""INSERT INTO cells VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-            SET value = excluded.value, searched = excluded.searched, source = excluded.source
-            WHERE excluded.value != '' OR NOT {IS_LENT}""",
-            rows(),
+        self._db.many("REPLACE INTO cells VALUES (?, ?, ?, ?, ?, 0)", rows())
+        self._db.query(
+            """DELETE FROM cells WHERE value = '' AND NOT EXISTS (
+                SELECT 1 FROM cells AS other WHERE (other.file, other.name) = (cells.file, cells.name)
+                AND other.value != ''
+            )"""
         )
-        self._db.query("DELETE FROM cells WHERE value = ''")
         for path in (source, *replacing):  # A column that is now left out must not live on in lent values.
             lent = os.fsencode(path) + b"\0", os.fsencode(path) + b"\1"
             sql = f"DELETE FROM cells WHERE source >= ? AND source < ? AND name NOT IN {EACH} RETURNING file"
             touched.update(self._db.integers(sql, *lent, json.dumps(list(columns))).ravel().tolist())
-        self.index_words(sorted(touched))
+        self.show_cells(sorted(touched))
         self.purge_words()
+
+    def show_cells(self, files: Iterable[int]) -> None:
+        """Once their cells have changed, choose the one to show for each field of these files.
+
+        A correction comes first, then the table that was loaded last. A lent cell only fills a gap.
+        """
+        ids = list(files)
+        positions = dict(self._db.query("SELECT source, position FROM table_options"))
+        positions[BY_HAND] = max(positions.values(), default=0) + 1
+        contested = self._db.query(
+            f"""SELECT file, name, source, value != '', hidden FROM cells WHERE file IN {EACH} AND (
+                hidden OR value = '' OR EXISTS (
+                    SELECT 1 FROM cells AS other WHERE (other.file, other.name) = (cells.file, cells.name)
+                    AND other.source != cells.source
+                )
+            ) ORDER BY file, name""",
+            listed(ids),
+        )
+        changed = []
+        for _, group in itertools.groupby(contested, lambda row: row[:2]):
+            rivals = sorted(group, key=lambda row: -positions.get(row[2].partition(b"\0")[0], 0))
+            own, lent = ([row for row in rivals if (b"\0" in row[2]) == kind] for kind in (False, True))
+            shown = next((row for row in (*own[:1], *lent) if row[3]), None)
+            changed += [row[:3] for row in rivals if row[4] != (row is not shown)]
+        self._db.many("UPDATE cells SET hidden = NOT hidden WHERE (file, name, source) = (?, ?, ?)", changed)
+        self.index_words(ids)
 
     def options(self, source: str) -> dict[str, Any]:
         """How the table at `source` was last loaded."""
@@ -247,7 +285,12 @@ class Fields:
         return json.loads(self._db.value(sql, os.fsencode(source)) or "{}")
 
     def set_options(self, source: str, options: dict[str, Any]) -> None:
-        self._db.query("REPLACE INTO table_options VALUES (?, ?)", os.fsencode(source), json.dumps(options))
+        self._db.query(
+            """INSERT INTO table_options (source, options) VALUES (?, ?)
+            ON CONFLICT (source) DO UPDATE SET options = excluded.options""",
+            os.fsencode(source),
+            json.dumps(options),
+        )
 
     def purge_words(self) -> None:
         """Until this is done, the full-text index still holds the words of deleted rows."""

@@ -56,6 +56,8 @@ class Root(NamedTuple):
     offline: bool
     identity: str = ""
     """Its device and inode, when it was last within reach."""
+    named: bool | None = None
+    """False for a link or mount that a walk came upon; None if an older version did not record it."""
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -95,18 +97,20 @@ class Files:
         return [File(row[0], os.fsdecode(row[1]), *row[2:]) for row in rows]
 
     def roots(self) -> dict[str, Root]:
-        rows = self._db.query("SELECT path, excludes, offline, identity FROM roots ORDER BY path")
+        rows = self._db.query("SELECT path, excludes, offline, identity, named FROM roots ORDER BY path")
         return {
-            os.fsdecode(path): Root(json.loads(excludes), bool(offline), identity)
-            for path, excludes, offline, identity in rows
+            os.fsdecode(path): Root(
+                json.loads(excludes), bool(offline), identity, None if named is None else bool(named)
+            )
+            for path, excludes, offline, identity, named in rows
         }
 
     def set_roots(self, roots: dict[str, Root]) -> None:
         known = self.roots()
         self._db.many(
-            "REPLACE INTO roots VALUES (?, ?, ?, ?)",
+            "REPLACE INTO roots VALUES (?, ?, ?, ?, ?)",
             [
-                (os.fsencode(path), json.dumps(root.excludes), root.offline, root.identity)
+                (os.fsencode(path), json.dumps(root.excludes), root.offline, root.identity, root.named)
                 for path, root in roots.items()
                 if root != known.get(path)
             ],
@@ -294,6 +298,9 @@ class Files:
 
     def drop(self, ids: Iterable[int] | np.ndarray) -> None:
         self._db.query(f"DELETE FROM files WHERE id IN {EACH}", listed(ids))
+
+    def drop_root(self, folder: str) -> None:
+        self._db.query("DELETE FROM roots WHERE path = ?", os.fsencode(folder))
 
     def drop_folder(self, folder: str) -> None:
         """Forget the roots and skips at or beneath `folder`."""

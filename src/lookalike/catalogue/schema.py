@@ -179,6 +179,19 @@ _FORMAT_3 = """
     CREATE TABLE lesson_arrays (name TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL, data BLOB NOT NULL);
     """
 
+
+def _logging_edits(*triggers: tuple[str, str, str]) -> str:
+    """For each (table, event, file), a trigger that notes the file in `edits`."""
+    return "".join(
+        f"""CREATE TRIGGER {table}_{event.split()[0].lower()}_logged AFTER {event} ON {table}
+    WHEN {file} IS NOT (SELECT file FROM edits ORDER BY id DESC LIMIT 1) BEGIN
+        INSERT INTO edits (file) VALUES ({file});
+    END;
+    """
+        for table, event, file in triggers
+    )
+
+
 _FORMAT_4 = """
     -- The latest changes to files and their fields, each write's followed by the revision that it made. New files
     -- are known by their ids.
@@ -190,18 +203,68 @@ _FORMAT_4 = """
     END;
     CREATE VIRTUAL TABLE word_places USING fts5vocab (words, instance);
     CREATE VIRTUAL TABLE word_counts USING fts5vocab (words, row);
-    """ + "".join(
-    f"""CREATE TRIGGER {table}_{event.split()[0].lower()}_logged AFTER {event} ON {table}
-    WHEN {file} IS NOT (SELECT file FROM edits ORDER BY id DESC LIMIT 1) BEGIN
-        INSERT INTO edits (file) VALUES ({file});
+    """ + _logging_edits(
+    ("files", "UPDATE OF content, missing", "new.id"),
+    ("files", "DELETE", "old.id"),
+    *[(table, event, "new.file") for table in ("cells", "sidecars") for event in ("INSERT", "UPDATE")],
+    *[(table, "DELETE", "old.file") for table in ("cells", "sidecars")],
+)
+
+_FORMAT_5 = """
+    -- Several tables may give a file one field. All their cells are kept, and one at most is shown.
+    CREATE TABLE former_cells AS SELECT * FROM cells;
+    DROP TABLE cells;
+    CREATE TABLE cells (
+        file INTEGER NOT NULL,
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,  -- empty where it only hides an earlier table's
+        searched INTEGER NOT NULL,
+        source BLOB NOT NULL,
+        hidden INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (file, name, source)
+    ) WITHOUT ROWID;
+    INSERT INTO cells SELECT *, 0 FROM former_cells;
+    DROP TABLE former_cells;
+
+    CREATE TABLE former_cells AS SELECT * FROM loose_cells;
+    DROP TABLE loose_cells;
+    CREATE TABLE loose_cells (
+        digest BLOB NOT NULL,
+        path BLOB NOT NULL,
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,
+        searched INTEGER NOT NULL,
+        source BLOB NOT NULL,
+        PRIMARY KEY (digest, path, name, source)
+    ) WITHOUT ROWID;
+    INSERT INTO loose_cells SELECT * FROM former_cells;
+    DROP TABLE former_cells;
+
+    DROP TRIGGER file_overwritten;
+    CREATE TRIGGER file_overwritten AFTER UPDATE OF content ON files WHEN old.content != new.content BEGIN
+        INSERT INTO arrivals SELECT new.id, iif(old.missing, NULL, old.content)
+        WHERE NOT EXISTS (SELECT 1 FROM arrivals WHERE file = new.id);
+        DELETE FROM loose_cells
+        WHERE digest = (SELECT digest FROM contents WHERE id = old.content) AND path = old.path
+        AND (name, source) IN (SELECT name, source FROM cells WHERE file = old.id);
+        INSERT INTO loose_cells SELECT digest, old.path, name, value, searched, source FROM cells, contents
+        WHERE file = old.id AND contents.id = old.content;
+        DELETE FROM cells WHERE file = old.id;
     END;
-    """
-    for table, event, file in [
-        ("files", "UPDATE OF content, missing", "new.id"),
-        ("files", "DELETE", "old.id"),
-        *[(table, event, "new.file") for table in ("cells", "sidecars") for event in ("INSERT", "UPDATE")],
-        *[(table, "DELETE", "old.file") for table in ("cells", "sidecars")],
-    ]
+
+    -- The table that was loaded last has the highest position.
+    ALTER TABLE table_options ADD COLUMN position INTEGER NOT NULL DEFAULT 0;
+    UPDATE table_options SET position = rowid;
+    -- A keyed hash of each file name in it that has described a picture; NULL if that was not recorded.
+    ALTER TABLE table_options ADD COLUMN used_names BLOB;
+
+    -- 1: the user named it; 0: a link or mount that a walk came upon; NULL: that was not recorded.
+    ALTER TABLE roots ADD COLUMN named INTEGER;
+
+    -- Of the pictures that have cells, to tell an edit from another picture once their files are overwritten.
+    CREATE TABLE miniatures (content INTEGER NOT NULL UNIQUE, data BLOB NOT NULL);
+    """ + _logging_edits(
+    ("cells", "INSERT", "new.file"), ("cells", "UPDATE", "new.file"), ("cells", "DELETE", "old.file")
 )
 
 
@@ -243,10 +306,15 @@ def _to_format_4(connection: sqlite3.Connection) -> None:
     _run(connection, _FORMAT_4)
 
 
+def _to_format_5(connection: sqlite3.Connection) -> None:
+    _run(connection, _FORMAT_5)
+
+
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_1,
     _to_format_2,
     _to_format_3,
     _to_format_4,
+    _to_format_5,
 ]
 FORMAT_VERSION = len(MIGRATIONS)

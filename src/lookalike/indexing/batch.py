@@ -31,6 +31,7 @@ from ..images import (
     is_video,
 )
 from ..images.video_containers import lacks_video
+from .miniature import miniature_of
 
 _READ_ATTEMPTS = 3
 _ENCODER_BATCH = 8
@@ -43,6 +44,8 @@ class Task(NamedTuple):
     """The places, in the run's list of descriptors, of those to compute."""
     frames: tuple[int, ...] | None = None
     """The numbers of the frames to describe. With none listed it is the cover, and by default all that differ."""
+    miniature: bool = False
+    """Whether to make one, if the file has a single frame."""
 
 
 Vectors = dict[int, bytes]
@@ -69,6 +72,7 @@ class Outcome:
     reason: str | None = None
     warning: str | None = None
     """Why some of its frames cannot be searched."""
+    miniature: bytes | None = None
 
 
 def read_file(
@@ -138,6 +142,8 @@ def _describe_content(
                 still_working()
             else:
                 outcome.metadata = decoded.metadata
+                if task.miniature and "frames" not in decoded.metadata and decoded.time is None:
+                    outcome.miniature = miniature_of(decoded.pixels)
             if decoded.slice:
                 outcome.slices[decoded.frame] = decoded.slice.showing(decoded.pixels)
             if decoded.time is not None:

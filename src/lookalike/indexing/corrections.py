@@ -1,7 +1,9 @@
 """Corrected labels, as they are listed and saved."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..catalogue.cells import CorrectedCell
 from ..spreadsheet import csv_bytes
 
 
@@ -15,6 +17,8 @@ class Correction:
     field : str
         Such as "corrected_folder".
     label : str
+    replaced : bool
+        Whether another picture has taken the place of the one that was labelled.
 
     Examples
     --------
@@ -26,6 +30,7 @@ class Correction:
     path: str
     field: str
     label: str
+    replaced: bool = False
 
 
 class Corrections(list[Correction]):
@@ -40,14 +45,23 @@ class Corrections(list[Correction]):
     def as_csv(self) -> bytes:
         """A table with a row for each picture, which `Index.add` takes as `metadata`.
 
+        The path of a replaced picture ends in "(replaced)", so that its label does not reach the new one.
+
         Examples
         --------
         >>> index.correct(index.browse()[0].id, "boats")
         >>> index.corrections().as_csv().decode("utf-8-sig").splitlines()[0]
         'path,corrected_folder'
         """
-        fields, rows = sorted({each.field for each in self}), dict[str, dict[str, str]]()
+        fields, rows = sorted({each.field for each in self}), list[tuple[str, dict[str, str]]]()
         for each in self:
-            rows.setdefault(each.path, {})[each.field] = each.label
-        cells = ([path, *(labels.get(field, "") for field in fields)] for path, labels in rows.items())
+            path = f"{each.path} (replaced)" if each.replaced else each.path
+            if each.replaced or not rows or rows[-1][0] != path:
+                rows.append((path, {}))
+            rows[-1][1][each.field] = each.label
+        cells = ([path, *(labels.get(field, "") for field in fields)] for path, labels in rows)
         return csv_bytes([["path", *fields], *cells])
+
+
+def listed(cells: Iterable[CorrectedCell]) -> Corrections:
+    return Corrections(Correction(cell.path, cell.name, cell.value, cell.file is None) for cell in cells)

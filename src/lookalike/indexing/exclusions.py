@@ -63,6 +63,20 @@ def carried(patterns: Mapping[str, list[str]], old: str, new: str) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
+def anchored(patterns: Iterable[str], folder: str) -> list[str]:
+    """The patterns with which a folder above leaves out of `folder` what these do, and nothing beside it."""
+    found = []
+    for pattern in patterns:
+        # Outside the folder, /private is a name, and /disk/private a place behind a link.
+        if is_within(pattern, folder) or (os.path.isabs(pattern) and "/" in _below(pattern)):
+            found.append(pattern)
+        else:
+            # With a set of characters in the pattern, the folder's own brackets must not be read as one.
+            tops = dict.fromkeys([folder, glob.escape(folder)] if "[" in pattern else [folder])
+            found += [os.path.join(top, *depth, _below(pattern)) for top in tops for depth in ("", "*")]
+    return found
+
+
 class Exclusions:
     """The patterns of each folder, which also hold in every folder beneath it."""
 
@@ -82,8 +96,7 @@ class _Rule:
         self._root = root
         relative, absolute = list[str](), list[str]()
         for pattern in patterns:
-            below = _slashed(pattern).removeprefix("./").removeprefix("**/").strip("/")
-            relative += [f"{before}{each}" for each in _globs(below) for before in ("", "*/")]
+            relative += [f"{before}{each}" for each in _globs(_below(pattern)) for before in ("", "*/")]
             if is_within(pattern, root):
                 folder = glob.escape(_slashed(os.path.join(root, "")))
                 absolute += [folder + each for each in _globs(_slashed(pattern[len(root) :]).strip("/"))]
@@ -107,6 +120,10 @@ class _Rule:
 
 def _slashed(path: str) -> str:
     return path.replace(os.sep, "/")
+
+
+def _below(pattern: str) -> str:
+    return _slashed(pattern).removeprefix("./").removeprefix("**/").strip("/")
 
 
 def _globs(pattern: str) -> list[str]:

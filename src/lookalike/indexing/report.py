@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..images import NEEDS_VIDEO_EXTRA
 from ..metadata.tables import TableReport
+from .corrections import Corrections
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Report:
         How the metadata table's rows met the images.
     videos_passed_over : int or None
         If any were, for lack of the `video` extra. They are not among the skipped.
+    kept_corrections : Corrections or None
+        The corrected labels that pruning would have lost, if any. Their entries were not pruned.
 
     Examples
     --------
@@ -60,6 +63,7 @@ class Report:
     offline: list[str] = field(default_factory=list)
     table: TableReport | None = None
     videos_passed_over: int | None = None
+    kept_corrections: Corrections | None = None
 
 
 def settle_skips(report: Report) -> None:

@@ -125,7 +125,7 @@ class Roots:
     def save(self, offline: Collection[str], online: Collection[str] = ()) -> None:
         """Only the `online` ones are known by their identity from now on; another may be a bare mount point."""
         roots = {
-            mount: Root([], False, identity_of(mount))
+            mount: Root([], False, identity_of(mount), named=False)
             for mount in self.walk.mounts
             if mount not in self.known
         }
@@ -133,5 +133,6 @@ class Roots:
             identity = self._identities[root]
             if root in self.known and root not in online:
                 identity = self.known[root].identity
-            roots[root] = Root(patterns, root in offline, identity)
+            named = root in self.named or self.known[root].named
+            roots[root] = Root(patterns, root in offline, identity, named)
         self._files.set_roots(roots)

@@ -45,6 +45,9 @@ class Store:
             described = [(contents[digest], each) for digest, each in pictures]
             self._put_frames(described)
             self._put_vectors(described)
+            catalogue.miniatures.put_drafts(
+                [(id, each.miniature) for id, each in described if each.miniature]
+            )
             # What is now unreadable must not be found by the picture that it once held.
             catalogue.files.set_state(
                 [known[each.path].id for each in refused if each.path in known], State.MISSING
@@ -108,7 +111,7 @@ class Store:
             changed = [(content, each) for content, each in described if self._looks_different(content, each)]
             if changed:
                 catalogue.vectors.retract(catalogue.frames.of_contents(content for content, _ in changed))
-                catalogue.forget_pictures([each.digest for _, each in changed if each.digest])
+                catalogue.forget_pictures({content: each.digest for content, each in changed if each.digest})
             catalogue.files.update_contents((content, each.metadata) for content, each in described)
             self._put_frames(described)
             self._put_vectors(described)

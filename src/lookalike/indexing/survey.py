@@ -18,6 +18,7 @@ from ..metadata.companions import is_xmp_name
 from ..progress import EVERY_RUN, Progress
 from ..version import __version__
 from .batch import read_file
+from .corrections import listed
 from .gate import Gate
 from .ids import contains, union
 from .moves import follow_arrivals, hand_on_values, hide_moved_folder
@@ -97,7 +98,7 @@ class Survey:
             else:
                 yield path, stamp_of(status)
 
-    def settle(self, prune: bool) -> None:
+    def settle(self, prune: bool, drop_corrections: bool = False) -> None:
         """Once the backlog is read: decide what became of the files that the walk did not meet."""
         roots, report = self._roots, self._report
         scope = roots.covered if self._walk.only is None else self._walk.only
@@ -135,7 +136,7 @@ class Survey:
                 self._files.set_state(self._files.ids_within(root), State.MISSING)
             hand_on_values(self._catalogue, self._walk.excluded)
             if prune:
-                self._prune(offline)
+                self._prune(offline, drop_corrections)
         for root in sorted(offline):
             if count := len(self._files.ids_within(root, State.SHOWN)):
                 report.offline.append(root)
@@ -177,14 +178,28 @@ class Survey:
                 self._report.unchanged -= 1
                 self._report.updated += 1
 
-    def _prune(self, offline: set[str]) -> None:
-        for root in self._roots.covered:
-            ids = self._files.ids_within(root, State.MISSING, State.MOVED)
-            self._catalogue.drop_files(ids)
-            self._catalogue.loose_cells.drop_within(root)
-            self._report.pruned += len(ids)
-            if root in offline and not len(self._files.ids_within(root)):
+    def _prune(self, offline: set[str], drop_corrections: bool) -> None:
+        catalogue, covered = self._catalogue, self._roots.covered
+        gone = union(self._files.ids_within(root, State.MISSING, State.MOVED) for root in covered)
+        kept = [
+            cell
+            for cell in ([] if drop_corrections else catalogue.cells.corrections())
+            if (contains(gone, cell.file) if cell.file else is_within(cell.path, *covered))
+        ]
+        gone = np.setdiff1d(gone, [cell.file for cell in kept if cell.file])
+        catalogue.drop_files(gone)
+        loose = {path for root in covered for path in catalogue.loose_cells.paths_within(root)}
+        catalogue.loose_cells.drop(loose - {cell.path for cell in kept if not cell.file})
+        self._report.pruned += len(gone)
+        for root in offline.intersection(covered):
+            if not (len(self._files.ids_within(root)) or catalogue.loose_cells.paths_within(root)):
                 self._files.drop_folder(root)
+        if kept:
+            self._report.kept_corrections = listed(kept)
+            _log.warning(
+                f"Pruning would drop {len(kept):,} corrected label{'s' * (len(kept) != 1)}, "
+                "of which there is no other copy, so those pictures keep their entries."
+            )
 
 
 def _is_overwritten(file: File) -> bool:

@@ -1,58 +1,34 @@
 """Removing entries, and checking an index."""
 
-import os
 from collections.abc import Sequence
 
 from ..catalogue import Catalogue, derived
 from ..catalogue.database import damaged
-from ..disk import is_within
-from ..errors import LookalikeError, UsageError
+from ..errors import UsageError
 from ..methods import Learned, Reranker, descriptors_of, summands
 from ..methods.recipes import LEARNED
 from ..vectors import clear, derive
-from .corrections import Correction, Corrections
-from .names import as_indexed
+from .corrections import Corrections, listed
+from .removal import Removal
 
 
 def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -> int:
-    if not drop_corrections and (lost := list_corrections(catalogue, paths)):
+    removal = Removal(catalogue, paths)
+    if not drop_corrections and (lost := len(removal.corrections())):
         raise UsageError(
-            f"That would drop {len(lost):,} corrected labels; save them, or say that they may go."
+            f"That would drop {lost:,} corrected label{'s' * (lost != 1)}, of which there is no other copy; "
+            "save the corrections first, or agree to drop them."
         )
-    removed = 0
     with catalogue.database.writing():
-        for given in paths:
-            if (table := os.path.realpath(given)) in catalogue.cells.tables():
-                catalogue.cells.drop_table(table)
-                continue
-            ids = catalogue.files.ids_within(path := _indexed_path(catalogue, given))
-            catalogue.drop_files(ids)
-            catalogue.loose_cells.drop_within(path)
-            catalogue.files.drop_folder(path)
-            removed += len(ids)
+        removed = removal.carry_out()
+        catalogue.miniatures.settle()
     catalogue.drop_orphans()
     derive(catalogue)
     return removed
 
 
 def list_corrections(catalogue: Catalogue, removing: Sequence[str] | None) -> Corrections:
-    labels, tables = catalogue.cells.corrections(), catalogue.cells.tables()
-    files = sorted(catalogue.files.by_ids(labels), key=lambda file: file.path)
-    if removing is not None:
-        paths = [_indexed_path(catalogue, each) for each in removing if os.path.realpath(each) not in tables]
-        files = [file for file in files if is_within(file.path, *paths)]
-    return Corrections(Correction(file.path, *label) for file in files for label in labels[file.id])
-
-
-def _indexed_path(catalogue: Catalogue, given: str) -> str:
-    """A link may be indexed under its own name, or have led to an indexed folder."""
-    absolute = os.path.abspath(given)
-    named = os.path.join(os.path.realpath(os.path.dirname(absolute)), os.path.basename(absolute))
-    for spelling in (absolute, named, os.path.realpath(given)):
-        path = as_indexed(catalogue, spelling)
-        if len(catalogue.files.ids_within(path)) or path in catalogue.files.roots():
-            return path
-    raise LookalikeError(f"Nothing at {given} is in the index; `lookalike info` lists its folders.")
+    return listed((catalogue.cells if removing is None else Removal(catalogue, removing)).corrections())
 
 
 def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 
 from ...catalogue.fields import field_name
 from ...errors import LookalikeError, UsageError
@@ -19,8 +20,12 @@ class NoKey(LookalikeError):
 class Key:
     """A column, read as the names of files, folders or identifiers."""
 
-    def __init__(self, name: str, kind: str, cells: list[str], matches: Matches) -> None:
+    def __init__(
+        self, name: str, kind: str, cells: list[str], matches: Matches, groups: Container[str] = ()
+    ) -> None:
         self.name, self.kind, self.cells, self.matches = name, kind, cells, matches
+        self.groups = groups
+        """The values that name a folder or an identifier, and so all files that it comes to have."""
         # For each row, its files, unless it has no meaning or several.
         self.targets = [matches[cell][0] if len(matches.get(cell, [])) == 1 else None for cell in cells]
         rows = Counter(filter(None, self.targets))
@@ -97,7 +102,8 @@ def _as_keys(columns: dict[str, list[str]], matcher: Matcher) -> list[Key]:
                         matches[value] = meanings
                 elif other.reach == best.reach and meanings[0].isdisjoint(matches[value][0]):
                     matches[value] = matches[value] + meanings
-        keys.append(Key(name, best.kind, cells, matches))
+        groups = {value for value in matches if matches[value] != kinds["file"].get(value)}
+        keys.append(Key(name, best.kind, cells, matches, groups))
     return keys
 
 

@@ -14,6 +14,7 @@ from ...catalogue.fields import field_name
 from ...errors import LookalikeError, UsageError
 from .keys import Key, NoKey, find_key
 from .matching import Matcher, Target
+from .restoring import are_saved_corrections, restore_corrections
 from .sheets import Sheet, read_sheets
 from .values import standardised
 
@@ -78,7 +79,9 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
     source = os.path.realpath(os.path.expanduser(table.path))
     table = with_earlier_options(table, catalogue.fields.options(source))
     matcher, report = Matcher(catalogue, os.path.dirname(source)), TableReport()
-    rows, offered = [], set[str]()
+    if restores := are_saved_corrections(table.sheets):
+        table = replace(table, key="path", text_columns=[])
+    rows, offered, used = [], set[str](), set[str]()
     for sheet, key in keyed_sheets(table, matcher):
         offered |= sheet.columns.keys() - {key.name}
         columns = columns_to_store(table, sheet, key, matcher, report)
@@ -90,6 +93,8 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
                 mention["sheet"] = sheet.name
             if files:
                 rows.append((files, {name: cells[place] for name, cells in columns.items()}, mention))
+                if value not in key.groups and any(rows[-1][1].values()):
+                    used.add(value)
             else:
                 (report.ambiguous if value in key.matches else report.unmatched).append(mention)
     by_file, report.conflicting = agreed_values(rows)
@@ -112,9 +117,13 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
         for name, value in by_file[file].items()
     )
     with catalogue.database.writing():
-        earlier = _earlier_versions(catalogue, source, offered | set(report.columns), set(by_file))
-        catalogue.fields.load(source, report.columns, cells, replacing=earlier)
+        if restores:
+            restore_corrections(catalogue, by_file)
+        else:
+            earlier = _earlier_versions(catalogue, source, offered | set(report.columns), set(by_file))
+            catalogue.fields.load(source, report.columns, cells, replacing=earlier)
         catalogue.fields.set_options(source, {name: getattr(table, name) for name in _REMEMBERED})
+        catalogue.used_names.add(source, used, replace=True)
     if personal := [name for name in report.columns if _PERSONAL.fullmatch(name)]:
         _log.warning(f"The index now holds {', '.join(personal)}; choose other --columns to keep them out.")
     return report
@@ -160,7 +169,7 @@ def columns_to_store(
         elif _identifies(cells, key, matcher):
             _log.warning(f"Column {name} of {sheet.title} holds DICOM identifiers and is left out.")
             continue
-        else:
+        elif not are_saved_corrections(table.sheets):  # A label stays as it was typed.
             cells = standardised(sheet, name)
         if table.text_columns is not None:
             searched = name in table.text_columns
@@ -212,10 +221,11 @@ def _merge(known: Values, values: Values) -> bool:
 
 def _earlier_versions(catalogue: Catalogue, source: str, names: set[str], files: set[int]) -> list[str]:
     """The loaded tables that this one is a correction of, rather than an addition to."""
-    earlier = []
-    for path, (old_files, old_names) in catalogue.fields.sources().items():
+    earlier, loaded = list[str](), catalogue.fields.sources()
+    # Tables that were loaded side by side stay so.
+    for path, (old_files, old_names) in {} if source in loaded else loaded.items():
         shared = len(names & old_names)
-        if path == source or not shared or files.isdisjoint(old_files):
+        if not shared or files.isdisjoint(old_files):
             continue
         trimmed = names <= old_names and 2 * shared >= len(old_names)
         alike = trimmed or old_names <= names or 2 * shared > len(names | old_names)
