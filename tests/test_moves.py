@@ -180,23 +180,13 @@ def test_a_table_that_is_loaded_again_replaces_the_values_that_wait(index, old, 
     [
         lambda image: image,
         lambda image: image.resize((64, 43)),
-        lambda image: image.crop((3, 2, 93, 62)),
+        lambda image: image.rotate(90, expand=True),
         lambda image: ImageEnhance.Brightness(image).enhance(1.1),
     ],
 )
 def test_a_picture_that_is_edited_in_place_keeps_its_caption(index, old, edit):
     edit(Image.fromarray(scene(0))).save(old / "heron.png", compress_level=1)
     assert index.add().updated == 1
-    assert [hit.path for hit in index.search(text="heron")] == [str(old / "heron.png")]
-
-
-def test_a_photo_keeps_its_caption_through_any_edit_that_keeps_the_moment_it_was_taken(index, old, tmp_path):
-    exif = Image.Exif()
-    exif.get_ifd(0x8769)[0x9003] = "2024:04:01 10:11:12"
-    save(old / "heron.png", scene(0), exif=exif.tobytes())
-    index.add()
-    save(old / "heron.png", 255 - scene(0)[:20, :20], exif=exif.tobytes())
-    index.add()
     assert [hit.path for hit in index.search(text="heron")] == [str(old / "heron.png")]
 
 

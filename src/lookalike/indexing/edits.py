@@ -1,51 +1,117 @@
-"""Whether a file that was overwritten holds an edit of its picture, or another picture."""
+"""Whether a file that was overwritten holds an edit of its picture. If that cannot be shown, it holds another.
 
-from functools import cached_property
+The former file can no longer be read, so a miniature is kept of each picture that has values to lose.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
-from ..catalogue import Catalogue
-from ..catalogue.vectors import VectorTable
+from ..catalogue import Catalogue, File
+from ..catalogue.files import same_size_and_time, stamp_at
+from ..cores import available_cores
+from ..errors import UnreadableImage
+from ..images import NEUTRAL, decode
+from ..images.metadata import Metadata
+from ..progress import Progress, no_progress
+from .batch import read_file
+from .miniature import EXACT, LOSSY, RESIZED, is_copy, miniature_of
 
-_SAMPLE = 64
-_EDITED = 0.5
-"""How far an edit may be from its original, as a share of how far pictures of the collection usually are."""
-_RETAGGED = 0.05
-"""The same, where the two files name different moments or series."""
-_ALONE = 0.2
-"""With no other picture to go by, the usual distance is taken as this share of the vector's own sum."""
+Value = TypeVar("Value")
+
+_PAGE = 256
+_LOSSY_FORMATS = "JPEG", "WEBP", "AVIF", "HEIF", "JXL", "JPEG2000"
+_DISTINCT_VALUES = 100
+"""Coarser vectors than this may be equal for different pictures."""
 
 
-class Edits:
-    """Judges by the vectors that the index has anyway, since the former file can no longer be read."""
+def keep_miniatures(
+    catalogue: Catalogue, progress: Progress = no_progress, files: Sequence[int] | None = None
+) -> None:
+    """After cells have changed: make the miniatures that these files, or all, lack; and drop the needless ones."""
+    with catalogue.database.writing():
+        catalogue.miniatures.settle()
+    lacking = catalogue.miniatures.lacking(files)
+    for start in range(0, len(lacking), _PAGE):
+        page = catalogue.files.by_ids(lacking[start : start + _PAGE])
+        page = [file for file in page if same_size_and_time(stamp_at(file.path), file.stamp)]
+        made = list(_from_pixels(page, lambda _, pixels: miniature_of(pixels)))
+        with catalogue.database.writing():
+            catalogue.miniatures.put((file.content, data) for file, data in made)
+        if made:
+            progress("Keeping miniatures", min(start + _PAGE, len(lacking)), len(lacking))
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
 
-    @cached_property
-    def _others(self) -> list[tuple[VectorTable, np.ndarray, np.ndarray]]:
-        shown = np.flatnonzero(self._catalogue.files.shown_contents())
-        sample, vectors = shown[:: len(shown) // _SAMPLE + 1], self._catalogue.vectors
-        return [(table, *vectors.get(table, sample)) for table in vectors.tables().values()]
+def _from_pixels(
+    files: Sequence[File], use: Callable[[File, np.ndarray], Value]
+) -> Iterator[tuple[File, Value]]:
+    """For those files that still hold their contents. A worker has decoded these bytes, so threads will do."""
 
-    def is_edit(self, former: int, content: int) -> bool:
-        old, new = map(self._catalogue.files.own_metadata, (former, content))
-        if "T" in old.get("date", "") and old["date"] == new.get("date") and "series" not in old:
-            return True  # Taken in the same second, however it was cropped or toned since.
-        disagree = any(old[name] != new[name] for name in ("date", "series") if name in old and name in new)
-        return self._share(former, content) <= (_RETAGGED if disagree else _EDITED)
+    def read(file: File) -> tuple[File, Value] | None:
+        outcome, data = read_file(file.path)
+        if data is not None and outcome.digest == file.digest:
+            with suppress(UnreadableImage):
+                return file, use(file, decode(data, window=NEUTRAL).pixels)
+        return None
 
-    def _share(self, former: int, content: int) -> float:
-        """The median over the descriptors; 0 if there is nothing to compare with."""
-        shares = []
-        for table, ids, others in self._others:
-            found, pair = self._catalogue.vectors.get(table, [former, content])
-            others = others[~np.isin(ids, found)]
+    with ThreadPoolExecutor(available_cores()) as threads:
+        yield from filter(None, threads.map(read, files))
+
+
+def edited(catalogue: Catalogue, formers: dict[File, int]) -> Iterator[File]:
+    """Those of these files whose picture is a copy of their former content's."""
+    files = list(formers)
+    for start in range(0, len(files), _PAGE):
+        yield from _edited(catalogue, {file: formers[file] for file in files[start : start + _PAGE]})
+
+
+def _edited(catalogue: Catalogue, formers: dict[File, int]) -> list[File]:
+    miniatures = catalogue.miniatures.get(formers.values())
+    noises, proven = {}, []
+    for file, former in formers.items():
+        old, new = map(catalogue.files.own_metadata, (former, file.content))
+        if any(old.get(name) != new.get(name) for name in ("frames", "duration")):
+            continue
+        if former in miniatures:
+            noises[file] = _noise(old, new)
+        elif _size(old) == _size(new) and _have_equal_vectors(catalogue, former, file.content):
+            proven.append(file)
+    verdicts = _from_pixels(
+        list(noises), lambda file, pixels: is_copy(miniatures[formers[file]], pixels, noises[file])
+    )
+    return [*proven, *(file for file, verdict in verdicts if verdict)]
+
+
+def _size(fields: Metadata) -> list[str]:
+    """Whichever way up."""
+    return sorted(str(fields.get(side)) for side in ("width", "height"))
+
+
+def _noise(old: Metadata, new: Metadata) -> float:
+    # Two shots of a still scene differ by no more than noise, so another moment is believed only of equal pixels.
+    if any(old[name] != new[name] for name in ("date", "series", "instance") if name in old and name in new):
+        return EXACT
+    if _size(old) != _size(new):
+        return RESIZED
+    return LOSSY if new.get("format") in _LOSSY_FORMATS else EXACT
+
+
+def _have_equal_vectors(catalogue: Catalogue, former: int, content: int) -> bool:
+    """In every frame, by each descriptor that has described both."""
+    numbered = [catalogue.frames.by_number(each) or {0: each} for each in (former, content)]
+    if numbered[0].keys() != numbered[1].keys():
+        return False
+    for number in numbered[0]:
+        pair, distinct = [frames[number] for frames in numbered], 0
+        for table in catalogue.vectors.tables().values():
+            found, rows = catalogue.vectors.get(table, pair)
             if len(found) == 2:
-                first, second = pair.astype(np.float64)
-                usual = _ALONE * np.abs(first).sum()
-                if len(others):
-                    usual = np.median([np.abs(others - each).sum(axis=1) for each in (first, second)])
-                if usual > 0:
-                    shares.append(np.abs(first - second).sum() / usual)
-        return float(np.median(shares)) if shares else 0.0
+                if not np.array_equal(*rows):
+                    return False
+                distinct += len(np.unique(rows[0]))
+        if pair[0] == former and distinct < _DISTINCT_VALUES:
+            return False
+    return True

@@ -14,7 +14,7 @@ from ..catalogue import Catalogue, File
 from ..catalogue.cells import Cell, Loose
 from ..catalogue.files import State
 from ..disk import is_within
-from .edits import Edits
+from .edits import edited
 
 Donor = TypeVar("Donor", bound=File | Loose)
 _PAGE = 4096
@@ -48,24 +48,20 @@ def follow_arrivals(
 def _follow_edits(catalogue: Catalogue, overwritten: list[tuple[int, File]]) -> None:
     """A file whose picture was only edited gets its values back."""
     loose = {(each.content, each.path): each for each in catalogue.loose_cells.of_arrivals()}
-    edits, kept, replaced = Edits(catalogue), [], []
-    for former, file in overwritten:
-        if old := loose.get((former, file.path)):
-            if edits.is_edit(former, file.content):
-                kept.append((old, file.id))
-            else:
-                replaced.append(file.path)
-    catalogue.loose_cells.attach(kept)
-    if replaced:
+    formers = {file: former for former, file in overwritten if (former, file.path) in loose}
+    kept = set(edited(catalogue, formers))
+    catalogue.loose_cells.attach([(loose[formers[file], file.path], file.id) for file in kept])
+    if replaced := [file.path for file in formers if file not in kept]:
         others = f" and {len(replaced) - 1:,} more" if replaced[1:] else ""
         logging.getLogger("lookalike").warning(
-            f"Another picture has taken the place of {replaced[0]}{others}, and gets none of its table values; "
-            "if they do apply, load the table again."
+            f"What has taken the place of {replaced[0]}{others} cannot be shown to be the same picture, and gets "
+            "none of its table values or corrections; if the values do apply, load the table again."
         )
 
 
 def hand_on_values(catalogue: Catalogue, excluded: Callable[[str], bool]) -> None:
     """Let an earlier copy show the values of a file that is gone. That one keeps them too, as it may come back."""
+    handed = defaultdict[int, set[Cell]](set)
     for source, contents in catalogue.cells.unshown().items():
         files = catalogue.files.all_of_contents(contents)
         cells = catalogue.cells.of_files([file.id for file in files], source)
@@ -84,7 +80,9 @@ def hand_on_values(catalogue: Catalogue, excluded: Callable[[str], bool]) -> Non
             elif own and not excluded(donor.path):
                 values[donor] = own
         takers = [file for file in files if not file.missing and file.id not in cells]
-        catalogue.cells.give({new.id: values[old] for old, new in _paired(list(values), takers)})
+        for old, new in _paired(list(values), takers):
+            handed[new.id] |= values[old]
+    catalogue.cells.give(handed)
 
 
 def _paired(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..catalogue import Catalogue
 from ..catalogue.fields import Column, field_name
 from ..errors import require
+from ..indexing.edits import keep_miniatures
 from .folder_labels import folder_level
 
 MAX_LENGTH = 200
@@ -32,3 +33,4 @@ def correct(catalogue: Catalogue, ids: Sequence[int], label: str | None, labels:
         for id in ids:
             require(id in shown, f"No indexed image has the id {id}.")
         catalogue.cells.correct(ids, _field_for(labels), label)
+    keep_miniatures(catalogue, files=ids)
