@@ -16,6 +16,7 @@ import typer
 import lookalike
 
 from .app import IndexOption, JsonOption, app
+from .corrections import REMEDY, DropOption, SaveOption, check_new, may_drop
 from .output import counted, print_json, print_table, printable, progress_bars, say
 
 _LISTED_ROWS = 10
@@ -59,6 +60,8 @@ def index_command(
     prune: Annotated[
         bool, typer.Option("--prune", help="Drop missing files, and offline folders that you name.")
     ] = False,
+    save_corrections: SaveOption = None,
+    drop_corrections: DropOption = False,
     watch: Annotated[
         bool, typer.Option("--watch", help="Go on, and index files as they arrive, until Ctrl-C.")
     ] = False,
@@ -84,17 +87,30 @@ def index_command(
         "ray": ray,
         "device": device,
     }
+    if (save_corrections or drop_corrections) and not prune:
+        raise lookalike.UsageError("Corrections go only with --prune; add that.")
+    if drop_corrections and not save_corrections:
+        options["drop_corrections"] = True
     if watch:
+        if save_corrections:
+            raise lookalike.UsageError("--save-corrections writes its file once; use it without --watch.")
         _watch(index, folders, method, options, as_json)
         return
     start = time.monotonic()
-    with _resumable(), lookalike.Index(index) as opened, progress_bars() as progress:
-        report = opened.add(folders, method, **options, progress=progress)
+    with _resumable(), lookalike.Index(index) as opened:
+        if save_corrections:
+            check_new(opened, save_corrections)
+        with progress_bars() as progress:
+            report = opened.add(folders, method, **options, progress=progress)
+        seconds = time.monotonic() - start
+        if report.kept_corrections and may_drop(opened, report.kept_corrections, save_corrections):
+            report.pruned += opened.add(folders, workers=workers, prune=True, drop_corrections=True).pruned
+            report.kept_corrections = None
     _name_problems(report, metadata)
     if as_json:
         print_json(_as_dict(report))
     else:
-        print(_summary(report, prune, f"in {time.monotonic() - start:.1f} s"))
+        print(_summary(report, prune, f"in {seconds:.1f} s"))
 
 
 def _watch(
@@ -127,6 +143,8 @@ def _watch(
 def _name_problems(report: lookalike.Report, metadata: Path | None) -> None:
     for skip in report.skipped:
         say(f"Skipped {skip.path}: {skip.reason}")
+    if report.kept_corrections:
+        say(f"To prune the pictures with corrected labels too, {REMEDY}.")
     if table := report.table:
         for problem, rows in (("no image", table.unmatched), ("several images", table.ambiguous)):
             for row in rows[:_LISTED_ROWS]:
@@ -210,6 +228,8 @@ def remove(
         typer.Argument(metavar="PATH...", help="Indexed files or folders, or loaded tables."),
     ] = None,
     method: Annotated[list[str] | None, typer.Option(metavar="M", help="Stop keeping this method.")] = None,
+    save_corrections: SaveOption = None,
+    drop_corrections: DropOption = False,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -217,8 +237,15 @@ def remove(
     if not (paths or method):
         raise lookalike.UsageError("Say what to remove: a PATH, or --method M.")
     with lookalike.Index(index) as opened:
+        lost = opened.corrections(removing=paths or [])
+        if lost and (save_corrections or not drop_corrections):
+            if not may_drop(opened, lost, save_corrections):
+                labels = counted(len(lost), "corrected label")
+                raise lookalike.UsageError(f"Nothing was removed, as {labels} would be lost; {REMEDY}.")
+        elif lost:
+            say(f"Dropping {counted(len(lost), 'corrected label')}.")
         tables = opened.info()["tables"]
-        removed = opened.remove(paths, method=method)
+        removed = opened.remove(paths, method=method, drop_corrections=drop_corrections or bool(lost))
     if as_json:
         print_json({"removed": removed})
     else:
