@@ -6,14 +6,14 @@ from typing import Literal, TypeVar
 
 from fastapi import APIRouter, Response
 
-from lookalike import Progress, UsageError
+from lookalike import Corrections, Progress, UsageError
 
 from .guard import OWNERS
 from .indexer import Indexer, Request
 from .jobs import Status
-from .options import Options, PathText, Text, whole_path
+from .options import Format, Options, PathText, Text, whole_path
 from .overview import FEATURES
-from .replies import Json
+from .replies import Json, spreadsheet
 from .service import Served, Service
 
 router = APIRouter(prefix=OWNERS, include_in_schema=False)
@@ -36,6 +36,11 @@ class Part(Options):
 class Addition(Part):
     key: Text | None = None
     columns: list[Text] | None = None
+
+
+class Removal(Part):
+    corrections: int = 0
+    """How many corrected labels the user has agreed to drop."""
 
 
 class Correction(Options):
@@ -84,20 +89,36 @@ async def add(service: Served, part: Addition) -> Response:
     return Json({})
 
 
+def _held_paths(service: Service, part: Part) -> list[str]:
+    """What was only waiting its turn is not in the index yet."""
+    held = service.overview()
+    known = [*(each["path"] for each in held.folders), *held.tables]
+    return [path for path in (part.folder, part.table) if path and path in known]
+
+
+@router.post("/corrections")
+async def corrections(service: Served, part: Part, format: Format = "json") -> Response:
+    """The corrected labels that removing this part would drop: how many, or the CSV."""
+
+    def work() -> Corrections:
+        paths = _held_paths(service, part)
+        return service.index.corrections(removing=paths) if paths else Corrections()
+
+    found = await service.work(work)
+    return spreadsheet("corrections", found.as_csv()) if format == "csv" else Json({"total": len(found)})
+
+
 @router.post("/remove")
-async def remove(service: Served, part: Part) -> Response:
+async def remove(service: Served, part: Removal) -> Response:
     def work() -> None:
         # This is also how a download is called off, so it waits for none.
         with _indexer(service).stopped(after_download=False):
             _indexer(service).withdraw(part.request())
-            held = service.overview()
-            # What was only waiting its turn is not in the index yet.
-            if (path := part.folder or part.table) in [
-                *(each["path"] for each in held.folders),
-                *held.tables,
-            ]:
-                service.index.remove(path)
-            if part.feature and held.features.get(part.feature, {}).get("on"):
+            paths = _held_paths(service, part)
+            if paths:
+                agreed = len(service.index.corrections(removing=paths)) <= part.corrections
+                service.index.remove(paths, drop_corrections=agreed)
+            if part.feature and service.overview().features.get(part.feature, {}).get("on"):
                 service.index.remove(method=FEATURES[part.feature])
 
     await service.work(work)

@@ -1,13 +1,13 @@
 // What the index is made of: its folders, tables and kinds of search, and the files that it skipped.
 
-import { info, isOwner, tell } from "./api.js";
+import { asOwner, info, isOwner, tell } from "./api.js";
 import { chooseFolder, chooseTable } from "./chooser.js";
 import { askUser } from "./dialogs.js";
 import { h } from "./dom.js";
 import { counted, number } from "./format.js";
 import { heading } from "./heading.js";
 import { button, note, notice, prose } from "./notices.js";
-import { copyPaths } from "./saving.js";
+import { copyPaths, download } from "./saving.js";
 import { refresh } from "./state.js";
 import { watch } from "./watch.js";
 
@@ -41,11 +41,31 @@ const part = (title, action, rows, none) =>
     rows.length ? h("ul", {}, rows) : h("p.hint", {}, none),
   );
 
-function folders() {
+/** Corrected labels exist only in the index, so the user hears how many would go, and can save them. */
+async function confirmFolderRemoval(folder) {
+  const { total } = await tell("corrections", { folder });
   const text =
-    "Its files stay as they are. The index forgets them, with their table values and corrected labels.";
+    "Its files stay as they are. The index forgets them and their table values, " +
+    "except those that another of its folders covers.";
+  const save = () => download("own/corrections", { format: "csv" }, asOwner({ folder }));
+  const loss = total > 0 && [
+    h(
+      "p",
+      {},
+      h("strong", {}, `${counted(total, "corrected label")} would be lost. `),
+      "To get saved corrections back, add their file as a table.",
+    ),
+    h("p", {}, button("Save the corrections", save, { picture: "download" })),
+  ];
+  askUser(`Remove ${folder}?`, h("div", {}, h("p", {}, text), loss), {
+    label: "Remove",
+    run: () => change("remove", { folder, corrections: total }),
+  });
+}
+
+function folders() {
   const remove = (folder) =>
-    removal("Remove", `remove-folder:${folder}`, `Remove ${folder}?`, text, { folder });
+    isOwner() && button("Remove…", () => confirmFolderRemoval(folder), { name: `remove-folder:${folder}` });
   const coming = awaited("folders").filter((path) => !info.folders.some((folder) => folder.path === path));
   const rows = [
     ...info.folders.map(({ path, images, offline }) =>
@@ -83,7 +103,7 @@ function tables() {
 function feature([name, { on, lacking, megabytes }]) {
   const [title, method, text] = FEATURES[name];
   const isAwaited = awaited("method").includes(method);
-  const download = megabytes ? ` It downloads ${megabytes} MB once.` : "";
+  const cost = megabytes ? ` It downloads ${megabytes} MB once.` : "";
   if (on || isAwaited) {
     const state = lacking
       ? `On; ${counted(lacking, "image")} to go.`
@@ -101,7 +121,7 @@ function feature([name, { on, lacking, megabytes }]) {
   const label = megabytes ? `Turn on (${megabytes} MB)` : "Turn on";
   return row(
     title,
-    text + download,
+    text + cost,
     button(label, () => change("add", { feature: name }), { name: `on:${name}` }),
   );
 }
