@@ -110,6 +110,18 @@ def test_what_a_removed_outer_folder_excluded_stays_out(index, photos, pattern):
     assert names(index) == ["b"]
 
 
+@pytest.mark.parametrize(("target", "added"), [("", "e"), ("private", ""), ("private/x.png", "")])
+def test_what_a_removed_folder_excluded_does_not_come_in_by_a_link(index, photos, tmp_path, target, added):
+    drive = save(tmp_path / "drive/e.png", scene(10)).parent
+    save(drive / "private/x.png", scene(11))
+    (photos / "link").symlink_to(drive / target)
+    index.add(drive, "cld", exclude="private")
+    index.add(photos)
+    index.remove(drive)
+    index.add()
+    assert names(index) == list("abcd" + added)
+
+
 def load(index, path, text):
     path.write_text(text)
     index.add(metadata=path)

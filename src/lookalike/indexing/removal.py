@@ -14,7 +14,7 @@ from ..disk import is_within
 from ..errors import LookalikeError
 from .exclusions import anchored, carried
 from .ids import union
-from .names import as_indexed
+from .names import as_indexed, real
 from .roots import is_offline
 from .walk import Walk
 
@@ -117,7 +117,21 @@ class Removal:
             for inner in (inner for inner in gone if heirs[inner] == path):
                 patterns += anchored([each for each in gone[inner] if each not in root.excludes], inner)
             roots[path] = root._replace(excludes=list(dict.fromkeys(patterns)))
+        for link in self._links(roots) if any(gone.values()) else []:
+            owner, target = max(root for root in roots if is_within(link, root)), real(link)
+            reached = [path for path in gone if is_within(target, path) or is_within(path, target)]
+            patterns = [each for path in reached for each in anchored(gone[path], path)]
+            roots[owner] = roots[owner]._replace(
+                excludes=list(dict.fromkeys(roots[owner].excludes + patterns))
+            )
         return roots
+
+    def _links(self, roots: dict[str, Root]) -> list[str]:
+        """Those that a walk will follow. Until now it passed over the ones that lead into the removed folders."""
+        patterns = {path: root.excludes for path, root in roots.items()}
+        walk = Walk(patterns, str(self._catalogue.folder), patterns)
+        files = [path for path, _ in walk if os.path.islink(path)]
+        return [*files, *walk.mounts]
 
 
 def _indexed_path(catalogue: Catalogue, given: str) -> str:
