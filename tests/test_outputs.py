@@ -67,6 +67,12 @@ def test_earlier_results_may_be_replaced_wherever_they_lie(index, tmp_path):
         assert index.export(folder / "results.parquet") == 6
 
 
+def test_trec_files_are_checked_in_python_too(index, tmp_path):
+    (tmp_path / "qrels.txt").symlink_to("table.csv")
+    with pytest.raises(UsageError, match="has loaded"):
+        index.evaluate(write_trec=tmp_path)
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -250,6 +250,6 @@ def remove(
         print_json({"removed": removed})
     else:
         unloaded = [f"the values of {path}" for path in paths or [] if os.path.realpath(path) in tables]
-        images = [counted(removed, "image")] if len(paths or []) > len(unloaded) else []
-        what = [*images, *unloaded, *(method or [])]
+        others = [path for path in paths or [] if os.path.realpath(path) not in tables]
+        what = [*([counted(removed, "image")] if removed else others), *unloaded, *(method or [])]
         print(printable(f"Removed {', '.join(what)} from the index."))
