@@ -12,9 +12,9 @@ from helpers import labelled_folder, run, save, scene
 from serving import eventually, opened, serving
 
 from lookalike.catalogue import sole_writer
-from lookalike.web import Indexer, owners_files, owning
+from lookalike.web import Indexer, moving, owners_files, owning
 
-ROUTES = [route.path for routes in (owning, owners_files) for route in routes.router.routes]
+ROUTES = [route.path for routes in (owning, moving, owners_files) for route in routes.router.routes]
 on_linux = pytest.mark.skipif(
     sys.platform != "linux", reason="it needs Linux's file names, signals and shell"
 )
@@ -41,7 +41,7 @@ def test_only_the_apps_own_page_changes_things(owner, index):
     origin, bearer = {"Origin": str(owner.base_url)}, {"Authorization": owner.headers["Authorization"]}
     with httpx.Client(base_url=owner.base_url, trust_env=False) as other, serving(index) as reader:
         cookie = other.get(owner.address).cookies[f"lookalike-{owner.base_url.port}"]
-        assert other.get("/api/info").status_code == 200 and len(ROUTES) == 13
+        assert other.get("/api/info").status_code == 200 and len(ROUTES) == 14
         for route in ROUTES:
             refused = [
                 other.post(route, headers=origin),

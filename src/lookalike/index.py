@@ -130,6 +130,7 @@ class Index:
         workers: int | None = None,
         exclude: str | Sequence[str] | None = None,
         prune: bool = False,
+        drop_corrections: bool = False,
         ray: str | None = None,
         device: str | None = None,
         progress: Progress | None = None,
@@ -157,6 +158,8 @@ class Index:
             Names or glob patterns to leave out. They are remembered; "" forgets the earlier ones.
         prune : bool
             Drop the entries of missing files, and of offline folders among `folders`.
+        drop_corrections : bool
+            Without it, `prune` leaves the entries whose corrected labels would be lost, and the report lists those.
         ray : str, optional
             The address of a Ray cluster to describe the images on.
         device : "cuda", "cuda:N", "mps" or "cpu", optional
@@ -197,6 +200,7 @@ class Index:
         workers: int | None = None,
         exclude: str | Sequence[str] | None = None,
         prune: bool = False,
+        drop_corrections: bool = False,
         ray: str | None = None,
         device: str | None = None,
         progress: Progress | None = None,
@@ -207,7 +211,7 @@ class Index:
         Parameters
         ----------
         folders, method, words, metadata, key, columns, text_columns : optional
-        workers, exclude, prune, ray, device, progress : optional
+        workers, exclude, prune, drop_corrections, ray, device, progress : optional
             As for `add`. Each run ends with the step "Watching", whether or not it found anything.
         stop : threading.Event, optional
             Ends the iteration.

@@ -10,6 +10,7 @@ import numpy as np
 from ..arguments import listed
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, UnreadableImage
+from ..indexing.outputs import check_output
 from ..learning.holding_out import HeldOutSpace
 from ..learning.training import Request, Training
 from ..progress import no_progress
@@ -147,5 +148,5 @@ class _Evaluator:
             list(self.rankers),
             [file.path for file in collection.queries],
             [file.path for file in collection.files],
-            [*listed(options.qrels), *listed(options.runs)],
+            lambda path: check_output(self.catalogue, path, [*listed(options.qrels), *listed(options.runs)]),
         )

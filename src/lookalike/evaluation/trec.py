@@ -5,7 +5,7 @@ import os
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -140,7 +140,7 @@ class Writer(ExitStack):
         methods: Sequence[str],
         queries: Sequence[str],
         images: Sequence[str],
-        inputs: Sequence[PathLike],
+        check_output: Callable[[Path], None],
     ) -> None:
         super().__init__()
         self._queries, self._images = identifiers(queries), identifiers(images)
@@ -150,10 +150,7 @@ class Writer(ExitStack):
         }
         paths = [folder / "qrels.txt", *(folder / f"{tag}.run" for tag in self._tags.values())]
         for path in paths:
-            if path.exists() and any(map(path.samefile, inputs)):
-                raise LookalikeError(
-                    f"Writing {path} would destroy one of your inputs; choose another folder."
-                )
+            check_output(path)
         folder.mkdir(parents=True, exist_ok=True)
         self._qrels, *runs = (self.enter_context(path.open("w", encoding="utf-8")) for path in paths)
         self._runs = dict(zip(methods, runs, strict=True))

@@ -20,6 +20,7 @@ from ..methods.recipes import DEFAULT, WORDS
 from ..networks.downloads import reporting_downloads
 from ..networks.torch_process import check_device, check_device_name
 from ..progress import EVERY_RUN, Progress, no_progress
+from .edits import keep_miniatures
 from .feeding import FedPool, fed_places
 from .gate import Gate
 from .names import as_indexed, real, through_roots
@@ -45,6 +46,7 @@ class Job:
     table: TableOptions | None
     words: bool = False
     device: str | None = None
+    drop_corrections: bool = False
     gate: Gate | None = None
     """While watching: what holds back the files that are not whole yet."""
     follows_up: bool = False
@@ -71,6 +73,7 @@ class Job:
             table,
             arguments["words"],
             arguments["device"],
+            arguments["drop_corrections"],
         )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
@@ -118,10 +121,20 @@ class Job:
         follow_moves(catalogue, named)
         methods = [*catalogue.kept_methods(complain=True), *default, *named]
         on_gpu = self.device not in (None, "cpu")
-        run = Run(catalogue, methods, self._pool, progress or no_progress, self.gate, named, on_gpu)
+        run = Run(
+            catalogue,
+            methods,
+            self._pool,
+            progress or no_progress,
+            self.gate,
+            named,
+            on_gpu,
+            bool(self.table),
+        )
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
         with reporting_downloads(progress) if progress else nullcontext():
-            report = run(Roots(catalogue, self.folders_in(catalogue), self.exclude), self.only, self.prune)
+            roots = Roots(catalogue, self.folders_in(catalogue), self.exclude)
+            report = run(roots, self.only, self.prune, self.drop_corrections)
         # A method that could describe nothing would only fail again in every later run.
         if broken := {text: reason for text, reason in run.broken_methods().items() if text in new}:
             drop_methods(catalogue, list(broken))
@@ -137,6 +150,7 @@ class Job:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
         elif report.added and catalogue.cells.sources():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
+        keep_miniatures(catalogue, progress or no_progress)
         if run.unavailable:
             raise ModelUnavailable(
                 f"{run.unavailable} The images are indexed without it; a later run fills it in."

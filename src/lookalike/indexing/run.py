@@ -69,9 +69,10 @@ class Run:
         gate: Gate | None = None,
         required: Sequence[Method] = (),
         on_gpu: bool = False,
+        miniatures: bool = False,
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
-        self._gate, self._on_gpu = gate, on_gpu
+        self._gate, self._on_gpu, self._miniatures = gate, on_gpu, miniatures
         self._required = {each.key for method in required for each in method.descriptors}
         self.unavailable: ModelUnavailable | None = None
         """Why a `required` method had no model. The run does all else first."""
@@ -82,7 +83,9 @@ class Run:
         self._store = Store(catalogue, self._report)
         self._told: list[str] = []
 
-    def __call__(self, roots: Roots, only: Collection[str] | None, prune: bool) -> Report:
+    def __call__(
+        self, roots: Roots, only: Collection[str] | None, prune: bool, drop_corrections: bool
+    ) -> Report:
         catalogue = self._catalogue
         with closing(self._pool):
             survey = Survey(catalogue, roots, only, self._gate, self._report)
@@ -95,7 +98,7 @@ class Run:
             with catalogue.database.writing():
                 catalogue.vectors.keep_methods(method.text for method in self._methods)
             self._read_backlog(survey, one_pass)
-            survey.settle(prune)
+            survey.settle(prune, drop_corrections)
             catalogue.drop_orphans()
             self._read_again()
             self._fill("Adding descriptors")
@@ -180,7 +183,7 @@ class Run:
                     if outcome and outcome.digest and files.content_of(outcome.digest):
                         recognised.append(outcome)
                     else:
-                        yield Task(path, wanted)
+                        yield Task(path, wanted, miniature=self._miniatures)
                 record(recognised)
 
         if not total:

@@ -8,8 +8,8 @@ import { toast } from "./notices.js";
 const SAVING_MS = 60_000;
 
 /** Fetched first, as a plain link would fail without a word. */
-export async function download(path, values) {
-  const reply = await request(path, values);
+export async function download(path, values, options) {
+  const reply = await request(path, values, options);
   const [, name] = reply.headers.get("Content-Disposition").match(/filename="(.*)"/);
   const href = URL.createObjectURL(await reply.blob());
   h("a", { href, download: name }).click();
