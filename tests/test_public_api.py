@@ -94,6 +94,22 @@ def test_a_keyword_amends_a_query(desk):
         )
 
 
+@pytest.mark.parametrize(
+    ("name", "other", "default"),
+    [("k", 3, 10), ("explain", True, False), ("any_orientation", True, False), ("unlike", scene(2), [])],
+    ids=["k", "explain", "any_orientation", "unlike"],
+)
+def test_a_keyword_wins_even_with_its_default_value(desk, name, other, default):
+    picture = scene(1, kind=0)[::-1]
+    query = lookalike.Query(picture, **{name: other})
+    with lookalike.Index(desk / "index") as index:
+        plain, changed = index.search(picture), index.search(query)
+        assert plain != changed
+        assert index.search(query, **{name: default}) == plain
+        assert next(index.search_each(query, **{name: default})).hits == plain
+        assert index.search(picture, **{name: other}) == changed
+
+
 def test_every_front_gives_the_same_json(desk, tmp_path):
     (tmp_path / "synonyms.txt").write_text("egret, heron")
     where = "--index", desk / "index"

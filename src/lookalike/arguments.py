@@ -1,9 +1,8 @@
-"""Arguments that may be one thing or several, or that fill a record."""
+"""Arguments that may be one thing or several."""
 
-import dataclasses
 import io
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from .errors import require
@@ -23,10 +22,3 @@ def listed_paths(given: Any) -> list[str]:
     paths = [os.path.expanduser(path) for path in listed(given)]
     require("" not in paths, 'An empty path names nothing; write "." for the current folder.')
     return paths
-
-
-def fields_in(record: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a function's arguments that are fields of a dataclass."""
-    return {
-        field.name: arguments[field.name] for field in dataclasses.fields(record) if field.name in arguments
-    }

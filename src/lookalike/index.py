@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .arguments import fields_in, listed, listed_paths
+from .arguments import listed, listed_paths
 from .catalogue import Catalogue, NoIndex, Snapshots, default_folder, sole_writer
 from .disk import PathLike
 from .errors import LookalikeError, require
@@ -230,7 +230,7 @@ class Index:
     def search(
         self,
         images: Query | Image | Sequence[Image] = None,
-        k: int = 10,
+        k: int | None = None,
         *,
         method: str | None = None,
         distance: str | None = None,
@@ -241,13 +241,13 @@ class Index:
         synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
         region: Sequence[float] | None = None,
-        any_orientation: bool = False,
+        any_orientation: bool | None = None,
         cutoff: float | None = None,
         group_by: str | None = None,
         exclude_same: str | None = None,
-        explain: bool = False,
-        exact: bool = False,
-        every_slice: bool = False,
+        explain: bool | None = None,
+        exact: bool | None = None,
+        every_slice: bool | None = None,
         window: GivenWindow = None,
     ) -> Results:
         """Find the images most like some pictures, vectors, words or colours.
@@ -256,9 +256,10 @@ class Index:
         ----------
         images : image, list of images, or Query
             A path, bytes, an array of pixels, a PIL image, a hit, a hit's id or a `Frame`. Several make one
-            query, as does a folder. A row of floats is taken as `vector`.
-        k : int
-            How many hits.
+            query, as does a folder. A row of floats is taken as `vector`. Beside a `Query`, each keyword that
+            is not None replaces its field.
+        k : int, optional
+            How many hits; by default 10.
         method, distance, unlike, vector, text, colour, synonyms, where, region : optional
         any_orientation, cutoff, group_by, exclude_same, explain, exact, every_slice, window : optional
             See `Query`.
@@ -279,14 +280,34 @@ class Index:
         from .search.query import query_from
         from .search.searcher import search
 
-        query = query_from(locals())
+        query = query_from(
+            images,
+            k=k,
+            method=method,
+            distance=distance,
+            unlike=unlike,
+            vector=vector,
+            text=text,
+            colour=colour,
+            synonyms=synonyms,
+            where=where,
+            region=region,
+            any_orientation=any_orientation,
+            cutoff=cutoff,
+            group_by=group_by,
+            exclude_same=exclude_same,
+            explain=explain,
+            exact=exact,
+            every_slice=every_slice,
+            window=window,
+        )
         with self._reading() as catalogue:
             return search(catalogue, query)
 
     def search_each(
         self,
         images: Query | Image | Sequence[Image],
-        k: int = 10,
+        k: int | None = None,
         *,
         method: str | None = None,
         distance: str | None = None,
@@ -296,13 +317,13 @@ class Index:
         synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
         region: Sequence[float] | None = None,
-        any_orientation: bool = False,
+        any_orientation: bool | None = None,
         cutoff: float | None = None,
         group_by: str | None = None,
         exclude_same: str | None = None,
-        explain: bool = False,
-        exact: bool = False,
-        every_slice: bool = False,
+        explain: bool | None = None,
+        exact: bool | None = None,
+        every_slice: bool | None = None,
         window: GivenWindow = None,
         progress: Progress | None = None,
     ) -> Answers:
@@ -331,7 +352,27 @@ class Index:
         from .search.each import Answers
         from .search.query import query_from
 
-        return Answers(self._reading(), query_from(locals()), progress or no_progress)
+        query = query_from(
+            images,
+            k=k,
+            method=method,
+            distance=distance,
+            unlike=unlike,
+            text=text,
+            colour=colour,
+            synonyms=synonyms,
+            where=where,
+            region=region,
+            any_orientation=any_orientation,
+            cutoff=cutoff,
+            group_by=group_by,
+            exclude_same=exclude_same,
+            explain=explain,
+            exact=exact,
+            every_slice=every_slice,
+            window=window,
+        )
+        return Answers(self._reading(), query, progress or no_progress)
 
     def vectors(
         self, method: str | None = None, *, where: Where | None = None, frames: bool = False
@@ -605,7 +646,24 @@ class Index:
         """
         from .evaluation import EvaluationOptions, evaluate
 
-        options = EvaluationOptions(**fields_in(EvaluationOptions, locals()))
+        options = EvaluationOptions(
+            distance=distance,
+            k=k,
+            labels=labels,
+            exclude_same=exclude_same,
+            count_query=count_query,
+            where=where,
+            folders=folders,
+            queries=queries,
+            text_column=text_column,
+            synonyms=synonyms,
+            qrels=qrels,
+            runs=runs,
+            write_trec=write_trec,
+            sample=sample,
+            seed=seed,
+            progress=progress,
+        )
         with self._reading() as catalogue:
             return evaluate(catalogue, listed(method), options)
 

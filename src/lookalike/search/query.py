@@ -2,13 +2,13 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from ..arguments import fields_in, listed
+from ..arguments import listed
 from ..disk import PathLike
 from ..errors import require
 from ..images import GivenWindow, Source, parse_window
@@ -141,13 +141,10 @@ class Query:
         return (self.text or "").strip()
 
 
-def query_from(arguments: Mapping[str, Any]) -> Query:
-    """From the arguments of `Index.search`, in which `images` may be a whole query already."""
-    given = fields_in(Query, arguments)
-    if not isinstance(query := given.pop("images"), Query):
-        return Query(query, **given)
-    defaults = {field.name: field.default for field in fields(Query)} | {"unlike": None}
-    return replace(query, **{name: value for name, value in given.items() if value is not defaults[name]})
+def query_from(images: Any, **keywords: Any) -> Query:
+    """A query of these images, or a copy of this query, with the keywords that are not None."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    return replace(images, **given) if isinstance(images, Query) else Query(images, **given)
 
 
 def check_complete(query: Query) -> None:
