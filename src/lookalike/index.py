@@ -176,7 +176,10 @@ class Index:
         """
         from .indexing.job import Job
 
-        return self._run(Job.of(locals()), progress)
+        job = Job.of(
+            folders, method, words, metadata, key, columns, text_columns, workers, exclude, prune, ray, device
+        )
+        return self._run(job, progress)
 
     def _run(self, job: Job, progress: Progress | None) -> Report:
         with self._reading_if_any() if job.folders else self._reading() as catalogue:
@@ -225,7 +228,10 @@ class Index:
         from .indexing.job import Job
         from .indexing.watch import watch
 
-        return watch(self.folder, Job.of(locals()), self._run, progress, stop)
+        job = Job.of(
+            folders, method, words, metadata, key, columns, text_columns, workers, exclude, prune, ray, device
+        )
+        return watch(self.folder, job, self._run, progress, stop)
 
     def search(
         self,

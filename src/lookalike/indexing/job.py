@@ -2,17 +2,17 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ..arguments import listed, listed_paths
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
+from ..disk import PathLike
 from ..errors import LookalikeError, ModelUnavailable, UsageError, require
 from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
@@ -55,22 +55,32 @@ class Job:
     """While watching: the run's last step."""
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Job":
+    def of(
+        cls,
+        folders: PathLike | Sequence[PathLike] | None,
+        method: str | Sequence[str] | None,
+        words: bool,
+        metadata: PathLike | None,
+        key: str | None,
+        columns: Sequence[str] | None,
+        text_columns: Sequence[str] | None,
+        workers: int | None,
+        exclude: str | Sequence[str] | None,
+        prune: bool,
+        ray: str | None,
+        device: str | None,
+    ) -> "Job":
         """From the arguments of `Index.add`."""
-        table = None
-        if arguments["metadata"]:
-            choices = (arguments[name] for name in ("key", "columns", "text_columns"))
-            table = TableOptions(Path(arguments["metadata"]).expanduser(), *choices)
         return cls(
-            [os.path.realpath(path) for path in listed_paths(arguments["folders"])],
-            listed(arguments["method"]),
-            list(map(os.fspath, listed(arguments["exclude"]))),
-            arguments["prune"],
-            arguments["workers"],
-            arguments["ray"],
-            table,
-            arguments["words"],
-            arguments["device"],
+            [os.path.realpath(path) for path in listed_paths(folders)],
+            listed(method),
+            list(map(os.fspath, listed(exclude))),
+            prune,
+            workers,
+            ray,
+            TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
+            words,
+            device,
         )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
