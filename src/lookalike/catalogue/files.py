@@ -19,6 +19,8 @@ from .frames import LAST_FRAME_ID, Frames
 
 READER_VERSION = 3
 """Raise it when the decoders give other pixels, frames or fields; the next run then reads each file again."""
+COMPARABLE_READER = 3
+"""The oldest reader whose vectors of scans compare with today's. Raise it when scans get other pixels."""
 
 BENEATH = "path >= ? AND path < ?"
 _FILE = (
@@ -232,10 +234,10 @@ class Files:
         Frames(self._db).add_covers(row[:2] for row in new)
         return ids
 
-    def outdated_contents(self) -> np.ndarray:
-        """The shown contents that older decoders read, in rising order."""
+    def outdated_contents(self, reader: int = READER_VERSION) -> np.ndarray:
+        """The shown contents that decoders older than `reader` read, in rising order."""
         sql = "SELECT id FROM contents INDEXED BY contents_by_reader WHERE reader < ? AND shown > 0"
-        return np.sort(self._db.integers(sql, READER_VERSION).ravel())
+        return np.sort(self._db.integers(sql, reader).ravel())
 
     def update_contents(self, rows: Iterable[tuple[int, dict[str, Any]]]) -> None:
         """Record the (content, metadata) that today's decoders give."""
