@@ -16,6 +16,7 @@ from ..progress import no_progress
 from ..search.examples import Example
 from ..search.question import Question
 from ..search.ranker import Ranker, choose_ranker
+from ..search.readers import check_readers
 from ..search.words import WORDS_WEIGHT, fit_words
 from . import trec
 from .collection import Collection, Trial
@@ -123,6 +124,8 @@ class _Evaluator:
             allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
             exact=True,
         )
+        for ranker in self.rankers.values():
+            check_readers(self.catalogue, ranker.method, question.liked, question.allowed)
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
         with self.held_out.hiding(question.liked[0]) if self.held_out else nullcontext():
             return {

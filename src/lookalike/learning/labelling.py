@@ -16,6 +16,7 @@ from ..methods.recipes import LEARNED
 from ..progress import Progress
 from ..search.batches import Batch
 from ..search.ranker import choose_ranker
+from ..search.readers import check_readers
 from ..search.samples import Sampler
 from ..search.selection import files_on_disk
 from ..search.threads import one_blas_thread
@@ -124,7 +125,7 @@ class _Labeller:
         projection = matrix_of(catalogue, stage).projection
         assert isinstance(projection, LearnedProjection)
         self._catalogue, self._projection, self._classes = catalogue, projection, model.classes
-        self._usable, self._descriptors = ranker.usable, descriptors_of(stage)
+        self._method, self._usable, self._descriptors = ranker.method, ranker.usable, descriptors_of(stage)
         self._sampler = Sampler(catalogue, ranker.usable)
 
     def _opinions(self, raw: dict[str, np.ndarray], pooled: bool) -> list[tuple[str, float]]:
@@ -140,6 +141,7 @@ class _Labeller:
     def of_image(self, image: Any) -> tuple[str, float]:
         """A file of several frames has the mean opinion of a sample of them."""
         examples = self._sampler.of_image(image).examples
+        check_readers(self._catalogue, self._method, examples)
         raw = {
             each.key: np.stack([example.vector(each) for example in examples]) for each in self._descriptors
         }

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -238,11 +239,14 @@ class Example:
         if orientation == "upright":
             return self
         number = list(ORIENTATIONS).index(orientation)
-        return Example(self._catalogue, lambda _: Decoded(turned_back(self.pixels, number), {}))
+        return Example(
+            self._catalogue, lambda _: replace(self.decoded, pixels=turned_back(self.pixels, number))
+        )
 
     def cropped(self, region: Sequence[float]) -> "Example":
         """The part inside `region`, cut from the full-size picture so that a small detail keeps its pixels."""
-        whole = self._load(None).pixels
+        decoded = self._load(None)
+        whole = decoded.pixels
         x, y, width, height = map(round, region)
         if (
             min(x, y) < 0
@@ -254,7 +258,8 @@ class Example:
                 f"The region {x},{y},{width},{height} is not inside the picture, which is "
                 f"{whole.shape[1]} × {whole.shape[0]} pixels; give X,Y,W,H."
             )
-        part = Decoded(shrink(np.ascontiguousarray(whole[y : y + height, x : x + width]), WORKING_SIDE), {})
+        pixels = shrink(np.ascontiguousarray(whole[y : y + height, x : x + width]), WORKING_SIDE)
+        part = Decoded(pixels, {}, slice=decoded.slice)
         example, (high, wide) = Example(self._catalogue, lambda _: part), whole.shape[:2]
         example.cut = Cut(self, (x, y, width, height), (x / wide, y / high, width / wide, height / high))
         return example

@@ -14,6 +14,7 @@ from ..rerankers import Ranking
 from .examples import Example
 from .question import Question
 from .ranker import SHORTLIST, best_frames
+from .readers import check_readers, stale_notes
 from .samples import Sample, stretched
 from .series import Pair, grouped_units, pooled, units_of
 from .sketches import SKETCH_NOTE, sketch_ranker
@@ -52,6 +53,10 @@ class Inquiry:
             replace(shared, liked=good, unliked=bad)
             for good, bad in zip(_by_turn(liked, turns, query.region), _by_turn(unliked, turns), strict=True)
         ]
+        if self.ranker:
+            asked = [each for question in self.questions for v in question.variants for each in v]
+            check_readers(self.catalogue, self.ranker.method, asked, allowed)
+            self.notes += stale_notes(self.catalogue, examples)
         self.pairs: dict[int, list[Pair]] = {}
         """Of the latest ranking; see `pooled`."""
 
