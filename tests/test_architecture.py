@@ -11,8 +11,8 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
-    audit evaluation duplicates clustering exchange pictures learning search plots indexing metadata vectors catalogue
-    methods rerankers descriptors networks distances images
+    audit evaluation duplicates clustering exchange pictures learning collection search plots indexing metadata vectors
+    catalogue methods rerankers descriptors networks distances images
     kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
 """
 FRONTS = ("cli", "web")
