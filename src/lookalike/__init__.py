@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from .audit.results import Audit, Finding
     from .clustering.clusters import Cluster, Clustering, Member
     from .clustering.subset import Subset
+    from .collection.entries import Entry
+    from .collection.pages import Page
+    from .collection.vectors import Vectors
     from .duplicates import Copy, Duplicates, Group, Lookup, Match, Move, Moves
     from .evaluation import Evaluation, EvaluationOptions
     from .exchange.parquet import Imported
@@ -23,10 +26,7 @@ if TYPE_CHECKING:
     from .methods.listing import list_methods
     from .methods.plugins import register
     from .pictures.describing import Quantized, describe, plot_network, quantize
-    from .search.browsing import Page
-    from .search.collection_vectors import Vectors
     from .search.each import Answer, Answers
-    from .search.entries import Entry
     from .search.query import Frame, Query
     from .search.results import Hit, Results
 
@@ -88,6 +88,9 @@ __getattr__, __dir__ = lazy_exports(
         "audit.results": "Audit Finding",
         "clustering.clusters": "Cluster Clustering Member",
         "clustering.subset": "Subset",
+        "collection.entries": "Entry",
+        "collection.pages": "Page",
+        "collection.vectors": "Vectors",
         "duplicates": "Copy Duplicates Group Lookup Match Move Moves",
         "evaluation": "Evaluation EvaluationOptions",
         "exchange.parquet": "Imported",
@@ -100,9 +103,6 @@ __getattr__, __dir__ = lazy_exports(
         "methods.listing": "list_methods",
         "methods.plugins": "register",
         "pictures.describing": "Quantized describe plot_network quantize",
-        "search.browsing": "Page",
-        "search.entries": "Entry",
-        "search.collection_vectors": "Vectors",
         "search.each": "Answer Answers",
         "search.query": "Frame Query",
         "search.results": "Hit Results",

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from .audit.results import Audit
     from .clustering.clusters import Clustering
     from .clustering.subset import Subset
+    from .collection.entries import Entry
+    from .collection.pages import Page
+    from .collection.vectors import Vectors
     from .duplicates import Duplicates, Lookup, Moves
     from .duplicates.choices import Choices
     from .evaluation import Evaluation
@@ -33,11 +36,8 @@ if TYPE_CHECKING:
     from .learning.labelling import Suggestions
     from .learning.teaching import Lesson
     from .metadata.filters import Where
-    from .search.browsing import Page
-    from .search.collection_vectors import Vectors
     from .search.colours import Colours
     from .search.each import Answers
-    from .search.entries import Entry
     from .search.query import Image, Query
     from .search.results import Results
 
@@ -406,7 +406,7 @@ class Index:
         >>> index.search(vector=vectors[3], method="cedd")[0].path == vectors.paths[3]
         True
         """
-        from .search.collection_vectors import collection_vectors
+        from .collection.vectors import collection_vectors
 
         with self._reading() as catalogue:
             return collection_vectors(catalogue, method, where, frames)
@@ -478,7 +478,7 @@ class Index:
         >>> index.info()["default_method"]
         'classic'
         """
-        from .search.overview import overview
+        from .collection.overview import overview
 
         with self._reading() as catalogue:
             return overview(catalogue)
@@ -564,7 +564,7 @@ class Index:
         >>> index.metadata("query.jpg")
         {'width': 96, 'height': 64, 'format': 'JPEG'}
         """
-        from .search.entries import metadata_of
+        from .collection.entries import metadata_of
 
         with self._reading() as catalogue:
             return metadata_of(catalogue, image)
@@ -1040,7 +1040,7 @@ class Index:
         >>> index.edition() == index.browse().edition
         True
         """
-        from .search.browsing import edition
+        from .collection.pages import edition
 
         with self._reading() as catalogue:
             return edition(catalogue) + (catalogue.files.stamps_digest() if files else "")
@@ -1082,8 +1082,8 @@ class Index:
         >>> index.browse(where="species=trees").total
         6
         """
-        from .search.browsing import browse, listed_ids
-        from .search.facets import files_in_force
+        from .collection.facets import files_in_force
+        from .collection.pages import browse, listed_ids
 
         with self._reading() as catalogue:
             allowed = files_in_force(catalogue, where, text, synonyms)
@@ -1110,7 +1110,7 @@ class Index:
         >>> index.locate(hit.content) == hit.id
         True
         """
-        from .search.entries import locate
+        from .collection.entries import locate
 
         with self._reading() as catalogue:
             return locate(catalogue, content, id)
@@ -1133,7 +1133,7 @@ class Index:
         >>> index.image(index.search("query.jpg")[0].id).metadata["species"]
         'birds'
         """
-        from .search.entries import image
+        from .collection.entries import image
 
         with self._reading() as catalogue:
             return image(catalogue, int(id), frame)
@@ -1174,7 +1174,7 @@ class Index:
         >>> index.values("format")
         {'PNG': 18, 'TIFF': 1}
         """
-        from .search.facets import values
+        from .collection.facets import values
 
         with self._reading() as catalogue:
             return values(catalogue, field, containing, limit, where, text, synonyms, as_filters)
@@ -1209,8 +1209,8 @@ class Index:
         >>> lookalike.read_image(index.thumbnail(index.browse()[0].id)).shape
         (64, 96, 3)
         """
+        from .collection.entries import FULL_SIDE, LARGE_SIDE, SMALL_SIDE, thumbnail
         from .images import parse_window
-        from .search.entries import FULL_SIDE, LARGE_SIDE, SMALL_SIDE, thumbnail
 
         side = FULL_SIDE if full else LARGE_SIDE if large else SMALL_SIDE
         with self._reading() as catalogue:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..collection.selection import select
 from ..disk import PathLike
 from ..distances import unit
 from ..errors import LookalikeError, require
@@ -14,7 +15,6 @@ from ..images import GivenWindow
 from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile
-from ..search.selection import select
 from ..spreadsheet import csv_bytes, write_csv
 from .divisive import divide
 from .tree import TWIGS, Tree, draw_dendrogram, ward

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..collection.selection import select
 from ..disk import PathLike
 from ..errors import LookalikeError, require
 from ..images import GivenWindow
@@ -16,7 +17,6 @@ from ..plots.tiles import Tile
 from ..progress import Progress
 from ..search.presenter import Presenter
 from ..search.results import Hit, Results
-from ..search.selection import select
 
 _POOL, _BLOCK = 1024, 1024
 

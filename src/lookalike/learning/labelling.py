@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..collection.selection import files_on_disk
 from ..disk import PathLike
 from ..errors import require
 from ..indexing.report import Skip
@@ -18,7 +19,6 @@ from ..search.batches import Batch
 from ..search.ranker import choose_ranker
 from ..search.readers import check_readers
 from ..search.samples import Sampler
-from ..search.selection import files_on_disk
 from ..search.threads import one_blas_thread
 from ..spreadsheet import csv_bytes, write_csv
 from ..vectors import matrix_of

@@ -1,7 +1,6 @@
 """Series in a ranking: what counts as one hit, and how the rankings of a query's slices become one."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -133,27 +132,3 @@ def series_sizes(catalogue: Catalogue, frames: np.ndarray) -> dict[int, int]:
         for frame, own in zip(frames.tolist(), series.of[frames], strict=True)
         if own and sizes[own] > 1
     }
-
-
-def in_order(catalogue: Catalogue, ids: Sequence[int]) -> list[int]:
-    """These files, each series in turn: by position, then instance number, then natural order of the paths."""
-    files = sorted(catalogue.files.by_ids(ids), key=lambda file: natural(file.path))
-    metadata, slices = catalogue.fields.metadata(ids), catalogue.slices.get(file.content for file in files)
-    series: dict[Any, int] = {}
-
-    def place(id: int, content: int) -> tuple[int, float, int]:
-        fields = metadata.get(id, {})
-        instance = str(fields.get("instance"))
-        position = slices[content].position if content in slices else None
-        return (
-            series.setdefault(fields.get("series"), len(series)),
-            -np.inf if position is None else position,
-            int(instance) if instance.removeprefix("-").isdecimal() else 0,
-        )
-
-    return [file.id for file in sorted(files, key=lambda file: place(file.id, file.content))]
-
-
-def natural(text: str) -> list[Any]:
-    """A key that puts slice2 before slice10."""
-    return [int(part) if odd % 2 else part.casefold() for odd, part in enumerate(re.split(r"([0-9]+)", text))]

@@ -9,10 +9,10 @@ from ..catalogue import Catalogue
 from ..distances import unit
 from ..metadata.companions import shot_name
 from ..metadata.filters import Where, matching_files
-from .presenter import Presenter, may_have_a_still
-from .ranker import choose_ranker
-from .results import Hit
-from .spaces import EmbeddingSpace, Space
+from ..search.presenter import Presenter, may_have_a_still
+from ..search.ranker import choose_ranker
+from ..search.results import Hit
+from ..search.spaces import EmbeddingSpace, Space
 
 _PAGE = 4096
 _LANDMARKS, _AXES = 256, 64

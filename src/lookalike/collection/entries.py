@@ -1,6 +1,8 @@
 """One indexed file: where it is now, what belongs with it, and its thumbnails."""
 
 import contextlib
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +13,9 @@ from ..errors import UnreadableImage, UsageError
 from ..images import Source, Window, decode
 from ..metadata.groups import grouping_fields
 from ..plots.jpeg import to_jpeg
-from .examples import bytes_of
-from .presenter import Presenter
-from .results import Hit
-from .series import in_order
+from ..search.examples import bytes_of
+from ..search.presenter import Presenter
+from ..search.results import Hit
 
 SMALL_SIDE, LARGE_SIDE, FULL_SIDE = 400, 2000, 8000
 
@@ -64,7 +65,7 @@ def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
         present = {
             each.id: token_of(each.content) for each in others if presenter.is_offline(each) is not None
         }
-        entry.sequences[name] = in_order(catalogue, list(present))
+        entry.sequences[name] = _in_order(catalogue, list(present))
         entry.contents |= present
     frames = catalogue.frames.by_number(file.content)
     times = catalogue.frames.times(np.array(list(frames.values()), int))
@@ -107,3 +108,27 @@ def _file(catalogue: Catalogue, id: int) -> File:
 
 def _jpeg(data: Source, side: int, frame: int | None, window: Window | None) -> bytes:
     return to_jpeg(decode(data, side, frame, window).pixels, 85 if side == SMALL_SIDE else 92)
+
+
+def _in_order(catalogue: Catalogue, ids: Sequence[int]) -> list[int]:
+    """These files, each series in turn: by position, then instance number, then natural order of the paths."""
+    files = sorted(catalogue.files.by_ids(ids), key=lambda file: _natural(file.path))
+    metadata, slices = catalogue.fields.metadata(ids), catalogue.slices.get(file.content for file in files)
+    series: dict[Any, int] = {}
+
+    def place(id: int, content: int) -> tuple[int, float, int]:
+        fields = metadata.get(id, {})
+        instance = str(fields.get("instance"))
+        position = slices[content].position if content in slices else None
+        return (
+            series.setdefault(fields.get("series"), len(series)),
+            -np.inf if position is None else position,
+            int(instance) if instance.removeprefix("-").isdecimal() else 0,
+        )
+
+    return [file.id for file in sorted(files, key=lambda file: place(file.id, file.content))]
+
+
+def _natural(text: str) -> list[Any]:
+    """A key that puts slice2 before slice10."""
+    return [int(part) if odd % 2 else part.casefold() for odd, part in enumerate(re.split(r"([0-9]+)", text))]

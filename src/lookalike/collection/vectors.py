@@ -9,8 +9,8 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..metadata.filters import Where, matching_files
 from ..methods import Embedding, Measure, descriptors_of
-from .ranker import choose_ranker
-from .spaces import open_space
+from ..search.ranker import choose_ranker
+from ..search.spaces import open_space
 
 _PAGE = 4096
 

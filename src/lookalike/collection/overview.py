@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..indexing.roots import is_offline
 from ..methods import Method, descriptors_of
 from ..methods.recipes import LEARNED
-from .advice import reads_words
+from ..search.advice import reads_words
 
 
 def overview(catalogue: Catalogue) -> dict[str, Any]:

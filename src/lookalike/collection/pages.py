@@ -10,8 +10,8 @@ from ..arguments import listed_paths
 from ..catalogue import Catalogue
 from ..disk import digest_of
 from ..errors import UsageError, require
-from .presenter import Presenter
-from .results import Hit
+from ..search.presenter import Presenter
+from ..search.results import Hit
 
 
 class Page(list[Hit]):

@@ -12,8 +12,8 @@ from ..catalogue import Catalogue
 from ..catalogue.fields import field_name, folded
 from ..disk import PathLike, is_within
 from ..metadata.filters import Where, conditions, matching_files
-from .query import Query
-from .terms import Terms
+from ..search.query import Query
+from ..search.terms import Terms
 
 Synonyms = PathLike | Sequence[str] | None
 

@@ -1,0 +1,1 @@
+"""The collection without a query: its pages, facets, entries, vectors and selections."""
