@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..catalogue import Catalogue, File
+from ..collection.selection import points_of
 from ..duplicates.collection import Collection
 from ..errors import LookalikeError
 from ..learning.folder_labels import refuse_ambiguous_folders
@@ -15,7 +16,6 @@ from ..metadata.filters import Where, matching_files
 from ..methods import Measure
 from ..progress import Progress
 from ..search.ranker import choose_ranker
-from ..search.selection import points_of
 from .results import Finding
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..collection.vectors import vectors_of
 from ..distances import unit
 from ..methods import Single, descriptors_of
-from ..search.collection_vectors import vectors_of
 from ..vectors.neighbours import nearest_neighbours
 from .data_set import DataSet
 from .results import Finding

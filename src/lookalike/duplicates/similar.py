@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..search.selection import select
+from ..collection.selection import select
 from .alignment import fit_features, overlap
 from .collection import Collection, age
 from .gathering import Components, Family
