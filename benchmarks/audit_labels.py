@@ -49,7 +49,7 @@ def cleanlab(points, labels, cases):
 
 def wrong_labels(folder, options, work):
     index, case = labelled_index(folder, work, options.method)
-    vectors, rng = index.vectors(options.method), np.random.default_rng(options.seed)
+    vectors, rng = index.vectors(options.method, fitted=True), np.random.default_rng(options.seed)
     paths, count = vectors.paths, len(vectors)
     truth = np.unique([Path(path).parent.name for path in paths], return_inverse=True)[1]
     fields = {hit.path: hit.metadata for hit in index.browse(limit=count)}

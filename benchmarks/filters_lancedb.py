@@ -1,8 +1,8 @@
 """Filtered search beside LanceDB's: python benchmarks/filters_lancedb.py FOLDER... --work DIR [--size N]
 
-Both take the same query vectors and give ten hits with their fields. LanceDB has B-trees on the fields and filters
-first. For each filter it gets the fastest of its indexes and settings that reaches the recall, and every core.
-Its tables are built in DIR on the first run.
+Both take query vectors, which LanceDB gets already fitted, and give ten hits with their fields. LanceDB has B-trees
+on the fields and filters first. For each filter it gets the fastest of its indexes and settings that reaches the
+recall, and every core. Its tables are built in DIR on the first run.
 """
 
 import itertools
@@ -19,7 +19,6 @@ from threadpoolctl import threadpool_limits
 import lookalike
 from lookalike.catalogue import Catalogue
 from lookalike.methods import parse
-from lookalike.search.examples import Example
 from lookalike.search.spaces import open_space
 
 RECALL = 0.98
@@ -70,13 +69,13 @@ def tuned(lances, where, points, right):
     return best
 
 
-def row(index, lances, points, where):
-    def ours(point, exact=False):
-        return [hit.id for hit in index.search(vector=point, method=FIRST_STAGE, where=where, exact=exact)]
+def row(index, lances, vectors, points, where):
+    def ours(vector, exact=False):
+        return [hit.id for hit in index.search(vector=vector, method=FIRST_STAGE, where=where, exact=exact)]
 
-    right = [ours(point, exact=True) for point in points]
+    right = [ours(vector, exact=True) for vector in vectors]
     with threadpool_limits(1):
-        found, own = np.mean(list(map(recall, map(ours, points), right))), median_ms(ours, points)
+        found, own = np.mean(list(map(recall, map(ours, vectors), right))), median_ms(ours, vectors)
     theirs, their_recall, setting = tuned(lances, where, points, right)
     figures = f"{own:.1f}", f"{found:.3f}", f"{theirs:.1f}", f"{their_recall:.3f}"
     return where or "none", *figures, setting, f"{theirs / own:.1f}"
@@ -86,13 +85,14 @@ def main():
     paths, queries, folder = prepared(__doc__)
     catalogue = Catalogue(folder)
     space = open_space(catalogue, parse(FIRST_STAGE).first)
-    points = space.locate([Example.of(catalogue, query) for query in queries])
     lances = dict(tables(folder.with_name(f"lancedb-{folder.name}"), catalogue, space))
     filters = itertools.chain([None], (f"{field}<{bound}" for field, bound in ranges(paths)))
     with lookalike.Index(folder) as index:
+        vectors = [index.describe(query, FIRST_STAGE) for query in queries]
+        points = [index.describe(query, FIRST_STAGE, fitted=True) for query in queries]
         table(
             ["filter", "ours, ms", "recall", "LanceDB, ms", "recall", "its setting", "ratio"],
-            (row(index, lances, points, where) for where in filters),
+            (row(index, lances, vectors, points, where) for where in filters),
         )
 
 

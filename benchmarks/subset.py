@@ -26,7 +26,7 @@ COMMAND = [sys.executable, "-m", "lookalike"]
 
 
 def diversity(folder, work):
-    vectors, rng = labelled_index(folder, work, "neural")[0].vectors(), np.random.default_rng(0)
+    vectors, rng = labelled_index(folder, work, "neural")[0].vectors(fitted=True), np.random.default_rng(0)
     classes = np.unique([str(Path(path).parent) for path in vectors.paths], return_inverse=True)[1]
     count = classes.max() + 1
     members = [rng.permutation(np.flatnonzero(classes == each)) for each in range(count)]

@@ -90,7 +90,9 @@ def test_the_prototype_is_nearest_to_the_centre(collection):
     index, _ = collection
     found = index.cluster()
     assert len(found) == 4
-    vectors = np.stack([index.describe(path, "classic-embedding") for path in found.clusters[0].paths])
+    vectors = np.stack(
+        [index.describe(path, "classic-embedding", fitted=True) for path in found.clusters[0].paths]
+    )
     cosines = vectors @ unit(vectors.mean(axis=0))
     assert [member.score for member in found.clusters[0].members] == pytest.approx(cosines, abs=1e-3)
     assert cosines.argmax() == 0

@@ -178,14 +178,14 @@ def test_an_older_index_gets_the_frames_that_it_lacks_and_keeps_its_vectors(inde
     path = write_dicom(images / "loop.dcm", PAGES)
     index.add()  # Last, so that taking its frames away leaves no gap in the ids.
     as_format_1_left_it(index)
-    ids = index.vectors().ids
+    ids = [hit.id for hit in index.browse()]
     assert (index.search(PAGES[3])[0].path, index.search(PAGES[3])[0].frame) == (str(path), None)
     decodes()
     assert index.add().unchanged == 19
     assert decodes() == 6
     for method in ("classic", "spy"):
         assert [index.search(page, method=method)[0].frame for page in PAGES] == list(range(7))
-    assert np.array_equal(index.vectors().ids, ids)
+    assert index.vectors().ids.tolist() == ids
 
 
 def test_a_picture_that_older_decoders_misread_is_described_again(index, images, decodes):

@@ -80,10 +80,10 @@ def test_a_sample_is_chosen_by_content_and_not_by_the_order_of_indexing(index, t
 def test_a_long_file_does_not_take_over_the_fit(index, tmp_path):
     photos = fill(tmp_path / "photos", range(150))
     index.add(photos, "classic")
-    before = index.vectors().array
+    before = index.vectors(fitted=True).array
     save_frames(photos / "z.tif", [scene(seed, 32, 32)[..., 0] for seed in range(600)])
     index.add()
-    after = index.vectors().array[:-1]
+    after = index.vectors(fitted=True).array[:-1]
     assert np.corrcoef((before @ before.T).ravel(), (after @ after.T).ravel())[0, 1] > 0.98
 
 

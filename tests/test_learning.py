@@ -102,7 +102,7 @@ def test_a_picture_finds_itself_a_copy_its_original_and_a_stranger_its_likes(tau
 
 def test_the_vectors_are_unit_and_the_explanation_sums_to_the_similarity(taught, original):
     index, _ = taught
-    assert np.linalg.norm(index.vectors("learned").array, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.linalg.norm(index.vectors("learned", fitted=True).array, axis=1) == pytest.approx(1, abs=1e-5)
     hits = index.search(original / "images/down/01.png", 3, method="learned-embedding", explain=True)
     for hit in hits:
         assert hit.contributions["labels"] == pytest.approx(taught[1].class_weight)
@@ -234,7 +234,7 @@ def test_awkward_labels_get_a_result_or_a_reason(fresh, monkeypatch):
     lesson = fresh.learn("unique")
     assert (lesson.classes, lesson.gain, lesson.default) == (90, None, False) and "Too few" in lesson.verdict
     assert fresh.label(marked(7, "down"))[0].likeliest == "n7"
-    assert np.linalg.norm(fresh.vectors("learned").array, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.linalg.norm(fresh.vectors("learned", fitted=True).array, axis=1) == pytest.approx(1, abs=1e-5)
     assert fresh.learn(exclude_same="constant").gain is None
     with pytest.raises(UsageError, match="embed cannot take"):
         fresh.search(scene(1), method="embed(learned-embedding, cld)")
@@ -260,13 +260,13 @@ def test_it_follows_files_and_tables_as_a_new_index_would(index, tmp_path, caplo
     assert index.label(marked(99, "dots"))[0].label == "dots"
     for hit in index.search(moved, 50, method="learned", explain=True):
         assert (hit.contributions["labels"] > 0.2) == (classes_of([hit]) == ["down"])
-    followed, facts = index.vectors("learned").array, index.info()["learned"]
+    followed, facts = index.vectors("learned", fitted=True).array, index.info()["learned"]
     with lookalike.Index(tmp_path / "other") as other:
         other.add(folder, "classic", workers=1)
         assert other.learn().as_dict() == facts
-        assert other.vectors("learned").array == pytest.approx(followed, abs=1e-4)
+        assert other.vectors("learned", fitted=True).array == pytest.approx(followed, abs=1e-4)
     shutil.rmtree(index.folder / "derived")
-    assert np.array_equal(index.vectors("learned").array, followed)
+    assert np.array_equal(index.vectors("learned", fitted=True).array, followed)
 
     def load(names):
         rows = [(path, names[MARKS.index(path.parent.name)]) for path in folder.glob("*/*")]
@@ -305,7 +305,7 @@ def test_it_uses_every_network_that_the_index_holds(fresh, tiny_models):
 
 
 def test_imported_vectors_are_learnt_on_request_but_never_become_the_default(fresh, tmp_path):
-    fresh.export(tmp_path / "v.parquet", "classic-embedding")
+    fresh.export(tmp_path / "v.parquet", "classic-embedding", fitted=True)
     fresh.import_vectors(tmp_path / "v.parquet", "mine")
     assert "mine" not in fresh.learn().vectors
     lesson = fresh.learn(method="mine")

@@ -122,7 +122,7 @@ def test_groups_chain_cases_copies_and_frames(index, tmp_path):
     save_frames(folder / "31.tif", [scene(40), scene(41)])
     (tmp_path / "cases.csv").write_text("file,case\n00.png,A\n01.png,A\n02.png,B\n")
     index.add(folder, "classic", metadata=tmp_path / "cases.csv", workers=1)
-    vectors = index.vectors(frames=True)
+    vectors = index.vectors(frames=True, fitted=True)
     with index._reading() as catalogue:
         contents = [file.content for id in vectors.ids for file in catalogue.files.by_ids([int(id)])]
         frames = np.array(

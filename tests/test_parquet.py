@@ -26,6 +26,9 @@ def test_export_holds_paths_metadata_and_vectors(collection, tmp_path):
     assert [row["path"] for row in rows] == list(map(str, paths))
     assert (rows[9]["width"], rows[9]["format"]) == (96, "PNG")
     assert rows[9]["cedd"] == lookalike.describe(paths[9], "cedd").tolist()
+    assert rows[9]["classic"] == index.describe(paths[9], "classic").tolist()
+    index.export(tmp_path / "out.parquet", fitted=True)
+    rows = parquet.read_table(tmp_path / "out.parquet").to_pylist()
     hit = index.search(paths[0], method="classic-embedding")[3]
     other = next(row for row in rows if row["path"] == hit.path)
     assert np.dot(rows[0]["classic"], other["classic"]) == pytest.approx(hit.score, abs=1e-5)

@@ -62,6 +62,12 @@ def test_what_is_still_comparable_is_answered(index, slices):
     assert len(index.search(ct(body(1)[2], series=9), where="folder=kind0")) == 6
 
 
+def test_an_older_readers_vectors_of_scans_are_not_handed_out(index, slices, caplog):
+    set_reader(index, 1, "/first/")
+    assert set(map(str, slices)) - set(index.vectors().paths) == set(map(str, slices[:6]))
+    assert "6 slices get no vector" in caplog.text
+
+
 def test_old_and_new_scans_of_one_index_are_not_compared(index, slices):
     set_reader(index, 1, "/first/")
     for query, folder in (slices[0], "first"), (slices[-1], "second"):

@@ -381,9 +381,17 @@ class Index:
         return Answers(self._reading(), query, progress or no_progress)
 
     def vectors(
-        self, method: str | None = None, *, where: Where | None = None, frames: bool = False
+        self,
+        method: str | None = None,
+        *,
+        where: Where | None = None,
+        frames: bool = False,
+        fitted: bool = False,
     ) -> Vectors:
         """The collection's vectors, as a NumPy array with each row's path.
+
+        A row depends only on its picture, and `search` takes it whatever becomes of the collection. Slices that
+        hold their key slice's network vector are left out.
 
         Parameters
         ----------
@@ -393,6 +401,8 @@ class Index:
             Conditions, as in `Query`.
         frames : bool
             Give a row for every kept frame, and not only for each file's cover.
+        fitted : bool
+            Give an embedding's short vectors, as fitted to the collection. They compare only with each other.
 
         Returns
         -------
@@ -409,7 +419,7 @@ class Index:
         from .collection.vectors import collection_vectors
 
         with self._reading() as catalogue:
-            return collection_vectors(catalogue, method, where, frames)
+            return collection_vectors(catalogue, method, where, frames, fitted)
 
     def remove(self, paths: Paths = None, *, method: Methods = None, drop_corrections: bool = False) -> int:
         """Drop entries or methods from the index. No file is touched.
@@ -495,7 +505,7 @@ class Index:
         with self._writing() as catalogue:
             check(catalogue)
 
-    def describe(self, image: Image, method: str) -> np.ndarray:
+    def describe(self, image: Image, method: str, *, fitted: bool = False) -> np.ndarray:
         """One picture's vector. Unlike `lookalike.describe`, this knows embeddings and imported vectors.
 
         Parameters
@@ -504,6 +514,8 @@ class Index:
             As for `search`.
         method : str
             For a sum, the vector is its descriptors' end to end.
+        fitted : bool
+            As for `vectors`.
 
         Returns
         -------
@@ -517,7 +529,7 @@ class Index:
         from .pictures.comparing import vector_of
 
         with self._reading_if_any() as catalogue:
-            return vector_of(image, method, catalogue)
+            return vector_of(image, method, catalogue, fitted)
 
     def compare(
         self, first: Source, second: Source, method: Methods = None, *, distance: str | None = None
@@ -1218,7 +1230,7 @@ class Index:
                 catalogue, id if isinstance(id, bytes) else int(id), side, frame, parse_window(window)
             )
 
-    def export(self, file: PathLike, method: Methods = None) -> int:
+    def export(self, file: PathLike, method: Methods = None, *, fitted: bool = False) -> int:
         """Write each file's path, fields and vectors to Parquet.
 
         Parameters
@@ -1226,6 +1238,8 @@ class Index:
         file : path
         method : str or list of str, optional
             Whose vectors; by default all that the index keeps.
+        fitted : bool
+            As for `vectors`.
 
         Returns
         -------
@@ -1241,7 +1255,7 @@ class Index:
 
         self.check_output(file)
         with self._reading() as catalogue:
-            return export(catalogue, Path(file), listed(method))
+            return export(catalogue, Path(file), listed(method), fitted)
 
     def import_vectors(
         self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"

@@ -15,12 +15,15 @@ from .output import print_json, print_table, say
 def describe(
     image: Annotated[Path, typer.Argument(metavar="IMAGE")],
     method: Annotated[str, typer.Option(metavar="M", help="A descriptor, such as cedd or 'csd(bins=32)'.")],
+    fitted: Annotated[
+        bool, typer.Option("--fitted", help="Give an embedding's vector as fitted to the index.")
+    ] = False,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print an image's vector."""
     with lookalike.Index(index) as opened:
-        vector = opened.describe(image, method)
+        vector = opened.describe(image, method, fitted=fitted)
     if as_json:
         print_json(vector.tolist())
     else:

@@ -1,5 +1,6 @@
 """A collection's vectors, for use outside the index."""
 
+import itertools
 import logging
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..errors import require
 from ..metadata.filters import Where, matching_files
 from ..methods import Embedding, Measure, descriptors_of
 from ..search.ranker import choose_ranker
 from ..search.spaces import open_space
+from ..vectors.unfitted import encode, width_of
+from .borrowed import are_own
 
 _PAGE = 4096
 
@@ -22,7 +26,8 @@ class Vectors:
     Attributes
     ----------
     array : float32 array of shape (rows, width)
-        An embedding's unit vectors, or else the values of the method's descriptors end to end.
+        For an embedding, unit vectors; else the values of the method's descriptors end to end. Unless
+        `fitted` was asked for, a row depends only on its picture.
     paths : list of str
         Each row's file, in the order of the paths.
     ids : int array of shape (rows,)
@@ -60,11 +65,13 @@ class Vectors:
 
 
 def collection_vectors(
-    catalogue: Catalogue, method: str | None, where: Where | None, every_frame: bool
+    catalogue: Catalogue, method: str | None, where: Where | None, every_frame: bool, fitted: bool
 ) -> Vectors:
     ranker, notes = choose_ranker(catalogue, method)
     for note in notes:
         logging.getLogger("lookalike").warning(note)
+    stage = ranker.method.first
+    check_fitted(stage, fitted)
     allowed, numbered = matching_files(catalogue, where), catalogue.frames.numbered()
     inside: dict[int, list[int]] = {}
     if every_frame:
@@ -78,22 +85,43 @@ def collection_vectors(
         if ranker.first.usable[frame]
     ]
     ids, frames = np.array([row[1:] for row in rows], np.int64).reshape(-1, 2).T
-    numbers = catalogue.frames.numbers(frames)
-    array = vectors_of(catalogue, ranker.method.first, frames)
-    paths = [row[0] for row in rows]
+    own = are_own(catalogue, stage, frames)
+    warn_of_left_out(int(np.count_nonzero(~own)), str(ranker.method))
+    ids, frames, paths = ids[own], frames[own], [row[0] for row in itertools.compress(rows, own)]
+    numbers, array = catalogue.frames.numbers(frames), vectors_of(catalogue, stage, frames, fitted)
     return Vectors(array, paths, ids, [numbers.get(frame) for frame in frames.tolist()], str(ranker.method))
 
 
-def vectors_of(catalogue: Catalogue, stage: Measure, frames: np.ndarray) -> np.ndarray:
-    """A float32 row for each of `frames`, all of which the stage's space holds."""
-    if isinstance(stage, Embedding):
+def check_fitted(stage: Measure, fitted: bool) -> None:
+    require(not fitted or isinstance(stage, Embedding), f"Only an embedding is fitted, and {stage} is none.")
+
+
+def warn_of_left_out(count: int, name: str) -> None:
+    if count:
+        logging.getLogger("lookalike").warning(
+            f"{count:,} slices get no vector of {name}, as the index holds a key slice's or an older version's "
+            "for them; `describe` computes a slice's own."
+        )
+
+
+def vectors_of(catalogue: Catalogue, stage: Measure, frames: np.ndarray, fitted: bool = False) -> np.ndarray:
+    """A float32 row for each of `frames`, all of which have the stage's vectors stored."""
+    if fitted:
         return open_space(catalogue, stage).take(frames)
     tables = list(filter(None, map(catalogue.vectors.table, descriptors_of(stage))))
-    widths = [catalogue.vectors.width(table) for table in tables]
-    rows = np.empty((len(frames), sum(widths)), np.float32)
-    for table, end, width in zip(tables, np.cumsum(widths), widths, strict=True):
-        for start in range(0, len(frames), _PAGE):
-            page = frames[start : start + _PAGE]
+    widths, identities = (
+        list(map(catalogue.vectors.width, tables)),
+        {each.key: each.weights for each in tables},
+    )
+    rows = np.empty(
+        (len(frames), width_of(widths) if isinstance(stage, Embedding) else sum(widths)), np.float32
+    )
+    for start in range(0, len(frames), _PAGE):
+        page, raw = frames[start : start + _PAGE], {}
+        for table in tables:
             held, values = catalogue.vectors.get(table, page)
-            rows[start : start + _PAGE, end - width : end] = values[np.searchsorted(held, page)]
+            raw[table.key] = values[np.searchsorted(held, page)]
+        rows[start : start + _PAGE] = (
+            encode(stage, raw, identities) if isinstance(stage, Embedding) else np.hstack(list(raw.values()))
+        )
     return rows

@@ -13,15 +13,16 @@ import numpy as np
 from .. import distances
 from ..catalogue import Catalogue, File
 from ..catalogue.fields import HASHED_FIELDS
+from ..collection.borrowed import are_own
+from ..collection.vectors import vectors_of, warn_of_left_out
 from ..descriptors import REGISTRY
 from ..descriptors.registry import NAME
 from ..disk import replacing
 from ..errors import LookalikeError, require
 from ..metadata.paths import PathFinder
-from ..methods import Embedding, Method, descriptors_of, with_implied
+from ..methods import Embedding, Measure, Method, Single, descriptors_of, with_implied
 from ..methods.plugins import is_free
 from ..search.ranker import choose_ranker
-from ..search.spaces import open_space
 
 _PAGE = 4096
 
@@ -65,7 +66,7 @@ def _spelled(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def export(catalogue: Catalogue, target: Path, texts: Sequence[str]) -> int:
+def export(catalogue: Catalogue, target: Path, texts: Sequence[str], fitted: bool) -> int:
     """Write a row for each file, and return their number."""
     require(
         target.suffix.lower() in (".parquet", ".pq"),
@@ -77,10 +78,14 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str]) -> int:
         for method in with_implied(catalogue.kept_methods())
         if all(map(catalogue.vectors.table, method.descriptors))
     ]
-    sources = {name: source for method in methods for name, source in _vector_sources(catalogue, method)}
+    stages = {name: stage for method in methods for name, stage in _vector_columns(method).items()}
+    embeddings = {name for name, stage in stages.items() if isinstance(stage, Embedding)}
+    require(not fitted or bool(embeddings), "Only an embedding is fitted, and none of these methods is one.")
+    described = {name: _described(catalogue, stage) for name, stage in stages.items()}
+    left_out = dict.fromkeys(stages, 0)
     kinds = {name: _kind(arrow, catalogue.fields.column(name).values) for name in catalogue.fields.names()}
     identifiable = np.any([catalogue.fields.own_column(name).codes >= 0 for name in HASHED_FIELDS], axis=0)
-    taken = {"path", "digest", *sources}
+    taken = {"path", "digest", *stages}
     titles = {name: f"metadata_{name}" if name in taken else name for name in kinds}
 
     def digest(file: File) -> str:
@@ -101,12 +106,14 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str]) -> int:
             else:  # The column has the number where a table's text equals one.
                 values = list(map(catalogue.fields.column(name).of, (file.id for file in files)))
             columns[titles[name]] = arrow.array(values, kind)
-        for name, source in sources.items():
-            has, rows = source(np.array([file.content for file in files], np.int64))
+        covers = np.array([file.content for file in files], np.int64)
+        for name, stage in stages.items():
+            own = are_own(catalogue, stage, covers)
+            has = described[name][covers] & own
+            left_out[name] += int(np.count_nonzero(described[name][covers] & ~own))
+            rows = vectors_of(catalogue, stage, covers[has], fitted and name in embeddings)
             ends = np.concatenate([[0], np.cumsum(has) * rows.shape[1]]).astype(np.int32)
-            columns[name] = arrow.ListArray.from_arrays(
-                ends, rows.astype(np.float32).ravel(), mask=arrow.array(~has)
-            )
+            columns[name] = arrow.ListArray.from_arrays(ends, rows.ravel(), mask=arrow.array(~has))
         return arrow.table(columns)
 
     count, files = 0, catalogue.files.every()
@@ -117,6 +124,8 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str]) -> int:
                 count += len(page)
     except OSError as error:
         raise LookalikeError(f"Cannot write {target}: {error.strerror or error}.") from None
+    for name, slices in left_out.items():
+        warn_of_left_out(slices, name)
     return count
 
 
@@ -125,26 +134,19 @@ def _kind(arrow: Any, values: list[Any]) -> Any:
     return arrow.int64() if kinds == {int} else arrow.float64() if kinds <= {int, float} else arrow.string()
 
 
-def _vector_sources(catalogue: Catalogue, method: Method) -> Iterator[tuple[str, Any]]:
-    """Column names, each with a function from contents to (which have a vector, those vectors)."""
+def _vector_columns(method: Method) -> dict[str, Measure]:
+    """By name: one for an embedding, or else one for each descriptor."""
     if isinstance(method.first, Embedding):
-        space = open_space(catalogue, method.first)
+        return {method.text: method.first}
+    return {str(descriptor): Single(descriptor) for descriptor in descriptors_of(*method.measures)}
 
-        def embedded(contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            has = space.tiebreaks[contents] > 0
-            return has, space.take(contents[has])
 
-        yield method.text, embedded
-        return
-    for descriptor in descriptors_of(*method.measures):
-        table = catalogue.vectors.table(descriptor)
-
-        def stored(contents: np.ndarray, table: Any = table) -> tuple[np.ndarray, np.ndarray]:
-            held, rows = catalogue.vectors.get(table, contents)
-            has = np.isin(contents, held)
-            return has, rows[np.searchsorted(held, contents[has])]
-
-        yield str(descriptor), stored
+def _described(catalogue: Catalogue, stage: Measure) -> np.ndarray:
+    """By frame id, whether it is shown and has all the vectors that `stage` reads."""
+    described = catalogue.shown_frames().copy()
+    for table in filter(None, map(catalogue.vectors.table, descriptors_of(stage))):
+        described[catalogue.vectors.lacking(table)] = False
+    return described
 
 
 def import_vectors(

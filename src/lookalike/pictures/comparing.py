@@ -1,39 +1,65 @@
-"""Single pictures under any method. Sums and embeddings take their scale from an indexed collection."""
+"""Single pictures under any method. The distances of sums and embeddings take their scale from a collection."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..collection.borrowed import are_own
+from ..collection.vectors import check_fitted
 from ..descriptors import Descriptor
 from ..distances import measure
 from ..errors import NotIndexed
-from ..images import Source, read_image
-from ..methods import Embedding, Method, Single, descriptors_of, parse
+from ..images import NEUTRAL, WORKING_SIDE, Source, read_image
+from ..methods import Embedding, Measure, Method, Single, descriptors_of, parse
 from ..search.examples import Example
 from ..search.query import Frame
 from ..search.results import Hit
 from ..search.spaces import Space, open_space
+from ..vectors.unfitted import encode
 from .describing import vector_by
 from .fidelity import fidelity
 
 
-def vector_of(image: Any, text: str, catalogue: Catalogue | None) -> np.ndarray:
-    """A descriptor's or an embedding's vector; for a sum, those of its descriptors end to end."""
+def vector_of(image: Any, text: str, catalogue: Catalogue | None, fitted: bool) -> np.ndarray:
+    """The picture's row of `Index.vectors`, but for a lone descriptor in the type that is stored."""
     method = catalogue.parse_new(text) if catalogue else parse(text)
-    if isinstance(method.first, Embedding):
+    stage, descriptors = method.first, descriptors_of(method.first)
+    check_fitted(stage, fitted)
+    if fitted:
         catalogue, space = _space(method, catalogue)
-        return space.locate([Example.of(catalogue, image)])[0]
-    return np.concatenate([_raw(image, descriptor, catalogue) for descriptor in descriptors_of(method.first)])
+        return space.locate([_example(catalogue, stage, image)])[0]
+    if not isinstance(stage, Embedding):
+        return np.concatenate([_raw(image, descriptor, catalogue) for descriptor in descriptors])
+    identities = {}
+    if catalogue:
+        example = _example(catalogue, stage, image)
+        raw = {each.key: example.vector(each)[None] for each in descriptors}
+        identities = {
+            table.key: table.weights for table in filter(None, map(catalogue.vectors.table, descriptors))
+        }
+    else:
+        pixels, planes = read_image(image, WORKING_SIDE, window=NEUTRAL), dict[Hashable, Any]()
+        raw = {each.key: each(pixels, planes)[None] for each in descriptors}
+    identities |= {each.key: each.identity() for each in descriptors if each.key not in identities}
+    return encode(stage, raw, identities)[0]
 
 
 def _raw(image: Any, descriptor: Descriptor, catalogue: Catalogue | None) -> np.ndarray:
     needs_index = not descriptor.computable or isinstance(image, Hit | Frame | int | np.integer)
     if catalogue and needs_index:
-        return Example.of(catalogue, image).vector(descriptor)
+        return _example(catalogue, Single(descriptor), image).vector(descriptor)
     return vector_by(descriptor, image)
+
+
+def _example(catalogue: Catalogue, stage: Measure, image: Any) -> Example:
+    """One that is described from its pixels, if the vectors that the index holds for it are not its own."""
+    example = Example.of(catalogue, image)
+    if example.frame and not are_own(catalogue, stage, np.array([example.frame]))[0]:
+        example.frame = None
+    return example
 
 
 def compare(
@@ -56,7 +82,7 @@ def _distance(method: Method, first: Source, second: Source, catalogue: Catalogu
         )
         return float(measure(stage.distance or descriptor.distance, rows[0], rows[1:])[0])
     catalogue, space = _space(method, catalogue)
-    query, other = (space.locate([Example.of(catalogue, image)]) for image in (first, second))
+    query, other = (space.locate([_example(catalogue, stage, image)]) for image in (first, second))
     return max(0.0, float(space.distances(query, other)[0, 0]))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..catalogue import Catalogue, File
 from ..catalogue.files import stamp_at
+from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..descriptors.placement import turned_back
 from ..descriptors.registry import Box
@@ -33,6 +34,7 @@ from ..images import (
 from ..indexing.batch import read_file
 from ..methods import Embedding, Measure, descriptors_of
 from ..rerankers import Region
+from ..vectors import unfitted
 from .query import Frame
 from .results import Hit
 
@@ -184,21 +186,32 @@ class Example:
         return other
 
     @classmethod
-    def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure, width: int) -> "Example":
-        """The vector is a point of an embedding that is `width` wide, or else its descriptors' end to end."""
-        example = cls(catalogue, _no_pixels)
-        if isinstance(stage, Embedding):
-            _check_length(vector, width, stage)
-            require(bool(vector.any()), "A vector of zeros points nowhere.")
-            length = np.linalg.norm(vector.astype(np.float64))
-            example.known[stage] = vector if abs(length - 1) < 1e-5 else (vector / length).astype(np.float32)
+    def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure) -> "Example":
+        """From a row of `Index.vectors` for this stage."""
+        example, descriptors = cls(catalogue, _no_pixels), descriptors_of(stage)
+        widths = [catalogue.vectors.width(table) for table in _tables(catalogue, stage)]
+        if not all(widths):  # There is nothing to compare it with.
             return example
-        descriptors = descriptors_of(stage)
-        tables = filter(None, map(catalogue.vectors.table, descriptors))
-        ends = np.cumsum([catalogue.vectors.width(table) for table in tables])
-        _check_length(vector, ends[-1], stage)
-        for descriptor, part in zip(descriptors, np.split(vector, ends[:-1]), strict=True):
-            example.known[descriptor.key] = descriptor.stored(part)
+        width = unfitted.width_of(widths) if isinstance(stage, Embedding) else sum(widths)
+        remedy = "Name the method that made it"
+        if isinstance(stage, Embedding):
+            remedy += (
+                "; fitted vectors, which are all that 0.2.0 gave for an embedding, cannot be searched with"
+            )
+        require(
+            len(vector) == width,
+            f"The vector has {len(vector):,} values, and those of {stage} have {width:,}. {remedy}.",
+        )
+        if not isinstance(stage, Embedding):
+            parts = zip(descriptors, np.split(vector, np.cumsum(widths)[:-1]), strict=True)
+            example.known.update({descriptor.key: descriptor.stored(part) for descriptor, part in parts})
+        elif raw := decode_vector(catalogue, vector, stage):
+            example.known.update(raw.items())
+        else:
+            raise UsageError(
+                f"The vector is neither one of {stage}, with the index's versions and weights, nor a sum of "
+                f"such. {remedy}."
+            )
         return example
 
     @cached_property
@@ -301,8 +314,14 @@ def _no_pixels(_: int | None) -> NoReturn:
     )
 
 
-def _check_length(vector: np.ndarray, width: int, stage: Measure) -> None:
-    require(
-        len(vector) == width or not width,
-        f"The vector has {len(vector):,} values, and those of {stage} have {width:,}; name the method that made it.",
-    )
+def decode_vector(catalogue: Catalogue, vector: np.ndarray, stage: Embedding) -> dict[str, np.ndarray] | None:
+    """Its descriptors' vectors, by key; None unless it is a vector of this embedding as the index holds it."""
+    tables = _tables(catalogue, stage)
+    if len(tables) < len(descriptors_of(stage)):
+        return None
+    widths = [catalogue.vectors.width(table) for table in tables]
+    return unfitted.decode(stage, vector, widths, {table.key: table.weights for table in tables})
+
+
+def _tables(catalogue: Catalogue, stage: Measure) -> list[VectorTable]:
+    return list(filter(None, map(catalogue.vectors.table, descriptors_of(stage))))

@@ -59,7 +59,7 @@ class Query:
     unlike : image or list of images, optional
         Examples of what is not wanted.
     vector : array of shape (width,) or (n, width), optional
-        Further examples, as `Index.vectors` or `Index.describe` give them for the same method.
+        Further examples, as `Index.vectors`, `Index.describe` and `Index.export` give them, or sums of those.
     text : str, optional
         Words to find in captions, and in the pictures after `Index.add(words=True)`.
     colour : str, (red, green, blue), list of them, or mapping, optional

@@ -21,9 +21,6 @@ Block = Any
 
 
 class Space(ABC):
-    width = 0
-    """Of its points, where they are an embedding's."""
-
     def __init__(self, tiebreaks: np.ndarray, shown: np.ndarray) -> None:
         self.tiebreaks = tiebreaks
         """By frame id; 0 for a frame that has no point here."""
@@ -98,7 +95,7 @@ class EmbeddingSpace(Space):
 
     def __init__(self, stage: Embedding, matrix: Matrix, shown: np.ndarray) -> None:
         super().__init__(matrix.tiebreaks, shown)
-        self.stage, self._matrix, self.width = stage, matrix, matrix.rows.shape[1]
+        self.stage, self._matrix = stage, matrix
 
     def take(self, rows: Rows) -> np.ndarray:
         return self._matrix.rows[rows]

@@ -9,8 +9,9 @@ from ..catalogue import Catalogue
 from ..errors import require
 from ..kernels import frozen, kernel
 from ..metadata.filters import matching_files
+from ..methods import Embedding
 from .description import Description
-from .examples import Example
+from .examples import Example, decode_vector
 from .placing import region_ranker
 from .query import Query
 from .ranker import Ranker, choose_ranker
@@ -25,7 +26,9 @@ class Terms:
         if by_example or query.method:
             self.ranker = region_ranker(catalogue, query)
             if not self.ranker:
-                self.ranker, self.notes = choose_ranker(catalogue, query.method, query.distance)
+                self.ranker, self.notes = choose_ranker(
+                    catalogue, query.method or _method_of_vector(catalogue, query), query.distance
+                )
         self.files = matching_files(catalogue, query.where)
         """By file id, whether it may be listed."""
         self.description = self._describe()
@@ -62,12 +65,19 @@ class Terms:
         )
         liked = self.sampler.of_images(images, whole_first=not cropped)
         if self.ranker and query.vector is not None:
-            stage, width = self.ranker.method.first, self.ranker.first.width
+            stage = self.ranker.method.first
             liked += [
-                Sample([Example.from_vector(self.catalogue, row, stage, width)], set())
-                for row in query.vector
+                Sample([Example.from_vector(self.catalogue, row, stage)], set()) for row in query.vector
             ]
         return liked
+
+
+def _method_of_vector(catalogue: Catalogue, query: Query) -> str | None:
+    """An embedding's vector says what made it, so it outlasts a change of the index's default."""
+    for method in catalogue.preferred_methods() if query.vector is not None else ():
+        if isinstance(method.first, Embedding) and decode_vector(catalogue, query.vector[0], method.first):
+            return method.text
+    return None
 
 
 @kernel
