@@ -19,12 +19,15 @@ def export(
         list[str] | None,
         typer.Option(metavar="M", help="Whose vectors; by default all that the index holds."),
     ] = None,
+    fitted: Annotated[
+        bool, typer.Option("--fitted", help="Give embeddings as fitted to this collection.")
+    ] = False,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write paths, metadata and vectors to Parquet."""
     with lookalike.Index(index) as opened:
-        count = opened.export(file, method)
+        count = opened.export(file, method, fitted=fitted)
     if as_json:
         print_json({"images": count})
     else:
