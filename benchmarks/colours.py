@@ -1,4 +1,4 @@
-"""Search by colours, swatches and paintings, and how often other queries are taken for one.
+"""Search by colours, swatches and paintings.
 
 python benchmarks/colours.py FOLDER... --work DIR [--queries 100] [--seed 1]
 
@@ -58,16 +58,13 @@ def measures(index, paths, options):
         return np.full((200, 200, 3), ImageColor.getrgb(name), np.uint8)
 
     yield colour_found(lambda name: index.search(colour=name))
-    for method in None, "neural":
+    for method in "sketch", "neural":
         yield colour_found(lambda name, method=method: index.search(swatch(name), method=method))
     chosen = [paths[place].resolve() for place in rng.permutation(len(paths))[: options.queries]]
     paintings = [painted(lookalike.read_image(path), rng) for path in chosen]
-    for method in None, "neural":
+    for method in "sketch", "neural":
         hits = [[hit.path for hit in index.search(each, method=method)] for each in paintings]
         yield f"{100 * np.mean([str(path) in found for path, found in zip(chosen, hits, strict=True)]):.0f}"
-    # As pixels, a picture is not known to be indexed.
-    mistaken = sum(index.search(lookalike.read_image(path), 1).method == "sketch" for path in chosen)
-    yield f"{mistaken} of {len(chosen)}"
 
 
 def main():
@@ -91,7 +88,6 @@ def main():
         "swatch, neural",
         "painting",
         "painting, neural",
-        "taken for a sketch",
     ]
     table(header, map(row, options.folders))
 

@@ -7,7 +7,6 @@ Without --method, searches name none. Every query is saved again as a poor JPEG,
 
 import argparse
 import glob
-import logging
 import time
 from pathlib import Path
 
@@ -111,7 +110,6 @@ def main():
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    logging.disable(logging.WARNING)  # Blank crops are taken for swatches, and say so.
     table(["set", *MEASURES[options.what][1]], (row(folder, options) for folder in options.folders))
 
 

@@ -6,14 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import SHARED, needs_shared, run_json, save, scene
+from helpers import run_json, save
 from PIL import Image, ImageColor
 from serving import serving
 
 import lookalike
 from lookalike.errors import LookalikeError, UsageError
 from lookalike.search.colours import read_colours
-from lookalike.search.sketches import kind_of
 
 PLAIN = [
     "red",
@@ -74,7 +73,7 @@ def names(hits):
 
 @pytest.mark.parametrize("name", PLAIN)
 def test_a_colour_or_its_swatch_finds_the_picture_of_that_colour(coloured, name):
-    by_name, by_swatch = coloured.search(colour=name), coloured.search(encoded(bands(name)))
+    by_name, by_swatch = coloured.search(colour=name), coloured.search(encoded(bands(name)), method="sketch")
     assert names(by_name)[0] == names(by_swatch)[0] == name
     assert (by_name.method, by_swatch.method) == ("colours", "sketch")
     assert by_name[0].score > 0.5 and by_name[-1].score < 0.1
@@ -157,87 +156,15 @@ def test_without_classic_the_command_that_adds_it_is_given(index, tmp_path):
     index.add(tmp_path / "photos", "cld", workers=1)
     with pytest.raises(LookalikeError, match="`lookalike index --method classic --index "):
         index.search(colour="red")
-    assert index.search(bands("red")).method == "cld"
 
 
 def test_a_painting_finds_its_layout(coloured):
     for name, colours in BANDED.items():
-        hits = coloured.search(bands(*colours))
-        assert names(hits)[0] == name and "--method classic" in hits.notes[0]
-    assert names(coloured.search(bands("blue", "limegreen"), k=1)) == ["meadow"]
+        assert names(coloured.search(bands(*colours), method="sketch"))[0] == name
+    assert names(coloured.search(bands("blue", "limegreen"), k=1, method="sketch")) == ["meadow"]
 
 
-def test_other_queries_keep_the_usual_method(coloured):
-    painting = bands("blue", "green")
-    for images, options in [
-        (painting, {"method": "classic"}),
-        (painting, {"region": (0, 0, 20, 20)}),
-        ([painting, photographed(painting)], {}),
-        (photographed(painting), {}),
-        (coloured.photos / "red.png", {}),
-    ]:
-        assert coloured.search(images, **options).method == "classic"
-    own = coloured.search(coloured.photos / "chip.png")
-    assert (own.method, names(own)[0]) == ("sketch", "chip")
-
-
-def test_among_flat_pictures_a_painting_is_an_ordinary_query(collection):
-    index, _ = collection
-    assert kind_of(scene(999, kind=1)) == "painting"
-    assert (index.search(scene(999, kind=1)).method, index.search(bands("red")).method) == (
-        "classic",
-        "sketch",
-    )
-
-
-def test_a_flat_picture_with_close_matches_is_an_ordinary_query(index, tmp_path):
-    def badge(radius):
-        return cv2.circle(bands("white"), (48, 36), radius, (220, 30, 30), -1)
-
-    for seed in range(50):
-        save(tmp_path / f"photos/{seed}.png", photographed(scene(seed), seed))
-    index.add(tmp_path / "photos", "classic", workers=1)
-    assert index.search(badge(25)).method == "sketch"
-    for radius in (22, 23, 24, 26, 27):
-        save(tmp_path / f"photos/badge{radius}.png", badge(radius))
-    index.add(workers=1)
-    assert (index.search(badge(25)).method, index.search(bands("blue", "green")).method) == (
-        "classic",
-        "sketch",
-    )
-
-
-def test_kinds_of_picture():
-    def drawn(paper, ink, thickness):
-        page = cv2.resize(bands(paper), (512, 384))
-        return cv2.ellipse(page, ((250, 190), (300, 200), 20), ImageColor.getrgb(ink), thickness, cv2.LINE_AA)
-
-    painting = drawn("green", "red", -1)
-    noisy = np.uint8((painting + np.random.default_rng(0).normal(0, 6, painting.shape)).clip(0, 255))
-    kinds = {
-        "swatch": [bands("red"), bands("grey"), bands("blue")[:1, :1], bands("white")[:, :1]],
-        "painting": [
-            painting,
-            noisy,
-            cv2.GaussianBlur(painting, (0, 0), 9),
-            lookalike.read_image(encoded(painting)),
-        ],
-        "drawing": [
-            drawn("black", "white", -1),
-            *(
-                drawn(*colours, width)
-                for colours in (("white", "blue"), ("wheat", "black"))
-                for width in (1, 3, 8)
-            ),
-        ],
-        "photograph": [photographed(bands("red")), photographed(scene(1))],
-    }
-    for kind, pictures in kinds.items():
-        assert [kind_of(each) for each in pictures] == [kind] * len(pictures)
-
-
-@needs_shared
-@pytest.mark.parametrize("name", ["corel1k", "medical", "shapes"])
-def test_real_pictures_are_not_taken_for_paintings(name):
-    files = sorted((SHARED / "data" / name).glob("*/*"))[::20]
-    assert {kind_of(lookalike.read_image(file)) for file in files} <= {"photograph", "drawing"}
+def test_no_query_is_taken_for_a_painting(coloured):
+    for query in bands("red"), bands("blue", "green"), coloured.photos / "chip.png":
+        hits = coloured.search(query)
+        assert (hits.method, hits.notes) == ("classic", [])

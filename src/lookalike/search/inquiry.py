@@ -1,6 +1,5 @@
 """A query as questions for the ranker, and their one ranking."""
 
-import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -17,7 +16,6 @@ from .ranker import SHORTLIST, best_frames
 from .readers import check_readers, stale_notes
 from .samples import Sample, stretched
 from .series import Pair, grouped_units, pooled, units_of
-from .sketches import SKETCH_NOTE, sketch_ranker
 from .sources import with_source_first
 from .terms import Terms, both
 
@@ -31,9 +29,6 @@ class Inquiry:
         self.liked, unliked, query = liked, terms.unliked, terms.query
         self.notes = [*terms.notes, *(note for each in (*liked, *unliked) for note in each.notes)]
         examples = [example for each in liked for example in each.examples]
-        if self.ranker and (ranker := sketch_ranker(self.ranker, query, examples)):
-            self.notes.append(SKETCH_NOTE.format(shlex.quote(str(self.ranker.method))))
-            self.ranker = ranker
         turns = max((len(each.examples) for each in (*liked, *unliked)), default=1)
         self.files, allowed = terms.files, terms.allowed
         if terms.same:

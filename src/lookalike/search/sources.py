@@ -12,7 +12,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..descriptors import REGISTRY
 from ..descriptors.placement import Placement, Template
-from ..errors import ModelUnavailable, UnreadableImage
+from ..errors import UnreadableImage
 from ..rerankers import Ranking
 from .examples import Example
 from .placing import MAX_LOAD, area_of, load_of, region_of
@@ -43,15 +43,6 @@ def with_source_first(ranker: Ranker, question: Question, ranking: Ranking) -> R
         if found := _verified(ranker, question, ranking):
             return _lifted(ranker.catalogue, ranking, found, question.own)
     return ranking
-
-
-def has_source(ranker: Ranker, examples: Sequence[Example]) -> bool:
-    """Whether the query is seen to be from an indexed picture, as a smooth crop that passes for a painting is."""
-    with suppress(ModelUnavailable, UnreadableImage):
-        if len(examples) == 1 and not Template(examples[0].pixels).is_blank:
-            question = Question(examples)
-            return bool(_verified(ranker, question, ranker.rank(question, SHORTLIST)))
-    return False
 
 
 def _verified(ranker: Ranker, question: Question, ranking: Ranking) -> dict[int, Placement]:
