@@ -61,8 +61,9 @@ def turns(index, paths, options):
 
 
 def ordinary(index, paths, options):
-    """Naming no method against naming the default. `paths` are not in the index."""
-    methods, held = (None, index.info()["default_method"]), index.vectors().paths
+    """The default recipe against the same without find-source. `paths` are not in the index."""
+    recipe = next(each for each in lookalike.list_methods() if each["name"] == index.info()["default_method"])
+    methods, held = (None, recipe["definition"].removesuffix(" > find-source")), index.vectors().paths
     for queries in np.random.default_rng(options.seed).permutation(held)[: len(paths)].tolist(), paths:
         seconds, right = np.zeros((len(queries), 2)), np.zeros(2)
         for query in (paths[0], *queries[:5]):  # Only a new picture is sure to load all the code.

@@ -148,3 +148,12 @@ def test_a_plug_in_named_like_another_module_is_refused(tmp_path, monkeypatch):
     (tmp_path / "random.py").touch()
     monkeypatch.setenv("LOOKALIKE_PLUGINS", str(tmp_path / "random.py"))
     assert "rename" in run("methods", status=1).stderr
+
+
+def test_a_recipe_finds_sources_only_as_the_whole_method():
+    for text in "siglip", "Objects", "(neural)", "neural-best", "classic":
+        assert str(parse(text).later[-1]) == "find-source"
+    for text in "siglip + cedd", "embed(siglip, hsv)", "objects + cld":
+        assert parse(text).later == ()
+    assert [str(stage) for stage in parse("siglip > cedd").later] == ["cedd"]
+    assert str(parse("siglip").with_distance("l1")) == "siglip-image(distance=l1)"

@@ -1,4 +1,4 @@
-"""A crop or a turned copy finds its source with no method named, and only verified orientations are stated."""
+"""A crop or a turned copy finds its source under the default recipes, and only verified orientations are stated."""
 
 import runpy
 import shutil
@@ -12,11 +12,12 @@ from test_keypoints import busy
 
 import lookalike
 from lookalike.descriptors.placement import Template
-from lookalike.search import sources
+from lookalike.search import pixels as frame_pixels
 from lookalike.search.examples import ORIENTATIONS
 
 EDITS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "edits.py"))
 oriented, random_box, resaved = (EDITS[name] for name in ("oriented", "random_box", "resaved"))
+PLAIN = "classic-embedding > diffusion"
 
 
 def picture(seed):
@@ -43,8 +44,13 @@ def pictures(tmp_path_factory):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the candidates that are read."""
-    names, read = [], sources.small_picture
-    monkeypatch.setattr(sources, "small_picture", lambda held: names.append(held[0][0].path) or read(held))
+    names, read = [], frame_pixels.small_picture
+
+    def counting(catalogue, frame):
+        names.extend(file.path for file, _ in frame_pixels.locations(catalogue, np.array([frame]))[frame])
+        return read(catalogue, frame)
+
+    monkeypatch.setattr(frame_pixels, "small_picture", counting)
     return names
 
 
@@ -85,13 +91,18 @@ def test_a_symmetric_picture_is_not_called_mirrored_but_a_nearly_symmetric_one_i
 
 
 @pytest.mark.parametrize("area", [0.4, 0.1])
-def test_crops_find_their_sources_unless_a_method_is_named(pictures, area):
+def test_crops_find_their_sources_whether_or_not_the_recipe_is_named(pictures, area):
     index, paths = pictures
     rng, lifted = np.random.default_rng(0), 0
     for seed in range(8):
         x, y, width, height = box = random_box(picture(seed), rng, area)
         crop = oriented(picture(seed)[y : y + height, x : x + width], name := list(ORIENTATIONS)[seed])
-        hits, named = index.search(crop, 17), index.search(crop, 17, method="classic")
+        hits, named = index.search(crop, 17), index.search(crop, 17, method=PLAIN)
+        assert (
+            hits
+            == index.search(crop, 17, method="classic")
+            == index.search(crop, 17, method=f"{PLAIN} > find-source")
+        )
         assert (hits.method, hits[0].path) == ("classic", paths[seed])
         assert hits[0].region == pytest.approx(box, abs=3)
         assert hits[0].orientation == (name if seed else None)
@@ -102,11 +113,32 @@ def test_crops_find_their_sources_unless_a_method_is_named(pictures, area):
     assert lifted
 
 
+def test_an_evaluation_measures_what_a_search_gives(pictures, tmp_path):
+    index, paths = pictures
+    rng, lines = np.random.default_rng(0), []
+    for seed in range(8):
+        x, y, width, height = random_box(picture(seed), rng, 0.1)
+        save(tmp_path / f"queries/crop{seed}.png", picture(seed)[y : y + height, x : x + width])
+        lines.append(f"crop{seed}.png 0 {Path(paths[seed]).name} 1\n")
+    (tmp_path / "qrels").write_text("".join(lines))
+    options = {"queries": tmp_path / "queries", "qrels": tmp_path / "qrels", "k": 1}
+    assert index.evaluate(**options)["classic"]["P@1"] == 1
+    assert index.evaluate(PLAIN, **options)[PLAIN]["P@1"] < 1
+
+
+def test_any_method_can_end_with_it(pictures):
+    index, paths = pictures
+    crop = picture(3)[60:160, 100:250]
+    hit = index.search(crop, method="hsv > find-source")[0]
+    assert (hit.path, hit.region) == (paths[3], pytest.approx((100, 60, 150, 100), abs=3))
+    assert not any(hit.region for hit in index.search(crop, method="hsv"))
+
+
 def test_ordinary_and_blank_queries_read_no_candidate(pictures, reads):
     index, paths = pictures
     for query in paths[3], picture(40), np.full((40, 40, 3), picture(1)[0, 0]), busy(41)[:80, :80]:
         hits = index.search(query)
-        assert hits == index.search(query, method=hits.method)
+        assert hits == index.search(query, method=PLAIN)
     assert reads == []
 
 
@@ -153,7 +185,7 @@ def test_an_indexed_crop_is_followed_by_its_source(pictures, index, tmp_path):
     _, paths = pictures
     crops = [str(save(tmp_path / "crops" / f"{n}.png", picture(n)[60:220, 100:340])) for n in range(3)]
     index.add([Path(paths[0]).parent, tmp_path / "crops"], "classic", workers=1)
-    assert [index.search(crop, method="classic")[1].path for crop in crops] != paths[:3]
+    assert [index.search(crop, method=PLAIN)[1].path for crop in crops] != paths[:3]
     for crop, source in zip(crops, paths, strict=False):
         hits = index.search(crop)
         assert [hit.path for hit in hits[:2]] == [crop, source]

@@ -13,7 +13,7 @@ from ..errors import UnreadableImage, UsageError
 from ..images import Source, Window, decode
 from ..metadata.groups import grouping_fields
 from ..plots.jpeg import to_jpeg
-from ..search.examples import bytes_of
+from ..search.pixels import bytes_of
 from ..search.presenter import Presenter
 from ..search.results import Hit
 

@@ -22,7 +22,7 @@ def list_methods() -> list[dict[str, Any]]:
     Examples
     --------
     >>> [each["name"] for each in lookalike.list_methods() if each["kind"] == "re-ranker"]
-    ['diffusion', 'keypoints']
+    ['diffusion', 'find-source', 'keypoints']
     """
     load_plugins()
 

@@ -16,27 +16,29 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "neural": Recipe(
-        "neural-embedding > diffusion", "Finds the same kind of thing. The default.", "The same kind of thing"
+        "neural-embedding > diffusion > find-source",
+        "Finds the same kind of thing. The default.",
+        "The same kind of thing",
     ),
     "neural-best": Recipe(
-        "embed(dino, siglip-image, 0.5*classic-embedding, size=192, whiten=0.1) > diffusion",
+        "embed(dino, siglip-image, 0.5*classic-embedding, size=192, whiten=0.1) > diffusion > find-source",
         "The most accurate, and slower; also reads --text.",
         "The same kind, most exactly",
         SIGLIP.megabytes,
     ),
     "classic": Recipe(
-        "classic-embedding > diffusion",
+        "classic-embedding > diffusion > find-source",
         "Colour, texture and layout. Fast; needs no model.",
         "Colour and texture",
     ),
     "siglip": Recipe(
-        "siglip-image",
+        "siglip-image > find-source",
         "Lets --text find pictures that have no caption; `index --words` adds it.",
         "What words would say of it",
         SIGLIP.megabytes,
     ),
     "objects": Recipe(
-        "dino-objects + 0.15*neural-embedding",
+        "dino-objects + 0.15*neural-embedding > find-source",
         "Finds the query's main object, or what is in --region, anywhere in a picture, and says where.",
         "The object, anywhere",
     ),
@@ -46,7 +48,7 @@ RECIPES = {
         "A scan’s edges and greys",
     ),
     "learned": Recipe(
-        "learned-embedding > diffusion",
+        "learned-embedding > diffusion > find-source",
         "Ranks by your own labels, after `lookalike learn`.",
         "The same label, as learnt",
     ),

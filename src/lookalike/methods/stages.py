@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .. import distances
 from ..descriptors.registry import Descriptor, Setting, spell
 from ..errors import UsageError
-from ..rerankers import Ranking, RerankerKind, Shortlist
+from ..rerankers import Ranking, RerankerKind, Shortlist, find_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,10 @@ class Method:
         """Whether labels reach its ranking."""
         return any(isinstance(stage, Learned) for measure in self.measures for stage in summands(measure))
 
+    @cached_property
+    def has_network(self) -> bool:
+        return any(descriptor.weights for descriptor in self.descriptors)
+
     @property
     def depth(self) -> int:
         """The longest shortlist that a re-ranker asks for."""
@@ -107,7 +112,7 @@ class Method:
         return max((int(stage.settings.get("depth", 0)) for stage in rerankers), default=0)
 
     def lone(self, purpose: str) -> Single:
-        if not isinstance(self.first, Single) or self.later:
+        if not isinstance(self.first, Single) or not all(map(finds_source, self.later)):
             raise UsageError(f"{purpose} needs a lone descriptor, such as cedd, and {self.text!r} is more.")
         return self.first
 
@@ -117,6 +122,10 @@ class Method:
         distances.find(name)
         single = replace(self.lone("Choosing the distance"), distance=name)
         return Method(str(single), single)
+
+
+def finds_source(stage: Stage) -> bool:
+    return isinstance(stage, Reranker) and stage.name == find_source.NAME
 
 
 def descriptors_of(*stages: Stage) -> list[Descriptor]:

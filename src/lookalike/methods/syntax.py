@@ -23,7 +23,7 @@ from ..rerankers import RERANKERS
 from .locations import QUOTED, Locate, located, respelled, unquoted
 from .plugins import load_plugins
 from .recipes import BEST_FIRST, LEARNED_EMBEDDING, RECIPES
-from .stages import Embedding, Learned, Measure, Method, Reranker, Single, Stage, Sum
+from .stages import Embedding, Learned, Measure, Method, Reranker, Single, Stage, Sum, finds_source
 
 MAX_LENGTH = 1000
 MAX_BRACKETS = 50
@@ -75,6 +75,7 @@ class _Parser:
     def __init__(self, text: str, extra: Mapping[str, Descriptor], learnt_on: str | None) -> None:
         self.text, self.extra, self.learnt_on = text, extra, learnt_on
         self.tokens: list[str] = _TOKEN.findall(respelled(text, quoted=True))
+        self.is_one_name = sum(token not in "()" for token in self.tokens) == 1
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[ahead] if ahead < len(self.tokens) else ""
@@ -169,6 +170,8 @@ class _Parser:
         if name in RECIPES:
             checked(name, {}, settings)
             first, *later = _Parser(RECIPES[name].text, self.extra, self.learnt_on).whole()
+            # It is a last step, and would keep `siglip` and `objects` from being terms of a sum.
+            later = [stage for stage in later if self.is_one_name or not finds_source(stage)]
             return [
                 replace(first, recipe=name) if isinstance(first, Embedding) and not later else first,
                 *later,

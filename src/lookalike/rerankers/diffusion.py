@@ -94,4 +94,4 @@ def rerank(shortlist: Shortlist, neighbours: int = 9, alpha: float = 0.93, fold:
             scores /= 1 + _HEAD_START
     above = np.nextafter(scores[others].max(initial=0), 2)
     scores[copies] = np.maximum(to_liked[copies], above, dtype=np.float64)
-    return folded.ranking.rescored(scores)
+    return folded.ranking.rescored(scores + shortlist.bonus(folded.ranking.frames))

@@ -28,24 +28,21 @@ _MAX_TILT = 1 / 6
 def rerank(shortlist: Shortlist, depth: int = 300, inliers: int = 7) -> Ranking:
     """Puts first the candidates that contain the query, or that it contains, and says where."""
     ranking = shortlist.ranking
-    plain = ranking.scores - shortlist.bonus(ranking.frames)  # The ranker adds it again.
     if (pixels := shortlist.query_pixels()) is None:
-        return replace(ranking, scores=plain)
+        return ranking
     plane, frames = grey(pixels), ranking.frames[:depth]
     found = _verify(
         shortlist, [plane, plane[:, ::-1]] if shortlist.any_orientation else [plane], frames, inliers
     )
 
     floor = ranking.scores[~np.isin(ranking.frames, list(found))].max(initial=0)
-    variants, regions, orientations = (
-        ranking.variants.copy(),
-        dict(ranking.regions),
-        dict(ranking.orientations),
-    )
+    scores, variants, bonus = ranking.scores.copy(), ranking.variants.copy(), shortlist.bonus(frames)
+    regions, orientations = dict(ranking.regions), dict(ranking.orientations)
     for place, frame in enumerate(frames.tolist()):
         if frame in found:
             (fit, mirrored), *others = found[frame]
-            plain[place] = floor + max(1 - floor, 1e-3) * fit.inliers / (fit.inliers + _HALF_SURE)
+            sureness = fit.inliers / (fit.inliers + _HALF_SURE)
+            scores[place] = floor + max(1 - floor, 1e-3) * sureness + bonus[place]
             regions[frame] = _region(fit, plane.shape, *shortlist.full_size(frame))
             if shortlist.any_orientation:
                 turns = cmath.phase(fit.factor) / (math.pi / 2)
@@ -54,7 +51,7 @@ def rerank(shortlist: Shortlist, depth: int = 300, inliers: int = 7) -> Ranking:
                 rival = max((other.inliers for other, side in others if side != mirrored), default=0)
                 if abs(turns - round(turns)) <= _MAX_TILT and fit.inliers >= 2 * rival:
                     orientations[frame] = int(variants[place])
-    return replace(ranking, variants=variants, regions=regions, orientations=orientations).rescored(plain)
+    return replace(ranking, variants=variants, regions=regions, orientations=orientations).rescored(scores)
 
 
 def _verify(

@@ -7,9 +7,19 @@ from typing import Protocol
 import numpy as np
 
 from ..descriptors import Descriptor
+from ..descriptors.registry import Box
 
 Region = tuple[int, int, int, int]
 """x, y, width and height, in pixels of the upright picture at its full size."""
+MAX_READ_COST = 64_000_000
+"""See `Shortlist.read_cost`. Larger files are never read only to be compared with a query."""
+
+
+def region_of(box: Box, size: tuple[int, int]) -> Region:
+    """A box, in pixels of a picture of this width and height."""
+    left, top = np.rint(np.multiply(box[:2], size)).astype(int).tolist()
+    right, bottom = np.rint(np.add(box[:2], box[2:]) * size).astype(int).tolist()
+    return left, top, right - left, bottom - top
 
 
 @dataclass(frozen=True)
@@ -51,12 +61,21 @@ class Shortlist(Protocol):
     liked: int
     """How many of the query's examples are liked; the unliked follow them."""
     any_orientation: bool
+    own: int | None
+    """The frame that a lone query is, if it is indexed."""
+    is_lone_picture: bool
+    """Whether the whole query is one picture, and not a region of an indexed one."""
+    has_network: bool
+    """Whether the method runs a network on a new picture."""
 
     def longer(self, count: int) -> Ranking | None:
         """The best `count`, if the first stage has just run and has more to give."""
 
     def bonus(self, frames: np.ndarray) -> np.ndarray:
-        """What the query's words add to each frame's score after every stage."""
+        """Each frame's score for the query's text and colours. A re-ranker adds it to the scores that it makes."""
+
+    def first_similarities(self, ranking: Ranking) -> np.ndarray:
+        """Each frame's similarity to the query in the first stage."""
 
     def among_examples(self, variant: int) -> np.ndarray:
         """The examples' similarities to each other."""
@@ -68,10 +87,28 @@ class Shortlist(Protocol):
         """The frames' similarities to each other."""
 
     def query_pixels(self) -> np.ndarray | None:
-        """The first example; None if it is known only by its vectors."""
+        """The first example; None if its file is out of reach."""
+
+    def query_area(self) -> int:
+        """The first example's pixels at its full size."""
+
+    def query_vector(self, descriptor: Descriptor) -> np.ndarray:
+        """The first example's vector."""
+
+    def stored_vectors(self, descriptor: Descriptor, frames: np.ndarray) -> np.ndarray | None:
+        """A row for each frame; None unless the index holds them all."""
 
     def vector_reader(self, descriptor: Descriptor, frames: np.ndarray) -> Callable[[int], np.ndarray | None]:
         """A thread-safe function from one of `frames` to its vector, stored or else computed from its file."""
 
+    def small_picture(self, frame: int) -> np.ndarray | None:
+        """A frame's pixels at a reduced size; None if its file is out of reach."""
+
     def full_size(self, frame: int) -> tuple[int, int]:
         """The width and height of a frame, as its file gives them."""
+
+    def area(self, frame: int) -> int:
+        """The pixels of a frame's file, as the catalogue has them."""
+
+    def read_cost(self, frame: int) -> int:
+        """A measure of the time that reading a frame takes: its pixels, or its file's bytes if they are more."""

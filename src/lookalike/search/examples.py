@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import stamp_at
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..descriptors.placement import turned_back
@@ -31,10 +30,10 @@ from ..images import (
     is_streamed,
     shrink,
 )
-from ..indexing.batch import read_file
 from ..methods import Embedding, Measure, descriptors_of
 from ..rerankers import Region
 from ..vectors import unfitted
+from .pixels import bytes_of, is_trusted
 from .query import Frame
 from .results import Hit
 
@@ -49,22 +48,6 @@ ORIENTATIONS = {
     "mirrored, turned 90° anticlockwise": (3, True),
 }
 """What was done to the hit to get the query: (clockwise quarter turns, whether it was mirrored first)."""
-_HASHED_UP_TO = 2**26
-"""Hashing a long video again for each of its thumbnails would take seconds, so its stamp is trusted."""
-
-
-def _is_trusted(file: File) -> bool:
-    return file.size > _HASHED_UP_TO and stamp_at(file.path) == file.stamp
-
-
-def bytes_of(file: File) -> Content:
-    """What an indexed file holds, provided that it is still what was indexed."""
-    if _is_trusted(file):
-        return Path(file.path)
-    outcome, data = read_file(file.path)
-    if data is None or outcome.digest != file.digest:
-        raise UnreadableImage(f"{file.path} is offline or has changed since it was indexed.")
-    return data
 
 
 class Origin(NamedTuple):
@@ -150,7 +133,7 @@ class Example:
             raise UnreadableImage(f"{name} is a folder; give the path of an image.")
         known = catalogue.files.by_paths([path]).get(path)
         try:
-            if known and _is_trusted(known):
+            if known and is_trusted(known):
                 return cls.indexed(catalogue, known, number)
             data, digest = _read(name)
         except OSError as error:

@@ -16,7 +16,6 @@ from .ranker import SHORTLIST, best_frames
 from .readers import check_readers, stale_notes
 from .samples import Sample, stretched
 from .series import Pair, grouped_units, pooled, units_of
-from .sources import with_source_first
 from .terms import Terms, both
 
 
@@ -42,7 +41,15 @@ class Inquiry:
         contents = set().union(*(each.contents for each in unliked))
         self.unwanted = set(self.units_at(np.array(list(contents), int)).tolist())
         shared = Question(
-            (), (), query.any_orientation, terms.bonus, allowed, query.cutoff, query.exact, self.units
+            (),
+            (),
+            query.any_orientation,
+            terms.bonus,
+            allowed,
+            query.cutoff,
+            query.exact,
+            self.units,
+            turns > 1,
         )
         self.questions = [
             replace(shared, liked=good, unliked=bad)
@@ -98,11 +105,8 @@ class Inquiry:
             units = [self.units_at(each.frames) for each in rankings]
             ranking, self.pairs = pooled(rankings, units, by_best=self.query.every_slice)
             return ranking
-        if self.ranker and (self.query.method or self.query.distance):
-            return self.ranker.rank(self.question, depth)
         if self.ranker:
-            ranking = self.ranker.rank(self.question, max(depth, SHORTLIST))
-            return with_source_first(self.ranker, self.question, ranking)
+            return self.ranker.rank(self.question, depth)
         return self._rank_described(self.question, depth)
 
     def _rank_described(self, question: Question, depth: int) -> Ranking:

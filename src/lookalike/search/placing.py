@@ -7,18 +7,16 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..descriptors.placement import Template
-from ..descriptors.registry import Box
 from ..errors import NotIndexed, UnreadableImage
 from ..methods.recipes import REGIONS
 from ..rerankers import Ranking, Region
+from ..rerankers.shortlist import MAX_READ_COST, region_of
 from .examples import ORIENTATIONS
+from .pixels import full_size, read_cost, small_picture
 from .query import Query
 from .question import Question
 from .ranker import Ranker
-from .shortlists import full_size, holders, small_picture
 
-MAX_LOAD = 64_000_000
-"""See `load_of`. Larger files are never read only to be compared with a query."""
 _LOAD_A_HIT = 1_000_000
 _SAME_VECTOR, _CLEARLY_NEARER = 0.05, 4
 
@@ -33,32 +31,13 @@ def region_ranker(catalogue: Catalogue, query: Query) -> Ranker | None:
     return None
 
 
-def area_of(catalogue: Catalogue, frame: int) -> int:
-    """The pixels of its file's cover; 1 for an imported vector."""
-    metadata = catalogue.files.own_metadata(int(catalogue.frames.contents(np.array([frame]))[0]))
-    return max(1, int(metadata.get("width", 1)) * int(metadata.get("height", 1)))
-
-
-def load_of(catalogue: Catalogue, frame: int) -> int:
-    """A measure of the time that reading a frame takes: its pixels, or its file's bytes if they are more."""
-    held = holders(catalogue, np.array([frame]))[frame]
-    return max([area_of(catalogue, frame), *(file.size for file, _ in held)])
-
-
-def region_of(catalogue: Catalogue, frame: int, box: Box) -> Region:
-    size = full_size(catalogue, frame)
-    left, top = np.rint(np.multiply(box[:2], size)).astype(int).tolist()
-    right, bottom = np.rint(np.add(box[:2], box[2:]) * size).astype(int).tolist()
-    return left, top, right - left, bottom - top
-
-
 class Placer:
     """Answers for the hits of one question, which are to be asked about best first."""
 
     def __init__(self, ranker: Ranker, question: Question, ranking: Ranking) -> None:
         self._ranker, self._question, self._ranking = ranker, question, ranking
         self._catalogue = ranker.catalogue
-        self._budget = MAX_LOAD
+        self._budget = MAX_READ_COST
 
     def region(self, frame: int, variant: int) -> Region | None:
         cut = self._question.liked[0].cut
@@ -70,7 +49,7 @@ class Placer:
             if descriptor.locate and (table := self._catalogue.vectors.table(descriptor)):
                 query = self._question.variants[variant][0].vector(descriptor)
                 (vector,) = self._catalogue.vectors.get(table, [frame])[1]
-                return region_of(self._catalogue, frame, descriptor.locate(query, vector))
+                return region_of(descriptor.locate(query, vector), full_size(self._catalogue, frame))
         return None
 
     def orientation(self, frame: int) -> str | None:
@@ -89,10 +68,10 @@ class Placer:
         return Template(self._question.liked[0].pixels)
 
     def _verified(self, frame: int) -> int | None:
-        load = max(load_of(self._catalogue, frame), _LOAD_A_HIT)
+        load = max(read_cost(self._catalogue, frame), _LOAD_A_HIT)
         if load <= self._budget:
             self._budget -= load
-            if picture := small_picture(holders(self._catalogue, np.array([frame]))[frame]):
+            if picture := small_picture(self._catalogue, frame):
                 with suppress(UnreadableImage):
                     return self._template.orientation_to(picture.pixels)
         return self._by_vectors(frame)

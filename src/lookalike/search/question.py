@@ -23,6 +23,8 @@ class Question:
     exact: bool = False
     units: np.ndarray | None = None
     """By frame id, a number that the frames of one answer share; by default their content."""
+    pooled: bool = False
+    """Whether it is one of several, whose rankings are pooled."""
 
     @cached_property
     def variants(self) -> list[list[Example]]:
@@ -37,3 +39,9 @@ class Question:
             return None
         cut = self.liked[0].cut
         return cut.whole.frame if cut and self.cutoff is None else self.liked[0].frame
+
+    @property
+    def is_lone_picture(self) -> bool:
+        """Whether the whole query is one picture, and not a region of an indexed one."""
+        first, *others = *self.liked, *self.unliked
+        return not (others or self.pooled or first.is_vector or (first.cut and self.own))

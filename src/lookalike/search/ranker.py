@@ -84,7 +84,12 @@ class Ranker:
         if own and allowed[own]:
             costs[own if isinstance(rows, slice) else np.searchsorted(rows, own)] = -np.inf
         places, frames = best_frames(self.catalogue, costs, self.first.tiebreaks, rows, count, question.units)
-        ranking = Ranking(frames, probe.similarity(distances[places]), distances[places], variants[places])
+        ranking = Ranking(
+            frames,
+            _with_bonus(question, frames, probe.similarity(distances[places])),
+            distances[places],
+            variants[places],
+        )
         return _finished(question, ranking)
 
     def _reorder(self, probe: Probe, fetch: Callable[[int], Ranking], k: int) -> Ranking:
@@ -96,11 +101,15 @@ class Ranker:
         more = fetch if len(ranking) == length else None
         for stage in self.method.later if len(ranking) else ():
             if isinstance(stage, Reranker):
-                ranking = stage(IndexedShortlist(self.catalogue, probe, ranking, more))
+                ranking = stage(
+                    IndexedShortlist(self.catalogue, self.method, self.first.typical, probe, ranking, more)
+                )
             else:
                 probe = Probe(self.spaces[stage], question)
                 distances, variants = probe.measure(ranking.frames)
-                ranking = replace(ranking, variants=variants).rescored(probe.similarity(distances))
+                ranking = replace(ranking, variants=variants).rescored(
+                    _with_bonus(question, ranking.frames, probe.similarity(distances))
+                )
             ranking, more = _finished(question, ranking), None
         if question.unliked and len(ranking):
             ranking = ranking.rescored(ranking.scores - probe.penalties(ranking.frames))
@@ -141,10 +150,13 @@ def best_frames(
         depth *= 4
 
 
+def _with_bonus(question: Question, frames: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return scores if question.bonus is None else scores + question.bonus[frames]
+
+
 def _finished(question: Question, ranking: Ranking) -> Ranking:
-    """A stage's ranking with the words' bonus added, and an indexed query first whatever ties with it."""
-    scores = ranking.scores if question.bonus is None else ranking.scores + question.bonus[ranking.frames]
-    own = ranking.frames == (question.own or 0)
+    """A stage's ranking with an indexed query first, whatever ties with it."""
+    scores, own = ranking.scores, ranking.frames == (question.own or 0)
     if own.any():
         scores = np.where(own, max(1.0, scores.max()), scores)
         ranking = replace(ranking, variants=np.where(own, 0, ranking.variants))
