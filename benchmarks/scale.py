@@ -26,9 +26,11 @@ from lookalike.distances import measure
 from lookalike.images import decode
 from lookalike.methods import parse
 from lookalike.search.examples import Example
-from lookalike.search.question import Question
-from lookalike.search.ranker import SHORTLIST, Ranker
+from lookalike.search.pipeline import rank
+from lookalike.search.ranker import Ranker
+from lookalike.search.retrieve import SHORTLIST
 from lookalike.search.spaces import open_space
+from lookalike.search.subquery import Subquery
 from lookalike.vectors import derive, lowest
 
 METHODS = ["classic", "csd", "snn"]
@@ -138,11 +140,11 @@ def candidates(catalogue, queries):
         Ranker(catalogue, parse("classic-embedding")),
         [Example.of(catalogue, query) for query in queries],
     )
-    points = ranker.first.locate(examples)
-    ours = median_ms(lambda example: ranker.rank(Question([example]), SHORTLIST), examples)
+    points = ranker.first.transform(examples)
+    ours = median_ms(lambda example: rank(ranker, Subquery([example]), SHORTLIST), examples)
     theirs = flat_scan(ranker.first.take(slice(None)), "METRIC_INNER_PRODUCT", points[:15], SHORTLIST)
     tops = [
-        [ranker.rank(Question([each], exact=exact), 10).frames for exact in (False, True)]
+        [rank(ranker, Subquery([each], exact=exact), 10).frames for exact in (False, True)]
         for each in examples
     ]
     return f"{ours:.2f} ms, {theirs / ours:.1f}×", f"{np.mean([np.isin(*pair).mean() for pair in tops]):.3f}"

@@ -99,7 +99,7 @@ def test_on_windows_a_second_run_opens_no_file(index, tree, monkeypatch):
     (tree / "Photos/empty.png").touch()
     windows_statuses(monkeypatch, tree)
     assert index.add(tree / "Photos", "cld").added == 4
-    for reader in ("indexing.run", "indexing.batch", "search.presenter"):
+    for reader in ("indexing.run", "indexing.batch", "search.files"):
         monkeypatch.setattr(f"lookalike.{reader}.read_file", lambda path: pytest.fail(f"{path} was read"))
     report = index.add()
     assert (report.unchanged, len(report.skipped), len(shown(index, tree))) == (4, 1, 4)

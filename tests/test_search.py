@@ -87,7 +87,7 @@ def test_a_sum_divides_each_distance_by_a_typical_one(collection):
 
 def test_a_cascade_reorders_only_the_shortlist(collection, monkeypatch):
     index, _ = collection
-    monkeypatch.setattr("lookalike.search.ranker.SHORTLIST", 20)
+    monkeypatch.setattr("lookalike.search.retrieve.SHORTLIST", 20)
     query = scene(999, kind=0)
     shortlist = paths_of(index.search(query, k=20, method="ehd"))
     expected = [path for path in paths_of(index.search(query, k=48, method="cedd")) if path in shortlist]

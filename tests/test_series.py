@@ -13,7 +13,7 @@ from serving import serving
 from lookalike import Frame, UnreadableImage, UsageError
 from lookalike.indexing.key_slices import nearest_keys
 from lookalike.rerankers import Ranking
-from lookalike.search.series import pooled
+from lookalike.search.collapse import pooled
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 

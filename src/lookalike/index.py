@@ -283,8 +283,8 @@ class Index:
         >>> index.search(index.describe("query.jpg", "classic"), k=3) == hits
         True
         """
+        from .search.pipeline import search
         from .search.query import query_from
-        from .search.searcher import search
 
         query = query_from(
             images,

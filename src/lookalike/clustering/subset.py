@@ -15,7 +15,7 @@ from ..metadata.filters import Where
 from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile
 from ..progress import Progress
-from ..search.presenter import Presenter
+from ..search.files import FileResolver
 from ..search.results import Hit, Results
 
 _POOL, _BLOCK = 1024, 1024
@@ -79,7 +79,7 @@ def choose_subset(
         progress("Choosing", len(hits), size)
         if len(hits) == size:
             break
-    return Subset(Presenter(catalogue).with_metadata(hits), selection.method, notes)
+    return Subset(FileResolver(catalogue).with_metadata(hits), selection.method, notes)
 
 
 def farthest_first(points: np.ndarray) -> Iterator[tuple[list[int], list[float]]]:

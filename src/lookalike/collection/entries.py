@@ -13,8 +13,8 @@ from ..errors import UnreadableImage, UsageError
 from ..images import Source, Window, decode
 from ..metadata.groups import grouping_fields
 from ..plots.jpeg import to_jpeg
+from ..search.files import FileResolver
 from ..search.pixels import bytes_of
-from ..search.presenter import Presenter
 from ..search.results import Hit
 
 SMALL_SIDE, LARGE_SIDE, FULL_SIDE = 400, 2000, 8000
@@ -45,16 +45,16 @@ class Entry(Hit):
 
 
 def locate(catalogue: Catalogue, token: str, preferred: int | None) -> int | None:
-    content, presenter = catalogue.fields.content_of(token), Presenter(catalogue)
+    content, resolver = catalogue.fields.content_of(token), FileResolver(catalogue)
     files = catalogue.files.all_of_contents([content] if content else [])
     files.sort(key=lambda file: (bool(file.missing), file.id != preferred))
-    present = (file for file in files if not file.missing and presenter.is_offline(file) is not None)
+    present = (file for file in files if not file.missing and resolver.is_offline(file) is not None)
     return next(present, files[0]).id if files else None
 
 
 def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
-    file, presenter = _file(catalogue, id), Presenter(catalogue)
-    offline = presenter.is_offline(file)
+    file, resolver = _file(catalogue, id), FileResolver(catalogue)
+    offline = resolver.is_offline(file)
     if offline is None:
         raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
     metadata, token_of = catalogue.fields.metadata([id]).get(id, {}), catalogue.fields.token_of
@@ -63,7 +63,7 @@ def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
         codes = catalogue.fields.column(name).codes
         others = catalogue.files.by_ids(np.flatnonzero(codes == codes[id]))
         present = {
-            each.id: token_of(each.content) for each in others if presenter.is_offline(each) is not None
+            each.id: token_of(each.content) for each in others if resolver.is_offline(each) is not None
         }
         entry.sequences[name] = _in_order(catalogue, list(present))
         entry.contents |= present

@@ -1,4 +1,4 @@
-"""The values of a field, counted among the files that the filters and words in force leave."""
+"""Facets: the values of a field, counted among the files that match a filter and a text."""
 
 import os
 import re
@@ -12,8 +12,8 @@ from ..catalogue import Catalogue
 from ..catalogue.fields import field_name, folded
 from ..disk import PathLike, is_within
 from ..metadata.filters import Where, conditions, matching_files
+from ..search.plan import Planner
 from ..search.query import Query
-from ..search.terms import Terms
 
 Synonyms = PathLike | Sequence[str] | None
 
@@ -24,7 +24,7 @@ def files_in_force(
     """By file id, whether a search with these could list it; None if it could list all."""
     if not (text and text.strip()):
         return matching_files(catalogue, where)
-    return Terms(catalogue, Query(where=where, text=text, synonyms=synonyms), by_example=False).files
+    return Planner(catalogue, Query(where=where, text=text, synonyms=synonyms), has_examples=False).files
 
 
 def values(

@@ -10,7 +10,7 @@ from ..arguments import listed_paths
 from ..catalogue import Catalogue
 from ..disk import digest_of
 from ..errors import UsageError, require
-from ..search.presenter import Presenter
+from ..search.files import FileResolver
 from ..search.results import Hit
 
 
@@ -43,7 +43,7 @@ class Page(list[Hit]):
 
 
 def edition(catalogue: Catalogue) -> str:
-    revision, away = catalogue.database.revision(), Presenter(catalogue).offline_roots
+    revision, away = catalogue.database.revision(), FileResolver(catalogue).offline_roots
     return digest_of(os.fsencode("\0".join([revision, *away]))).hex()[:16] if away else revision
 
 
@@ -77,16 +77,16 @@ def browse(
     start, end = passed + offset, passed + offset + limit
     chosen = listed[start:end].tolist()
     files = {file.id: file for file in catalogue.files.by_ids(chosen) if not file.missing}
-    presenter, ordered = Presenter(catalogue, allowed), [files[id] for id in chosen if id in files]
+    resolver, ordered = FileResolver(catalogue, allowed), [files[id] for id in chosen if id in files]
     if ids is None:
         # A RAW file is folded into its JPEG, which may belong to another page.
-        hits = [hit for hit in presenter.hits(ordered) if hit.id in files]
+        hits = [hit for hit in resolver.hits(ordered) if hit.id in files]
     else:
-        states = [(file, presenter.is_offline(file)) for file in ordered]
-        hits = [presenter.bare_hit(file, offline) for file, offline in states if offline is not None]
+        states = [(file, resolver.is_offline(file)) for file in ordered]
+        hits = [resolver.bare_hit(file, offline) for file, offline in states if offline is not None]
     following = end if end < len(listed) else None
     cursor = ordering.cursor(ordered[-1].id, ordered[-1].path) if following and ordered and not ids else None
-    return Page(presenter.with_metadata(hits), len(listed), following, cursor, edition(catalogue))
+    return Page(resolver.with_metadata(hits), len(listed), following, cursor, edition(catalogue))
 
 
 class _Ordering:

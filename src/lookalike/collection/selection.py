@@ -9,7 +9,7 @@ from ..catalogue import Catalogue
 from ..distances import unit
 from ..metadata.companions import shot_name
 from ..metadata.filters import Where, matching_files
-from ..search.presenter import Presenter, may_have_a_still
+from ..search.files import FileResolver, may_have_a_still
 from ..search.ranker import choose_ranker
 from ..search.results import Hit
 from ..search.spaces import EmbeddingSpace, Space
@@ -44,16 +44,16 @@ def select(catalogue: Catalogue, method: str | None, where: Where | None) -> Sel
 
 def files_on_disk(catalogue: Catalogue, allowed: np.ndarray | None) -> dict[int, list[Hit]]:
     """By content, the allowed files that still hold it, in the order of their paths."""
-    presenter, shown = Presenter(catalogue, allowed), dict[int, list[Hit]]()
+    resolver, shown = FileResolver(catalogue, allowed), dict[int, list[Hit]]()
     files = [file for file in catalogue.files.every() if allowed is None or allowed[file.id]]
     stems = {shot_name(file.path) for file in files if may_have_a_still(file)}
     for file in files:
         if stems and shot_name(file.path) in stems:
-            for hit in presenter.hits([file]):
+            for hit in resolver.hits([file]):
                 # A RAW file or a clip is shown as its JPEG, which has a content of its own.
                 shown.setdefault(catalogue.files.by_ids([hit.id])[0].content, []).append(hit)
-        elif (offline := presenter.is_offline(file)) is not None:  # Looking for a partner would take longer.
-            shown.setdefault(file.content, []).append(presenter.bare_hit(file, offline))
+        elif (offline := resolver.is_offline(file)) is not None:  # Looking for a partner would take longer.
+            shown.setdefault(file.content, []).append(resolver.bare_hit(file, offline))
     return shown
 
 

@@ -14,10 +14,11 @@ from ..learning.holding_out import HeldOutSpace
 from ..learning.training import Request, Training
 from ..progress import no_progress
 from ..search.examples import Example
-from ..search.question import Question
+from ..search.pipeline import rank_all
 from ..search.ranker import Ranker, choose_ranker
 from ..search.readers import check_readers
-from ..search.words import WORDS_WEIGHT, fit_words
+from ..search.subquery import Subquery
+from ..search.text import TEXT_WEIGHT, score_text
 from . import trec
 from .collection import Collection, Trial
 from .measures import Outcome
@@ -117,19 +118,19 @@ class _Evaluator:
         return tally.summary(options.seed, self.notes)
 
     def _rank(self, trial: Trial) -> dict[str, np.ndarray]:
-        """Each method's order of the files, from the very question that `search` would ask."""
-        question = Question(
+        """Each method's order of the files, by the very steps that rank a search."""
+        subquery = Subquery(
             [Example.indexed(self.catalogue, trial.query)],
             bonus=self._words(trial),
             allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
             exact=True,
         )
         for ranker in self.rankers.values():
-            check_readers(self.catalogue, ranker.method, question.liked, question.allowed)
+            check_readers(self.catalogue, ranker.method, subquery.liked, subquery.allowed)
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
-        with self.held_out.hiding(question.liked[0]) if self.held_out else nullcontext():
+        with self.held_out.hiding(subquery.liked[0]) if self.held_out else nullcontext():
             return {
-                name: self.collection.files_of(ranker.order(question, depth), trial.query)
+                name: self.collection.files_of(rank_all(ranker, subquery, depth), trial.query)
                 for name, ranker in self.rankers.items()
             }
 
@@ -137,9 +138,9 @@ class _Evaluator:
         text = self.texts.of(trial.query.id) if self.texts else None
         if text is None or not str(text).strip():
             return None
-        fit = fit_words(self.catalogue, str(text), self.methods, self.options.synonyms)
-        self.notes += [note for note in fit.notes if note not in self.notes]
-        return fit.frames * np.float32(WORDS_WEIGHT)
+        scores = score_text(self.catalogue, str(text), self.methods, self.options.synonyms)
+        self.notes += [note for note in scores.notes if note not in self.notes]
+        return scores.relative * np.float32(TEXT_WEIGHT)
 
     def _writer(self) -> trec.Writer | None:
         options, collection = self.options, self.collection

@@ -59,7 +59,7 @@ class HeldOutSpace(LearnedSpace):
     @one_blas_thread
     def _unlearn(self, example: Example) -> tuple[np.ndarray, np.ndarray]:
         """Returns the frames whose rows it changed for this query alone, and what those were."""
-        point = open_space(self._training.catalogue, self._training.embedding).locate([example])
+        point = open_space(self._training.catalogue, self._training.embedding).transform([example])
         groups, rows = self._related(example, point[0])
         self._hide(tuple(np.unique(self._fold_of[groups]).tolist()))
         beliefs = self._training.fit.without_rows(rows)

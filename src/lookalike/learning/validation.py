@@ -7,8 +7,9 @@ import numpy as np
 
 from ..progress import Progress
 from ..search.examples import Example
-from ..search.question import Question
+from ..search.pipeline import rank
 from ..search.ranker import Ranker
+from ..search.subquery import Subquery
 from ..uncertainty import intervals
 from .holding_out import HeldOutSpace
 from .training import Training
@@ -90,14 +91,14 @@ class _Trials:
         ranker = Ranker(catalogue, training.method, space) if space else training.baseline
         step = f"Trying {ranker.method}" + (f" at {weight}" if weight else "")
         usable, files = training.baseline.usable & training.usable, catalogue.files.of_contents(self._queries)
-        rank, precisions = max(1, round(RANK * self._share)), []
+        top, precisions = max(1, round(RANK * self._share)), []
         for content in self._queries.tolist():
             example = Example.indexed(catalogue, files[content][0])
             others = usable & (training.cases != training.cases[content])
-            question = Question([example], allowed=others, exact=True)
+            subquery = Subquery([example], allowed=others, exact=True)
             with space.hiding(example) if space else nullcontext():
-                found = training.codes[ranker.rank(question, round(10 * rank / self._share)).frames]
-            precisions.append(np.sum(found[found >= 0][:rank] == training.codes[content]) / rank)
+                found = training.codes[rank(ranker, subquery, round(10 * top / self._share)).frames]
+            precisions.append(np.sum(found[found >= 0][:top] == training.codes[content]) / top)
             self._progress(step, len(precisions), len(self._queries))
         return np.array(precisions)
 

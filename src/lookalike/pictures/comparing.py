@@ -30,7 +30,7 @@ def vector_of(image: Any, text: str, catalogue: Catalogue | None, fitted: bool) 
     check_fitted(stage, fitted)
     if fitted:
         catalogue, space = _space(method, catalogue)
-        return space.locate([_example(catalogue, stage, image)])[0]
+        return space.transform([_example(catalogue, stage, image)])[0]
     if not isinstance(stage, Embedding):
         return np.concatenate([_raw(image, descriptor, catalogue) for descriptor in descriptors])
     identities = {}
@@ -82,7 +82,7 @@ def _distance(method: Method, first: Source, second: Source, catalogue: Catalogu
         )
         return float(measure(stage.distance or descriptor.distance, rows[0], rows[1:])[0])
     catalogue, space = _space(method, catalogue)
-    query, other = (space.locate([_example(catalogue, stage, image)]) for image in (first, second))
+    query, other = (space.transform([_example(catalogue, stage, image)]) for image in (first, second))
     return max(0.0, float(space.distances(query, other)[0, 0]))
 
 

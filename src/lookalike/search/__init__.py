@@ -1,1 +1,1 @@
-"""A query to hits."""
+"""A query to hits, in five steps. `pipeline.py` shows them in order."""

@@ -1,4 +1,4 @@
-"""Doing one thing with each of many pictures, on all cores."""
+"""Mapping a function over many pictures, on all cores."""
 
 import logging
 import os

@@ -98,7 +98,7 @@ def _share(given: Any) -> float | None:
     return share
 
 
-def fit_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.ndarray, list[str]]:
+def score_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.ndarray, list[str]]:
     """By frame id, from 0 to 1, how nearly it has the colours in their shares; and notes on what is lacking."""
     try:
         histograms, layouts = (
@@ -117,11 +117,11 @@ def fit_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.nda
         cells = cells_and_contrasts(layouts.take(rows))[0]
         # The histogram sees small patches but has coarse bins; the cells have exact colours but mix them.
         by_cells = _divided(np.stack([likeness(cells, colour) for colour in wanted])).mean(axis=2)
-        scores[rows] = _fit((bins @ histograms.take(rows).T + by_cells) / 2, colours)
+        scores[rows] = _score((bins @ histograms.take(rows).T + by_cells) / 2, colours)
     return scores, lacking_notes(catalogue, usable, "classic")
 
 
-def _fit(amounts: np.ndarray, colours: Sequence[Colour]) -> np.ndarray:
+def _score(amounts: np.ndarray, colours: Sequence[Colour]) -> np.ndarray:
     """From (colours, pictures). In a geometric mean, plenty of one colour does not make up for another."""
     given = [colour.share for colour in colours if colour.share]
     rest = (1 - sum(given)) / max(1, len(colours) - len(given))

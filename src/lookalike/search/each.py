@@ -11,10 +11,10 @@ from ..errors import require
 from ..indexing.report import Skip
 from ..progress import Progress
 from .batches import Batch
+from .pipeline import answer
+from .plan import Planner
 from .query import Query, check_complete
 from .results import Results
-from .searcher import answer
-from .terms import Terms
 
 _log = logging.getLogger("lookalike")
 _STEP = "Searching"
@@ -106,13 +106,13 @@ def _stream(
     require(bool(query.images) and query.vector is None, "Give the files or folders to search with.")
     check_complete(replace(query, images=query.images[:1]))
     with snapshot as catalogue:
-        terms = Terms(catalogue, query, by_example=True)
-        notes += terms.notes
+        planner = Planner(catalogue, query, has_examples=True)
+        notes += planner.notes
         for note in notes:
             _log.warning(note)
         batch = Batch(catalogue, query.images, skipped)
         yield None
-        for name, hits in batch.run(lambda image: answer(terms, [image]), _STEP, progress):
+        for name, hits in batch.run(lambda image: answer(planner, [image]), _STEP, progress):
             for note in hits.notes[len(notes) :]:
                 _log.warning(f"{name}: {note}")
             yield Answer(name, hits)

@@ -1,4 +1,4 @@
-"""The pictures and vectors that a query is asked with."""
+"""A query's examples: pictures, or vectors that stand for them."""
 
 import io
 import os

@@ -1,4 +1,4 @@
-"""A folder, a file of several frames or a series as a query: the few of its pictures that stand for it."""
+"""Sampling the pictures of a query that is a folder, a file of several frames or a series."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ _PAGE = 512
 
 @dataclass
 class Sample:
-    """What one of a query's images stands for."""
+    """The examples that are drawn from one of a query's images."""
 
     examples: list[Example]
     contents: set[int]

@@ -1,4 +1,4 @@
-"""The collection as one stage sees it: vectors, and the distances between them.
+"""The vector space of one measuring stage: the collection's points, and the distances between them.
 
 A *block* is some points of a space, as the space stores them. Similarity is 1 − distance ÷ the typical
 distance, which for an embedding is simply the cosine.
@@ -59,14 +59,15 @@ class Space(ABC):
     def take(self, rows: Rows) -> Block: ...
 
     @abstractmethod
-    def locate(self, examples: Sequence[Example]) -> Block: ...
+    def transform(self, examples: Sequence[Example]) -> Block:
+        """The examples' points."""
 
     @abstractmethod
     def distances(self, points: Block, block: Block) -> np.ndarray:
         """A row for each of `points`, a column for each point of `block`."""
 
     @abstractmethod
-    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+    def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         """The similarities of examples to rows, split by descriptor into parts that sum to them."""
 
 
@@ -78,7 +79,7 @@ class SingleSpace(Space):
     def take(self, rows: Rows) -> np.ndarray:
         return self._rows[rows]
 
-    def locate(self, examples: Sequence[Example]) -> np.ndarray:
+    def transform(self, examples: Sequence[Example]) -> np.ndarray:
         descriptor = self.stage.descriptor
         return descriptor.comparable(np.stack([example.vector(descriptor) for example in examples]))
 
@@ -86,8 +87,8 @@ class SingleSpace(Space):
         scan = self.stage.distance or self.stage.descriptor.distance
         return np.stack([measure(scan, point, block) for point in points])
 
-    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {str(self.stage): self.similarities(self.locate(examples), self.take(rows))}
+    def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {str(self.stage): self.similarities(self.transform(examples), self.take(rows))}
 
 
 class EmbeddingSpace(Space):
@@ -109,7 +110,7 @@ class EmbeddingSpace(Space):
             }
         )
 
-    def locate(self, examples: Sequence[Example]) -> np.ndarray:
+    def transform(self, examples: Sequence[Example]) -> np.ndarray:
         return np.stack([self._point(example) for example in examples])
 
     def _point(self, example: Example) -> np.ndarray:
@@ -133,7 +134,7 @@ class EmbeddingSpace(Space):
     ) -> Rows:
         return self._matrix.index.search(np.concatenate(queries), count, allowed, bonus)
 
-    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+    def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         parts = self._parts(examples) @ self.take(rows).T
         return _summed([(str(term), part) for (_, term), part in zip(self.stage.terms, parts, strict=True)])
 
@@ -143,8 +144,8 @@ class LearnedSpace(EmbeddingSpace):
         super().__init__(stage, matrix, shown)
         self._spans = {str(stage.base): np.s_[:, :-class_width], "labels": np.s_[:, -class_width:]}
 
-    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
-        points, block = self.locate(examples), self.take(rows)
+    def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+        points, block = self.transform(examples), self.take(rows)
         return {name: points[span] @ block[span].T for name, span in self._spans.items()}
 
 
@@ -157,8 +158,8 @@ class SumSpace(Space):
     def take(self, rows: Rows) -> list[Block]:
         return [space.take(rows) for _, space in self._terms]
 
-    def locate(self, examples: Sequence[Example]) -> list[Block]:
-        return [space.locate(examples) for _, space in self._terms]
+    def transform(self, examples: Sequence[Example]) -> list[Block]:
+        return [space.transform(examples) for _, space in self._terms]
 
     def distances(self, points: list[Block], block: list[Block]) -> np.ndarray:
         first, *others = (
@@ -167,12 +168,12 @@ class SumSpace(Space):
         )
         return sum(others, first)
 
-    def shares(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
+    def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         return _summed(
             [
                 (name, part * (weight / self.typical))
                 for weight, space in self._terms
-                for name, part in space.shares(examples, rows).items()
+                for name, part in space.contributions(examples, rows).items()
             ]
         )
 

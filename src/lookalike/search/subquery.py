@@ -1,4 +1,4 @@
-"""A query in the ranker's terms: examples, a mask and a bonus."""
+"""What one ranking is computed from: examples, a filter and a bonus."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,21 @@ from .examples import ORIENTATIONS, Example
 
 
 @dataclass(frozen=True)
-class Question:
+class Subquery:
+    """Most queries are one. A folder, a volume or a series is one for each sampled slice."""
+
     liked: Sequence[Example] = ()
     unliked: Sequence[Example] = ()
     any_orientation: bool = False
     """Try the first liked example in all eight orientations."""
     bonus: np.ndarray | None = None
-    """By frame id, how well the query's words fit; it is added to every stage's score."""
+    """By frame id, the score for the query's text and colours; it is added to every stage's."""
     allowed: np.ndarray | None = None
     """By frame id, whether it may be an answer."""
     cutoff: float | None = None
     exact: bool = False
-    units: np.ndarray | None = None
-    """By frame id, a number that the frames of one answer share; by default their content."""
+    keys: np.ndarray | None = None
+    """By frame id, a number that the frames of one hit share; by default their content."""
     pooled: bool = False
     """Whether it is one of several, whose rankings are pooled."""
 
@@ -45,3 +47,11 @@ class Question:
         """Whether the whole query is one picture, and not a region of an indexed one."""
         first, *others = *self.liked, *self.unliked
         return not (others or self.pooled or first.is_vector or (first.cut and self.own))
+
+    def with_bonus(self, frames: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return scores if self.bonus is None else scores + self.bonus[frames]
+
+
+def both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
+    """What two masks allow, where None allows everything."""
+    return second if first is None else first & second

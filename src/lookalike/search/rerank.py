@@ -1,56 +1,69 @@
-"""What re-rankers ask about their shortlist, answered from the index."""
+"""Step 3, re-rank: the method's later stages reorder the candidates, and unliked examples lower their neighbours."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from ..catalogue import Catalogue
 from ..descriptors import Descriptor
 from ..errors import UnreadableImage
-from ..methods import Method
+from ..methods import Reranker
 from ..rerankers import Ranking
 from . import pixels
-from .probe import Probe
+from .ranker import Ranker
+from .retrieve import Candidates, Fetch, with_own_first
+from .scorer import Scorer
 
 
-class IndexedShortlist:
-    """See `rerankers.Shortlist`."""
+def rerank(ranker: Ranker | None, candidates: Candidates) -> Ranking:
+    ranking, scorer, fetch = candidates
+    if not (ranker and scorer and len(ranking)):
+        return ranking
+    subquery = scorer.subquery
+    for stage in ranker.method.later:
+        if isinstance(stage, Reranker):
+            ranking = stage(_Shortlist(ranker, scorer, ranking, fetch))
+        else:
+            scorer = Scorer(ranker.spaces[stage], subquery)
+            distances, variants = scorer.measure(ranking.frames)
+            scores = subquery.with_bonus(ranking.frames, scorer.similarity(distances))
+            ranking = replace(ranking, variants=variants).rescored(scores)
+        ranking, fetch = with_own_first(ranking, subquery.own), None
+    if subquery.unliked:
+        ranking = ranking.rescored(ranking.scores - scorer.penalties(ranking.frames))
+    return ranking
 
-    def __init__(
-        self,
-        catalogue: Catalogue,
-        method: Method,
-        typical: float,
-        probe: Probe,
-        ranking: Ranking,
-        fetch: Callable[[int], Ranking] | None,
-    ) -> None:
-        question = probe.question
-        self._catalogue, self._probe, self._question, self._fetch = catalogue, probe, question, fetch
-        self._typical, self._first = typical, question.liked[0]
-        self.ranking, self.liked, self.own = ranking, len(question.liked), question.own
-        self.any_orientation, self.is_lone_picture = question.any_orientation, question.is_lone_picture
-        self.has_network = method.has_network
+
+class _Shortlist:
+    """A `rerankers.Shortlist` that answers from the index."""
+
+    def __init__(self, ranker: Ranker, scorer: Scorer, ranking: Ranking, fetch: Fetch | None) -> None:
+        subquery = scorer.subquery
+        self._catalogue, self._scorer, self._subquery, self._fetch = ranker.catalogue, scorer, subquery, fetch
+        self._typical, self._first = ranker.first.typical, subquery.liked[0]
+        self.ranking, self.liked, self.own = ranking, len(subquery.liked), subquery.own
+        self.any_orientation, self.is_lone_picture = subquery.any_orientation, subquery.is_lone_picture
+        self.has_network = ranker.method.has_network
 
     def longer(self, count: int) -> Ranking | None:
         return self._fetch(count) if self._fetch and count > len(self.ranking) else None
 
     def bonus(self, frames: np.ndarray) -> np.ndarray:
-        return np.zeros(len(frames)) if self._question.bonus is None else self._question.bonus[frames]
+        return np.zeros(len(frames)) if self._subquery.bonus is None else self._subquery.bonus[frames]
 
     def first_similarities(self, ranking: Ranking) -> np.ndarray:
         return 1 - ranking.distances / self._typical
 
     def among_examples(self, variant: int) -> np.ndarray:
-        return self._probe.among[variant]
+        return self._scorer.among[variant]
 
     def to_examples(self, frames: np.ndarray) -> np.ndarray:
-        return self._probe.each_to(frames)
+        return self._scorer.to_examples(frames)
 
     def among(self, frames: np.ndarray) -> np.ndarray:
-        block = self._probe.space.take(frames)
-        return self._probe.space.similarities(block, block)
+        block = self._scorer.space.take(frames)
+        return self._scorer.space.similarities(block, block)
 
     def query_pixels(self) -> np.ndarray | None:
         with suppress(UnreadableImage):

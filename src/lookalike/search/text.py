@@ -1,4 +1,4 @@
-"""`--text`: what captions say, joined with what the networks that read see."""
+"""`--text`: a score for each frame, from BM25 on its captions and from a text-image network."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from .examples import check_weights
 from .spaces import open_space
 
 MAX_LENGTH = 10_000
-WORDS_WEIGHT = 0.5
+TEXT_WEIGHT = 0.5
 """What the best-fitting words add to a picture's score, on which an identical picture has 1."""
 _PHRASINGS = "{}", "a photo of a {}"
 """Networks learnt from captions, and a bare noun is a poor one. The mean of both ranks better than either."""
@@ -30,12 +30,10 @@ _SURE = 4
 
 
 @dataclass(frozen=True)
-class Fit:
-    """How well the words fit."""
-
+class TextScores:
     scores: np.ndarray
     """By frame id, from 0 to 1, on the same scale for every query."""
-    frames: np.ndarray
+    relative: np.ndarray
     """By frame id, from 0 to 1 for the best: what is joined with a picture's similarity."""
     files: np.ndarray | None
     """By file id, whether its text matches; None when a network scored every picture."""
@@ -44,21 +42,21 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _NetworkScores:
     log_odds: np.ndarray
     stretched: np.ndarray
     notes: list[str]
 
 
-def fit_words(
+def score_text(
     catalogue: Catalogue, text: str, methods: Sequence[Method], synonyms: PathLike | Sequence[str] | None
-) -> Fit:
-    """What captions say and what any indexed network among `methods` sees."""
+) -> TextScores:
+    """The network is the first among `methods` that has a text encoder and is indexed."""
     if len(text) > MAX_LENGTH:
         raise UsageError(f"The words may have at most {MAX_LENGTH:,} characters.")
     text = text.encode(errors="replace").decode()  # A command line can hold bytes that are not text.
-    seen = _seen(catalogue, text, methods)
-    if seen is None and not catalogue.fields.has_words():
+    network = _network_scores(catalogue, text, methods)
+    if network is None and not catalogue.fields.has_words():
         raise LookalikeError(
             f"The index has no text to search. {words_advice(catalogue)} Captions come with --metadata TABLE."
         )
@@ -73,13 +71,13 @@ def fit_words(
         return catalogue.frames.spread(best)
 
     relative = by_frame(bm25 / bm25.max(initial=0))
-    if seen is None:
-        return Fit(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
+    if network is None:
+        return TextScores(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
     evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.found_coverage[matching] ** 3)
-    frames = (seen.stretched + relative) / 2 if len(bm25) else seen.stretched
+    relative = (network.stretched + relative) / 2 if len(bm25) else network.stretched
     # A picture that the network has not seen yet is still found by its text.
-    prior = np.where(np.isinf(seen.log_odds) & (evidence > 0), _UNRELATED, seen.log_odds)
-    return Fit(_chances(prior + evidence), frames, None, search, seen.notes)
+    prior = np.where(np.isinf(network.log_odds) & (evidence > 0), _UNRELATED, network.log_odds)
+    return TextScores(_chances(prior + evidence), relative, None, search, network.notes)
 
 
 def _chances(log_odds: np.ndarray) -> np.ndarray:
@@ -107,7 +105,7 @@ def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
         raise LookalikeError(f"Cannot read the synonyms in {synonyms}: {error.strerror}.") from None
 
 
-def _seen(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _Seen | None:
+def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _NetworkScores | None:
     for descriptor in (each for method in methods for each in method.descriptors):
         if not (descriptor.words and descriptor.calibration and reads_words(catalogue, descriptor)):
             continue
@@ -129,5 +127,5 @@ def _seen(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _Seen |
         low, high = cosines[space.usable].min(), cosines[space.usable].max()
         stretched = np.where(space.usable, 1 + (cosines - high) / max(1.001 * (high - low), 1e-6), 0)
         notes = lacking_notes(catalogue, space.usable, str(descriptor))
-        return _Seen(log_odds, stretched.astype(np.float32), notes)
+        return _NetworkScores(log_odds, stretched.astype(np.float32), notes)
     return None

@@ -1,4 +1,4 @@
-"""What a query says rather than shows: its words and its colours, as one score for each frame."""
+"""Text and colour scores for each frame."""
 
 import math
 from collections.abc import Sequence
@@ -7,23 +7,23 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..methods import Method
-from .colours import fit_colours, read_colours
+from .colours import read_colours, score_colours
 from .query import Query
 from .results import Hit
-from .words import WORDS_WEIGHT, Fit, fit_words, words_advice
+from .text import TEXT_WEIGHT, TextScores, score_text, words_advice
 
-_WORDS_FIT = 0.03
-_COLOURS_FIT = 0.05
+_GOOD_TEXT_SCORE = 0.03
+_GOOD_COLOUR_SCORE = 0.05
 """Below these scores, a picture is unlikely to be what was asked for."""
 _COLOURS_WEIGHT, _LEAST_COUNTED = 0.5, 0.01
 """What the best-fitting colours add to a picture's score, and the share of their fit that adds nothing."""
 
 
-class Description:
+class TextAndColour:
     def __init__(self, catalogue: Catalogue, query: Query, methods: Sequence[Method], alone: bool) -> None:
         """`alone` is whether the query has no examples."""
         self._catalogue, self._alone = catalogue, alone
-        self._words: Fit | None = None
+        self._words: TextScores | None = None
         self._colours: np.ndarray | None = None
         self._notes: list[str] = []
         self.parts: dict[str, np.ndarray] = {}
@@ -33,30 +33,30 @@ class Description:
         self._titles: list[str] = []
         colours = read_colours(query.colour)
         if query.words:
-            self._add_words(fit_words(catalogue, query.words, methods, query.synonyms), bool(colours))
+            self._add_words(score_text(catalogue, query.words, methods, query.synonyms), bool(colours))
             self._titles.append(f"“{query.words}”")
         if colours:
-            self._add_colours(*fit_colours(catalogue, colours))
+            self._add_colours(*score_colours(catalogue, colours))
             self._titles += map(str, colours)
 
-    def _add_words(self, fit: Fit, coloured: bool) -> None:
-        self._words = fit
-        self._notes += fit.notes
+    def _add_words(self, text: TextScores, coloured: bool) -> None:
+        self._words = text
+        self._notes += text.notes
         if not self._alone:
-            self.parts["words"] = fit.frames * np.float32(WORDS_WEIGHT)
-        elif fit.files is None:
-            self.parts["words"] = fit.scores
+            self.parts["words"] = text.relative * np.float32(TEXT_WEIGHT)
+        elif text.files is None:
+            self.parts["words"] = text.scores
         else:
-            self.files = fit.files
+            self.files = text.files
             # A caption is of no frame but the cover, unless the colours choose one.
-            self.parts["words"] = fit.scores * (coloured or self._catalogue.files.shown_contents())
+            self.parts["words"] = text.scores * (coloured or self._catalogue.files.shown_contents())
 
     def _add_colours(self, scores: np.ndarray, notes: list[str]) -> None:
         self._colours = scores
         self._notes += notes
         if not self._alone:
             # By ratios, so that a white horse gains on a brown one though snow has far more white.
-            relative = np.maximum(scores / max(scores.max(initial=0), _COLOURS_FIT), _LEAST_COUNTED)
+            relative = np.maximum(scores / max(scores.max(initial=0), _GOOD_COLOUR_SCORE), _LEAST_COUNTED)
             scores = _COLOURS_WEIGHT * (1 - np.log(relative) / math.log(_LEAST_COUNTED))
         self.parts["colours"] = scores
 
@@ -87,12 +87,15 @@ class Description:
             outcome = "" if self._alone else "; ranking without them"
             notes.append(f"No image matches the words{outcome}. {words_advice(self._catalogue)}")
         seen = self._words.scores if self._words and self._words.files is None else None
-        for name, scores, least in ("words", seen, _WORDS_FIT), ("colours", self._colours, _COLOURS_FIT):
+        for name, scores, least in (
+            ("words", seen, _GOOD_TEXT_SCORE),
+            ("colours", self._colours, _GOOD_COLOUR_SCORE),
+        ):
             if scores is not None and 0 < (best := _best(scores, allowed)) < least:
                 notes.append(f"Nothing fits the {name} well: the best image scores only {best:.2g} for them.")
         return notes
 
-    def say_matches(self, hits: list[Hit]) -> None:
+    def add_matched_words(self, hits: list[Hit]) -> None:
         if self._words:
             matches = self._words.text.matches(hit.id for hit in hits)
             for hit in hits:

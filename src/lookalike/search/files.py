@@ -1,4 +1,4 @@
-"""From ranked contents to the files that a user is shown."""
+"""From indexed files to hits: those still on the disk, with RAW files and clips folded into their stills."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from .results import Hit
 
 
 @dataclass
-class Presenter:
+class FileResolver:
     """Looks at the disk for each file about to be shown, so that none is deleted or holds another picture."""
 
     catalogue: Catalogue
@@ -56,6 +56,10 @@ class Presenter:
             if is_developed_name(file.path) or may_have_a_still(file):
                 self._fold(hit, file)
             yield hit
+
+    def slice_hits(self, files: Iterable[File]) -> list[Hit]:
+        """As `hits`, but also for a file that is shown already, as it may be for another of its slices."""
+        return list(FileResolver(self.catalogue, self.allowed).hits(files))
 
     def _fold(self, hit: Hit, file: File) -> None:
         """A JPEG or HEIC stands for the RAW file and the Live Photo's clip that have its name."""

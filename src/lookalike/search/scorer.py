@@ -1,39 +1,39 @@
-"""A question placed in one space. Several examples, liked or not, are weighed by ridge regression."""
+"""Scoring frames against a subquery in one space. Several examples are weighed by ridge regression."""
 
 import numpy as np
 
 from ..rerankers.feedback import penalties, weigh
 from ..vectors import Rows
-from .question import Question
 from .spaces import Block, Space
+from .subquery import Subquery
 
 _RIDGE = 0.5
 _UNLIKED = -0.05
 """An unliked image should be about as far as a typical one; pushing harder leads away from the liked."""
 
 
-class Probe:
-    def __init__(self, space: Space, question: Question) -> None:
-        self.space, self.question = space, question
-        self._points = [space.locate(examples) for examples in question.variants]
+class Scorer:
+    def __init__(self, space: Space, subquery: Subquery) -> None:
+        self.space, self.subquery = space, subquery
+        self._points = [space.transform(examples) for examples in subquery.variants]
         self.among = [space.similarities(points, points) for points in self._points]
         """For each variant, the examples' similarities to each other."""
-        self._weights = [weigh(among, len(question.liked), _RIDGE, _UNLIKED) for among in self.among]
+        self._weights = [weigh(among, len(subquery.liked), _RIDGE, _UNLIKED) for among in self.among]
         self._blends = [space.blend(*each) for each in zip(self._points, self._weights, strict=True)]
 
-    def each_to(self, rows: np.ndarray) -> np.ndarray:
+    def to_examples(self, rows: np.ndarray) -> np.ndarray:
         """Each example's own similarity to each row, in the variant that suits the row best."""
         block = self.space.take(rows)
         return np.max([self.space.similarities(points, block) for points in self._points], axis=0)
 
     def penalties(self, rows: np.ndarray) -> np.ndarray:
         """What each row's final score loses for resembling an unliked example."""
-        question = self.question
-        lost = penalties(self.each_to(rows), np.max(self.among, axis=0), len(question.liked))
-        return np.where(rows == (question.own or 0), 0, lost)
+        subquery = self.subquery
+        lost = penalties(self.to_examples(rows), np.max(self.among, axis=0), len(subquery.liked))
+        return np.where(rows == (subquery.own or 0), 0, lost)
 
     def measure(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's distance from the question, and the variant that is nearest to it."""
+        """Each row's distance from the subquery, and the variant that is nearest to it."""
         block = self.space.take(rows)
         nearest = self._distances(block, *self._blends[0])
         variants = np.zeros(len(nearest), np.uint8)
@@ -53,15 +53,15 @@ class Probe:
 
     def candidates(self, count: int, allowed: np.ndarray) -> Rows:
         queries = [points for points, _ in self._blends]
-        return self.space.candidates(queries, count, allowed, self.question.bonus)
+        return self.space.candidates(queries, count, allowed, self.subquery.bonus)
 
-    def shares(self, rows: np.ndarray, variants: np.ndarray) -> dict[str, np.ndarray]:
+    def contributions(self, rows: np.ndarray, variants: np.ndarray) -> dict[str, np.ndarray]:
         """What each descriptor adds to each row's similarity, and what unliked examples take from it."""
         totals: dict[str, np.ndarray] = {}
         for variant in np.unique(variants):
             chosen = variants == variant
-            for name, part in self.space.shares(self.question.variants[variant], rows[chosen]).items():
+            for name, part in self.space.contributions(self.subquery.variants[variant], rows[chosen]).items():
                 totals.setdefault(name, np.zeros(len(rows)))[chosen] = self._weights[variant] @ part
-        if self.question.unliked:
+        if self.subquery.unliked:
             totals["unliked"] = 0 - self.penalties(rows)
         return totals
