@@ -1,8 +1,8 @@
 """The parts that a method is made of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 from .. import distances
 from ..descriptors.registry import Descriptor, Setting, spell
@@ -101,7 +101,7 @@ class Method:
         """Whether labels reach its ranking."""
         return any(isinstance(stage, Learned) for measure in self.measures for stage in summands(measure))
 
-    @cached_property
+    @property
     def has_network(self) -> bool:
         return any(descriptor.weights for descriptor in self.descriptors)
 
@@ -130,17 +130,17 @@ def finds_source(stage: Stage) -> bool:
 
 def descriptors_of(*stages: Stage) -> list[Descriptor]:
     """The descriptors whose vectors these stages read, each once."""
+    return list({each.key: each for stage in stages for each in _descriptors_within(stage)}.values())
 
-    def within(stage: Stage) -> Iterator[Descriptor]:
-        if isinstance(stage, Single):
-            yield stage.descriptor
-        elif isinstance(stage, Reranker):
-            yield from stage.descriptors
-        else:
-            for _, term in stage.terms:
-                yield from within(term)
 
-    return list({each.key: each for stage in stages for each in within(stage)}.values())
+@lru_cache(maxsize=256)
+def _descriptors_within(stage: Stage) -> tuple[Descriptor, ...]:
+    """Cached, as one search asks many times."""
+    if isinstance(stage, Single):
+        return (stage.descriptor,)
+    if isinstance(stage, Reranker):
+        return stage.descriptors
+    return tuple(each for _, term in stage.terms for each in _descriptors_within(term))
 
 
 def summands(measure: Measure) -> list[Single | Embedding]:
