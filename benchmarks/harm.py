@@ -32,6 +32,11 @@ def class_of(path):
     return Path(path).parent.name
 
 
+def without_and_with(recipe):
+    """Its first stage, and that with diffusion alone after it."""
+    return f"{recipe}-embedding", f"{recipe}-embedding > diffusion"
+
+
 class Asker:
     """Searches with one picture, which is left out of the results with its copies and its case."""
 
@@ -54,7 +59,7 @@ class Asker:
         return sum(map(self.is_right, [hit for hit in hits if hit.id not in ids][:PAGE]))
 
     def without_and_with_diffusion(self, method):
-        return [self.count(self.ask(each)) for each in (f"{method}-embedding", method)]
+        return [self.count(self.ask(each)) for each in without_and_with(method)]
 
 
 def askers_by_set(options):
@@ -152,9 +157,7 @@ def speed(options):
 
     for name, askers in askers_by_set(options):
         for method in options.method:
-            times = [
-                [milliseconds(asker, each) for each in (f"{method}-embedding", method)] for asker in askers
-            ]
+            times = [[milliseconds(asker, each) for each in without_and_with(method)] for asker in askers]
             yield method, name, *(f"{each:.2f}" for each in np.median(times, axis=0))
 
 
