@@ -46,6 +46,16 @@ def test_fitted_rows_are_what_a_search_compares(collection):
         index.vectors("cedd", fitted=True)
 
 
+def test_the_commands_give_fitted_vectors_only_when_asked(collection, tmp_path):
+    index, paths = collection
+    for fitted in False, True:
+        options = ["--method", "classic", "--index", index.folder, *["--fitted"] * fitted]
+        run_json("export", tmp_path / "out.parquet", *options)
+        expected = index.vectors(fitted=fitted)[7].tolist()
+        assert pq.read_table(tmp_path / "out.parquet")["classic"][7].as_py() == expected
+        assert run_json("describe", paths[7], *options) == expected
+
+
 def test_saved_vectors_outlast_a_change_of_the_collection(index, tmp_path, inline_indexing, tiny_models):
     paths = [str(save(tmp_path / f"images/{seed:03}.png", scene(seed, 48, 32))) for seed in range(140)]
     without_index = index.describe(paths[5], "classic")

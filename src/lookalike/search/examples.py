@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..descriptors.placement import turned_back
 from ..descriptors.registry import Box
@@ -172,7 +171,7 @@ class Example:
     def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure) -> "Example":
         """From a row of `Index.vectors` for this stage."""
         example, descriptors = cls(catalogue, _no_pixels), descriptors_of(stage)
-        widths = [catalogue.vectors.width(table) for table in _tables(catalogue, stage)]
+        widths = _widths(catalogue, stage)
         if not all(widths):  # There is nothing to compare it with.
             return example
         width = unfitted.width_of(widths) if isinstance(stage, Embedding) else sum(widths)
@@ -292,19 +291,25 @@ def _read(name: str) -> tuple[Content, bytes]:
 
 def _no_pixels(_: int | None) -> NoReturn:
     raise UsageError(
-        "A vector serves only a method's first stage and diffusion, with no region, orientation or explanation; "
+        "A vector serves only a method's first stage and diffusion, with no region or orientation; "
         "for more, search with the picture."
     )
 
 
 def decode_vector(catalogue: Catalogue, vector: np.ndarray, stage: Embedding) -> dict[str, np.ndarray] | None:
     """Its descriptors' vectors, by key; None unless it is a vector of this embedding as the index holds it."""
-    tables = _tables(catalogue, stage)
-    if len(tables) < len(descriptors_of(stage)):
+    if not all(widths := _widths(catalogue, stage)):
         return None
-    widths = [catalogue.vectors.width(table) for table in tables]
-    return unfitted.decode(stage, vector, widths, {table.key: table.weights for table in tables})
+    identities = {key: table.weights for key, table in catalogue.vectors.tables().items()}
+    return unfitted.decode(stage, vector, widths, identities)
 
 
-def _tables(catalogue: Catalogue, stage: Measure) -> list[VectorTable]:
-    return list(filter(None, map(catalogue.vectors.table, descriptors_of(stage))))
+def _widths(catalogue: Catalogue, stage: Measure) -> list[int]:
+    """Of each descriptor's stored vectors; 0 where there are none."""
+    return catalogue.database.remember(
+        ("widths", stage),
+        lambda: [
+            catalogue.vectors.width(table) if table else 0
+            for table in map(catalogue.vectors.table, descriptors_of(stage))
+        ],
+    )

@@ -50,7 +50,7 @@ def decode(
         return None
     *blocks, scales, signature = np.split(row.astype(np.float64), np.cumsum([*widths, len(widths)]))
     expected = scales.sum() * _signature(embedding, identities)
-    if scales.min() <= 0 or not np.allclose(signature, expected, rtol=_TOLERANCE, atol=0):
+    if scales.min() <= 0 or np.abs(signature / expected - 1).max() > _TOLERANCE:
         return None
     vectors = {}
     for descriptor, block, scale in zip(descriptors_of(embedding), blocks, scales, strict=True):
