@@ -7,7 +7,6 @@ Without --method, searches name none. Every query is saved again as a poor JPEG,
 
 import argparse
 import glob
-import logging
 import time
 from pathlib import Path
 
@@ -62,8 +61,9 @@ def turns(index, paths, options):
 
 
 def ordinary(index, paths, options):
-    """Naming no method against naming the default. `paths` are not in the index."""
-    methods, held = (None, index.info()["default_method"]), index.vectors().paths
+    """The default recipe against the same without find-source. `paths` are not in the index."""
+    recipe = next(each for each in lookalike.list_methods() if each["name"] == index.info()["default_method"])
+    methods, held = (None, recipe["definition"].removesuffix(" > find-source")), index.vectors().paths
     for queries in np.random.default_rng(options.seed).permutation(held)[: len(paths)].tolist(), paths:
         seconds, right = np.zeros((len(queries), 2)), np.zeros(2)
         for query in (paths[0], *queries[:5]):  # Only a new picture is sure to load all the code.
@@ -111,7 +111,6 @@ def main():
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    logging.disable(logging.WARNING)  # Blank crops are taken for swatches, and say so.
     table(["set", *MEASURES[options.what][1]], (row(folder, options) for folder in options.folders))
 
 

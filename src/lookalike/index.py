@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .arguments import fields_in, listed, listed_paths
+from .arguments import listed, listed_paths
 from .catalogue import Catalogue, NoIndex, Snapshots, default_folder, review, sole_writer
 from .disk import PathLike
 from .errors import DamagedIndex, LookalikeError, require
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from .audit.results import Audit
     from .clustering.clusters import Clustering
     from .clustering.subset import Subset
+    from .collection.entries import Entry
+    from .collection.pages import Page
+    from .collection.vectors import Vectors
     from .duplicates import Choices, Duplicates, Group, Lookup, Moves
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
@@ -32,11 +35,8 @@ if TYPE_CHECKING:
     from .learning.labelling import Suggestions
     from .learning.teaching import Lesson
     from .metadata.filters import Where
-    from .search.browsing import Page
-    from .search.collection_vectors import Vectors
     from .search.colours import Colours
     from .search.each import Answers
-    from .search.entries import Entry
     from .search.query import Image, Query
     from .search.results import Results
 
@@ -179,7 +179,22 @@ class Index:
         """
         from .indexing.job import Job
 
-        return self._run(Job.of(locals()), progress)
+        job = Job.of(
+            folders,
+            method,
+            words,
+            metadata,
+            key,
+            columns,
+            text_columns,
+            workers,
+            exclude,
+            prune,
+            ray,
+            device,
+            drop_corrections,
+        )
+        return self._run(job, progress)
 
     def _run(self, job: Job, progress: Progress | None) -> Report:
         with self._reading_if_any() if job.folders else self._reading() as catalogue:
@@ -229,12 +244,27 @@ class Index:
         from .indexing.job import Job
         from .indexing.watch import watch
 
-        return watch(self.folder, Job.of(locals()), self._run, progress, stop)
+        job = Job.of(
+            folders,
+            method,
+            words,
+            metadata,
+            key,
+            columns,
+            text_columns,
+            workers,
+            exclude,
+            prune,
+            ray,
+            device,
+            drop_corrections,
+        )
+        return watch(self.folder, job, self._run, progress, stop)
 
     def search(
         self,
         images: Query | Image | Sequence[Image] = None,
-        k: int = 10,
+        k: int | None = None,
         *,
         method: str | None = None,
         distance: str | None = None,
@@ -245,13 +275,13 @@ class Index:
         synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
         region: Sequence[float] | None = None,
-        any_orientation: bool = False,
+        any_orientation: bool | None = None,
         cutoff: float | None = None,
         group_by: str | None = None,
         exclude_same: str | None = None,
-        explain: bool = False,
-        exact: bool = False,
-        every_slice: bool = False,
+        explain: bool | None = None,
+        exact: bool | None = None,
+        every_slice: bool | None = None,
         window: GivenWindow = None,
     ) -> Results:
         """Find the images most like some pictures, vectors, words or colours.
@@ -260,9 +290,10 @@ class Index:
         ----------
         images : image, list of images, or Query
             A path, bytes, an array of pixels, a PIL image, a hit, a hit's id or a `Frame`. Several make one
-            query, as does a folder. A row of floats is taken as `vector`.
-        k : int
-            How many hits.
+            query, as does a folder. A row of floats is taken as `vector`. Beside a `Query`, each keyword that
+            is not None replaces its field.
+        k : int, optional
+            How many hits; by default 10.
         method, distance, unlike, vector, text, colour, synonyms, where, region : optional
         any_orientation, cutoff, group_by, exclude_same, explain, exact, every_slice, window : optional
             See `Query`.
@@ -280,17 +311,37 @@ class Index:
         >>> index.search(index.describe("query.jpg", "classic"), k=3) == hits
         True
         """
+        from .search.pipeline import search
         from .search.query import query_from
-        from .search.searcher import search
 
-        query = query_from(locals())
+        query = query_from(
+            images,
+            k=k,
+            method=method,
+            distance=distance,
+            unlike=unlike,
+            vector=vector,
+            text=text,
+            colour=colour,
+            synonyms=synonyms,
+            where=where,
+            region=region,
+            any_orientation=any_orientation,
+            cutoff=cutoff,
+            group_by=group_by,
+            exclude_same=exclude_same,
+            explain=explain,
+            exact=exact,
+            every_slice=every_slice,
+            window=window,
+        )
         with self._reading() as catalogue:
             return search(catalogue, query)
 
     def search_each(
         self,
         images: Query | Image | Sequence[Image],
-        k: int = 10,
+        k: int | None = None,
         *,
         method: str | None = None,
         distance: str | None = None,
@@ -300,13 +351,13 @@ class Index:
         synonyms: PathLike | Sequence[str] | None = None,
         where: Where | None = None,
         region: Sequence[float] | None = None,
-        any_orientation: bool = False,
+        any_orientation: bool | None = None,
         cutoff: float | None = None,
         group_by: str | None = None,
         exclude_same: str | None = None,
-        explain: bool = False,
-        exact: bool = False,
-        every_slice: bool = False,
+        explain: bool | None = None,
+        exact: bool | None = None,
+        every_slice: bool | None = None,
         window: GivenWindow = None,
         progress: Progress | None = None,
     ) -> Answers:
@@ -335,12 +386,40 @@ class Index:
         from .search.each import Answers
         from .search.query import query_from
 
-        return Answers(self._reading(), query_from(locals()), progress or no_progress)
+        query = query_from(
+            images,
+            k=k,
+            method=method,
+            distance=distance,
+            unlike=unlike,
+            text=text,
+            colour=colour,
+            synonyms=synonyms,
+            where=where,
+            region=region,
+            any_orientation=any_orientation,
+            cutoff=cutoff,
+            group_by=group_by,
+            exclude_same=exclude_same,
+            explain=explain,
+            exact=exact,
+            every_slice=every_slice,
+            window=window,
+        )
+        return Answers(self._reading(), query, progress or no_progress)
 
     def vectors(
-        self, method: str | None = None, *, where: Where | None = None, frames: bool = False
+        self,
+        method: str | None = None,
+        *,
+        where: Where | None = None,
+        frames: bool = False,
+        fitted: bool = False,
     ) -> Vectors:
         """The collection's vectors, as a NumPy array with each row's path.
+
+        A row depends only on its picture, and `search` takes it whatever becomes of the collection. Slices that
+        hold their key slice's network vector are left out.
 
         Parameters
         ----------
@@ -350,6 +429,8 @@ class Index:
             Conditions, as in `Query`.
         frames : bool
             Give a row for every kept frame, and not only for each file's cover.
+        fitted : bool
+            Give an embedding's short vectors, as fitted to the collection. They compare only with each other.
 
         Returns
         -------
@@ -363,10 +444,10 @@ class Index:
         >>> index.search(vector=vectors[3], method="cedd")[0].path == vectors.paths[3]
         True
         """
-        from .search.collection_vectors import collection_vectors
+        from .collection.vectors import collection_vectors
 
         with self._reading() as catalogue:
-            return collection_vectors(catalogue, method, where, frames)
+            return collection_vectors(catalogue, method, where, frames, fitted)
 
     def remove(self, paths: Paths = None, *, method: Methods = None, drop_corrections: bool = False) -> int:
         """Drop entries or methods from the index. No file is touched.
@@ -435,7 +516,7 @@ class Index:
         >>> index.info()["default_method"]
         'classic'
         """
-        from .search.overview import overview
+        from .collection.overview import overview
 
         with self._reading() as catalogue:
             return overview(catalogue)
@@ -452,7 +533,7 @@ class Index:
         with self._writing() as catalogue:
             check(catalogue)
 
-    def describe(self, image: Image, method: str) -> np.ndarray:
+    def describe(self, image: Image, method: str, *, fitted: bool = False) -> np.ndarray:
         """One picture's vector. Unlike `lookalike.describe`, this knows embeddings and imported vectors.
 
         Parameters
@@ -461,6 +542,8 @@ class Index:
             As for `search`.
         method : str
             For a sum, the vector is its descriptors' end to end.
+        fitted : bool
+            As for `vectors`.
 
         Returns
         -------
@@ -474,7 +557,7 @@ class Index:
         from .pictures.comparing import vector_of
 
         with self._reading_if_any() as catalogue:
-            return vector_of(image, method, catalogue)
+            return vector_of(image, method, catalogue, fitted)
 
     def compare(
         self, first: Source, second: Source, method: Methods = None, *, distance: str | None = None
@@ -521,7 +604,7 @@ class Index:
         >>> index.metadata("query.jpg")
         {'width': 96, 'height': 64, 'format': 'JPEG'}
         """
-        from .search.entries import metadata_of
+        from .collection.entries import metadata_of
 
         with self._reading() as catalogue:
             return metadata_of(catalogue, image)
@@ -609,7 +692,24 @@ class Index:
         """
         from .evaluation import EvaluationOptions, evaluate
 
-        options = EvaluationOptions(**fields_in(EvaluationOptions, locals()))
+        options = EvaluationOptions(
+            distance=distance,
+            k=k,
+            labels=labels,
+            exclude_same=exclude_same,
+            count_query=count_query,
+            where=where,
+            folders=folders,
+            queries=queries,
+            text_column=text_column,
+            synonyms=synonyms,
+            qrels=qrels,
+            runs=runs,
+            write_trec=write_trec,
+            sample=sample,
+            seed=seed,
+            progress=progress,
+        )
         with self._reading() as catalogue:
             return evaluate(catalogue, listed(method), options)
 
@@ -1026,7 +1126,7 @@ class Index:
         >>> index.edition() == index.browse().edition
         True
         """
-        from .search.browsing import edition
+        from .collection.pages import edition
 
         with self._reading() as catalogue:
             return edition(catalogue) + (
@@ -1070,8 +1170,8 @@ class Index:
         >>> index.browse(where="species=trees").total
         6
         """
-        from .search.browsing import browse, listed_ids
-        from .search.facets import files_in_force
+        from .collection.facets import files_in_force
+        from .collection.pages import browse, listed_ids
 
         with self._reading() as catalogue:
             allowed = files_in_force(catalogue, where, text, synonyms)
@@ -1098,7 +1198,7 @@ class Index:
         >>> index.locate(hit.content) == hit.id
         True
         """
-        from .search.entries import locate
+        from .collection.entries import locate
 
         with self._reading() as catalogue:
             return locate(catalogue, content, id)
@@ -1121,7 +1221,7 @@ class Index:
         >>> index.image(index.search("query.jpg")[0].id).metadata["species"]
         'birds'
         """
-        from .search.entries import image
+        from .collection.entries import image
 
         with self._reading() as catalogue:
             return image(catalogue, int(id), frame)
@@ -1162,7 +1262,7 @@ class Index:
         >>> index.values("format")
         {'PNG': 18, 'TIFF': 1}
         """
-        from .search.facets import values
+        from .collection.facets import values
 
         with self._reading() as catalogue:
             return values(catalogue, field, containing, limit, where, text, synonyms, as_filters)
@@ -1197,8 +1297,8 @@ class Index:
         >>> lookalike.read_image(index.thumbnail(index.browse()[0].id)).shape
         (64, 96, 3)
         """
+        from .collection.entries import FULL_SIDE, LARGE_SIDE, SMALL_SIDE, thumbnail
         from .images import parse_window
-        from .search.entries import FULL_SIDE, LARGE_SIDE, SMALL_SIDE, thumbnail
 
         side = FULL_SIDE if full else LARGE_SIDE if large else SMALL_SIDE
         with self._reading() as catalogue:
@@ -1206,7 +1306,7 @@ class Index:
                 catalogue, id if isinstance(id, bytes) else int(id), side, frame, parse_window(window)
             )
 
-    def export(self, file: PathLike, method: Methods = None) -> int:
+    def export(self, file: PathLike, method: Methods = None, *, fitted: bool = False) -> int:
         """Write each file's path, fields and vectors to Parquet.
 
         Parameters
@@ -1214,6 +1314,8 @@ class Index:
         file : path
         method : str or list of str, optional
             Whose vectors; by default all that the index keeps.
+        fitted : bool
+            As for `vectors`.
 
         Returns
         -------
@@ -1229,7 +1331,7 @@ class Index:
 
         self.check_output(file)
         with self._reading() as catalogue:
-            return export(catalogue, Path(file), listed(method))
+            return export(catalogue, Path(file), listed(method), fitted)
 
     def import_vectors(
         self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"

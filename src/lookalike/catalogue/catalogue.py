@@ -13,7 +13,7 @@ from ..methods.locations import Locate, absolute, located, locations_in, respell
 from ..methods.recipes import LEARNED
 from ..methods.syntax import MAX_LENGTH
 from ..progress import EVERY_RUN
-from . import derived, thumbnails, verdicts
+from . import derived, review, thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
 from .fields import Fields
@@ -111,6 +111,7 @@ class Catalogue:
     def drop_files(self, ids: np.ndarray) -> None:
         """Drop these entries, and all trace of their words."""
         if len(ids):
+            review.forget(self.folder, (path for _, path in self.files.paths(ids)))
             self.files.drop(ids)
             self.fields.purge_words()
 
@@ -122,6 +123,7 @@ class Catalogue:
                 self.vectors.drop(frames)
                 self.slices.drop(frames)
                 self.forget_pictures(orphans)
+                review.forget(self.folder, digests=orphans.values())
 
     def forget_pictures(self, digests: dict[int, bytes]) -> None:
         """Delete all that is kept of how these contents look, while `writing`."""

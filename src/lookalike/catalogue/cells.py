@@ -60,7 +60,7 @@ class Cells:
         """The paths of all tables that were loaded and not removed, with or without values."""
         return [os.fsdecode(path) for (path,) in self._db.query("SELECT source FROM table_options")]
 
-    def _shown(self, files: Iterable[int]) -> dict[int, dict[str, str]]:
+    def shown(self, files: Iterable[int]) -> dict[int, dict[str, str]]:
         """By file and field, the value."""
         found = defaultdict[int, dict[str, str]](dict)
         sql = f"SELECT file, name, value FROM cells WHERE file IN {EACH} AND NOT hidden"
@@ -77,7 +77,7 @@ class Cells:
 
     def give(self, cells: Mapping[int, Iterable[Cell]]) -> None:
         """A field that a file has already stays as it is."""
-        shown = self._shown(cells)
+        shown = self.shown(cells)
         self.add({file: [cell for cell in cells[file] if cell.name not in shown[file]] for file in cells})
 
     def correct(self, files: Sequence[int], name: str, value: str | None) -> None:
@@ -119,7 +119,7 @@ class Cells:
         The source of a lent value is the table's path, a NUL and the copy's path. So it outlasts loading the
         table again, whose row then names no image, and can be found when the copy comes back.
         """
-        shown, lender = self._shown([copy.id, kept.id]), b"\0" + os.fsencode(copy.path)
+        shown, lender = self.shown([copy.id, kept.id]), b"\0" + os.fsencode(copy.path)
         own, theirs = shown[kept.id], shown[copy.id]
         lent = [
             cell._replace(source=cell.source.partition(b"\0")[0] + lender)

@@ -65,10 +65,10 @@ def editing(index: Path) -> Iterator[Review]:
         raise LookalikeError(f"Cannot write the index at {index}: {error.strerror or error}.") from error
 
 
-def forget(index: Path, digests: Iterable[bytes], paths: Iterable[str] = ()) -> None:
-    """Drop the choices about these contents, and about the files at these paths."""
+def forget(index: Path, paths: Iterable[str] = (), digests: Iterable[bytes] = ()) -> None:
+    """Drop the choices about the files at these paths, and about these contents."""
     if stamp(index):
-        gone = {*(digest.hex() for digest in digests), *paths}
+        gone = {*paths, *(digest.hex() for digest in digests)}
         with editing(index) as review:
             for choices in review.copies, review.bursts:
                 choices[:] = [each for each in choices if gone.isdisjoint(each[:2])]

@@ -17,7 +17,7 @@ Labels = dict[str, str]
 def read_labels(catalogue: Catalogue, files: Iterable[File]) -> dict[int, Labels]:
     """By file id."""
     files, labels, roots = list(files), {}, list(catalogue.files.roots())
-    cells = catalogue.cells.of_files(file.id for file in files)
+    cells = catalogue.cells.shown(file.id for file in files)
     names = [name.removeprefix(_CORRECTED) for name in catalogue.fields.table_names()] if cells else []
     if lesson := catalogue.lessons.request():
         names.append(field_name(lesson["labels"] or "folder"))
@@ -26,8 +26,8 @@ def read_labels(catalogue: Catalogue, files: Iterable[File]) -> dict[int, Labels
         own = {name: folder_label(file.path, level) for name, level in levels.items()}
         if found := _class_in_split(file.path, roots):
             own["folder"] = found
-        for cell in sorted(cells.get(file.id, ()), key=lambda cell: cell.name.startswith(_CORRECTED)):
-            own[cell.name.removeprefix(_CORRECTED)] = cell.value
+        for name in sorted(values := cells.get(file.id, {}), key=lambda name: name.startswith(_CORRECTED)):
+            own[name.removeprefix(_CORRECTED)] = values[name]
         labels[file.id] = own
     return labels
 

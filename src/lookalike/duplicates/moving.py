@@ -101,7 +101,7 @@ def move_spare(
             "the kept file keeps its own."
         )
     if mover.gone and not dry_run:
-        review.forget(catalogue.folder, (), mover.gone)
+        review.forget(catalogue.folder, mover.gone)
         derive(catalogue)
     groups.moves = mover.report
     return groups

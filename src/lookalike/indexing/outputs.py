@@ -43,7 +43,12 @@ def _is_index_file(catalogue: Catalogue, target: str) -> bool:
     index = catalogue.folder
     if is_within(target, *(real(str(index / name)) for name in _INDEX_FOLDERS)):
         return True
-    own = [*index.glob("catalogue.sqlite*"), *index.glob("*.lock"), *index.glob("moves/*")]
+    own = [
+        *index.glob("catalogue.sqlite*"),
+        *index.glob("*.lock"),
+        *index.glob("review.json"),
+        *index.glob("moves/*"),
+    ]
     return any(_is_same_file(target, str(each)) for each in own)
 
 

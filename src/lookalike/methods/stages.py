@@ -1,12 +1,13 @@
 """The parts that a method is made of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from .. import distances
 from ..descriptors.registry import Descriptor, Setting, spell
 from ..errors import UsageError
-from ..rerankers import Ranking, RerankerKind, Shortlist
+from ..rerankers import Ranking, RerankerKind, Shortlist, find_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,13 +102,17 @@ class Method:
         return any(isinstance(stage, Learned) for measure in self.measures for stage in summands(measure))
 
     @property
+    def has_network(self) -> bool:
+        return any(descriptor.weights for descriptor in self.descriptors)
+
+    @property
     def depth(self) -> int:
         """The longest shortlist that a re-ranker asks for."""
         rerankers = [stage for stage in self.later if isinstance(stage, Reranker)]
         return max((int(stage.settings.get("depth", 0)) for stage in rerankers), default=0)
 
     def lone(self, purpose: str) -> Single:
-        if not isinstance(self.first, Single) or self.later:
+        if not isinstance(self.first, Single) or not all(map(finds_source, self.later)):
             raise UsageError(f"{purpose} needs a lone descriptor, such as cedd, and {self.text!r} is more.")
         return self.first
 
@@ -119,19 +124,23 @@ class Method:
         return Method(str(single), single)
 
 
+def finds_source(stage: Stage) -> bool:
+    return isinstance(stage, Reranker) and stage.name == find_source.NAME
+
+
 def descriptors_of(*stages: Stage) -> list[Descriptor]:
     """The descriptors whose vectors these stages read, each once."""
+    return list({each.key: each for stage in stages for each in _descriptors_within(stage)}.values())
 
-    def within(stage: Stage) -> Iterator[Descriptor]:
-        if isinstance(stage, Single):
-            yield stage.descriptor
-        elif isinstance(stage, Reranker):
-            yield from stage.descriptors
-        else:
-            for _, term in stage.terms:
-                yield from within(term)
 
-    return list({each.key: each for stage in stages for each in within(stage)}.values())
+@lru_cache(maxsize=256)
+def _descriptors_within(stage: Stage) -> tuple[Descriptor, ...]:
+    """Cached, as one search asks many times."""
+    if isinstance(stage, Single):
+        return (stage.descriptor,)
+    if isinstance(stage, Reranker):
+        return stage.descriptors
+    return tuple(each for _, term in stage.terms for each in _descriptors_within(term))
 
 
 def summands(measure: Measure) -> list[Single | Embedding]:

@@ -1,8 +1,9 @@
-"""The pictures and vectors that a query is asked with."""
+"""A query's examples: pictures, or vectors that stand for them."""
 
 import io
 import os
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import stamp_at
 from ..descriptors import Descriptor
 from ..descriptors.placement import turned_back
 from ..descriptors.registry import Box
@@ -29,9 +29,10 @@ from ..images import (
     is_streamed,
     shrink,
 )
-from ..indexing.batch import read_file
 from ..methods import Embedding, Measure, descriptors_of
 from ..rerankers import Region
+from ..vectors import unfitted
+from .pixels import bytes_of, is_trusted
 from .query import Frame
 from .results import Hit
 
@@ -46,22 +47,6 @@ ORIENTATIONS = {
     "mirrored, turned 90° anticlockwise": (3, True),
 }
 """What was done to the hit to get the query: (clockwise quarter turns, whether it was mirrored first)."""
-_HASHED_UP_TO = 2**26
-"""Hashing a long video again for each of its thumbnails would take seconds, so its stamp is trusted."""
-
-
-def _is_trusted(file: File) -> bool:
-    return file.size > _HASHED_UP_TO and stamp_at(file.path) == file.stamp
-
-
-def bytes_of(file: File) -> Content:
-    """What an indexed file holds, provided that it is still what was indexed."""
-    if _is_trusted(file):
-        return Path(file.path)
-    outcome, data = read_file(file.path)
-    if data is None or outcome.digest != file.digest:
-        raise UnreadableImage(f"{file.path} is offline or has changed since it was indexed.")
-    return data
 
 
 class Origin(NamedTuple):
@@ -147,7 +132,7 @@ class Example:
             raise UnreadableImage(f"{name} is a folder; give the path of an image.")
         known = catalogue.files.by_paths([path]).get(path)
         try:
-            if known and _is_trusted(known):
+            if known and is_trusted(known):
                 return cls.indexed(catalogue, known, number)
             data, digest = _read(name)
         except OSError as error:
@@ -183,21 +168,32 @@ class Example:
         return other
 
     @classmethod
-    def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure, width: int) -> "Example":
-        """The vector is a point of an embedding that is `width` wide, or else its descriptors' end to end."""
-        example = cls(catalogue, _no_pixels)
-        if isinstance(stage, Embedding):
-            _check_length(vector, width, stage)
-            require(bool(vector.any()), "A vector of zeros points nowhere.")
-            length = np.linalg.norm(vector.astype(np.float64))
-            example.known[stage] = vector if abs(length - 1) < 1e-5 else (vector / length).astype(np.float32)
+    def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure) -> "Example":
+        """From a row of `Index.vectors` for this stage."""
+        example, descriptors = cls(catalogue, _no_pixels), descriptors_of(stage)
+        widths = _widths(catalogue, stage)
+        if not all(widths):  # There is nothing to compare it with.
             return example
-        descriptors = descriptors_of(stage)
-        tables = filter(None, map(catalogue.vectors.table, descriptors))
-        ends = np.cumsum([catalogue.vectors.width(table) for table in tables])
-        _check_length(vector, ends[-1], stage)
-        for descriptor, part in zip(descriptors, np.split(vector, ends[:-1]), strict=True):
-            example.known[descriptor.key] = descriptor.stored(part)
+        width = unfitted.width_of(widths) if isinstance(stage, Embedding) else sum(widths)
+        remedy = "Name the method that made it"
+        if isinstance(stage, Embedding):
+            remedy += (
+                "; fitted vectors, which are all that 0.2.0 gave for an embedding, cannot be searched with"
+            )
+        require(
+            len(vector) == width,
+            f"The vector has {len(vector):,} values, and those of {stage} have {width:,}. {remedy}.",
+        )
+        if not isinstance(stage, Embedding):
+            parts = zip(descriptors, np.split(vector, np.cumsum(widths)[:-1]), strict=True)
+            example.known.update({descriptor.key: descriptor.stored(part) for descriptor, part in parts})
+        elif raw := decode_vector(catalogue, vector, stage):
+            example.known.update(raw.items())
+        else:
+            raise UsageError(
+                f"The vector is neither one of {stage}, with the index's versions and weights, nor a sum of "
+                f"such. {remedy}."
+            )
         return example
 
     @cached_property
@@ -238,11 +234,14 @@ class Example:
         if orientation == "upright":
             return self
         number = list(ORIENTATIONS).index(orientation)
-        return Example(self._catalogue, lambda _: Decoded(turned_back(self.pixels, number), {}))
+        return Example(
+            self._catalogue, lambda _: replace(self.decoded, pixels=turned_back(self.pixels, number))
+        )
 
     def cropped(self, region: Sequence[float]) -> "Example":
         """The part inside `region`, cut from the full-size picture so that a small detail keeps its pixels."""
-        whole = self._load(None).pixels
+        decoded = self._load(None)
+        whole = decoded.pixels
         x, y, width, height = map(round, region)
         if (
             min(x, y) < 0
@@ -254,7 +253,8 @@ class Example:
                 f"The region {x},{y},{width},{height} is not inside the picture, which is "
                 f"{whole.shape[1]} × {whole.shape[0]} pixels; give X,Y,W,H."
             )
-        part = Decoded(shrink(np.ascontiguousarray(whole[y : y + height, x : x + width]), WORKING_SIDE), {})
+        pixels = shrink(np.ascontiguousarray(whole[y : y + height, x : x + width]), WORKING_SIDE)
+        part = Decoded(pixels, {}, slice=decoded.slice)
         example, (high, wide) = Example(self._catalogue, lambda _: part), whole.shape[:2]
         example.cut = Cut(self, (x, y, width, height), (x / wide, y / high, width / wide, height / high))
         return example
@@ -291,13 +291,25 @@ def _read(name: str) -> tuple[Content, bytes]:
 
 def _no_pixels(_: int | None) -> NoReturn:
     raise UsageError(
-        "A vector serves only a method's first stage and diffusion, with no region, orientation or explanation; "
+        "A vector serves only a method's first stage and diffusion, with no region or orientation; "
         "for more, search with the picture."
     )
 
 
-def _check_length(vector: np.ndarray, width: int, stage: Measure) -> None:
-    require(
-        len(vector) == width or not width,
-        f"The vector has {len(vector):,} values, and those of {stage} have {width:,}; name the method that made it.",
+def decode_vector(catalogue: Catalogue, vector: np.ndarray, stage: Embedding) -> dict[str, np.ndarray] | None:
+    """Its descriptors' vectors, by key; None unless it is a vector of this embedding as the index holds it."""
+    if not all(widths := _widths(catalogue, stage)):
+        return None
+    identities = {key: table.weights for key, table in catalogue.vectors.tables().items()}
+    return unfitted.decode(stage, vector, widths, identities)
+
+
+def _widths(catalogue: Catalogue, stage: Measure) -> list[int]:
+    """Of each descriptor's stored vectors; 0 where there are none."""
+    return catalogue.database.remember(
+        ("widths", stage),
+        lambda: [
+            catalogue.vectors.width(table) if table else 0
+            for table in map(catalogue.vectors.table, descriptors_of(stage))
+        ],
     )
