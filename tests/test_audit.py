@@ -15,7 +15,7 @@ import lookalike
 from lookalike import LookalikeError, UsageError
 from lookalike.audit import measures, pixels
 from lookalike.catalogue.verdicts import Verdicts
-from lookalike.duplicates.pictures import _VERSION
+from lookalike.duplicates.content_cache import _VERSION
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 
-from lookalike.audit.doubts import doubt_labels
+from lookalike.audit.label_noise import estimate_label_noise
 from lookalike.audit.measures import MEASURES, measure
 from lookalike.audit.outliers import isolation, outlier_limit
 from lookalike.distances import unit
@@ -34,17 +34,17 @@ def test_changed_labels_are_found_and_put_right_and_clean_ones_are_left(classes,
     rng = np.random.default_rng(classes)
     points, truth = blobs(rng, classes, each, 0.6)
     noisy, wrong = changed(rng, truth, share)
-    doubts = doubt_labels(points, noisy, np.arange(len(truth)))
+    doubts = estimate_label_noise(points, noisy, np.arange(len(truth)))
     assert np.array_equal(doubts.chances > 0.5, wrong)
     assert np.array_equal(doubts.suggested[wrong], truth[wrong])
-    assert doubt_labels(points, truth, np.arange(len(truth))).chances.max() < 0.1
+    assert estimate_label_noise(points, truth, np.arange(len(truth))).chances.max() < 0.1
 
 
 def test_hundreds_of_small_classes():
     rng = np.random.default_rng(0)
     points, truth = blobs(rng, 200, 4, 0.5, 128)
     noisy, wrong = changed(rng, truth, 0.05)
-    flagged = doubt_labels(points, noisy, np.arange(800)).chances > 0.25
+    flagged = estimate_label_noise(points, noisy, np.arange(800)).chances > 0.25
     assert flagged[wrong].mean() > 0.9 and flagged[~wrong].mean() < 0.01
 
 
@@ -54,7 +54,7 @@ def test_overlapping_classes_are_ranked_as_by_logistic_regression_and_the_chance
         rng = np.random.default_rng(seed)
         points, truth = blobs(rng, 8, 50, 1.8)
         noisy, wrong = changed(rng, truth, 0.1)
-        chances = doubt_labels(points, noisy, np.arange(400)).chances
+        chances = estimate_label_noise(points, noisy, np.arange(400)).chances
         table = cross_val_predict(LogisticRegression(C=3), points, noisy, method="predict_proba")
         ours.append(average_precision_score(wrong, chances))
         theirs.append(average_precision_score(wrong, -table[np.arange(400), noisy]))
@@ -68,14 +68,14 @@ def test_the_pictures_of_a_case_do_not_vouch_for_each_other():
     points, codes = blobs(rng, 3, 60, 0.8)
     case = unit(points[codes == 0][:1] + rng.normal(0, 0.02, (10, 24))).astype(np.float32)
     points, codes = np.r_[points, case], np.r_[codes, [1] * 10]
-    assert doubt_labels(points, codes, np.arange(190).clip(max=180)).chances[180:].min() > 0.5
-    assert doubt_labels(points, codes, np.arange(190)).chances[180:].max() < 0.25
+    assert estimate_label_noise(points, codes, np.arange(190).clip(max=180)).chances[180:].min() > 0.5
+    assert estimate_label_noise(points, codes, np.arange(190)).chances[180:].max() < 0.25
 
 
 def test_labels_that_say_nothing_of_the_pictures_are_not_doubted():
     rng = np.random.default_rng(0)
     points, codes = blobs(rng, 6, 50, 0.6)
-    assert doubt_labels(points, rng.permutation(codes), np.arange(300)).chances.max() < 0.25
+    assert estimate_label_noise(points, rng.permutation(codes), np.arange(300)).chances.max() < 0.25
 
 
 def test_isolation_is_the_distance_from_the_sixth_to_twentieth_or_within_a_small_class():

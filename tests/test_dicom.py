@@ -15,14 +15,8 @@ from pydicom.pixels import convert_color_space
 from test_images import GREY, PICTURE, encoded, gap
 
 from lookalike.errors import UnreadableImage
-from lookalike.images import (
-    NotAPicture,
-    could_be_image,
-    decode,
-    dicom,
-    limits,
-    read_image,
-)
+from lookalike.images import NotAPicture, could_be_image, decode, limits, read_image
+from lookalike.images.dicom import decoder as dicom
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ def test_files_that_are_gone_changed_or_offline_are_not_listed(index, twins):
 
 
 def test_a_raw_file_and_its_jpeg_are_one_picture(index, tmp_path, monkeypatch):
-    monkeypatch.setattr("lookalike.duplicates.collection.is_raw_name", lambda name: name.endswith(".tif"))
+    monkeypatch.setattr("lookalike.duplicates.inventory.is_raw_name", lambda name: name.endswith(".tif"))
     assert groups_of(index, tmp_path, {"shot.tif": photo(1), "shot.jpg": photo(1)}) == []
     found = groups_of(index, tmp_path, {"small": EDITS["resized"](photo(1))})
     assert found == [{"shot": "best", "small": "resized"}]

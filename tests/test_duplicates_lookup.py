@@ -80,15 +80,17 @@ def test_a_file_is_no_copy_of_itself_or_of_one_that_is_gone(index, archive, tmp_
     assert [each.status for each in looked_up(index, card, archive / "0.jpg")] == ["new"] * 5
 
 
-@pytest.mark.parametrize("sketched", [False, True])
-def test_offline_matches_are_reported(index, archive, tmp_path, sketched):
+@pytest.mark.parametrize("fingerprinted", [False, True])
+def test_offline_matches_are_reported(index, archive, tmp_path, fingerprinted):
     card = write(tmp_path / "card", {"a.jpg": jpeg(photo(0)), "b.jpg": small(1), "c.jpg": jpeg(photo(8))})
-    if sketched:
+    if fingerprinted:
         index.duplicates()
     shutil.rmtree(archive)
     found = looked_up(index, card)
     assert {each.status for each in found} == {"new"}
-    assert [Path(path).name for path in found.unchecked] == (["a.jpg", "b.jpg"] if sketched else ["a.jpg"])
+    assert [Path(path).name for path in found.unchecked] == (
+        ["a.jpg", "b.jpg"] if fingerprinted else ["a.jpg"]
+    )
     assert "5 files that are offline" in found.notes[0] and "a.jpg" in found.notes[1]
 
 
@@ -171,7 +173,7 @@ def flipped_bits(data):
 
 def test_forgetting_leaves_no_trace(tmp_path):
     one, two, three = (digest_of(bytes([n])) for n in range(3))
-    values = {(one, b"sketch"): b"secret", (two, one): b"secret", (two, three): b"kept"}
+    values = {(one, b"fingerprint"): b"secret", (two, one): b"secret", (two, three): b"kept"}
     with closing(verdicts.Verdicts(tmp_path, "1")) as store:
         store.save(values)
         verdicts.forget(tmp_path, [one])

@@ -375,7 +375,7 @@ def test_an_original_is_not_moved_for_its_slight_enlargement(index, tmp_path, aw
     assert (len(groups), groups.moves.moved) == (4, [])
 
 
-def test_a_removed_picture_leaves_no_sketch(index, photos):
+def test_a_removed_picture_leaves_no_fingerprint(index, photos):
     def digests_kept():
         data = b"".join(tree(index.folder / "derived/duplicates").values())
         return [digest_of((photos / name).read_bytes()) in data for name in ("a.png", "c.png")]

@@ -18,8 +18,8 @@ from PIL import Image, ImageCms, ImageFile
 from test_duplicates import EDITS, photo
 from test_duplicates_spare import exif, jpeg, png, shown, write, xmp
 
-from lookalike.duplicates.resampling import averaged_rows, lanczos
-from lookalike.images.parts import read_holdings
+from lookalike.duplicates.compare.resampling import averaged_rows, lanczos
+from lookalike.images.parts import read_embedded
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 
@@ -224,7 +224,7 @@ def test_a_makers_note_counts_by_its_content_wherever_an_editor_puts_it():
         tags = Image.Exif()
         entries = struct.pack(">HHHIIHHII", 2, 1, 4, 1, 7, 2, 7, len(content), offset)
         tags.get_ifd(0x8769)[0x927C] = b"ACME\0\0" + entries + content
-        return read_holdings(jpeg(photo(1), exif=tags))
+        return read_embedded(jpeg(photo(1), exif=tags))
 
     assert holdings(100, b"focus at 3 m") == holdings(244, b"focus at 3 m") != holdings(100, b"focus at 9 m")
 
@@ -235,7 +235,7 @@ def test_no_damage_makes_the_walk_fail(kind):
     for _ in range(40):
         damaged = bytearray(data[: rng.choice([len(data), rng.randrange(40, len(data))])])
         damaged[rng.randrange(12, min(300, len(damaged)))] = rng.randrange(256)
-        assert all(isinstance(label, str) for label in read_holdings(bytes(damaged)).values())
+        assert all(isinstance(label, str) for label in read_embedded(bytes(damaged)).values())
 
 
 @pytest.mark.parametrize("quality", [90, 100])

@@ -160,7 +160,7 @@ def imitate_windows(monkeypatch, drive_type=3, used=0, **settings):
         QueryValueEx=query,
     )
     monkeypatch.setattr("send2trash.send2trash", binned.append)
-    monkeypatch.setattr("lookalike.duplicates.trash.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("lookalike.duplicates.moving.trash.sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(ctypes, "windll", SimpleNamespace(kernel32=kernel, shell32=shell), raising=False)
     monkeypatch.setitem(sys.modules, "winreg", registry)
     return binned

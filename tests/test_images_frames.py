@@ -20,7 +20,8 @@ from pydicom.encaps import encapsulate
 from test_images import encoded, gap
 
 from lookalike.errors import UnreadableImage
-from lookalike.images import decode, decode_frames, dicom_frames, limits, metadata, read_image, reading
+from lookalike.images import decode, decode_frames, limits, metadata, read_image, reading
+from lookalike.images.dicom import frames as dicom_frames
 
 SCENES = [cv2.GaussianBlur(scene(seed), (0, 0), 2) for seed in range(5)]
 

@@ -12,7 +12,8 @@ from helpers import SHARED, needs_shared, run, run_json, save, save_frames, scen
 
 import lookalike
 from lookalike import LookalikeError, UsageError
-from lookalike.learning import teaching, training
+from lookalike.learning import learn as teaching
+from lookalike.learning import training
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 

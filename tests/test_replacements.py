@@ -167,7 +167,7 @@ def test_a_miniature_is_made_when_a_picture_comes_to_need_one(index, tmp_path, h
 
 
 def test_a_run_with_a_table_decodes_each_picture_once(index, tmp_path, monkeypatch):
-    monkeypatch.setattr("lookalike.indexing.edits.decode", lambda *_, **__: pytest.fail("decoded again"))
+    monkeypatch.setattr("lookalike.indexing.overwrites.decode", lambda *_, **__: pytest.fail("decoded again"))
     save(tmp_path / "images/b.jpg", scene(2))
     describe(index, save(tmp_path / "images/a.jpg", PHOTO))
     assert len(sql(index, "SELECT * FROM miniatures")) == 1

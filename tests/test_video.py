@@ -15,9 +15,11 @@ from pydicom.encaps import encapsulate
 from videos import add_sound, counting, encoded, header_first, number_in, shots, with_matrix
 
 from lookalike import UnreadableImage, read_image
-from lookalike.images import NotAPicture, could_be_image, decode, decode_frames, limits, video, video_packets
+from lookalike.images import NotAPicture, could_be_image, decode, decode_frames, limits
 from lookalike.images.colour_spaces import convert, from_codes
-from lookalike.images.video_containers import is_cut_off, lacks_video
+from lookalike.images.video import decoder as video
+from lookalike.images.video import packets as video_packets
+from lookalike.images.video.containers import is_cut_off, lacks_video
 
 COUNTING = counting(60)
 B_FRAMES = {"max_b_frames": 2}

@@ -19,7 +19,7 @@ from PIL import Image
 
 import lookalike
 from lookalike.catalogue import is_being_written
-from lookalike.indexing import gate, watch
+from lookalike.indexing import debounce, watch
 from lookalike.indexing.unfinished import looks_unfinished
 
 QUIET = 0.3
@@ -28,7 +28,7 @@ QUIET = 0.3
 @pytest.fixture
 def photos(tmp_path, monkeypatch):
     without_workers(monkeypatch)
-    monkeypatch.setattr(gate, "QUIET", QUIET)
+    monkeypatch.setattr(debounce, "QUIET", QUIET)
     monkeypatch.setattr(watch, "_TICK_MS", 50)
     for seed, name in enumerate(["a.png", "b.png", "sub/c.png"]):
         save(tmp_path / "photos" / name, scene(seed))
@@ -140,7 +140,7 @@ def test_a_drive_goes_and_comes_back_and_even_prune_loses_nothing(index, photos,
 def test_what_no_event_tells_of_is_found_by_a_walk(index, photos, monkeypatch):
     monkeypatch.setattr(watch, "RESCAN", QUIET)
     monkeypatch.setattr(watch, "_RESCAN_SHARE", 1)
-    monkeypatch.setattr(gate.Gate, "note", lambda *_: None)
+    monkeypatch.setattr(debounce.Debouncer, "note", lambda *_: None)
     with watching(index, photos) as watcher:
         save(photos / "d.png", scene(9))
         watcher.until("a.png b.png d.png sub/c.png")
@@ -214,7 +214,7 @@ def test_a_copy_that_stalls_is_neither_indexed_nor_skipped(index, photos, begun)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which files are open")
 def test_a_file_waits_for_as_long_as_it_is_open_for_writing(index, photos, monkeypatch):
-    monkeypatch.setattr(gate, "PATIENCE", QUIET)
+    monkeypatch.setattr(debounce, "PATIENCE", QUIET)
     with watching(index, photos) as watcher:
         with open(photos / "slow.bmp", "wb", buffering=0) as file:
             file.write(encoded("bmp")[:5000].ljust(len(encoded("bmp")), b"\x7f"))
@@ -225,7 +225,7 @@ def test_a_file_waits_for_as_long_as_it_is_open_for_writing(index, photos, monke
 
 
 def test_a_file_that_stays_odd_is_indexed_or_skipped_in_the_end(index, photos, monkeypatch):
-    monkeypatch.setattr(gate, "PATIENCE", 3 * QUIET)
+    monkeypatch.setattr(debounce, "PATIENCE", 3 * QUIET)
     with watching(index, photos) as watcher:
         (photos / "bad.bmp").write_bytes(encoded("bmp")[:5000])
         assert [skip.path for skip in watcher.next().skipped] == [str(photos / "bad.bmp")]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .indexing.corrections import Correction, Corrections
     from .indexing.report import Report, Skip
     from .learning.labelling import Suggestion, Suggestions
-    from .learning.teaching import Lesson
+    from .learning.learn import Lesson
     from .methods.listing import list_methods
     from .methods.plugins import register
     from .pictures.describing import Quantized, describe, plot_network, quantize
@@ -99,7 +99,7 @@ __getattr__, __dir__ = lazy_exports(
         "indexing.corrections": "Correction Corrections",
         "indexing.report": "Report Skip",
         "learning.labelling": "Suggestion Suggestions",
-        "learning.teaching": "Lesson",
+        "learning.learn": "Lesson",
         "methods.listing": "list_methods",
         "methods.plugins": "register",
         "pictures.describing": "Quantized describe plot_network quantize",

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .indexing.job import Job
     from .indexing.report import Report
     from .learning.labelling import Suggestions
-    from .learning.teaching import Lesson
+    from .learning.learn import Lesson
     from .metadata.filters import Where
     from .search.colours import Colours
     from .search.each import Answers
@@ -88,8 +88,8 @@ class Index:
         try:
             with sole_writer(self.folder, create) as catalogue:
                 yield catalogue
-                if catalogue.lessons.request():
-                    from .learning.teaching import keep_up
+                if catalogue.models.request():
+                    from .learning.learn import keep_up
 
                     keep_up(catalogue)
                 catalogue.refresh_arrays()
@@ -747,7 +747,7 @@ class Index:
         >>> index.search("query.jpg", method="learned")[0].metadata["species"]
         'birds'
         """
-        from .learning.teaching import learn
+        from .learning.learn import learn
         from .learning.training import Request
 
         with self._writing() as catalogue:

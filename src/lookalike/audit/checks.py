@@ -45,7 +45,7 @@ def run_audit(catalogue: Catalogue, options: Options) -> Audit:
     for check in CHECKS:
         if set(check.kinds).intersection(wanted):
             found |= check.run(data)
-    checked, notes = [kind for kind in wanted if kind in found], [*data.collection.notes(), *data.notes]
+    checked, notes = [kind for kind in wanted if kind in found], [*data.inventory.notes(), *data.notes]
     for note in notes:
         if note not in data.logged:
             logging.getLogger("lookalike").warning(note)

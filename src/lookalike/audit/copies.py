@@ -52,12 +52,12 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
 
 def _groups(data: DataSet) -> tuple[list[list[File]], set[int]]:
     """The files of each picture that has several, the best first; and the ids of the spare ones."""
-    collection, options = data.collection, data.options
-    found = groups_in(collection, data.catalogue, Request(where=options.where, progress=options.progress))
+    inventory, options = data.inventory, data.options
+    found = groups_in(inventory, data.catalogue, Request(where=options.where, progress=options.progress))
     data.logged += found.notes
-    ungrouped = {file.id: file for files in collection.files.values() for file in files}
+    ungrouped = {file.id: file for files in inventory.files.values() for file in files}
     groups = [[ungrouped.pop(copy.id) for copy in group.copies if copy.id in ungrouped] for group in found]
-    groups += [[file] for file in ungrouped.values() if file.id in collection.aliases]
+    groups += [[file] for file in ungrouped.values() if file.id in inventory.aliases]
     spare = {copy.id for group in found for copy in group.copies if copy.spare}
     return [data.with_links(files) for files in groups if files], spare
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..catalogue import Catalogue, File
 from ..collection.selection import points_of
-from ..duplicates.collection import Collection
+from ..duplicates.inventory import Inventory
 from ..errors import LookalikeError
 from ..learning.folder_labels import refuse_ambiguous_folders
 from ..learning.labels import Labels, read_labels
@@ -46,7 +46,7 @@ class DataSet:
         self.logged: list[str] = []
         """Notes that the user has been given already."""
         self._wanted = matching_files(catalogue, options.where)
-        self.collection = Collection(catalogue)
+        self.inventory = Inventory(catalogue)
         self.labels = self._read_labels()
 
     def is_wanted(self, file: File) -> bool:
@@ -54,19 +54,19 @@ class DataSet:
 
     def with_links(self, files: Sequence[File]) -> list[File]:
         """A link in another folder is one more example, though it is no copy on the disk."""
-        return [name for file in files for name in (file, *self.collection.aliases.get(file.id, ()))]
+        return [name for file in files for name in (file, *self.inventory.aliases.get(file.id, ()))]
 
     def files(self) -> dict[bytes, list[File]]:
         """By digest. It shrinks when a check finds a file unreadable."""
         return {
             digest: wanted
-            for digest, files in self.collection.files.items()
+            for digest, files in self.inventory.files.items()
             if (wanted := list(filter(self.is_wanted, self.with_links(files))))
         }
 
     def _read_labels(self) -> Labels | None:
         if not (files := [file for files in self.files().values() for file in files]):
-            why = " ".join(self.collection.notes()) or "Index some, or loosen the filter."
+            why = " ".join(self.inventory.notes()) or "Index some, or loosen the filter."
             raise LookalikeError(f"No image is left to audit. {why}")
         labels = read_labels(self.catalogue, self.options.labels or "folder")
         try:

@@ -6,7 +6,7 @@ from ..catalogue import File
 from ..learning.corrections import corrections
 from ..learning.labels import find_groups, group_fields
 from .data_set import DataSet
-from .doubts import doubt_labels
+from .label_noise import estimate_label_noise
 from .results import Finding
 
 _LEAST_CHANCE = 0.25
@@ -42,7 +42,7 @@ def check_labels(data: DataSet) -> dict[str, list[Finding]]:
         data.notes.append("Labels are not checked: that takes two classes of several pictures or cases each.")
         return {}
 
-    doubts = doubt_labels(points.array[rows], numbers, groups)
+    doubts = estimate_label_noise(points.array[rows], numbers, groups)
     flagged = doubts.chances >= _LEAST_CHANCE
     # Where much of a class is in doubt and little of it recognised, the fault lies with the class.
     doubted, recognised = (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..duplicates.pictures import open_pictures
+from ..duplicates.content_cache import open_cache
 from .data_set import DataSet
 from .measures import MEASURES, NAME, measure
 from .results import Finding
@@ -51,15 +51,15 @@ KINDS = (*FAULTS, "odd_sized")
 
 
 def check_pixels(data: DataSet) -> dict[str, list[Finding]]:
-    everything, streamed = data.files(), data.collection.streamed
+    everything, streamed = data.files(), data.inventory.streamed
     files = {digest: each for digest, each in everything.items() if digest not in streamed}
     if passed_over := len(everything) - len(files):
         data.notes.append(f"Videos and volumes, whose pixels are not checked: {passed_over:,}.")
-    with open_pictures(data.catalogue.folder, data.options.progress) as pictures:
+    with open_cache(data.catalogue.folder, data.options.progress) as pictures:
         pictures.paths = {digest: [file.path for file in each] for digest, each in files.items()}
         in_disk_order = sorted(files, key=pictures.paths.__getitem__)
         records = pictures.of_each(NAME, in_disk_order, measure, bytes, "Checking pictures")
-        data.collection.give_up(pictures.failed)
+        data.inventory.give_up(pictures.failed)
     if not records:
         return {}
     measures, rows = np.frombuffer(b"".join(records.values()), MEASURES), [files[each] for each in records]

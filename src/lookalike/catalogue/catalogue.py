@@ -19,8 +19,8 @@ from .database import Database
 from .fields import Fields
 from .files import Files
 from .frames import Frames
-from .lessons import Lessons
 from .miniatures import Miniatures
+from .models import Models
 from .postings import Postings
 from .slices import Slices
 from .used_names import UsedNames
@@ -35,7 +35,7 @@ class Catalogue:
         self.frames = Frames(self.database)
         self.slices = Slices(self.database)
         self.vectors = Vectors(self.database)
-        self.lessons = Lessons(self.database)
+        self.models = Models(self.database)
         self.fields = Fields(self.database)
         self.postings = Postings(self.database)
         self.cells = Cells(self.database, self.fields)
@@ -79,7 +79,7 @@ class Catalogue:
 
     def _parse(self, text: str) -> Method:
         key = "method", text, *REGISTRY.values()  # A notebook may register a descriptor again.
-        learnt_on = model.embedding if (model := self.lessons.model()) else None
+        learnt_on = model.embedding if (model := self.models.model()) else None
         return self.database.remember(
             key, lambda: parse(text, self.vectors.imported(), learnt_on, locate=str)
         )
@@ -97,7 +97,7 @@ class Catalogue:
 
     def preferred_methods(self, learned: bool = True) -> list[Method]:
         """What a search without a method tries, in order. `learned` leads if it showed a gain."""
-        methods, model = with_implied(self.kept_methods()), self.lessons.model()
+        methods, model = with_implied(self.kept_methods()), self.models.model()
         methods = [method for method in methods if not method.is_learned]
         if learned and model and model.is_default:
             with contextlib.suppress(UsageError):  # Its plug-in is not loaded.

@@ -20,7 +20,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
     images, missing = catalogue.files.counts()
     held = catalogue.preferred_methods()
     held += [method for method in catalogue.kept_methods() if method.text not in map(str, held)]
-    if (model := catalogue.lessons.model()) and LEARNED not in map(str, held):
+    if (model := catalogue.models.model()) and LEARNED not in map(str, held):
         with suppress(UsageError):  # Its plug-in is not loaded.
             held.append(catalogue.parse(LEARNED))
     held += [catalogue.parse(name) for name in catalogue.vectors.imported() if name not in map(str, held)]

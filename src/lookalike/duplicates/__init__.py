@@ -6,13 +6,13 @@ from ..lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .choices import choose, remember_kept_folders
-    from .departures import Choices
     from .groups import Request, find_duplicates
     from .lookup import look_up
-    from .moves import Move, Moves
-    from .moving import move_spare
+    from .moving.move import move_spare
+    from .moving.plan import Choices
+    from .moving.report import Move, Moves
+    from .moving.undo import undo
     from .results import Copy, Duplicates, Group, Lookup, Match
-    from .undoing import undo
 
 __all__ = [
     "Choices",
@@ -37,12 +37,12 @@ __getattr__, __dir__ = lazy_exports(
     __all__,
     {
         "choices": "choose remember_kept_folders",
-        "departures": "Choices",
+        "moving.plan": "Choices",
         "groups": "Request find_duplicates",
         "lookup": "look_up",
-        "moves": "Move Moves",
-        "moving": "move_spare",
-        "undoing": "undo",
+        "moving.report": "Move Moves",
+        "moving.move": "move_spare",
+        "moving.undo": "undo",
         "results": "Copy Duplicates Group Lookup Match",
     },
 )

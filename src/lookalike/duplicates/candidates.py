@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .alignment import poses
-from .features import FEATURE
-from .sketches import Sketch
+from .compare.alignment import poses
+from .compare.features import FEATURE
+from .compare.fingerprints import Fingerprint
 
 PATIENCE = 3
 """After so many of its candidates have proved different, a picture's less likely ones are not read."""
@@ -23,15 +23,15 @@ _LIKELY, _SURE = 1e4, 1e6
 """The weights of votes that come before any number of matching features."""
 
 
-def find_candidates(sketches: Sequence[Sketch], queries: int = 0) -> np.ndarray:
-    """For each sketch, a row of the likeliest others, the best first and padded with −1.
+def find_candidates(fingerprints: Sequence[Fingerprint], queries: int = 0) -> np.ndarray:
+    """For each fingerprint, a row of the likeliest others, the best first and padded with −1.
 
-    With `queries`, so many sketches at the end are held against the rest only, each as if it were alone.
+    With `queries`, so many fingerprints at the end are held against the rest only, each as if it were alone.
     """
-    count = len(sketches)
-    features = np.frombuffer(b"".join(each.features.data for each in sketches), FEATURE)
-    owners = np.repeat(np.arange(count, dtype=np.int32), [len(each.features) for each in sketches])
-    layouts = np.array([each.layouts for each in sketches], np.uint64).reshape(count, 2, 8)
+    count = len(fingerprints)
+    features = np.frombuffer(b"".join(each.features.data for each in fingerprints), FEATURE)
+    owners = np.repeat(np.arange(count, dtype=np.int32), [len(each.features) for each in fingerprints])
+    layouts = np.array([each.layouts for each in fingerprints], np.uint64).reshape(count, 2, 8)
     distinct = np.ones((count, 2, 8), bool)
     distinct[:, 1] = layouts[:, 1] != layouts[:, 0]
     first_query = count - queries if queries else None
@@ -40,18 +40,18 @@ def find_candidates(sketches: Sequence[Sketch], queries: int = 0) -> np.ndarray:
         _code_votes(layouts[distinct], np.nonzero(distinct)[0], first_query, _MAX_BITS, 1),
     ]
     # However crowded their neighbourhood, files that show the same pixels, or name the same instant, meet.
-    for keys in ([each.fingerprint for each in sketches], [_shot_key(each) for each in sketches]):
+    for keys in ([each.pixel_hash for each in fingerprints], [_shot_key(each) for each in fingerprints]):
         codes = np.array(keys, np.uint64)
         votes.append(_code_votes(codes[codes > 0], np.flatnonzero(codes), first_query, 0, _SURE))
     crowded = _ranked(count, votes)[:, PATIENCE] >= 0
-    return _ranked(count, [*votes, _cell_votes(sketches, crowded, first_query)])
+    return _ranked(count, [*votes, _cell_votes(fingerprints, crowded, first_query)])
 
 
 def _cell_votes(
-    sketches: Sequence[Sketch], crowded: np.ndarray, first_query: int | None
+    fingerprints: Sequence[Fingerprint], crowded: np.ndarray, first_query: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Forms, screens and frames share nearly all their features. Among them, a copy has the nearest cells."""
-    greys = np.array([each.cells.sum() for each in sketches])
+    greys = np.array([each.cells.sum() for each in fingerprints])
     order, rows = np.argsort(greys[:first_query], kind="stable"), np.flatnonzero(crowded)
     rows = rows[rows >= (first_query or 0)]
     # Each is held against the same number of pictures, those that are about as bright.
@@ -59,10 +59,10 @@ def _cell_votes(
     pairs, weights = [np.zeros(0, np.int64)], [np.zeros(0)]
     for span in np.unique(spans):
         others = order[max(0, span - 2) * _SPAN : (span + 3) * _SPAN]
-        centre = sketches[others[len(others) // 2]].cells.astype(np.float32)
-        theirs = np.array([sketches[each].cells for each in others]) - centre
+        centre = fingerprints[others[len(others) // 2]].cells.astype(np.float32)
+        theirs = np.array([fingerprints[each].cells for each in others]) - centre
         for ones in np.array_split(rows[spans == span], np.sum(spans == span) // _SPAN + 1):
-            ours = np.array([sketches[each].cells for each in ones]) - centre
+            ours = np.array([fingerprints[each].cells for each in ones]) - centre
             gaps = np.vecdot(theirs, theirs) - 2 * ours @ theirs.T
             # Saving changes all cells a little, and an entry changes a few by much; so the worst cell decides.
             shortlists = np.argpartition(gaps, min(_SHORTLIST, len(others) - 1), axis=1)[:, :_SHORTLIST]
@@ -82,8 +82,8 @@ def _cell_votes(
     return np.concatenate(pairs), np.concatenate(weights)
 
 
-def _shot_key(sketch: Sketch) -> int:
-    clock, fraction, zone, instance = sketch.shot
+def _shot_key(fingerprint: Fingerprint) -> int:
+    clock, fraction, zone, instance = fingerprint.shot
     if instance is not None:
         return int(instance[:16], 16)
     return 0 if clock is None or fraction is None else 1000 * (clock - (zone or 0)) + round(1000 * fraction)

@@ -11,19 +11,19 @@ from ..catalogue import Catalogue, File, review
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress, no_progress
 from ..search.ranker import choose_ranker
+from .bursts import find_bursts
 from .choices import kept_folders, with_choices
-from .collection import Collection, age
-from .edits import Edit
-from .gathering import Family, Gatherer
-from .labels import conflict, read_labels
-from .pictures import Pictures, open_pictures
-from .places import Places
+from .compare.edit import Edit
+from .compare.fingerprints import Fingerprint
+from .content_cache import ContentCache, open_cache
+from .grouping import Family, Grouper
+from .inventory import Inventory, age
 from .results import Copy, Duplicates, Found
-from .sequences import Sequences
-from .similar import find_bursts
-from .sketches import Sketch
-from .spare import Member, dependent, loss
-from .worth import Facts, advantage
+from .spare.labels import conflict, read_labels
+from .spare.places import Places
+from .spare.quality import Facts, advantage
+from .spare.rule import Member, dependent, loss
+from .spare.sequences import Sequences
 
 _SPARE_AS = {
     "identical": "the same bytes as",
@@ -50,63 +50,63 @@ class _Version(NamedTuple):
 
 
 def find_duplicates(catalogue: Catalogue, request: Request) -> Duplicates:
-    """Only the kept sketches and verdicts are written to."""
+    """Only the kept fingerprints and verdicts are written to."""
     if request.method:
         choose_ranker(catalogue, request.method)  # refuses one that the index does not hold
-    return groups_in(Collection(catalogue), catalogue, request)
+    return groups_in(Inventory(catalogue), catalogue, request)
 
 
-def groups_in(collection: Collection, catalogue: Catalogue, request: Request) -> Duplicates:
+def groups_in(inventory: Inventory, catalogue: Catalogue, request: Request) -> Duplicates:
     wanted, reviewed = matching_files(catalogue, request.where), review.load(catalogue.folder)
     keep, notes = kept_folders(catalogue, request.keep, reviewed.keep)
     places = Places(catalogue, keep)
-    with open_pictures(catalogue.folder, request.progress) as pictures:
-        pictures.paths = collection.picture_paths()
-        judge = _Judge(catalogue, collection, pictures, places)
-        families = list(Gatherer(pictures, judge.can_stay, judge.precedence).families())
+    with open_cache(catalogue.folder, request.progress) as contents:
+        contents.paths = inventory.picture_paths()
+        judge = _Judge(catalogue, inventory, contents, places)
+        families = list(Grouper(contents, judge.can_stay, judge.precedence).families())
         if request.similar:
-            listed = find_bursts(catalogue, request.method, collection, pictures, families)
+            listed = find_bursts(catalogue, request.method, inventory, contents, families)
         else:
             listed = judge.groups(families)
         found = [[judge.found(copy) for copy in copies] for copies in listed]
-        collection.give_up(pictures.failed)
+        inventory.give_up(contents.failed)
     groups = with_choices(found, reviewed.choices(request.similar))
     filtered_out = set[int]()
     if wanted is not None:
         groups = [
             group
             for group in groups
-            if any(wanted[each] for copy in group.copies for each in collection.names(copy.id))
+            if any(wanted[each] for copy in group.copies for each in inventory.names(copy.id))
         ]
         filtered_out = {copy.id for group in groups for copy in group.copies if not wanted[copy.id]}
-    notes += collection.notes()
+    notes += inventory.notes()
     for note in notes:
         logging.getLogger("lookalike").warning(note)
     groups.sort(key=lambda group: group.best.path)
-    return Duplicates(groups, notes, len(collection.unchecked), keep, filtered_out)
+    return Duplicates(groups, notes, len(inventory.unchecked), keep, filtered_out)
 
 
 class _Judge:
     """Says which file of each picture is the best, and which are spare."""
 
     def __init__(
-        self, catalogue: Catalogue, collection: Collection, pictures: Pictures, places: Places
+        self, catalogue: Catalogue, inventory: Inventory, contents: ContentCache, places: Places
     ) -> None:
-        self._catalogue, self._collection, self._pictures, self._places = (
+        self._catalogue, self._inventory, self._contents, self._places = (
             catalogue,
-            collection,
-            pictures,
+            inventory,
+            contents,
             places,
         )
-        self._surroundings, self._sequences = collection.surroundings, Sequences(collection, pictures)
-        self._files = {file.id: file for files in collection.files.values() for file in files}
+        self._surroundings, self._sequences = inventory.surroundings, Sequences(inventory, contents)
+        self._files = {file.id: file for files in inventory.files.values() for file in files}
         self._pin, self._is_stable = cache(places.pin), cache(lambda path: not places.instability(path))
         self._dependent = cache(lambda path: dependent(path, self._surroundings))
         self._place_order = cache(self._order_by_place)
-        self.precedence = cache(lambda digest: min(map(self._place_order, collection.files[digest])))
+        self.precedence = cache(lambda digest: min(map(self._place_order, inventory.files[digest])))
 
     def can_stay(self, digest: bytes) -> bool:
-        return any(self._is_stable(file.path) for file in self._collection.files[digest])
+        return any(self._is_stable(file.path) for file in self._inventory.files[digest])
 
     def _order_by_place(self, file: File) -> tuple[Any, ...]:
         """Of equal files, one that stays anyway comes first, so that the others can go."""
@@ -115,40 +115,45 @@ class _Judge:
 
     def _order(self, file: File) -> tuple[Any, ...]:
         """Among identical files."""
-        beside = self._surroundings.holdings(file.path), self._surroundings.others(file.path)
+        beside = self._surroundings.embedded(file.path), self._surroundings.others(file.path)
         return not self._is_stable(file.path), *(-len(each) for each in beside), self._place_order(file)
 
     def found(self, copy: Copy) -> Found:
         file, pin = self._files[copy.id], self._pin(copy.path)
         surroundings = self._surroundings
         beside = (
-            surroundings.holdings(file.path) or surroundings.others(file.path) or self._dependent(file.path)
+            surroundings.embedded(file.path) or surroundings.others(file.path) or self._dependent(file.path)
         )
         is_bare = not (beside or self._sequences.of(file) or self._catalogue.cells.of_files([file.id]))
         return Found(replace(copy, pinned=bool(pin)), file.digest.hex(), self._is_stable(file.path), is_bare)
 
     def groups(self, families: list[Family]) -> list[list[Copy]]:
-        collection, pictures = self._collection, self._pictures
+        inventory, contents = self._inventory, self._contents
         placed = {digest for family in families for digest in (family.best, *family.edits)}
-        repeated = [
-            digest for digest, files in collection.files.items() if files[1:] and digest not in placed
-        ]
-        sketches = {
-            each: Sketch.blank(collection.streamed[each]) for each in repeated if each in collection.streamed
+        repeated = [digest for digest, files in inventory.files.items() if files[1:] and digest not in placed]
+        fingerprints = {
+            each: Fingerprint.blank(inventory.streamed[each])
+            for each in repeated
+            if each in inventory.streamed
         }
-        sketches |= pictures.sketches([each for each in (*placed, *repeated) if each not in sketches])
-        holdings = pictures.holdings(placed)
-        labels = read_labels(self._catalogue, (file for each in sketches for file in collection.files[each]))
+        fingerprints |= contents.fingerprints(
+            [each for each in (*placed, *repeated) if each not in fingerprints]
+        )
+        embedded = contents.embedded(placed)
+        labels = read_labels(
+            self._catalogue, (file for each in fingerprints for file in inventory.files[each])
+        )
 
         def members(digest: bytes) -> dict[File, Member]:
             return {
                 file: Member(
                     file.path,
                     Facts(
-                        sketches[digest], holdings.get(digest, {}) | self._surroundings.holdings(file.path)
+                        fingerprints[digest],
+                        embedded.get(digest, {}) | self._surroundings.embedded(file.path),
                     ),
                 )
-                for file in sorted(collection.files[digest], key=self._order)
+                for file in sorted(inventory.files[digest], key=self._order)
             }
 
         groups = []
@@ -156,9 +161,9 @@ class _Judge:
             versions = [
                 _Version(members(each), edit)
                 for each, edit in {best: Edit(), **edits}.items()
-                if each not in pictures.failed
+                if each not in contents.failed
             ]
-            if best not in pictures.failed and sum(len(version.members) for version in versions) > 1:
+            if best not in contents.failed and sum(len(version.members) for version in versions) > 1:
                 groups.append(list(self._copies(versions, labels)))
         return self._with_whole_sequences(groups)
 
@@ -178,7 +183,7 @@ class _Judge:
             return reason
 
         def listed(file: File, kind: str, reason: str, kept: File | None = None) -> Copy:
-            size = members[file].facts.sketch.size
+            size = members[file].facts.fingerprint.size
             return Copy(
                 file.id, file.path, kind, *size, file.size, bool(kept), reason, kept.id if kept else None
             )

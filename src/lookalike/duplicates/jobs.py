@@ -12,10 +12,10 @@ import numpy as np
 from ..disk import digest_of
 from ..errors import UnreadableImage
 from ..images import MAX_FILE_BYTES, decode
-from ..images.parts import read_holdings
-from .edits import Edit
-from .judging import Miss, Picture, judge
-from .sketches import Sketch, make_sketch
+from ..images.parts import read_embedded
+from .compare.edit import Edit
+from .compare.fingerprints import Fingerprint, make_fingerprint
+from .compare.judge import Miss, Picture, judge
 
 _SHARPNESS_SIDE = 1024
 
@@ -47,12 +47,12 @@ def study(work: Callable[[bytes], bytes], content: Content) -> Outcome:
         return [content.digest]
 
 
-def sketch_of(data: bytes) -> bytes:
-    return make_sketch(data).to_bytes()
+def fingerprint_of(data: bytes) -> bytes:
+    return make_fingerprint(data).to_bytes()
 
 
-def holdings_of(data: bytes) -> bytes:
-    return json.dumps(read_holdings(data)).encode()
+def embedded_of(data: bytes) -> bytes:
+    return json.dumps(read_embedded(data)).encode()
 
 
 def sharpness_of(data: bytes) -> bytes:
@@ -65,10 +65,13 @@ def sharpness_of(data: bytes) -> bytes:
     return json.dumps(float(max(weakest, 0) ** 0.5 * max(plane.shape) / (plane.std() + 1))).encode()
 
 
-def verdict_on(contents: list[Content], sketches: list[Sketch]) -> Outcome:
+def verdict_on(contents: list[Content], fingerprints: list[Fingerprint]) -> Outcome:
     try:
         verdict = judge(
-            *(Picture(sketch, each.read) for sketch, each in zip(sketches, contents, strict=True))
+            *(
+                Picture(fingerprint, each.read)
+                for fingerprint, each in zip(fingerprints, contents, strict=True)
+            )
         )
     except _Gone as gone:
         return list(gone.args)

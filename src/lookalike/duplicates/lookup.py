@@ -10,40 +10,40 @@ from typing import NamedTuple
 from ..catalogue import Catalogue, File
 from ..errors import UnreadableImage, UsageError
 from ..images import NEEDS_VIDEO_EXTRA, decode
-from ..images.parts import Holdings
+from ..images.parts import EmbeddedMetadata
 from ..indexing.batch import read_file
 from ..indexing.report import Skip, videos_passed_over
 from ..indexing.walk import Walk
 from ..metadata.companions import is_clip_name, is_xmp_name
 from ..progress import Progress, no_progress
 from .candidates import PATIENCE, find_candidates
-from .collection import Collection, files_that_are, identity
-from .edits import Edit
-from .judging import Miss
-from .pictures import Pictures, open_pictures
-from .places import Places
+from .compare.edit import Edit
+from .compare.fingerprints import Fingerprint
+from .compare.judge import Miss
+from .content_cache import ContentCache, open_cache
+from .inventory import Inventory, files_that_are, identity
 from .results import Lookup, Match
-from .sketches import Sketch
-from .spare import Member, loss
-from .surroundings import are_same
-from .worth import Facts
+from .spare.places import Places
+from .spare.quality import Facts
+from .spare.rule import Member, loss
+from .spare.surroundings import are_same
 
 _NAMED = 5
 
 
 def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | None = None) -> Lookup:
     """A match for each picture, in the order of `paths` and, within a folder, of the names. Nothing is kept."""
-    progress, collection = progress or no_progress, Collection(catalogue)
+    progress, inventory = progress or no_progress, Inventory(catalogue)
     digests, streamed, skipped, others = _read(paths, catalogue.folder, progress)
-    with open_pictures(catalogue.folder, progress) as pictures:
-        finder = _Finder(collection, Places(catalogue), pictures, digests, streamed)
+    with open_cache(catalogue.folder, progress) as contents:
+        finder = _Finder(inventory, Places(catalogue), contents, digests, streamed)
         matches = finder.matches()
-        collection.give_up(pictures.failed)
+        inventory.give_up(contents.failed)
     skipped += [Skip(path, _why_unreadable(path)) for path in digests if path not in matches]
     videos = sum(skip.reason == NEEDS_VIDEO_EXTRA for skip in skipped)
     skipped = [skip for skip in skipped if skip.reason != NEEDS_VIDEO_EXTRA]
     found = [matches[path] for path in digests if path in matches]
-    notes = collection.notes() if any(match.status != "copy" for match in found) else []
+    notes = inventory.notes() if any(match.status != "copy" for match in found) else []
     if finder.unchecked:
         names = ", ".join(finder.unchecked[:_NAMED]) + (" and others" if finder.unchecked[_NAMED:] else "")
         notes.append(
@@ -114,24 +114,24 @@ def _why_unreadable(path: str) -> str:
 class _Finder:
     def __init__(
         self,
-        collection: Collection,
+        inventory: Inventory,
         places: Places,
-        pictures: Pictures,
+        contents: ContentCache,
         digests: dict[str, bytes],
         streamed: set[bytes],
     ) -> None:
-        self._collection, self._pictures, self._digests = collection, pictures, digests
+        self._inventory, self._contents, self._digests = inventory, contents, digests
         self._places = places
-        collection.independent.update(path for path in digests if not is_clip_name(path))
-        self._files = {digest: list(files) for digest, files in collection.files.items()}
-        for part in itertools.chain.from_iterable(collection.partners.values()):
+        inventory.independent.update(path for path in digests if not is_clip_name(path))
+        self._files = {digest: list(files) for digest, files in inventory.files.items()}
+        for part in itertools.chain.from_iterable(inventory.partners.values()):
             self._files.setdefault(part.digest, []).append(part)
-        self._streamed = streamed | collection.streamed.keys()
-        self._away = {file.digest for file, _ in collection.unchecked}
-        pictures.paths = {digest: [file.path for file in files] for digest, files in self._files.items()}
+        self._streamed = streamed | inventory.streamed.keys()
+        self._away = {file.digest for file, _ in inventory.unchecked}
+        contents.paths = {digest: [file.path for file in files] for digest, files in self._files.items()}
         for path, digest in digests.items():
-            pictures.paths.setdefault(digest, []).append(path)
-        pictures.visitors = set(digests.values()) - self._files.keys() - self._away
+            contents.paths.setdefault(digest, []).append(path)
+        contents.visitors = set(digests.values()) - self._files.keys() - self._away
         self.unchecked: list[str] = []
 
     def matches(self) -> dict[str, Match]:
@@ -139,14 +139,14 @@ class _Finder:
         found = {path: self._best_match(path, {}) for path in self._digests}
         rest = [path for path, match in found.items() if match.status != "copy"]
         wanted = dict.fromkeys(self._digests[path] for path in rest)
-        queries = list(self._pictures.sketches(self._pictures_among(wanted), "Reading"))
+        queries = list(self._contents.fingerprints(self._pictures_among(wanted), "Reading"))
         edits, doubted = self._compare(queries) if queries else ({}, set())
-        self._pictures.holdings(
+        self._contents.embedded(
             {each for query, others in edits.items() if others for each in (query, *others)}
         )
         for path in rest:
             digest = self._digests[path]
-            if digest in self._pictures.failed or (digest in self._streamed and _decoding_error(path)):
+            if digest in self._contents.failed or (digest in self._streamed and _decoding_error(path)):
                 del found[path]
                 continue
             found[path] = self._best_match(path, edits.get(digest, {}))
@@ -159,11 +159,13 @@ class _Finder:
 
     def _compare(self, queries: list[bytes]) -> tuple[dict[bytes, dict[bytes, Edit]], set[bytes]]:
         """What turns each indexed copy into each query; and the queries whose candidates cannot be read."""
-        pictures = self._pictures
-        # The sketches of offline files may have been kept.
-        sketches = pictures.sketches(self._pictures_among([*self._files, *self._away]), "Reading the index")
-        indexed = sorted(sketches)
-        table = find_candidates([pictures.sketch(each) for each in (*indexed, *queries)], len(queries))
+        contents = self._contents
+        # The fingerprints of offline files may have been kept.
+        fingerprints = contents.fingerprints(
+            self._pictures_among([*self._files, *self._away]), "Reading the index"
+        )
+        indexed = sorted(fingerprints)
+        table = find_candidates([contents.fingerprint(each) for each in (*indexed, *queries)], len(queries))
         edits: dict[bytes, dict[bytes, Edit]] = {query: {} for query in queries}
         misses, doubted = dict.fromkeys(queries, 0), set()
         for column in table[len(indexed) :].T.tolist():
@@ -172,7 +174,7 @@ class _Finder:
                 for row, query in zip(column, queries, strict=True)
                 if row >= 0 and indexed[row] != query and misses[query] < PATIENCE
             ]
-            for (other, query), verdict in zip(pairs, pictures.verdicts(pairs, "Comparing"), strict=True):
+            for (other, query), verdict in zip(pairs, contents.verdicts(pairs, "Comparing"), strict=True):
                 if verdict in (Miss.DIFFERENT, Miss.CHANGED):
                     misses[query] += 1
                 elif verdict is None or (isinstance(verdict, Edit) and other not in self._files):
@@ -185,7 +187,7 @@ class _Finder:
         digest, own, edited = self._digests[path], identity(path), None
         for other, edit in [(digest, Edit()), *sorted(edits.items(), key=lambda each: len(each[1].changes))]:
             for file in self._files.get(other, ()):
-                if identity(file.path) == own or other in self._pictures.failed:
+                if identity(file.path) == own or other in self._contents.failed:
                     continue
                 if self._holds_all(file, path, edit):
                     return Match(path, "copy", file.path)
@@ -193,20 +195,23 @@ class _Finder:
         return Match(path, "edited" if edited else "new", edited)
 
     def _holds_all(self, file: File, path: str, edit: Edit) -> bool:
-        surroundings, digests = self._collection.surroundings, (self._digests[path], file.digest)
-        sketches, holdings = dict.fromkeys(digests, Sketch.blank((0, 0))), dict[bytes, Holdings]()
+        surroundings, digests = self._inventory.surroundings, (self._digests[path], file.digest)
+        fingerprints, embedded = (
+            dict.fromkeys(digests, Fingerprint.blank((0, 0))),
+            dict[bytes, EmbeddedMetadata](),
+        )
         # With the same bytes and the same things beside them, neither need be read.
         if (
             digests[0] != digests[1]
-            or not surroundings.holdings(path).keys() <= surroundings.holdings(file.path).keys()
+            or not surroundings.embedded(path).keys() <= surroundings.embedded(file.path).keys()
         ):
             pictures = self._pictures_among(digests)
-            sketches |= self._pictures.sketches(pictures)
-            holdings = self._pictures.holdings(pictures)
-        if not self._pictures.failed.isdisjoint(digests):
+            fingerprints |= self._contents.fingerprints(pictures)
+            embedded = self._contents.embedded(pictures)
+        if not self._contents.failed.isdisjoint(digests):
             return False
         copy, kept = (
-            Member(each, Facts(sketches[digest], holdings.get(digest, {}) | surroundings.holdings(each)))
+            Member(each, Facts(fingerprints[digest], embedded.get(digest, {}) | surroundings.embedded(each)))
             for each, digest in zip((path, file.path), digests, strict=True)
         )
         if loss(copy, kept, edit, surroundings, self._places):

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..indexing.report import Skip
 from ..spreadsheet import csv_bytes
-from .moves import Moves
+from .moving.report import Moves
 
 
 @dataclass(frozen=True)

@@ -69,10 +69,10 @@ class _Evaluator:
 
     def _hold_out(self) -> HeldOutSpace:
         """Have every method that labels reach rank in a space that can hide a query's."""
-        request = Request(**self.catalogue.lessons.request() or {})
+        request = Request(**self.catalogue.models.request() or {})
         request = request._replace(exclude_same=[*request.exclude_same, *listed(self.options.exclude_same)])
         training = Training(self.catalogue, request, as_writer=False)
-        space = HeldOutSpace(training, self.catalogue.lessons.arrays("class_weight")["class_weight"].item())
+        space = HeldOutSpace(training, self.catalogue.models.arrays("class_weight")["class_weight"].item())
         self.rankers = {
             name: Ranker(self.catalogue, each.method, space) for name, each in self.rankers.items()
         }

@@ -67,7 +67,7 @@ class Shot(NamedTuple):
 def read_shot(data: bytes, metadata: Metadata) -> Shot:
     """`metadata` is what decoding the file gave."""
     if metadata["format"] == "DICOM":
-        from .dicom import parse
+        from .dicom.decoder import parse
 
         with quietly():
             return Shot(instance=hash_identifier(str(parse(data)[0].get("SOPInstanceUID") or "")))
@@ -176,8 +176,8 @@ def _is_coded_as_rgb(data: bytes) -> bool:
 
 def stored_values(data: bytes) -> str:
     """A hash of a DICOM file's values in all frames, before any window and however they are compressed."""
-    from .dicom import parse
-    from .dicom_frames import read_frame
+    from .dicom.decoder import parse
+    from .dicom.frames import read_frame
 
     hasher = xxhash.xxh3_128()
     try:

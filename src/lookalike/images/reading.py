@@ -31,7 +31,7 @@ from .limits import (
 from .picture import Decoded, Picture, size_of
 from .quiet import quietly
 from .signatures import HEAD_BYTES, STREAMED, VIDEO_DEMUXERS, identify
-from .video_containers import lacks_video
+from .video.containers import lacks_video
 from .windows import GivenWindow, Window, parse_window
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
@@ -39,8 +39,8 @@ Content: TypeAlias = bytes | Path
 """A file's bytes or, for a format that is streamed, its path."""
 
 # Imported when first needed, as their libraries are slow to load. Pillow reads all the rest, as stills.
-_DECODERS = {"DICOM": ".dicom", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
-_DECODERS |= {"NIFTI": ".nifti"} | dict.fromkeys(VIDEO_DEMUXERS, ".video")
+_DECODERS = {"DICOM": ".dicom.decoder", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
+_DECODERS |= {"NIFTI": ".nifti"} | dict.fromkeys(VIDEO_DEMUXERS, ".video.decoder")
 _DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
 
 

@@ -30,7 +30,7 @@ from ..images import (
     is_streamed,
     is_video,
 )
-from ..images.video_containers import lacks_video
+from ..images.video.containers import lacks_video
 from .miniature import miniature_of
 
 _READ_ATTEMPTS = 3

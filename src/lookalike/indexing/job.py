@@ -20,10 +20,10 @@ from ..methods.recipes import DEFAULT, WORDS
 from ..networks.downloads import reporting_downloads
 from ..networks.torch_process import check_device, check_device_name
 from ..progress import EVERY_RUN, Progress, no_progress
-from .edits import keep_miniatures
+from .debounce import Debouncer
 from .feeding import FedPool, fed_places
-from .gate import Gate
 from .names import as_indexed, real, through_roots
+from .overwrites import keep_miniatures
 from .own_models import follow_moves, try_out
 from .pool import LocalPool
 from .report import Report
@@ -47,7 +47,7 @@ class Job:
     words: bool = False
     device: str | None = None
     drop_corrections: bool = False
-    gate: Gate | None = None
+    debouncer: Debouncer | None = None
     """While watching: what holds back the files that are not whole yet."""
     follows_up: bool = False
     """While watching: whether the first run is over."""
@@ -137,7 +137,7 @@ class Job:
             methods,
             self._pool,
             progress or no_progress,
-            self.gate,
+            self.debouncer,
             named,
             on_gpu,
             bool(self.table),

@@ -49,6 +49,6 @@ def _rename(catalogue: Catalogue, old: str, new: str) -> None:
 
     with catalogue.database.writing():
         catalogue.vectors.respell(moved)
-        catalogue.lessons.respell(moved)
+        catalogue.models.respell(moved)
     clear(catalogue)  # The matrices are kept under the old name.
     logging.getLogger("lookalike").info(f"The model {old} is now at {new}; its vectors are kept.")

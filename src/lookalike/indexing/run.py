@@ -20,7 +20,7 @@ from ..methods import Method
 from ..progress import EVERY_RUN, Progress
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
-from .gate import Gate
+from .debounce import Debouncer
 from .ids import contains, union
 from .key_slices import key_slices
 from .own_models import try_out
@@ -66,13 +66,13 @@ class Run:
         methods: Sequence[Method],
         make_pool: Callable[[Sequence[Descriptor]], Pool],
         progress: Progress,
-        gate: Gate | None = None,
+        debouncer: Debouncer | None = None,
         required: Sequence[Method] = (),
         on_gpu: bool = False,
         miniatures: bool = False,
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
-        self._gate, self._on_gpu, self._miniatures = gate, on_gpu, miniatures
+        self._debouncer, self._on_gpu, self._miniatures = debouncer, on_gpu, miniatures
         self._required = {each.key for method in required for each in method.descriptors}
         self.unavailable: ModelUnavailable | None = None
         """Why a `required` method had no model. The run does all else first."""
@@ -89,7 +89,7 @@ class Run:
         catalogue = self._catalogue
         with closing(self._pool):
             with self._keeping_methods():
-                survey = Survey(catalogue, roots, only, self._gate, self._report)
+                survey = Survey(catalogue, roots, only, self._debouncer, self._report)
                 survey.look(self._progress, on_much_work=self._pool.warm_up)
                 self._prepare(networks=False)
                 # A GPU keeps up with the decoding, which a second pass would do again.
@@ -228,7 +228,7 @@ class Run:
             yield outcomes
 
     def _finished(self, outcomes: list[Outcome]) -> list[Outcome]:
-        return list(filter(self._gate.accepts, outcomes)) if self._gate else outcomes
+        return list(filter(self._debouncer.accepts, outcomes)) if self._debouncer else outcomes
 
     def _revisit(
         self, step: str, contents: np.ndarray, task_for: Callable[[int, str], Task]

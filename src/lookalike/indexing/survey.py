@@ -19,9 +19,9 @@ from ..progress import EVERY_RUN, Progress
 from ..version import __version__
 from .batch import read_file
 from .corrections import listed
-from .gate import Gate
+from .debounce import Debouncer
 from .ids import contains, union
-from .moves import follow_arrivals, hand_on_values, hide_moved_folder
+from .renames import follow_arrivals, hand_on_values, hide_moved_folder
 from .report import Report, Skip
 from .roots import Roots, is_offline
 from .sidecars import Sidecars, with_companions
@@ -36,18 +36,18 @@ def reader() -> str:
 
 
 class Survey:
-    """One run's view of its folders, or `only` of some paths in them. What the `gate` holds back stays as it is."""
+    """One run's view of its folders, or `only` of some paths in them. Debounced files stay as they are."""
 
     def __init__(
         self,
         catalogue: Catalogue,
         roots: Roots,
         only: Collection[str] | None,
-        gate: Gate | None,
+        debouncer: Debouncer | None,
         report: Report,
     ) -> None:
         self._catalogue, self._files, self._roots, self._walk = catalogue, catalogue.files, roots, roots.walk
-        self._gate, self._report = gate, report
+        self._debouncer, self._report = debouncer, report
         if only is not None and roots.are_in_place():
             self._walk.only = _outermost(filter(self._walk.reaches, with_companions(only)))
         self._offline = {root for root, known in roots.known.items() if known.offline}
@@ -59,7 +59,7 @@ class Survey:
         """The known files that were found with other contents; the run fills it in."""
 
     def _is_ready(self, path: str) -> bool:
-        return not self._gate or self._gate.admits(path)
+        return not self._debouncer or self._debouncer.admits(path)
 
     def look(self, progress: Progress, on_much_work: Callable[[], None]) -> None:
         """Walk the folders, and put every file that needs reading in the backlog."""
@@ -130,9 +130,9 @@ class Survey:
             report.updated += renamed
             report.missing = len(np.setdiff1d(unseen, union([moved, hidden])))
             # A file that is held back may be where a missing one has gone.
-            prune = prune and not (self._gate and self._gate.is_holding())
+            prune = prune and not (self._debouncer and self._debouncer.is_holding())
             # An offline folder, which may be an unplugged drive, is dropped only if it was named.
-            for root in offline.intersection(roots.named) if prune and not self._gate else ():
+            for root in offline.intersection(roots.named) if prune and not self._debouncer else ():
                 self._files.set_state(self._files.ids_within(root), State.MISSING)
             hand_on_values(self._catalogue, self._walk.excluded)
             if prune:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, is_streamed
 from ..images.signatures import identify
-from ..images.video_containers import is_cut_off
+from ..images.video.containers import is_cut_off
 
 _ENDINGS = {b"\xff\xd8\xff": b"\xff\xd9", b"\x89PNG": b"IEND\xaeB`\x82", b"GIF8": b"\0;"}
 """How files end, by how they begin."""

@@ -34,7 +34,7 @@ def list_corrections(catalogue: Catalogue, removing: Sequence[str] | None) -> Co
 def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
     """Stop keeping these methods, and drop the vectors that no other kept method needs."""
     kept = catalogue.vectors.methods()
-    known = [*kept, LEARNED] if catalogue.lessons.request() else kept
+    known = [*kept, LEARNED] if catalogue.models.request() else kept
     texts = [catalogue.spelling(text) for text in texts]
     if unknown := [text for text in texts if text not in known]:
         raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, known))}.")
@@ -51,7 +51,7 @@ def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
         spare = set(catalogue.vectors.tables()) - needed if certain and set(kept) & set(texts) else set()
         catalogue.vectors.drop_methods(texts, spare)
         if forgets:
-            catalogue.lessons.drop()
+            catalogue.models.drop()
     if spare or forgets:
         clear(catalogue, only_learned=not spare)
         derive(catalogue)

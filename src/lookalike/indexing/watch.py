@@ -15,7 +15,7 @@ from ..catalogue import Catalogue, NoIndex, Snapshots
 from ..disk import is_within
 from ..errors import LookalikeError
 from ..progress import Progress
-from . import gate
+from . import debounce
 from .job import Job
 from .late_values import LateValues
 from .names import real, rebased
@@ -46,8 +46,8 @@ class _Watcher:
         self, index: Path, snapshots: Snapshots, job: Job, run: RunJob, progress: Progress | None
     ) -> None:
         self._index, self._snapshots, self._run, self._progress = index, snapshots, run, progress
-        self._gate, self._values = gate.Gate(), LateValues(job.table)
-        self._job = replace(job, gate=self._gate, then=self._values.give)
+        self._debouncer, self._values = debounce.Debouncer(), LateValues(job.table)
+        self._job = replace(job, debouncer=self._debouncer, then=self._values.give)
         self._first, self._next_rescan = True, 0.0
         self._told: set[str] = set()
         try:
@@ -67,7 +67,7 @@ class _Watcher:
         while not stop.is_set():
             places = self._places()
             # It listens before it walks, so that nothing is missed; and what was there already can settle.
-            self._next_rescan = time.monotonic() + gate.QUIET
+            self._next_rescan = time.monotonic() + debounce.QUIET
             with closing(_changes(list(places), stop)) as events:
                 for changes in events:
                     if self._places() != places:
@@ -104,14 +104,14 @@ class _Watcher:
             path = os.path.join(real(os.path.dirname(path)), os.path.basename(path))
             for target, root in targets.items():
                 if is_within(path, target) and walk.reaches(named := rebased(path, target, root)):
-                    self._gate.note(named)
+                    self._debouncer.note(named)
 
     def _catch_up(self) -> Report | None:
         start = time.monotonic()
         everything = start >= self._next_rescan
         if self._first and not everything:
             return None
-        changed = self._gate.release()
+        changed = self._debouncer.release()
         if not (everything or changed or self._values.are_due()):
             return None
         job, before = replace(self._job, only=None if everything else changed), ""
@@ -127,7 +127,7 @@ class _Watcher:
             job = replace(
                 job, folders=folders, methods=[], words=False, exclude=[], table=None, follows_up=True
             )
-        self._gate.trusts_times = self._first or not everything
+        self._debouncer.trusts_times = self._first or not everything
         with self._without_repeats():
             report = self._run(job, self._progress)
         if self._progress:
@@ -172,7 +172,7 @@ def _changes(folders: list[str], stop: threading.Event) -> Generator[Changes, No
             ignore_permission_denied=True,
         )
     except (FileNotFoundError, RuntimeError):  # A folder went just now, or a name is not UTF-8.
-        stop.wait(gate.QUIET)
+        stop.wait(debounce.QUIET)
     except OSError as error:
         raise LookalikeError(
             f"Cannot watch {', '.join(present)}: {error}; set WATCHFILES_FORCE_POLLING=1 to poll instead."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..catalogue import Catalogue
 from ..catalogue.fields import Column, field_name
 from ..errors import require
-from ..indexing.edits import keep_miniatures
+from ..indexing.overwrites import keep_miniatures
 from .folder_labels import folder_level
 
 MAX_LENGTH = 200

@@ -120,7 +120,7 @@ def label(
 class _Labeller:
     def __init__(self, catalogue: Catalogue) -> None:
         ranker, self._notes = choose_ranker(catalogue, LEARNED)
-        stage, model = ranker.method.first, catalogue.lessons.model()
+        stage, model = ranker.method.first, catalogue.models.model()
         assert model and isinstance(stage, Learned)
         projection = matrix_of(catalogue, stage).projection
         assert isinstance(projection, LearnedProjection)
@@ -152,7 +152,7 @@ class _Labeller:
         catalogue = self._catalogue
         for note in self._notes:
             logging.getLogger("lookalike").warning(note)
-        labels = read_labels(catalogue, Request(**catalogue.lessons.request() or {}).labels)
+        labels = read_labels(catalogue, Request(**catalogue.models.request() or {}).labels)
         files = files_on_disk(catalogue, labels.by_file < 0)
         contents = np.array([content for content in sorted(files) if self._usable[content]], int)
         tables = list(filter(None, map(catalogue.vectors.table, self._descriptors)))

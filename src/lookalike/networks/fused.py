@@ -9,10 +9,10 @@ import numpy as np
 from numpy import float32, int8, int32, uint8
 
 from ..kernels import kernel
-from .spans import SPAN, aligned, highest, load, lowest, rounded, store, total
+from .simd import SIMD_WIDTH, aligned, highest, load, lowest, rounded, store, total
 from .vnni import BIASES, GROUP, ROWS, SCALES, SUMS, empty_panels, multiply
 
-HEAD = SPAN
+HEAD = SIMD_WIDTH
 """The only width of an attention head that it serves."""
 STEPS = ("query", "key", "value", "output", "mlp_in", "mlp_out")
 """The fields of a layer's record. Each holds `vnni.panels_of` a matrix, with the norm before it folded in."""
@@ -27,7 +27,7 @@ _GELU_GAP = (-0.001254016, 0.01751136, -0.09437359, 0.2276322, -0.1481469, -0.33
 _EXP_REACH = -16
 _EXP_ROOT = (0.0001379, 0.0070651, 0.1725386, 1.9990218)
 """Powers 3 to 0 of x, from that reach to 0: the eighth root of 255 × 2ˣ, which it gives to within 0.2."""
-_DITHER = ((np.arange(SPAN, dtype=float32) * 39 % SPAN + 0.5) / SPAN - 0.5)[None]
+_DITHER = ((np.arange(SIMD_WIDTH, dtype=float32) * 39 % SIMD_WIDTH + 0.5) / SIMD_WIDTH - 0.5)[None]
 """Added before shares are rounded. Many that are each under half a level would otherwise be lost together."""
 
 
@@ -39,15 +39,15 @@ def quantise(values: np.ndarray, levels: np.ndarray, ranges: np.ndarray) -> None
     """
     for row in range(len(values)):
         lows = highs = load(values, row, 0)
-        for j in range(SPAN, values.shape[1], SPAN):
-            span = load(values, row, j)
-            lows, highs = min(lows, span), max(highs, span)
+        for j in range(SIMD_WIDTH, values.shape[1], SIMD_WIDTH):
+            vec = load(values, row, j)
+            lows, highs = min(lows, vec), max(highs, vec)
         low = lowest(lows)
         step = max(highest(highs) - low, _TINY) / float32(254)
         ranges[row, 0], ranges[row, 1] = step, np.floor(low / step) * step
     for row in range(len(values)):  # A loop of its own, so that no row waits for its divisions.
         gain, low = float32(1) / ranges[row, 0], ranges[row, 1]
-        for j in range(0, values.shape[1], SPAN):
+        for j in range(0, values.shape[1], SIMD_WIDTH):
             store(levels, row, j, (load(values, row, j) - low) * gain)
 
 
@@ -58,9 +58,9 @@ def normalise(tokens: np.ndarray, epsilon: float, ranges: np.ndarray) -> None:
     for row in range(len(tokens)):
         sums = load(tokens, row, 0)
         squares = sums * sums
-        for j in range(SPAN, width, SPAN):
-            span = load(tokens, row, j)
-            sums, squares = sums + span, squares + span * span
+        for j in range(SIMD_WIDTH, width, SIMD_WIDTH):
+            vec = load(tokens, row, j)
+            sums, squares = sums + vec, squares + vec * vec
         mean = total(sums) / width
         gain = 1 / math.sqrt(max(total(squares) / width - mean * mean, 0.0) + epsilon)
         ranges[row, 0], ranges[row, 1] = ranges[row, 0] * gain, (ranges[row, 1] - mean) * gain
@@ -69,13 +69,13 @@ def normalise(tokens: np.ndarray, epsilon: float, ranges: np.ndarray) -> None:
 @kernel
 def gelu(values: np.ndarray) -> None:
     for row in range(len(values)):
-        for j in range(0, values.shape[1], SPAN):
-            span = load(values, row, j)
-            size = min(max(span, span * -1), _GELU_REACH)
+        for j in range(0, values.shape[1], SIMD_WIDTH):
+            vec = load(values, row, j)
+            size = min(max(vec, vec * -1), _GELU_REACH)
             gap = size * _GELU_GAP[0]
             for power in range(1, len(_GELU_GAP)):
                 gap = (gap + _GELU_GAP[power]) * size
-            store(values, row, j, max(span, 0) - gap)
+            store(values, row, j, max(vec, 0) - gap)
 
 
 @kernel
@@ -83,13 +83,13 @@ def softmax(scores: np.ndarray, levels: np.ndarray, ranges: np.ndarray) -> None:
     """Each row's shares of 2 to the power of its scores, quantised so that they still sum to 1."""
     for row in range(len(scores)):
         highs = load(scores, row, 0)
-        for j in range(SPAN, scores.shape[1], SPAN):
+        for j in range(SIMD_WIDTH, scores.shape[1], SIMD_WIDTH):
             highs = max(highs, load(scores, row, j))
         ranges[row, 0] = highest(highs)
     (a, b, c, d), dither = _EXP_ROOT, load(_DITHER, 0, 0)
     for row in range(len(scores)):
         high, sums = ranges[row, 0], load(scores, row, 0) * 0
-        for j in range(0, scores.shape[1], SPAN):
+        for j in range(0, scores.shape[1], SIMD_WIDTH):
             power = max(load(scores, row, j) - high, _EXP_REACH)
             root = ((power * a + b) * power + c) * power + d
             square = root * root
@@ -107,17 +107,17 @@ def _quantise_head(
     """The head at that column, as signed levels. `ranges` gets a row of steps, one of centres, and one of gains."""
     lows = highs = load(values, 0, head)
     for row in range(len(values)):
-        span = load(values, row, head)
-        lows, highs = min(lows, span), max(highs, span)
+        vec = load(values, row, head)
+        lows, highs = min(lows, vec), max(highs, vec)
     store(ranges, 0, 0, max(highs - lows, _TINY) * (1 / 254))
     store(ranges, 1, 0, (highs + lows) * 0.5)
     for j in range(HEAD):
         ranges[2, j] = float32(1) / ranges[0, j]
     centres, gains = load(ranges, 1, 0), load(ranges, 2, 0)
     for row in range(len(values)):
-        span = (load(values, row, head) - centres) * gains
-        store(levels, row, 0, span)
-        sums[row] = total(rounded(span))
+        vec = (load(values, row, head) - centres) * gains
+        store(levels, row, 0, vec)
+        sums[row] = total(rounded(vec))
 
 
 @kernel
@@ -125,8 +125,8 @@ def _fill_key_panels(words: np.ndarray, sums: np.ndarray, panels: np.ndarray, fl
     """A key is a column. Its centres are left out, as they add the same to all of a query's scores."""
     for key in range(len(sums)):
         for group in range(HEAD // GROUP):
-            panels[key // SPAN, group, key % SPAN] = words[key, group]
-        floats[key // SPAN, SUMS, key % SPAN] = sums[key]
+            panels[key // SIMD_WIDTH, group, key % SIMD_WIDTH] = words[key, group]
+        floats[key // SIMD_WIDTH, SUMS, key % SIMD_WIDTH] = sums[key]
 
 
 @kernel
@@ -158,12 +158,12 @@ class Attention:
     """The memory that attention among `count` tokens works in."""
 
     def __init__(self, count: int) -> None:
-        rows, columns = _rounded_up(count, ROWS), _rounded_up(count, SPAN)
+        rows, columns = _rounded_up(count, ROWS), _rounded_up(count, SIMD_WIDTH)
         self._signed = aligned((_rounded_up(count, GROUP), HEAD), int8)
         self._head_ranges, self._sums = aligned((3, HEAD), float32), np.empty(count, float32)
         self._keys, self._values = empty_panels(HEAD, columns), empty_panels(len(self._signed), HEAD)
         self._keys.view(float32)[:, SCALES] = 1
-        self._keys.view(float32)[-1, BIASES, SPAN - (columns - count) :] = _NEVER
+        self._keys.view(float32)[-1, BIASES, SIMD_WIDTH - (columns - count) :] = _NEVER
         self._head, self._scores = aligned((rows, HEAD), float32), aligned((rows, columns), float32)
         self._levels, self._shares = aligned((rows, HEAD), uint8), aligned((rows, columns), uint8)
         self._ranges = aligned((rows, 2), float32)
@@ -195,7 +195,7 @@ class Workspace:
     def __init__(self, layers: np.ndarray, epsilon: float, count: int) -> None:
         self._layers, self._epsilon, self._count = layers, epsilon, count
         rows = _rounded_up(count, ROWS)
-        width, inner = (layers[step].shape[1] * SPAN for step in ("query", "mlp_in"))
+        width, inner = (layers[step].shape[1] * SIMD_WIDTH for step in ("query", "mlp_in"))
         self._tokens, self._update, self._keys, self._values = aligned((4, rows, width), float32)
         self._levels, self._ranges = aligned((rows, width), uint8), aligned((rows, 2), float32)
         self._hidden, self._hidden_levels = aligned((rows, inner), float32), aligned((rows, inner), uint8)

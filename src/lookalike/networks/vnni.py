@@ -1,7 +1,7 @@
 """Products of 8-bit matrices, with the x86 instruction that sums four of them at once (VNNI).
 
 The left matrix is uint8 *levels*, with a *range* for each row: its values are `step * level + low`. The right
-one is int8 levels in *panels* that are a span wide; see `panels_of`.
+one is int8 levels in *panels* that are a vector wide; see `panels_of`.
 """
 
 from typing import Any
@@ -13,15 +13,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..kernels import kernel
-from .spans import BYTE, FLOAT, SPAN, WORD, aligned, repeated
+from .simd import BYTE, FLOAT, SIMD_WIDTH, WORD, aligned, repeated
 
 ROWS = 6
-"""Of a tile of the product. It is a span wide, so its sums fill 24 of the 32 registers of AVX-512."""
+"""Of a tile of the product. It is a vector wide, so its sums fill 24 of the 32 registers of AVX-512."""
 GROUP = 4
 """Levels in a 32-bit word."""
 SCALES, SUMS, BIASES = -3, -2, -1
 """A panel's last rows."""
-_PANEL_ROW = 4 * SPAN
+_PANEL_ROW = 4 * SIMD_WIDTH
 """In bytes."""
 
 
@@ -42,21 +42,21 @@ LANES = _lanes()
 
 
 def panels_of(levels: np.ndarray, scales: np.ndarray, biases: np.ndarray) -> np.ndarray:
-    """The matrix `levels * scales` and its biases, as int32 of shape (panels, groups + 3, SPAN).
+    """The matrix `levels * scales` and its biases, as int32 of shape (panels, groups + 3, SIMD_WIDTH).
 
     A word holds a group of levels from one column. The last three rows are float32: each column's scale, the sum
-    of its values, and its bias. Zeros fill the matrix up to whole spans, both ways.
+    of its values, and its bias. Zeros fill the matrix up to whole vectors, both ways.
     """
-    spare = [(0, -length % SPAN) for length in levels.shape]
+    spare = [(0, -length % SIMD_WIDTH) for length in levels.shape]
     floats = np.pad([scales, scales * levels.sum(axis=0), biases], [(0, 0), spare[1]]).astype(np.float32)
     groups = np.pad(levels, spare).reshape(-1, GROUP, floats.shape[1]).transpose(0, 2, 1)
     words = np.vstack([np.ascontiguousarray(groups).view(np.int32)[..., 0], floats.view(np.int32)])
-    return np.ascontiguousarray(words.reshape(len(words), -1, SPAN).transpose(1, 0, 2))
+    return np.ascontiguousarray(words.reshape(len(words), -1, SIMD_WIDTH).transpose(1, 0, 2))
 
 
 def empty_panels(rows: int, columns: int) -> np.ndarray:
-    """For a matrix of whole groups and spans."""
-    return aligned((columns // SPAN, rows // GROUP + 3, SPAN), np.int32)
+    """For a matrix of whole groups and vectors."""
+    return aligned((columns // SIMD_WIDTH, rows // GROUP + 3, SIMD_WIDTH), np.int32)
 
 
 def _write_tile(_context: Any, builder: ir.IRBuilder, _signature: Any, arguments: Any) -> None:
@@ -84,8 +84,8 @@ def _write_tile(_context: Any, builder: ir.IRBuilder, _signature: Any, arguments
         return call(f"llvm.fma.v{LANES}f32", floats, *values)
 
     # The shorter registers are also half as many, so with them a tile is done in four strips.
-    strip = SPAN if LANES == 16 else 2 * LANES
-    for first in range(0, SPAN, strip):
+    strip = SIMD_WIDTH if LANES == 16 else 2 * LANES
+    for first in range(0, SIMD_WIDTH, strip):
         columns = range(first, first + strip, LANES)
         sums = [{j: cgutils.alloca_once_value(builder, words(None)) for j in columns} for _ in range(ROWS)]
         with cgutils.for_range(builder, groups) as loop:

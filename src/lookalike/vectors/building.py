@@ -68,7 +68,7 @@ class Update:
         self._tiebreaks[: len(held)], self._tiebreaks[self._absent] = held, found
         settled = True
         if isinstance(stage, Learned):
-            stored.arrays = stored.arrays or catalogue.lessons.arrays()
+            stored.arrays = stored.arrays or catalogue.models.arrays()
         elif isinstance(stage, Embedding):
             settled = self._fit(stage, settle)
         self.stored.manifest.revision, self.stored.manifest.settled = catalogue.database.revision(), settled

@@ -100,7 +100,7 @@ class _Source:
         self._tokens = [table.token for table in self._tables]
         name = xxhash.xxh3_64_hexdigest(repr(_spelled_out(stage)).encode())
         if isinstance(stage, Learned):
-            model = catalogue.lessons.model()
+            model = catalogue.models.model()
             if not model or model.tables != [table.id for table in self._tables]:
                 raise NotIndexed(
                     "The vectors that the labels were learnt on have changed; run `lookalike index`."

@@ -1,7 +1,7 @@
 """Every part of a file, accounted for: it is the picture, or harmless, or something that the file holds."""
 
 from .common import CAMERA, DEPTH, DICOM, HARMLESS, SENSOR, TRANSPARENCY
-from .holdings import Holdings, attribute_holdings, read_holdings, sidecar_holdings
+from .embedded import EmbeddedMetadata, attribute_metadata, read_embedded, sidecar_metadata
 from .jpeg import coded_picture
 from .samples import is_label_image
 
@@ -12,10 +12,10 @@ __all__ = [
     "HARMLESS",
     "SENSOR",
     "TRANSPARENCY",
-    "Holdings",
-    "attribute_holdings",
+    "EmbeddedMetadata",
+    "attribute_metadata",
     "coded_picture",
     "is_label_image",
-    "read_holdings",
-    "sidecar_holdings",
+    "read_embedded",
+    "sidecar_metadata",
 ]

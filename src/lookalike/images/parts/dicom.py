@@ -6,7 +6,7 @@ import struct
 from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset, read_preamble
 
-from ..dicom import parse
+from ..dicom.decoder import parse
 from .common import DICOM, Parts, leftover, unknown
 
 _FIELDS = "other DICOM fields"

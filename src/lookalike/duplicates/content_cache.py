@@ -1,0 +1,157 @@
+"""Fingerprints, embedded metadata and verdicts: each is worked out once, and kept."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..catalogue.files import READER_VERSION
+from ..catalogue.verdicts import Key, Verdicts
+from ..disk import digest_of
+from ..images.parts import EmbeddedMetadata
+from ..progress import Progress
+from ..search.threads import one_blas_thread
+from ..version import __version__
+from . import jobs
+from .candidates import find_candidates
+from .compare.edit import Edit
+from .compare.fingerprints import Fingerprint
+from .compare.judge import Miss
+from .workers import Job, Workers
+
+_VERSION = f"{__version__} {READER_VERSION} 10"
+"""Raise the number with any change to what is kept, or to how it is worked out."""
+
+
+class ContentCache:
+    """Contents are named by their digests. One that cannot be read is added to `failed`, and has no answer."""
+
+    def __init__(self, store: Verdicts, workers: Workers, progress: Progress) -> None:
+        self.paths: dict[bytes, list[str]] = {}
+        """Where each content can be read."""
+        self.visitors: set[bytes] = set()
+        """Contents that are not in the index, about which nothing is kept."""
+        self.failed: set[bytes] = set()
+        self.progress = progress
+        self._store, self._workers = store, workers
+        self._known: dict[Key, Any] = {}
+        self._judged: dict[tuple[object, object], Key] = {}
+
+    def fingerprints(self, digests: Iterable[bytes], step: str = "") -> dict[bytes, Fingerprint]:
+        return self.of_each(b"fingerprint", digests, jobs.fingerprint_of, Fingerprint.from_bytes, step)
+
+    def fingerprint(self, digest: bytes) -> Fingerprint:
+        """One that `fingerprints` has given."""
+        return self._known[digest, b"fingerprint"]
+
+    def embedded(self, digests: Iterable[bytes]) -> dict[bytes, EmbeddedMetadata]:
+        return self.of_each(b"embedded", digests, jobs.embedded_of, json.loads, "Reading metadata")
+
+    def sharpness(self, digests: Iterable[bytes]) -> dict[bytes, float]:
+        return self.of_each(b"sharpness", digests, jobs.sharpness_of, json.loads, "Measuring")
+
+    @cached_property
+    def candidates(self) -> dict[bytes, list[bytes]]:
+        """For each content that has any, the others that are likeliest to be its copies, the best first."""
+        digests, key = sorted(self.paths), (b"", b"candidates")
+        seal, kept = digest_of(b"".join(digests)), self._store.load([key]).get(key, b"")
+        if kept.startswith(seal):
+            table = np.frombuffer(kept, np.int32, offset=len(seal))
+        else:
+            # In the order of the paths, which is kinder to a disk.
+            fingerprints = self.fingerprints(sorted(digests, key=self.paths.__getitem__), "Reading")
+            digests = sorted(fingerprints)
+            table = find_candidates([fingerprints[digest] for digest in digests])
+            self._store.save({key: digest_of(b"".join(digests)) + table.tobytes()})
+        if not digests:
+            return {}
+        table = table.reshape(len(digests), -1)
+        listed = np.flatnonzero(table[:, 0] >= 0).tolist()
+        return {
+            digests[row]: [digests[other] for other in table[row].tolist() if other >= 0] for row in listed
+        }
+
+    def verdicts(self, pairs: Sequence[Key], step: str = "") -> list[Edit | Miss | None]:
+        """What turns the first of each pair into the second; None if one could not be read."""
+        keys = [(min(pair), max(pair)) for pair in pairs]
+        missing = self._recall(keys, jobs.parse_verdict)
+        self._judge(missing, step)
+        return [self._verdict(pair) for pair in pairs]
+
+    def _verdict(self, pair: Key) -> Edit | Miss | None:
+        verdict = self._known.get(key := (min(pair), max(pair)))
+        return verdict.reversed() if isinstance(verdict, Edit) and key != pair else verdict
+
+    def _judge(self, keys: list[Key], step: str) -> None:
+        """Files that differ only in their metadata share their verdicts on other files."""
+        fingerprints, wanted, shared = self.fingerprints({digest for key in keys for digest in key}), {}, {}
+        for key in keys:
+            if key[0] in fingerprints and key[1] in fingerprints:
+                one, other = pair = [fingerprints[digest] for digest in key]
+                if (judged := self._judged.setdefault((one.likeness, other.likeness), key)) != key:
+                    shared[key] = judged
+                    continue
+                self._judged.setdefault((other.likeness, one.likeness), (key[1], key[0]))
+                run = partial(jobs.verdict_on, [self._content(digest) for digest in key], pair)
+                wanted[key] = Job(run, max(math.prod(each.size) for each in pair))
+        self._learn(wanted, jobs.parse_verdict, step)
+        found = {key: verdict for key, judged in shared.items() if (verdict := self._verdict(judged))}
+        self._known |= found
+        self._store.save(
+            {key: jobs.verdict_bytes(each) for key, each in found.items() if self.visitors.isdisjoint(key)}
+        )
+
+    def _content(self, digest: bytes) -> jobs.Content:
+        return jobs.Content(digest, self.paths.get(digest, []))
+
+    def of_each(
+        self,
+        name: bytes,
+        digests: Iterable[bytes],
+        work: Callable[[bytes], bytes],
+        parse: Callable[[bytes], Any],
+        step: str,
+    ) -> dict[bytes, Any]:
+        """`parse(work(content))` for each content."""
+        keys = [(digest, name) for digest in digests]
+        missing = [key for key in self._recall(keys, parse) if key[0] not in self.failed]
+        self._learn(
+            {key: Job(partial(jobs.study, work, self._content(key[0]))) for key in missing}, parse, step
+        )
+        return {key[0]: self._known[key] for key in keys if key in self._known}
+
+    def _recall(self, keys: list[Key], parse: Callable[[bytes], Any]) -> list[Key]:
+        """Load what was kept, and give the keys that are left."""
+        wanted = [key for key in dict.fromkeys(keys) if key not in self._known]
+        self._known |= {key: parse(value) for key, value in self._store.load(wanted).items()}
+        return [key for key in wanted if key not in self._known]
+
+    def _learn(self, wanted: Mapping[Key, Job], parse: Callable[[bytes], Any], step: str) -> None:
+        fresh, due = {}, time.monotonic() + 0.5
+        for done, (key, outcome) in enumerate(
+            zip(wanted, self._workers.map(list(wanted.values())), strict=True), 1
+        ):
+            if isinstance(outcome, list):
+                self.failed.update(outcome)
+            else:
+                self._known[key] = parse(outcome)
+                if self.visitors.isdisjoint(key):
+                    fresh[key] = outcome
+            # Saved often, so that a killed run keeps its work.
+            if done == len(wanted) or time.monotonic() > due:
+                self._store.save(fresh)
+                fresh, due = {}, time.monotonic() + 0.5
+                if step:
+                    self.progress(step, done, len(wanted))
+
+
+@contextmanager
+def open_cache(index: Path, progress: Progress) -> Iterator[ContentCache]:
+    with one_blas_thread, closing(Workers()) as workers, closing(Verdicts(index, _VERSION)) as store:
+        yield ContentCache(store, workers, progress)

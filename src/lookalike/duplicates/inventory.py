@@ -1,0 +1,141 @@
+"""The indexed files as they are on disk now."""
+
+import os
+from collections import Counter
+
+from ..catalogue import Catalogue, File
+from ..catalogue.files import stamp_of
+from ..disk import is_within
+from ..images import is_raw_name
+from ..indexing.batch import read_file
+from ..indexing.roots import is_offline
+from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name
+from .spare.surroundings import Surroundings
+
+_REMEDIES = {
+    "offline": "connect their folders",
+    "unreadable": "check their permissions",
+    "changed since indexing": "run `lookalike index`",
+}
+
+
+class Inventory:
+    """One name for each file that still holds what was indexed. A deleted file is simply not there."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.files: dict[bytes, list[File]] = {}
+        """By digest, the oldest first. A RAW file or a clip that has its still beside it is left to that."""
+        self.partners: dict[int, list[File]] = {}
+        """By the id of that still."""
+        self.streamed = {
+            digest: (fields["width"], fields["height"])
+            for digest, fields in catalogue.files.streamed_metadata().items()
+        }
+        """The sizes of the videos and volumes. Only their bytes are compared, as no few frames stand for all."""
+        self.aliases: dict[int, list[File]] = {}
+        """By a file's id, its other names: a link is no copy, and deleting what it leads to would lose both."""
+        self.unchecked: list[tuple[File, str]] = []
+        roots = catalogue.files.roots().items()
+        away = [path for path, root in roots if is_offline(path, root)]
+        present = [file for file in catalogue.files.every() if self._is_present(file, away)]
+        self._pair_raw_files(present)
+        self._pair_clips(present, catalogue)
+        paired = self._paired()
+        self.independent = {file.path for file in present if file.id not in paired}
+        self.surroundings = Surroundings(self.independent)
+        for file in sorted(present, key=age):
+            if file.id not in paired:
+                self.files.setdefault(file.digest, []).append(file)
+        for files in self.files.values():
+            if files[1:]:
+                files[:] = self._distinct(files)
+
+    def _is_present(self, file: File, away: list[str]) -> bool:
+        try:
+            if stamp_of(os.stat(file.path)) == file.stamp:
+                return True
+            outcome = read_file(file.path)[0]
+            if outcome.digest == file.digest:
+                return True
+            self.unchecked.append((file, "changed since indexing" if outcome.stamp else "unreadable"))
+        except (FileNotFoundError, NotADirectoryError):
+            if is_within(file.path, *away):
+                self.unchecked.append((file, "offline"))
+        except OSError:
+            self.unchecked.append((file, "unreadable"))
+        return False
+
+    def _pair_raw_files(self, files: list[File]) -> None:
+        raws = {shot_name(file.path): file for file in files if is_raw_name(file.path)}
+        for file in files if raws else ():
+            if is_developed_name(file.path) and shot_name(file.path) in raws:
+                self.partners[file.id] = [raws.pop(shot_name(file.path))]
+
+    def _pair_clips(self, files: list[File], catalogue: Catalogue) -> None:
+        clips = {
+            shot_name(file.path): file
+            for file in files
+            if file.digest in self.streamed and is_clip_name(file.path)
+        }
+        raws = self._paired()
+        for file in files if clips else ():
+            clip = None if file.id in raws else clips.get(shot_name(file.path))
+            if clip and is_clip_of(*(catalogue.files.own_metadata(each.content) for each in (clip, file))):
+                self.partners.setdefault(file.id, []).append(clips.pop(shot_name(file.path)))
+
+    def _paired(self) -> set[int]:
+        return {part.id for parts in self.partners.values() for part in parts}
+
+    def picture_paths(self) -> dict[bytes, list[str]]:
+        """Where each content whose pixels are compared can be read."""
+        return {
+            digest: [file.path for file in files]
+            for digest, files in self.files.items()
+            if digest not in self.streamed
+        }
+
+    def _distinct(self, files: list[File]) -> list[File]:
+        first: dict[object, File] = {}
+        for file in sorted(
+            files, key=lambda file: (os.path.islink(file.path), os.path.realpath(file.path) != file.path)
+        ):
+            kept = first.setdefault(identity(file.path), file)
+            if kept is not file:
+                self.aliases.setdefault(kept.id, []).append(file)
+        return sorted(first.values(), key=age)
+
+    def names(self, number: int) -> list[int]:
+        """The ids that a file stands for: its own, its links' and its partners'."""
+        others = [*self.aliases.get(number, ()), *self.partners.get(number, ())]
+        return [number, *(file.id for file in others)]
+
+    def give_up(self, digests: set[bytes]) -> None:
+        """Count the files of these contents as unreadable."""
+        for digest in digests:
+            self.unchecked += [(file, "unreadable") for file in self.files.pop(digest, [])]
+
+    def notes(self) -> list[str]:
+        counts = Counter(why for _, why in self.unchecked)
+        return [
+            f"Could not check {files_that_are(counts[why])} {why}; {remedy}."
+            for why, remedy in _REMEDIES.items()
+            if counts[why]
+        ]
+
+
+def files_that_are(count: int) -> str:
+    return "1 file that is" if count == 1 else f"{count:,} files that are"
+
+
+def identity(path: str) -> object:
+    """Equal for two names of one file. Some file systems number no files."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+def age(file: File) -> tuple[int, str]:
+    """Sorts the file that was written first before the others."""
+    return file.modified_ns, file.path

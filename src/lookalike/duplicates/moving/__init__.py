@@ -1,0 +1,1 @@
+"""Moving copies away, and bringing them back."""

@@ -1,0 +1,1 @@
+"""Which copy is the best, and which are spare."""

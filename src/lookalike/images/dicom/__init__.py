@@ -1,0 +1,1 @@
+"""DICOM files: their headers, frames and display."""

@@ -1,0 +1,1 @@
+"""Videos: their containers, packets and scenes."""
