@@ -27,7 +27,7 @@ WORDS = ["owl", "owls", "hen", "fox", "no", "red"]
 @pytest.fixture(autouse=True)
 def _as_if_large(monkeypatch):
     monkeypatch.setattr(derived, "SAVED_FROM", 0)
-    monkeypatch.setattr(derived, "_FEW_CHANGES", 3)
+    monkeypatch.setattr(derived, "FEW_CHANGES", 3)
     monkeypatch.setattr(postings, "COMMON", 2)
 
 
@@ -143,7 +143,7 @@ def saved(folder):
 
 @pytest.mark.parametrize("editor", range(2), indirect=True)
 def test_every_kind_of_edit_is_followed(editor, monkeypatch):
-    monkeypatch.setattr(database, "_MAX_EDITS", 25)
+    monkeypatch.setattr(database, "MAX_EDITS", 25)
     with closing(Snapshots(editor.catalogue.folder)) as snapshots:
         for _ in range(40):
             for _ in range(editor.random.choice([1, 1, 1, 2, 12])):

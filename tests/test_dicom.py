@@ -74,7 +74,7 @@ def test_deflated_frames():
 
 
 def test_a_deflated_file_longer_than_the_first_look(monkeypatch):
-    monkeypatch.setattr(dicom, "_MAX_DEFLATED_HEADER", 1000)
+    monkeypatch.setattr(dicom, "MAX_DEFLATED_HEADER", 1000)
     assert gap(read_image(file(GREY, syntax=uid.DeflatedExplicitVRLittleEndian)), GREY) == 0
 
 

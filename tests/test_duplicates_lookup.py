@@ -148,7 +148,7 @@ def test_results_depend_on_neither_history_nor_the_store_nor_processes(tmp_path,
         for damage in (lambda data: b"ruined" + data, lambda data: data[: len(data) // 2], flipped_bits):
             store.write_bytes(damage(store.read_bytes()))
             assert listed(index) == expected
-        monkeypatch.setattr(workers, "_MANY", 2)
+        monkeypatch.setattr(workers, "MANY_JOBS", 2)
         monkeypatch.setattr(workers, "available_cores", lambda: 2)
         shutil.rmtree(store.parent)
         store.parent.write_text("in the way")

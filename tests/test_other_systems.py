@@ -15,7 +15,7 @@ from imitations import ignore_case, no_inodes, windows_statuses, without_workers
 import lookalike
 from lookalike import disk
 from lookalike.catalogue import files
-from lookalike.cli import running
+from lookalike.cli import entry_point as running
 from lookalike.indexing import exclusions, names
 
 APART = unicodedata.normalize("NFD", "Été")

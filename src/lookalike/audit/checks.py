@@ -30,7 +30,7 @@ CHECKS = (
 
 
 def run_audit(catalogue: Catalogue, options: Options) -> Audit:
-    """See `Index.audit`. Only the kept measures, sketches and verdicts are written to."""
+    """See `Index.audit`. It writes only to the cache of measures, fingerprints and verdicts."""
     kinds = [kind.strip().replace("-", "_") for given in options.kinds for kind in given.split(",")]
     for kind in kinds:
         require(kind in TITLES, f"There is no check {kind!r}; choose from {', '.join(TITLES)}.")

@@ -14,7 +14,7 @@ KINDS = "leaks", "conflicts", "copies"
 
 
 def check_copies(data: DataSet) -> dict[str, list[Finding]]:
-    """A file is among the plain `copies` only if the other kinds do not name it."""
+    """Leaks, conflicts and plain copies. A file is among the last only if the other kinds do not name it."""
     splits = Splits(data.catalogue, data.options.splits)
     groups, spare = _groups(data)
     found: dict[str, list[Finding]] = {kind: [] for kind in KINDS}

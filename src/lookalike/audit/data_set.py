@@ -39,7 +39,7 @@ class Points(NamedTuple):
 
 
 class DataSet:
-    """Files that are deleted, changed or out of reach are no part of it."""
+    """The files under audit, without those that are deleted, changed or out of reach."""
 
     def __init__(self, catalogue: Catalogue, options: Options) -> None:
         self.catalogue, self.options, self.notes = catalogue, options, list[str]()
@@ -53,11 +53,11 @@ class DataSet:
         return self._wanted is None or bool(self._wanted[file.id])
 
     def with_links(self, files: Sequence[File]) -> list[File]:
-        """A link in another folder is one more example, though it is no copy on the disk."""
+        """The files and their links. A link in another folder is one more example, though no copy on the disk."""
         return [name for file in files for name in (file, *self.inventory.aliases.get(file.id, ()))]
 
     def files(self) -> dict[bytes, list[File]]:
-        """By digest. It shrinks when a check finds a file unreadable."""
+        """The files to check, by digest. One that a check finds unreadable drops out."""
         return {
             digest: wanted
             for digest, files in self.inventory.files.items()

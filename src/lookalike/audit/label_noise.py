@@ -19,7 +19,7 @@ _USUAL_NOISE, _PRIOR_POINTS, _MOST_NOISE = 0.05, 20, 0.4
 
 
 class LabelNoise(NamedTuple):
-    """For each point."""
+    """The estimate, in arrays with a row for each point."""
 
     chances: np.ndarray
     """That its label is wrong."""
@@ -30,7 +30,9 @@ class LabelNoise(NamedTuple):
 
 
 def estimate_label_noise(points: np.ndarray, codes: np.ndarray, groups: np.ndarray) -> LabelNoise:
-    """There are two classes or more, numbered from 0, and every point has one.
+    """How likely each label is to be wrong.
+
+    There are two classes or more, numbered from 0, and every point has one.
 
     A first classifier finds suspects, and a second learns without them. Its opinion is joined with two others:
     how often pictures that it sees in the same way carry each label, which excuses classes that it always mixes

@@ -14,7 +14,7 @@ _MOST_COPIES, _NAMED = 5, 5
 
 
 def check_labels(data: DataSet) -> dict[str, list[Finding]]:
-    """A picture is judged once for each label that its files have."""
+    """Findings of wrong labels. A picture is judged once for each label that its files have."""
     if not data.labels:
         return {}
     points, names, examples = data.points, data.labels.names, dict[tuple[int, int], list[File]]()
@@ -64,7 +64,7 @@ def check_labels(data: DataSet) -> dict[str, list[Finding]]:
 
 
 def _groups(data: DataSet, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """What must not vouch for each other: the pictures of one case, and near copies.
+    """Groups for cross-validation: the pictures of one case, and near copies.
 
     But in a uniform class, long chains pass for near copies, and would leave too little to judge by.
     """

@@ -36,13 +36,16 @@ def _counts(values: np.ndarray) -> np.ndarray:
 
 
 def _top_percent(counts: np.ndarray) -> int:
-    """The value that one in a hundred reaches."""
+    """The 99th percentile."""
     totals = counts.cumsum()
     return int(totals.searchsorted(0.99 * totals[-1]))
 
 
 def _highlight(plane: np.ndarray) -> int:
-    """A black ground does not count, so that a small scan or a thin shape on one is not dark."""
+    """The level of the highlights.
+
+    A black ground does not count, so that a small scan or a thin shape on one is not dark.
+    """
     counts = _counts(plane)
     counts[:2] = 0
     return _top_percent(counts)

@@ -52,7 +52,10 @@ def isolation(vectors: np.ndarray, class_sizes: np.ndarray) -> np.ndarray:
 
 
 def outlier_limit(distances: np.ndarray) -> float:
-    """Where little of the usual similarity is left; in a uniform set, far beyond the usual distances."""
+    """The isolation above which a picture is an outlier.
+
+    There little of the usual similarity is left; in a uniform set, it lies far beyond the usual distances.
+    """
     low, usual, high = np.quantile(distances, [0.25, 0.5, 0.75])
     fence = max(high + _FENCE * (high - low), usual + 0.3)
     return float(min(fence, max(1 - _LEAST_SHARE * (1 - usual), high + (high - low) / 2)))

@@ -20,7 +20,7 @@ _ODD_SIZE, _ODD_SHAPE = 2.5, 3.2
 
 
 class Fault(NamedTuple):
-    """A picture has it if its value is below a `share` of the set's upper quartile, kept within `bounds`."""
+    """A check that fails if a picture's value is below a `share` of the set's upper quartile, within `bounds`."""
 
     value: Callable[[np.ndarray], np.ndarray]
     share: float
@@ -28,14 +28,14 @@ class Fault(NamedTuple):
     reason: str
 
     def severity(self, measures: np.ndarray) -> np.ndarray:
-        """Above 1 past the limit."""
+        """For each picture, the limit over its value; above 1 it has the fault."""
         values = self.value(measures)
         limit = self.share * np.quantile(values, 0.75) if len(values) >= _FEWEST else np.inf
         return np.clip(limit, *self.bounds) / np.maximum(values, 1e-3)
 
 
 def _detail(measures: np.ndarray) -> np.ndarray:
-    """Faint edges count for more in a very dark or pale picture, which is not blank for all that."""
+    """Contrast, weighted up in a very dark or pale picture, whose faint edges still show something."""
     headroom = np.minimum(measures["highlight"], 255 - measures["shadow"])
     return measures["contrast"] * np.maximum(1, 64 / (headroom + 16))
 

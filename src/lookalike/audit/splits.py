@@ -21,7 +21,7 @@ class Splits:
         self._roots = list(catalogue.files.roots())
 
     def of(self, files: Sequence[File]) -> dict[File, str]:
-        """For those files that have one: the field's value, or else the first folder with a split's name.
+        """Each file's split, if it has one: the field's value, or else the first folder with a split's name.
 
         Folders that the files share, and those above the indexed ones, do not count: `~/dev` is no split.
         """
@@ -37,7 +37,7 @@ class Splits:
         return found
 
     def notes_on_cases(self, files: Sequence[File]) -> Iterable[str]:
-        """Other pictures of one patient leak as copies do."""
+        """Notes on patients or cases that lie in several splits, which leak as copies do."""
         for field in group_fields(self._catalogue):
             column, cases = self._catalogue.fields.column(field), defaultdict(list)
             for file in files:

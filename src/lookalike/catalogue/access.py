@@ -1,4 +1,4 @@
-"""Who may use a catalogue when: any number of snapshots, beside one writer."""
+"""Concurrent access to a catalogue: any number of snapshots, and one writer."""
 
 import logging
 import os
@@ -24,7 +24,7 @@ def default_folder() -> Path:
 
 
 class Snapshots:
-    """Lends each reader a connection of its own, on which the catalogue stands still."""
+    """A pool of connections. Each reader gets one, with a read transaction open on it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._cache = folder, Cache()
@@ -52,7 +52,7 @@ class Snapshots:
                     catalogue.close()
 
     def close(self) -> None:
-        """A snapshot that is still in use closes when it ends."""
+        """Close the idle connections. One that is in use closes when its snapshot ends."""
         with self._lock:
             idle, self._idle, self._cache = self._idle, [], Cache()
         for catalogue in idle:
@@ -65,7 +65,7 @@ def writer_lock(folder: Path) -> FileLock:
 
 @contextmanager
 def sole_writer(folder: Path, create: bool = False) -> Iterator[Catalogue]:
-    """Wait until nothing else is changing the index. Searches go on meanwhile."""
+    """The catalogue under the write lock, once no other run holds that. Searches go on meanwhile."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not any(folder.iterdir()):
         folder.chmod(0o700)

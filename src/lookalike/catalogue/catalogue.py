@@ -126,13 +126,13 @@ class Catalogue:
                 review.forget(self.folder, digests=orphans.values())
 
     def forget_pictures(self, digests: dict[int, bytes]) -> None:
-        """Delete all that is kept of how these contents look, while `writing`."""
+        """Delete these contents' miniatures, thumbnails and verdicts, while `writing`."""
         self.miniatures.drop(digests)
         thumbnails.forget(self.folder, digests.values())
         verdicts.forget(self.folder, list(digests.values()))
 
     def refresh_arrays(self) -> None:
-        """For the writer, at its end: spare the next filter, words or `info` the reading of every row."""
+        """Update the derived arrays at the end of a write, so that the next filter need not read every row."""
 
         def read_all() -> None:
             self.files.shown()

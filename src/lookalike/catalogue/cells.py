@@ -1,4 +1,4 @@
-"""Table values on their way from one file to another."""
+"""Cells: the values that tables and corrections give to files, and their transfer between files."""
 
 import json
 import os
@@ -69,14 +69,14 @@ class Cells:
         return found
 
     def add(self, cells: Mapping[int, Iterable[Cell]]) -> None:
-        """Beside those that the files have from other sources."""
+        """Add cells, beside those that the files have from other sources."""
         rows = [(file, *cell) for file in cells for cell in cells[file]]
         if rows:
             self._db.many("INSERT OR IGNORE INTO cells VALUES (?, ?, ?, ?, ?, 0)", rows)
             self._fields.show_cells(cells)
 
     def give(self, cells: Mapping[int, Iterable[Cell]]) -> None:
-        """A field that a file has already stays as it is."""
+        """Add cells, but only for the fields that each file lacks."""
         shown = self.shown(cells)
         self.add({file: [cell for cell in cells[file] if cell.name not in shown[file]] for file in cells})
 
@@ -142,7 +142,7 @@ class Cells:
         self.give(returned)
 
     def unshown(self) -> dict[bytes, list[int]]:
-        """By table, the contents that it describes where they are gone, and not in some file that shows them."""
+        """By table, the contents whose described file is gone while another file of theirs lacks its values."""
         found = defaultdict(list)
         for source, content in self._db.query(
             """WITH gone AS MATERIALIZED (
@@ -160,7 +160,7 @@ class Cells:
 
 
 class LooseCells:
-    """They wait under the picture's digest, until it turns up again or its former place is pruned."""
+    """The cells of overwritten files, kept by the picture's digest until it turns up again or is pruned."""
 
     def __init__(self, database: Database, fields: Fields) -> None:
         self._db, self._fields, self._cells = database, fields, Cells(database, fields)
@@ -188,7 +188,7 @@ class LooseCells:
         return list(map(frozenset, found.values()))
 
     def of_arrivals(self) -> list[Loose]:
-        """Those of the pictures that arrived files hold, or held before."""
+        """The loose cells of the pictures that new or changed files hold, or held before."""
         return self._select(
             """id IN (
                 SELECT content FROM arrivals JOIN files ON files.id = file UNION SELECT former_content FROM arrivals
@@ -196,7 +196,7 @@ class LooseCells:
         )
 
     def attach(self, pairs: Sequence[tuple[Loose, int]]) -> None:
-        """Make each the values of a file."""
+        """Turn loose cells into the cells of the file that each is paired with."""
         self._cells.give({file: loose.cells for loose, file in pairs})
         self._db.many(
             "DELETE FROM loose_cells WHERE digest = (SELECT digest FROM contents WHERE id = ?) AND path = ?",

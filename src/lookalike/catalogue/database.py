@@ -24,7 +24,8 @@ EACH = "(SELECT value FROM json_each(?))"
 """For `x IN {EACH}`, with `listed(...)` as its parameter; unlike placeholders, it has no limit."""
 
 _MAX_REMEMBERED = 256
-_MAX_EDITS = 50_000
+MAX_EDITS = 50_000
+"""The length of the log of edits. Arrays that are further behind are built anew."""
 _OLDEST_SQLITE = (3, 35)
 """For RETURNING, DROP COLUMN and AS MATERIALIZED."""
 
@@ -34,7 +35,7 @@ def listed(numbers: Iterable[int] | np.ndarray) -> str:
 
 
 def damaged(folder: Path, cause: str) -> DamagedIndex:
-    """The folder also holds the journals of moves, which no advice may cost."""
+    """The error for a damaged catalogue. Its advice spares the folder, which also holds the journals of moves."""
     return DamagedIndex(
         f"The catalogue of {folder} is damaged ({cause}). Restore {FILE_NAME} from a backup, or delete only that "
         "file and index again. Keep the rest of the folder: `lookalike undo` needs it, and still works."
@@ -51,7 +52,7 @@ class Version(NamedTuple):
 
 
 class Cache:
-    """What has been worked out from the latest revision that anyone read."""
+    """Values computed from the latest revision that was read."""
 
     def __init__(self) -> None:
         self._latest: tuple[str, dict[Hashable, Any]] = "", {}
@@ -60,7 +61,7 @@ class Cache:
         self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def lock_for(self, name: str) -> threading.Lock:
-        """So that of several threads that need the same arrays only one works them out."""
+        """The lock of these arrays, so that only one of the threads that need them computes them."""
         return self._locks.setdefault(name, threading.Lock())
 
     def at(self, revision: str) -> dict[Hashable, Any]:
@@ -183,14 +184,14 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All of the block's writes or none."""
+        """A write transaction, which gives the catalogue a new revision."""
         with self._transaction("BEGIN IMMEDIATE"):
             changes = self._connection.total_changes
             yield
             if self._connection.total_changes != changes:
                 self.query("UPDATE revision SET token = random()")
                 last = self.value("INSERT INTO edits (revision) VALUES (?) RETURNING id", self.revision())
-                self.query("DELETE FROM edits WHERE id <= ?", last - _MAX_EDITS)
+                self.query("DELETE FROM edits WHERE id <= ?", last - MAX_EDITS)
 
     @property
     def is_writing(self) -> bool:
@@ -222,7 +223,7 @@ class Database:
         return self.value("SELECT printf('%016x', token) FROM revision")
 
     def remembered(self) -> dict[Hashable, Any]:
-        """A place for what holds as long as the revision does.
+        """The cache of this revision.
 
         Snapshots of one revision share it, so nothing in it may refer to a connection.
         """

@@ -1,4 +1,4 @@
-"""Arrays that are worked out from the catalogue's rows, and follow their edits without reading all again.
+"""Derived arrays: computed from the catalogue's rows, and updated incrementally from its log of edits.
 
 Each belongs to one revision, and the table `edits` says which files differ in a later one. Those of a large index
 are also kept on disk, so that a new process need not read a million rows. Whatever is missing, damaged or of
@@ -23,7 +23,7 @@ LAYOUT = 1
 SAVED_FROM = 25_000
 """For fewer files, reading the rows takes a small part of any command."""
 LAST_FILE_ID = "SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'files'), 0)"
-_FEW_CHANGES = 1_000
+FEW_CHANGES = 1_000
 """The first search that needs an array catches up with so many files in a few hundredths of a second."""
 _ALIGNMENT = 8
 
@@ -82,7 +82,7 @@ def _from_disk(database: Database, name: str, update: Update, is_worth: Worth) -
 
 
 def _advanced(database: Database, version: Version, update: Update) -> Version | None:
-    """None if the catalogue did not come from that version, or too long ago."""
+    """That version, updated; None if the log of edits does not reach back to it."""
     if version.revision == database.revision() and not database.is_writing:
         return version
     changes = _changes_since(database, version)
@@ -100,15 +100,15 @@ def _changes_since(database: Database, version: Version) -> Changes | None:
 
 
 def note_removal(database: Database) -> None:
-    """While `writing`: something has been removed that must not live on in these arrays. No file has the id 0."""
+    """Log a removal, while `writing`, so that the arrays are built anew without it. No file has the id 0."""
     database.query("INSERT INTO edits (file) VALUES (0)")
 
 
 def refresh(database: Database, read_all: Callable[[], None]) -> None:
-    """For the writer: unless little has changed, leave on disk only arrays of this revision."""
+    """Bring the arrays on disk to this revision and delete older ones, unless little has changed."""
     length, last = database.value(LAST_FILE_ID) + 1, _load(_file(database, "refreshed"))
     changes = last and _changes_since(database, last)
-    if changes and len(changes.files) <= _FEW_CHANGES and 0 not in changes.files:
+    if changes and len(changes.files) <= FEW_CHANGES and 0 not in changes.files:
         return
     for draft in _folder(database).glob(".*"):  # First, so that none takes the place of a newer file.
         _delete(draft)
@@ -141,7 +141,7 @@ def _file(database: Database, name: str) -> Path:
 
 
 def _save(database: Database, name: str, version: Version) -> None:
-    """A checksum, a line of JSON and the arrays' bytes. If it cannot be written, the next process takes longer."""
+    """Write a checksum, a line of JSON and the arrays. A failure only costs the next process time."""
     if version.length <= SAVED_FROM or database.is_writing:
         return
     contents = [(key, array.dtype.str, len(array)) for key, array in version.arrays.items()]

@@ -1,4 +1,4 @@
-"""What is known about each file besides its pixels: its own metadata, its sidecar's, users' tables, and their words."""
+"""Each file's fields, from its own metadata, its sidecar and users' tables; and their full-text index."""
 
 import hashlib
 import itertools
@@ -47,7 +47,7 @@ def field_name(text: str) -> str:
 
 
 class Fields:
-    """A table's value overrides a sidecar's, and that the file's own. Identifiers come out `keyed`."""
+    """A table's value overrides a sidecar's, which overrides the file's own. Identifiers come out `keyed`."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -57,7 +57,7 @@ class Fields:
         return self._db.value("SELECT key FROM secret")
 
     def keyed(self, hashed: str) -> str:
-        """How a stored hash is shown. Without this index's secret, no trial finds what was hashed."""
+        """A stored hash, hashed again with this index's secret so that guessing cannot find the identifier."""
         return hashlib.blake2b(hashed.encode(errors="replace"), key=self._secret, digest_size=16).hexdigest()
 
     @cached_property
@@ -65,11 +65,11 @@ class Fields:
         return self.keyed("index")[:8]
 
     def token_of(self, content: int) -> str:
-        """How a content is named outside. A digest would let anyone who can guess a file's bytes confirm it."""
+        """A content's public name. Its digest would let anyone who can guess a file's bytes confirm the guess."""
         return f"{self._index_name}{content:x}"
 
     def content_of(self, token: str) -> int | None:
-        """None for another index's token."""
+        """The content that a token names; None for another index's token."""
         match = re.fullmatch(f"{self._index_name}([0-9a-f]{{1,15}})", token)
         return int(match[1], 16) if match else None
 
@@ -99,7 +99,7 @@ class Fields:
         return self._names("table names", self._table_names)
 
     def _names(self, key: str, layers: Layers) -> set[str]:
-        """Each file's list of names is held as a value, since the lists are few."""
+        """The field names that any file has. Each file's list is cached as one value, since the lists are few."""
         return {name for names in self._values(key, layers, bool).as_list for name in json.loads(names)}
 
     def _own_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
@@ -174,7 +174,7 @@ class Fields:
             yield self._arrays(sql, name, changed)
 
     def _arrays(self, sql: str, *parameters: Any) -> tuple[list[int], list[Any]]:
-        """Two JSON arrays cross into Python several times faster than a tuple for each file."""
+        """The ids and values that `sql` selects. JSON arrays reach Python several times faster than rows."""
         outer = f"SELECT json_group_array(file), json_group_array(value) FROM ({sql})"
         [(files, values)] = self._db.query(outer, *parameters)
         return json.loads(files), json.loads(values)
@@ -293,7 +293,7 @@ class Fields:
         )
 
     def purge_words(self) -> None:
-        """Until this is done, the full-text index still holds the words of deleted rows."""
+        """Merge the full-text index, which until then still holds the words of deleted rows."""
         self._db.query("INSERT INTO words (words) VALUES ('optimize')")
         note_removal(self._db)
 
@@ -316,5 +316,5 @@ class Fields:
 
 
 def _has_values(arrays: Arrays) -> bool:
-    """A name that no image has may come from anyone, and is not worth a place."""
+    """Whether a field is worth caching. A request may name any number that no image has."""
     return bool(len(arrays["numbers"]))

@@ -25,7 +25,7 @@ class Numbered(NamedTuple):
 
 
 def tiebreak_of(digest: bytes) -> int:
-    """Orders equally good frames by something that no name or history reaches. It is never 0."""
+    """A sort key for equally good frames that depends on no name or history. It is never 0."""
     return int.from_bytes(digest[:4]) | 1
 
 
@@ -77,7 +77,7 @@ class Frames:
         )
 
     def tiebreaks(self) -> np.ndarray:
-        """By frame id."""
+        """By frame id, its `tiebreak_of`."""
 
         def update(changes: Changes) -> Arrays:
             old = changes.before.get("tiebreaks", np.zeros(1, np.int64))

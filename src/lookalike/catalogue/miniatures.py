@@ -20,7 +20,7 @@ class Miniatures:
         self._db.many("REPLACE INTO miniatures VALUES (?, ?)", rows)
 
     def put_drafts(self, rows: Sequence[tuple[int, bytes]]) -> None:
-        """They wait outside the catalogue until it is known which pictures get cells."""
+        """Hold miniatures in a temporary table, until it is known which pictures get cells."""
         if rows:
             self._db.query(_DRAFTS)
             self._db.many("REPLACE INTO draft_miniatures VALUES (?, ?)", rows)

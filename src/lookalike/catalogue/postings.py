@@ -1,4 +1,4 @@
-"""Where words stand in the files' texts, read from the full-text index, and how prominent they are there.
+"""Postings: the positions of words in the files' texts, from the full-text index, and their BM25 weights.
 
 FTS5's own `bm25` looks each text's length up on disk, which for a common word takes a tenth of a second.
 """
@@ -33,7 +33,7 @@ class Postings:
         return self._texts().number
 
     def match(self, phrase: str) -> tuple[np.ndarray, np.ndarray]:
-        """The files whose text has the phrase, rising, and how prominent it is there: BM25 less the idf."""
+        """The sorted ids of the files whose text has the phrase, and its BM25 weight in each, without the idf."""
         places = None
         for offset, stem in enumerate(stems(phrase)):
             if places is None:
@@ -48,7 +48,7 @@ class Postings:
         return files, counts * (_K1 + 1) / (counts + self._texts().damping[files])
 
     def prepare(self) -> None:
-        """Work out all that is kept on disk."""
+        """Compute the arrays that are cached on disk."""
         self._texts()
         for (stem,) in self._db.query("SELECT term FROM word_counts WHERE cnt >= ?", COMMON):
             self._places(stem)
@@ -75,7 +75,7 @@ class Postings:
         return self._db.remember("texts", compute)
 
     def _read_lengths(self, changes: Changes) -> Arrays:
-        """In words, which single spaces divide; -1 for a file without a text."""
+        """Each file's text length in words; -1 for a file without a text."""
         lengths, (condition, files) = changes.by_file("lengths", np.int32(-1)), changes.among("rowid")
         count = "length(text) - length(replace(text, ' ', '')) + (text != '')"
         ids, found = self._db.integers(f"SELECT rowid, {count} FROM words WHERE {condition}", files).T
@@ -84,6 +84,6 @@ class Postings:
 
 
 def _shared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of two rising arrays."""
+    """The intersection of two sorted arrays."""
     fewer, more = sorted((first, second), key=len)
     return fewer[more.take(np.searchsorted(more, fewer), mode="clip") == fewer]

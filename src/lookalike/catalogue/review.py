@@ -1,4 +1,4 @@
-"""What the user has decided about copies. It lies beside the catalogue, so that a click waits for no indexing run."""
+"""The user's choices among copies. They lie beside the catalogue, so that a click waits for no indexing run."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -269,7 +269,7 @@ _FORMAT_5 = """
 
 
 def _run(connection: sqlite3.Connection, script: str) -> None:
-    """Unlike `executescript`, this stays inside the caller's transaction."""
+    """Run a script inside the caller's transaction, which `executescript` would end."""
     statement = ""
     for line in script.splitlines(keepends=True):
         statement += line

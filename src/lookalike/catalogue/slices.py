@@ -23,7 +23,7 @@ class Slices:
         self._db = database
 
     def series(self) -> Series | None:
-        """None if the index has no slices."""
+        """The index's series; None if it has no slices."""
         return self._db.remember("series", self._series)
 
     def _series(self) -> Series | None:
@@ -37,7 +37,7 @@ class Slices:
         return series
 
     def get(self, frames: Iterable[int] | np.ndarray) -> dict[int, Slice]:
-        """Of those frames that are slices."""
+        """By frame id, the `Slice` of those frames that are slices."""
         sql = f"SELECT frame, position, ancillary, outline FROM slices WHERE frame IN {EACH}"
         rows = self._db.query(sql, listed(frames))
         return {frame: Slice(position, bool(flag), outline or b"") for frame, position, flag, outline in rows}

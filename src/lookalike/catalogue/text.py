@@ -1,4 +1,4 @@
-"""The words that the full-text index is given, of captions and queries alike.
+"""Tokenising captions and queries for the full-text index.
 
 What this module gives is stored, so a change to it needs a migration that rebuilds the words.
 """
@@ -72,7 +72,10 @@ def _plain(character: str) -> str:
 
 
 def _mark_negated(words: list[str]) -> None:
-    """`non` denies one word. Other negations deny a few, up to the end of their clause; `or` carries them on."""
+    """Mark the words that are denied.
+
+    `non` denies one word. Other negations deny a few, up to the end of their clause; `or` carries them on.
+    """
     left, previous, negation = 0, "", ""
     for place, word in enumerate(words):
         if word in NEGATIONS:

@@ -22,12 +22,12 @@ def _frames_folder(cover: Path) -> Path:
 
 
 def _seal(digest: bytes, picture: bytes) -> bytes:
-    """Stored after the picture, to reveal one that is damaged or belongs to another file."""
+    """A checksum, stored after the JPEG, which reveals one that is damaged or belongs to another file."""
     return xxhash.xxh3_64_digest(digest + picture)
 
 
 def load(index: Path, digest: bytes, frame: int | None = None) -> bytes | None:
-    """None if it is missing or damaged."""
+    """A cached thumbnail; None if it is missing or damaged."""
     try:
         stored = _place(index, digest, frame).read_bytes()
     except OSError:
@@ -37,7 +37,7 @@ def load(index: Path, digest: bytes, frame: int | None = None) -> bytes | None:
 
 
 def save(index: Path, digest: bytes, frame: int | None, picture: bytes) -> None:
-    """Keep it if the disk allows; a full or read-only one only costs time."""
+    """Cache a thumbnail. A full or read-only disk only costs time."""
     place = _place(index, digest, frame)
     with contextlib.suppress(OSError):
         for folder in reversed(place.parents[: len(place.relative_to(index).parts) - 1]):

@@ -24,7 +24,7 @@ class UsedNames:
         return {data[start : start + _HASH_BYTES] for start in range(0, len(data), _HASH_BYTES)}
 
     def among(self, source: str, names: Iterable[str]) -> set[str] | None:
-        """None if the table was loaded before they were recorded."""
+        """Those of `names` that have been used; None if the table was loaded before that was recorded."""
         hashes = self._hashes(source)
         return None if hashes is None else {name for name in names if self._hash(name) in hashes}
 

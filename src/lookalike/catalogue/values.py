@@ -44,7 +44,7 @@ def folded(text: str) -> str:
 
 
 def moment_of(text: str) -> np.datetime64:
-    """In the unit that the text is written in; NaT if it is no year, month, day or time."""
+    """A date or time as datetime64, in the unit that it is written in; NaT if the text is none."""
     with suppress(ValueError):
         if _MOMENT.fullmatch(text):
             return np.datetime64(text)
@@ -52,7 +52,7 @@ def moment_of(text: str) -> np.datetime64:
 
 
 class Values:
-    """A field's distinct spellings, in no set order. Arrays are by their places, unless they say otherwise."""
+    """A field's distinct spellings, unordered. Arrays have a row for each, unless they say otherwise."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = arrays
@@ -108,7 +108,7 @@ class Values:
         return found
 
     def column(self, any_case: bool) -> Column:
-        """Values come in the order of their first files, and as those spell them."""
+        """The field as a `Column`. Values come in the order of their first files, and as those spell them."""
         files = np.flatnonzero(self.codes >= 0)
         firsts = np.full(len(self), len(self.codes))
         np.minimum.at(firsts, self.codes[files], files)
@@ -184,7 +184,7 @@ def _joined(texts: list[bytes]) -> np.ndarray:
 
 
 def _hashes(texts: Iterable[bytes]) -> np.ndarray:
-    """They stand for the texts: among a million, two share one with a chance of 1 in 30 million."""
+    """64-bit hashes of the texts. Among a million, two collide with a chance of 1 in 30 million."""
     return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64)
 
 
@@ -197,7 +197,7 @@ def _ends_item(texts: np.ndarray, at: int, step: int) -> bool:
 
 @kernel
 def _mark_holding(texts: np.ndarray, part: np.ndarray, as_item: bool, found: np.ndarray) -> None:
-    """Most blocks are ruled out by three of the part's bytes, in a loop that uses vector instructions."""
+    """Mark the texts that contain `part`. A SIMD loop rules most blocks out by three of its bytes."""
     place, middle, last = 0, len(part) // 2, len(part) - 1
     first_byte, middle_byte, last_byte = part[0], part[middle], part[last]
     for block in range(0, len(texts) - last, _BLOCK):

@@ -1,4 +1,4 @@
-"""What comparing pictures has found, under the digests of their content. Any of it can be found again.
+"""The cache of fingerprints and verdicts on copies, by the contents' digests. All of it can be computed again.
 
 So nothing here fails: a damaged store is replaced, and a full or read-only disk only costs time.
 """
@@ -58,7 +58,7 @@ class Verdicts:
         return self._connection
 
     def _seal(self, key: Key, value: bytes) -> bytes:
-        """Stored after the value, to reveal one that is damaged or out of date."""
+        """A checksum, stored after the value, which reveals one that is damaged or out of date."""
         return xxhash.xxh3_64_digest(b"".join([self._version, *key, value]))
 
     def load(self, keys: Sequence[Key]) -> dict[Key, bytes]:

@@ -26,7 +26,7 @@ REMEDY = "add --save-corrections FILE, or --drop-corrections"
 
 
 def may_drop(index: lookalike.Index, corrections: lookalike.Corrections, save_to: Path | None) -> bool:
-    """Save them if there is a file to save them to; or else, on a terminal, ask."""
+    """Whether the corrections may go: they were saved to `save_to`, or the user agreed on a terminal."""
     labels = counted(len(corrections), "corrected label")
     if not save_to and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         say(f"That would drop {labels}, of which there is no other copy.")
@@ -49,7 +49,7 @@ def may_drop(index: lookalike.Index, corrections: lookalike.Corrections, save_to
 
 
 def check_new(index: lookalike.Index, path: Path) -> None:
-    """An existing file may hold the corrections that were saved before."""
+    """Refuse an existing file, which may hold the corrections that were saved before."""
     if os.path.lexists(path):
         raise UsageError(f"{path} exists; save the corrections under a new name.")
     index.check_output(path)

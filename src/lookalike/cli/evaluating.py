@@ -173,7 +173,7 @@ def papers(
 
 @contextmanager
 def _opened(index: Path | None, indexing: bool) -> Iterator[lookalike.Index]:
-    """Folders that are only being evaluated must not end up in the user's own index."""
+    """The index to evaluate in. Named folders get a temporary one, so that they stay out of the user's own."""
     if index or not indexing:
         with lookalike.Index(index) as opened:
             yield opened

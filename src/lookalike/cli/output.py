@@ -19,7 +19,7 @@ _LOG_EVERY = 10.0
 
 
 def printable(value: object) -> str:
-    """Control characters in a name must not steer the terminal, nor bytes that aren't UTF-8 break it."""
+    """Text with control characters and bytes that are not UTF-8 escaped, so that it cannot upset a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
@@ -57,7 +57,7 @@ def check_one_format(as_json: bool, paths: bool) -> None:
 
 
 def print_paths(paths: Iterable[str], nul: bool) -> None:
-    """Each as the bytes that name the file, so that other programs can open it."""
+    """Print paths as the bytes that name the files, so that other programs can open them."""
     for path in paths:
         if sys.stdout.isatty() and not nul:
             print(printable(path))

@@ -22,7 +22,7 @@ def check_outputs(index: lookalike.Index, inputs: Sequence[Path] = (), **by_opti
 
 
 def write_outputs(*writers: tuple[Path | None, Callable[[Path], object]]) -> None:
-    """Call it before printing, as a closed pipe ends the command."""
+    """Write the files that were asked for. Call it before printing, as a closed pipe ends the command."""
     for path, write in writers:
         if path:
             write(path)

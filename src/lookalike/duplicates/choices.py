@@ -1,4 +1,4 @@
-"""The user's say: the folders to keep, and the files that a review has marked to go or to stay."""
+"""The user's choices: the folders to keep, and the files that a review has marked to go or to stay."""
 
 import os
 from collections import defaultdict
@@ -15,7 +15,7 @@ from .results import Copy, Found, Group
 
 
 def _checked(folders: Sequence[str]) -> list[str]:
-    """A mistyped folder would protect nothing."""
+    """The real paths of folders that exist. A mistyped one would protect nothing."""
     for folder in folders:
         require(os.path.isdir(folder), f"There is no folder {folder} to keep; check the path.")
     return [real(folder) for folder in folders]
@@ -30,7 +30,7 @@ def remember_kept_folders(index: Path, folders: Sequence[str]) -> None:
 def kept_folders(
     catalogue: Catalogue, given: Sequence[str], remembered: list[str]
 ) -> tuple[list[str], list[str]]:
-    """All that are in force, and notes on those that protect nothing."""
+    """The given and the remembered folders to keep, and notes on those that protect nothing."""
     folders, notes = sorted({*_checked(given), *remembered}), []
     roots = [real(root) for root in catalogue.files.roots()]
     for folder in folders:
@@ -42,7 +42,7 @@ def kept_folders(
 
 
 def choose(index: Path, group: Group, move: Sequence[str]) -> Group:
-    """Only what overrules the verdicts is remembered."""
+    """See `Index.choose`. Only what overrules the verdicts is remembered."""
     found, paths = group._found, {os.path.abspath(path) for path in move}
     require(bool(found), "Choose in a group that `duplicates` gave.")
     require(paths <= set(group.paths), "Only files of the group can be chosen.")
@@ -101,7 +101,7 @@ def _reviewed(found: Sequence[Found], by_digest: dict[str, list[Choice]]) -> lis
 
 
 def _matched(copies: list[Copy], choices: list[Choice]) -> dict[int, Choice]:
-    """For files of one content, by id. Where renaming leaves in doubt which was meant to stay, all stay."""
+    """By id, the choice for each file of one content. If renaming hides which was meant to stay, all stay."""
     by_path = {choice.path: choice for choice in choices}
     made = {copy.id: by_path.pop(copy.path) for copy in copies if copy.path in by_path}
     unnamed, left = [copy.id for copy in copies if copy.id not in made], list(by_path.values())

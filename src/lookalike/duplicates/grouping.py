@@ -61,7 +61,10 @@ def _link(contents: ContentCache, candidates: dict[bytes, list[bytes]]) -> dict[
 
 
 class Grouper:
-    """A content that `can_stay` beats any that cannot. `tiebreak` orders those that are equally good."""
+    """Groups copies around their best.
+
+    A content that `can_stay` beats any that cannot. `tiebreak` orders those that are equally good.
+    """
 
     def __init__(
         self, contents: ContentCache, can_stay: Callable[[bytes], bool], tiebreak: Callable[[bytes], Any]
@@ -146,7 +149,7 @@ class Grouper:
         return edits
 
     def _finds_template(self, family: Family) -> bool:
-        """A stamp makes a version only if it is the only thing ever added to its picture."""
+        """Whether the family is a template with different captions, and not one picture with a watermark."""
         stamped = [other for other, edit in family.edits.items() if edit.stamped]
         if not stamped:
             return False
@@ -164,7 +167,7 @@ class Grouper:
         return True
 
     def _consistent(self, family: Family) -> Family:
-        """Without the members that another member, or a closer original, rules out."""
+        """The family without the members that another member, or a closer original, rules out."""
         best, edits = family
         shots, kept = {self._facts[best].fingerprint.shot: self._facts[best].fingerprint}, {}
         for other in sorted(edits, key=lambda other: (edits[other].noise, other)):
@@ -177,7 +180,7 @@ class Grouper:
         return Family(best, {other: kept[other] for other in sorted(kept, key=self._precedence)})
 
     def _belongs_elsewhere(self, member: bytes, family: Family) -> bool:
-        """A reduced frame of a burst resembles every frame, but its own the most."""
+        """Whether a picture outside the family fits it better, as for a reduced frame of a burst."""
         pixels = self._facts[member].pixels
         rivals = [
             (member, other)

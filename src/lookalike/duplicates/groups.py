@@ -50,7 +50,7 @@ class _Version(NamedTuple):
 
 
 def find_duplicates(catalogue: Catalogue, request: Request) -> Duplicates:
-    """Only the kept fingerprints and verdicts are written to."""
+    """See `Index.duplicates`. It writes only to the cache of fingerprints and verdicts."""
     if request.method:
         choose_ranker(catalogue, request.method)  # refuses one that the index does not hold
     return groups_in(Inventory(catalogue), catalogue, request)
@@ -109,12 +109,12 @@ class _Judge:
         return any(self._is_stable(file.path) for file in self._inventory.files[digest])
 
     def _order_by_place(self, file: File) -> tuple[Any, ...]:
-        """Of equal files, one that stays anyway comes first, so that the others can go."""
+        """A sort key for equally good files. One that stays anyway comes first, so that the others can go."""
         stays = self._pin(file.path) or self._dependent(file.path)
         return not self._places.is_kept(file.path), not stays, -len(self._sequences.of(file)), age(file)
 
     def _order(self, file: File) -> tuple[Any, ...]:
-        """Among identical files."""
+        """A sort key for identical files, the fittest to stay first."""
         beside = self._surroundings.embedded(file.path), self._surroundings.others(file.path)
         return not self._is_stable(file.path), *(-len(each) for each in beside), self._place_order(file)
 
@@ -168,7 +168,7 @@ class _Judge:
         return self._with_whole_sequences(groups)
 
     def _copies(self, versions: list[_Version], labels: dict[int, dict[str, str]]) -> Iterator[Copy]:
-        """`versions` has the best's first."""
+        """Each file with its verdict, the best first. `versions` begins with the best's."""
         members = {file: member for version in versions for file, member in version.members.items()}
 
         def objection(file: File, kept: File, edit: Edit) -> str | None:

@@ -17,7 +17,9 @@ from ..cores import available_cores
 from ..errors import LookalikeError
 from ..worker_process import ONE_THREAD, Worker, WorkerLost
 
-_MANY, _MOST_AT_ONCE, _MOST_WORKERS = 200, 12, 16
+MANY_JOBS = 200
+"""Fewer are not worth starting a process for."""
+_MOST_AT_ONCE, _MOST_WORKERS = 12, 16
 _LARGE = 16_000_000
 
 
@@ -40,7 +42,7 @@ class Workers:
 
     def map(self, jobs: Sequence[Job]) -> Iterator[Any]:
         """The results, in order."""
-        if len(jobs) >= _MANY and not self._processes:
+        if len(jobs) >= MANY_JOBS and not self._processes:
             for _ in range(self._count - 1):
                 self._processes.append(Worker(__name__, ONE_THREAD))
                 self._idle.put(self._processes[-1])

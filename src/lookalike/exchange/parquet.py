@@ -89,7 +89,7 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str], fitted: boo
     titles = {name: f"metadata_{name}" if name in taken else name for name in kinds}
 
     def digest(file: File) -> str:
-        """With an anonymised copy of a file, its plain digest would confirm a guess at what was removed."""
+        """Keyed where it could identify: with an anonymised copy, a plain digest would confirm a guess."""
         plain = file.digest.hex()
         return catalogue.fields.keyed(plain) if identifiable[file.id] else plain
 

@@ -48,7 +48,7 @@ def read_xmp(data: bytes) -> Annotations:
 
 
 def read_iptc(data: bytes) -> Annotations:
-    """From IPTC's datasets, bare or among Photoshop's resources."""
+    """The annotations in IPTC's datasets, bare or among Photoshop's resources."""
     data, at, values = data[:MAX_BYTES], 0, defaultdict[int, list[str]](list)
     if data[:1] != bytes([_IPTC_TAG]) and (resource := data.find(_IPTC_RESOURCE)) >= 0:
         name_length = int.from_bytes(data[resource + 6 : resource + 7])
@@ -65,7 +65,7 @@ def read_iptc(data: bytes) -> Annotations:
 
 
 def iptc_datasets(data: bytes, at: int = 0) -> Iterator[tuple[int, int, bytes, int]]:
-    """Each one's record, number and value, and where it ends."""
+    """Each dataset's record, number and value, and the offset of its end."""
     for _ in range(_MAX_DATASETS):
         if at + 5 > len(data) or data[at] != _IPTC_TAG:
             break
@@ -80,7 +80,7 @@ def iptc_datasets(data: bytes, at: int = 0) -> Iterator[tuple[int, int, bytes, i
 
 
 def iptc_text(value: bytes) -> str:
-    """Many writers do not declare UTF-8, and the older ones use Windows-1252."""
+    """Text from UTF-8 or else Windows-1252, as many writers do not declare which they use."""
     try:
         return value.decode()
     except UnicodeDecodeError:

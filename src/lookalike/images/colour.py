@@ -32,7 +32,7 @@ def to_srgb(samples: np.ndarray, profile: object) -> np.ndarray:
 
 @lru_cache(maxsize=32)
 def _hdr_space(profile: bytes) -> ColourSpace | None:
-    """A profile's own curves cannot describe HDR, so it names the space in a tag that LittleCMS passes over."""
+    """The HDR colour space that a profile names in a tag, which LittleCMS passes over."""
     codes = re.search(rb"cicp\0{4}(.)(.)\0[\0\1]", profile, re.DOTALL)
     space = from_codes(ord(codes[1]), ord(codes[2])) if codes else None
     return space if space and space.is_hdr else None
@@ -44,7 +44,7 @@ def _as_image(samples: np.ndarray, mode: str) -> Image.Image:
 
 @lru_cache(maxsize=32)
 def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
-    """None if the profile is sRGB in effect, whatever its name; or unusable, when viewers ignore it too."""
+    """The profile's transform to sRGB; None if it is sRGB in effect, or so broken that viewers ignore it."""
     from PIL import ImageCms
 
     try:

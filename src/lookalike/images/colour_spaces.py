@@ -63,7 +63,7 @@ def transfer_of(code: int) -> str | float:
 
 @lru_cache(maxsize=32)
 def from_values(chromaticities: Chromaticities | None, transfer: str | float) -> ColourSpace | None:
-    """None if it is sRGB in effect. Values that make no sense count as sRGB's, as in viewers."""
+    """A colour space from primaries and a gamma; None if that is sRGB, or makes no sense."""
     if not isinstance(transfer, str) and (abs(transfer - 2.2) < 0.05 or not 0.1 <= transfer <= 10):
         transfer = "sRGB"
     if not chromaticities or not _is_another_gamut(chromaticities):
@@ -102,7 +102,7 @@ def _light(samples: np.ndarray, space: ColourSpace) -> np.ndarray:
 
 
 def _peak(samples: np.ndarray, space: ColourSpace) -> float:
-    """The brightest light but for glints, and for the pure white that stands in for transparency."""
+    """The peak luminance, ignoring glints and the pure white that stands in for transparency."""
     down, across = (max(1, side // 128) for side in samples.shape[:2])
     grid = samples[::down, ::across]
     brightness = _light(grid, space).max(axis=2)[grid.min(axis=2) < np.iinfo(grid.dtype).max]
@@ -150,7 +150,7 @@ def _matrix_to_srgb(chromaticities: Chromaticities) -> np.ndarray:
 
 
 def _matrix_to_cones(chromaticities: Chromaticities) -> np.ndarray:
-    """RGB to the eye's responses, relative to those to the space's own white."""
+    """The matrix from RGB to cone responses, relative to those of the space's own white."""
     x, y = np.reshape(chromaticities, (4, 2)).T
     cones = _BRADFORD @ np.array([x, y, 1 - x - y])
     white, primaries = cones[:, 0], cones[:, 1:]

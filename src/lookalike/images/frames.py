@@ -16,7 +16,7 @@ _MAX_NOISE, _MAX_PEAK = 4, 28  # of 255, once blurred; dither and lossy codecs r
 
 @dataclass
 class Frames:
-    """What every decoder makes of a file."""
+    """An open file's frames, as every decoder returns them."""
 
     read: Callable[[int], Picture]
     count: int = 1

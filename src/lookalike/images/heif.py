@@ -41,7 +41,7 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
 
 
 def _images(data: bytes) -> tuple[dict[int, pillow_heif.HeifImage], int]:
-    """By number, and the number of the primary one."""
+    """The still images by number, and the number of the primary one."""
     file = pillow_heif.open_heif(io.BytesIO(data))
     if any(colour.is_hdr for colour in map(_colour_space, file) if colour):
         file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)

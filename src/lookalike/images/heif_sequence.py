@@ -15,7 +15,7 @@ def has_track(data: bytes) -> bool:
 
 
 class Track:
-    """Its frames must be read in order."""
+    """A sequence's frames, which must be read in order."""
 
     def __init__(self, data: bytes) -> None:
         stream: Any = io.BytesIO(data)  # OpenCV takes it, though its types do not say so

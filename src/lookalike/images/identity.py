@@ -26,7 +26,7 @@ _QUARTER, _WIDEST_ZONE = 900, 14 * 3600
 
 
 class Shot(NamedTuple):
-    """What a file says about its making. What it does not say is None."""
+    """The capture time or DICOM instance that a file states. What it does not state is None."""
 
     clock: int | None = None
     """Seconds from the start of the year 1, by the camera's clock."""
@@ -65,7 +65,7 @@ class Shot(NamedTuple):
 
 
 def read_shot(data: bytes, metadata: Metadata) -> Shot:
-    """`metadata` is what decoding the file gave."""
+    """The file's `Shot`. `metadata` is what decoding it gave."""
     if metadata["format"] == "DICOM":
         from .dicom.decoder import parse
 
@@ -165,7 +165,7 @@ def read_codec(data: bytes, metadata: Metadata) -> Codec:
 
 
 def _is_coded_as_rgb(data: bytes) -> bool:
-    """Which is done only to lose nothing."""
+    """Whether a HEIF or AVIF file skips the step to YCbCr, as only lossless ones do."""
     with suppress(IndexError):
         return any(
             kind == b"colr" and body[:4] == b"nclx" and body[8:10] == b"\0\0"

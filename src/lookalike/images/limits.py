@@ -28,7 +28,7 @@ class NotAPicture(UnreadableImage):
 
 
 def check_pixels(width: int, height: int) -> None:
-    """Every decoder calls this with the size in the header, before it decodes anything."""
+    """Refuse a picture that is too large. Every decoder calls this with the size in the header."""
     if width * height > MAX_PIXELS:
         raise too_many_pixels()
 
@@ -39,7 +39,7 @@ def check_bytes(size: int, limit: int = MAX_FILE_BYTES) -> None:
 
 
 def check_video(pixels: int, frames: int, seconds: float) -> None:
-    """`pixels` are those of one frame."""
+    """Refuse a video that is too long. `pixels` are those of one frame."""
     if pixels > MAX_VIDEO_FRAME_PIXELS:
         raise UnreadableImage(
             f"too large: over the limit of {MAX_VIDEO_FRAME_PIXELS // 10**6} million pixels a frame; "

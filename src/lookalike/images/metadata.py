@@ -66,7 +66,7 @@ def xmp_fields(data: bytes) -> Metadata:
 
 
 def photo_fields(exif: Exif, xmp: object = None, iptc: object = None) -> Metadata:
-    """`xmp` and `iptc` are whatever a library found under those names."""
+    """The allowed fields of a photo. `xmp` and `iptc` are whatever a library found under those names."""
     if isinstance(xmp, str):
         xmp = xmp.encode(errors="replace")
     iptc = iptc or exif.iptc
@@ -88,7 +88,7 @@ def _fields(exif: Exif, new: Annotations, old: Annotations) -> Metadata:
 
 
 def _date_created(exif_original: str, stated: list[str]) -> str | None:
-    """EXIF's is the more exact. But scanners write the day of the scan there, so an earlier month beats it."""
+    """The date of the shot: EXIF's, unless an earlier month is stated, as scanners write the day of the scan."""
     original = first_date([exif_original])
     if original is None:
         return first_date(stated)
@@ -97,7 +97,7 @@ def _date_created(exif_original: str, stated: list[str]) -> str | None:
 
 
 def _joined(keywords: list[str]) -> str:
-    """Each once, in its first spelling."""
+    """The keywords as one text: each once, in its first spelling."""
     spellings: dict[str, str] = {}
     for keyword in filter(None, map(_one_line, dict.fromkeys(keywords))):
         spellings.setdefault(keyword.casefold(), keyword)

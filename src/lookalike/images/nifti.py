@@ -48,7 +48,7 @@ def open_frames(file: BinaryIO, kind: str, max_side: int | None) -> Iterator[Fra
 
 
 class _Scan:
-    """Frames are numbered slice by slice, and then volume by volume."""
+    """An open NIfTI file. Its frames are numbered slice by slice, and then volume by volume."""
 
     def __init__(self, file: BinaryIO) -> None:
         suspect, self._stream = is_short(file), _unpacked(file)
@@ -146,7 +146,7 @@ class _Scan:
 
     @cached_property
     def _is_hounsfield(self) -> bool:
-        """NIfTI names no modality. In CT much is air, and little lies just beneath it, as it would in a phase map."""
+        """Whether the values look like CT: much air, and little just beneath it. NIfTI names no modality."""
         values = sample(self._cover.stored) * float(self._cover.slope) + self._cover.intercept
         beneath, air = np.histogram(values, [-1900, -1100, -900])[0]
         return bool(air > 0.01 * len(values) and air > 10 * beneath)
@@ -193,7 +193,7 @@ def _unpacked(file: BinaryIO) -> Any:
 
 
 def _read_header(stream: Any) -> Any:
-    """Without its extensions, which may be huge, and may hold a whole DICOM header."""
+    """The header without its extensions, which may be huge, and may hold a whole DICOM header."""
     block = stream.read(nibabel.Nifti2Header.sizeof_hdr)
     kind: Any = (
         nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(block) else nibabel.Nifti1Header

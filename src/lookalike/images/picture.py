@@ -52,7 +52,7 @@ class Picture:
     time: float | None = None
 
     def show(self, max_side: int | None, frame: int = 0) -> Decoded:
-        """Reduce first, so that colour and orientation cost little."""
+        """The picture upright, in sRGB. It is reduced first, so that colour and orientation cost little."""
         pixels = to_srgb(_reduce(self.samples, reduced_size(self.size, max_side)), self.profile)
         width, height = self.size
         transpose, flip = _TURNS.get(self.orientation, (False, None))

@@ -64,7 +64,7 @@ def within_our_limit(attempt: Callable[[], _Result]) -> _Result:
 
 @contextmanager
 def our_limit() -> Iterator[None]:
-    """Pillow's limit is global and, by default, lower than ours: it is raised only while such a file is read."""
+    """Raise Pillow's limit on pixels to ours. It is global, so it is raised only while such a file is read."""
     with _past_pillows_limit:
         usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2  # it refuses at twice this
         try:
@@ -152,7 +152,7 @@ def _described(image: Image.Image, samples: np.ndarray, size: tuple[int, int]) -
 
 
 def _raw_profile(image: Image.Image, name: str) -> bytes:
-    """ImageMagick and ExifTool put metadata in a PNG's text: a name, a length, then hexadecimal digits."""
+    """Metadata that ImageMagick or ExifTool put in a PNG's text: a name, a length, then hexadecimal digits."""
     if text := image.info.get("Raw profile type " + name):
         with suppress(ValueError, IndexError):
             return bytes.fromhex(text.split(maxsplit=2)[2])
@@ -199,7 +199,7 @@ def _ground(image: Image.Image) -> int | None:
 
 
 def _opaque(image: Image.Image, ground: int | None) -> Image.Image:
-    """As L, RGB or CMYK."""
+    """The image on that ground, as L, RGB or CMYK."""
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "CMYK" if image.mode == "CMYK" else "RGB"
     if ground is not None:
         layer = image if image.mode == mode + "A" else image.convert(mode + "A")

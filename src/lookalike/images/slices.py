@@ -28,7 +28,7 @@ class Slice(NamedTuple):
     outline: bytes = b""
 
     def showing(self, pixels: np.ndarray) -> "Slice":
-        """With what its pixels add to its header."""
+        """The slice with what its pixels add to its header."""
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         outline = _outline(grey)
         blank = outline.std() < max(_FLAT, _NOISE * cv2.meanStdDev(grey)[1].item())
@@ -44,13 +44,13 @@ def _outline(pixels: np.ndarray) -> np.ndarray:
 
 
 def series_number(metadata: Metadata, digest: bytes) -> int:
-    """The same for the slices of one series. A file that names none is a series of its own."""
+    """A number that the slices of one series share. A file that names no series is one of its own."""
     # With the study, since some anonymisers give every series one UID.
     name = f"{metadata.get('study')} {metadata['series']}".encode() if "series" in metadata else digest
     return xxhash.xxh3_64_intdigest(name) >> 1
 
 
 def plane_of(normal: np.ndarray) -> str:
-    """From a unit vector in the patient's coordinates."""
+    """The name of the plane that has this unit normal, in the patient's coordinates."""
     axis = int(np.abs(normal).argmax())
     return _PLANES[axis] if abs(normal[axis]) >= _ALIGNED else "oblique"

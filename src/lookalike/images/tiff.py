@@ -91,7 +91,7 @@ def _later_pages(file: tifffile.TiffFile, cover: Any) -> tuple[list[int], bool]:
 
 
 def _breaks_off(file: tifffile.TiffFile) -> bool:
-    """A whole chain ends with an offset of 0."""
+    """Whether the chain of pages lacks the offset of 0 that ends it."""
     file.filehandle.seek(file.pages.next_page_offset or 0)
     return any(file.filehandle.read(file.tiff.offsetsize))
 
@@ -142,7 +142,7 @@ def _check_complete(page: Any, data: bytes, kind: str) -> None:
 
 
 def _is_plain(page: Any) -> bool:
-    """Lab, YCbCr and the old compressions are left to Pillow's libtiff."""
+    """Whether tifffile reads the page. Lab, YCbCr and the old compressions are left to Pillow's libtiff."""
     if page.compression == COMPRESSION.OJPEG or page.compression not in tifffile.TIFF.DECOMPRESSORS:
         return False
     if page.photometric == PHOTOMETRIC.YCBCR:

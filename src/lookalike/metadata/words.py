@@ -55,7 +55,7 @@ WordMatch = dict[str, str | bool]
 
 @lru_cache(1024)
 def _term(text: str) -> Phrase:
-    """Less a leading negation, which the next word bears already: non-contrast is `without contrast` too."""
+    """A term without its leading negation, which its next word is marked with: non-contrast is `without contrast`."""
     words = tokens(text)
     return tuple(words[1:] if len(words) > 1 and words[1].startswith(NEGATED) else words)
 
@@ -120,7 +120,7 @@ class TextSearch:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """By file id."""
+        """The BM25 score, by file id."""
         every = np.zeros(self._length, np.float32)
         every[self.files] = self.found_scores
         return every
@@ -185,7 +185,7 @@ class TextSearch:
 
 
 def _union(lists: list[np.ndarray], length: int) -> tuple[np.ndarray, list[np.ndarray | slice]]:
-    """Of rising ids below `length`; and where each list's are in it."""
+    """The union of sorted ids below `length`, and the places of each list in it."""
     if len(filled := [ids for ids in lists if len(ids)]) == 1:
         return filled[0], [slice(len(ids)) for ids in lists]
     is_in, places = np.zeros(length, bool), np.empty(length, np.int32)
@@ -197,7 +197,7 @@ def _union(lists: list[np.ndarray], length: int) -> tuple[np.ndarray, list[np.nd
 
 
 def _apart(typed: Phrase) -> list[Phrase]:
-    """Its single words. Knowing "chest x-ray" as a phrase must not lose "x-ray of the chest"."""
+    """A phrase as single words, so that "chest x-ray" still finds "x-ray of the chest"."""
     return [(word,) for word in typed] if len(typed) > 1 and not UNSPACED.match(typed[0]) else []
 
 

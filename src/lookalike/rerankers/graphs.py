@@ -29,7 +29,7 @@ def graph_of(similarities: np.ndarray, neighbours: int) -> np.ndarray:
 
 
 def nearest_kernel(similarities: np.ndarray) -> np.ndarray:
-    """Without its negative eigenvalues, which some distances give, as does the best of several orientations."""
+    """The nearest positive semi-definite matrix. Some distances give negative eigenvalues, as do orientations."""
     energies, axes = np.linalg.eigh((similarities + similarities.T).astype(np.float64) / 2)
     return axes * energies.clip(0) @ axes.T
 
@@ -83,7 +83,7 @@ def _plus_diagonal(matrix: np.ndarray, amount: float | np.ndarray) -> np.ndarray
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:
-    """Of a positive definite matrix, and zeros for any other. Five times as fast as NumPy's."""
+    """The inverse of a positive definite matrix, and zeros for any other. Five times as fast as NumPy's."""
     size = len(matrix)
     if _LAPACK_FROM // 2 < size < _LAPACK_FROM:
         padded = np.eye(_LAPACK_FROM, dtype=np.float32)

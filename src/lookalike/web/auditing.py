@@ -8,9 +8,9 @@ from pydantic import Field
 
 from lookalike import Audit, Finding, Hit, Progress, Suggestion
 
+from .job_options import RUNNING, JobOptions, job_for
 from .options import MAX_ID, Format, Method, Text, Where
 from .replies import Json, spreadsheet
-from .running import RUNNING, JobOptions, job_for
 from .service import Served
 
 router = APIRouter(tags=["audit"], responses=RUNNING)

@@ -11,9 +11,9 @@ from pydantic import Field
 from lookalike import Cluster, Clustering, Copy, Group, Hit, Progress
 from lookalike import Duplicates as Groups
 
+from .job_options import RUNNING, JobOptions, job_for
 from .options import MAX_ID, Format, Id, Method, Where
 from .replies import Json, spreadsheet
-from .running import RUNNING, JobOptions, job_for
 from .service import Served
 
 router = APIRouter(tags=["groups"], responses=RUNNING)

@@ -1,4 +1,4 @@
-"""What every request must pass, and the headers that every reply gets."""
+"""Middleware that checks every request, and sets the security headers of every reply."""
 
 import hashlib
 import re
@@ -46,7 +46,7 @@ _NO_TOKEN_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:
 
 
 class Guard:
-    """The cookie only lets its holder read, as browsers send it to other servers on this machine too.
+    """Checks the token. The cookie only lets its holder read, as browsers send it to other local servers too.
 
     The `ticket` is for a browser's command line, which other users can see: it leads to the token once.
     """
@@ -98,7 +98,7 @@ class Guard:
 
 
 def _cookie_name(request: HTTPConnection) -> str:
-    """Browsers share cookies between a host's ports, so each server names its own."""
+    """The cookie's name, which has the port in it, as browsers share cookies between a host's ports."""
     host = _LOOPBACK.fullmatch(request.headers["host"])
     return f"lookalike-{(host and host[1]) or 80}"
 
@@ -123,7 +123,7 @@ def _offered_token(request: HTTPConnection) -> str:
 
 
 def _limited(receive: Receive) -> Receive:
-    """A chunked body states no length, so it is counted as it comes."""
+    """The body, cut off past the limit. A chunked one states no length, so it is counted as it comes."""
     received = 0
 
     async def counting() -> Message:

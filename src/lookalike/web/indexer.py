@@ -58,7 +58,7 @@ class Indexer:
         return replace(self._activity, skips=len(skips), skipped=[skip for skip, _ in skips[:MAX_LISTED]])
 
     def ask(self, *requests: Request) -> None:
-        """With none, it only starts again."""
+        """Queue a request, and start the process again. An empty request only starts it."""
         with self.stopped():
             new = [each for each in requests if each]
             waiting = [each for each in self._activity.waiting if each not in new]
@@ -85,7 +85,7 @@ class Indexer:
 
     @contextmanager
     def out_of_the_way(self) -> Iterator[None]:
-        """For a write, which would otherwise wait for the end of a run. At rest it holds no lock."""
+        """Stop a run that is under way during a write, which would otherwise wait for its end."""
         if self._is_at_rest:
             yield
         else:

@@ -100,7 +100,7 @@ class Jobs:
 
     @staticmethod
     def _leave(job: Job, client: str | None) -> None:
-        """One that has not begun is dropped once all who asked for it have asked for something else."""
+        """Take a client off a job, and cancel the job if it has not begun and nobody else waits for it."""
         if client:
             job.clients.discard(client)
             if not job.clients:

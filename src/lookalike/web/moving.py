@@ -10,10 +10,10 @@ from lookalike import Copy, Duplicates, Progress
 
 from .grouping import counts_of, going
 from .guard import OWNERS
+from .job_options import named_job
 from .options import Options, PathText, Text, whole_path
 from .owning import write
 from .replies import Json
-from .running import named_job
 from .service import LEFT, Served, Service
 
 router = APIRouter(prefix=OWNERS, include_in_schema=False)

@@ -43,7 +43,7 @@ class Options(BaseModel):
 
 
 def whole_path(path: str) -> str:
-    """The server's working folder means nothing to someone who looks at the page."""
+    """An absolute path. A relative one is refused, as the server's working folder means nothing to the page."""
     if not os.path.isabs(whole := os.path.expanduser(path)):
         raise UsageError(f"Give the whole path, unlike {path!r}.")
     return os.path.normpath(whole)

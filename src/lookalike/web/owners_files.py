@@ -14,10 +14,10 @@ from pydantic import Field
 from lookalike import LookalikeError, Progress, Results
 
 from .guard import MAX_BODY_BYTES, OWNERS
+from .job_options import JobOptions, job_for
 from .looking_up import LookedUp, looked_up
 from .options import MAX_RESULTS, Options, PathText, Text, whole_path
 from .replies import Json
-from .running import JobOptions, job_for
 from .service import LEFT, Served
 
 router = APIRouter(prefix=OWNERS, include_in_schema=False)

@@ -21,7 +21,7 @@ Value = TypeVar("Value")
 
 
 class Part(Options):
-    """Of the library. With none of them, adding only starts the indexing again."""
+    """A folder, table or feature of the library. With none, adding only starts the indexing again."""
 
     folder: PathText | None = None
     table: PathText | None = None
@@ -90,7 +90,7 @@ async def add(service: Served, part: Addition) -> Response:
 
 
 def _held_paths(service: Service, part: Part) -> list[str]:
-    """What was only waiting its turn is not in the index yet."""
+    """The part's paths that are in the index already, and not just queued."""
     held = service.overview()
     known = [*(each["path"] for each in held.folders), *held.tables]
     return [path for path in (part.folder, part.table) if path and path in known]

@@ -1,4 +1,4 @@
-"""Things that requests name again, kept in memory only."""
+"""An LRU cache, in memory, for the things that later requests refer to."""
 
 import math
 import threading

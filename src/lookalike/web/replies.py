@@ -1,4 +1,4 @@
-"""Replies in which users' text stays text."""
+"""JSON, CSV and file replies, in which users' text stays text."""
 
 import json
 from typing import Any

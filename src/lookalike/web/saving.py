@@ -1,4 +1,4 @@
-"""What the user takes away: a list as it was shown, and pictures."""
+"""Downloads: a list as CSV, and pictures as a ZIP."""
 
 import io
 import os

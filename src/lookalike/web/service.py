@@ -60,7 +60,7 @@ class Service:
         return asked or self._window
 
     def discreet(self, message: str) -> str:
-        """Advice names the index's folder, which is for the server's own terminal to show."""
+        """A message without the index's folder, which only the server's own terminal may show."""
         message = message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
         return message.replace(f"no index at {self.index.folder};", "no index;")
 
@@ -102,11 +102,11 @@ class Service:
         return picture.image
 
     def ids_of(self, names: Iterable[str]) -> list[int]:
-        """Less those that have left the index."""
+        """The ids that these names mean, without those that have left the index."""
         return [each.image for each in map(self.picture, names) if each and isinstance(each.image, int)]
 
     def hits(self, ids: Iterable[int] = (), paths: Iterable[str] = ()) -> list[Hit]:
-        """Those that are still there."""
+        """Hits for those of these files that are still there."""
         ids, paths = list(dict.fromkeys(ids)), list(dict.fromkeys(paths))
         return self.index.browse(ids=ids, paths=paths, limit=len(ids) + len(paths))
 

@@ -1,4 +1,4 @@
-"""Working out ahead of time what the next search will need, so that it does not wait while the index grows."""
+"""Warming the caches after each commit, so that searches do not wait while the index grows."""
 
 import asyncio
 import time

@@ -24,7 +24,8 @@ from .technique import ANCILLARY, position, technical_fields
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-_MAX_DEFLATED_HEADER = 2**26
+MAX_DEFLATED_HEADER = 2**26
+"""Bytes of a deflated file that are unpacked before its header says how many there should be."""
 _PICTURE_CLASSES = "Image Storage", "Volume Storage", "Map Storage"
 
 
@@ -83,7 +84,7 @@ def parse(data: bytes) -> tuple[Dataset, PixelData]:
     )
     deflated = memoryview(data)[stream.tell() :] if syntax == uid.DeflatedExplicitVRLittleEndian else None
     if deflated:
-        stream = io.BytesIO(data := _inflate(deflated, _MAX_DEFLATED_HEADER))
+        stream = io.BytesIO(data := _inflate(deflated, MAX_DEFLATED_HEADER))
 
     found: list[Any] = []
 
@@ -102,7 +103,7 @@ def parse(data: bytes) -> tuple[Dataset, PixelData]:
     check_pixels(header.Columns, header.Rows)
     keyword, vr, start = found
     frames = max(1, int(get(header, "NumberOfFrames") or 1))
-    if deflated and len(data) == _MAX_DEFLATED_HEADER:
+    if deflated and len(data) == MAX_DEFLATED_HEADER:
         end = (
             start + frames * header.Rows * header.Columns * header.SamplesPerPixel * header.BitsAllocated // 8
         )

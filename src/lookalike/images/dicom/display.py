@@ -56,7 +56,10 @@ class Display:
 
     @cached_property
     def _window_suits_cover(self) -> bool:
-        """If so, a frame in which the window shows nothing is empty. A damaged cover is no evidence against it."""
+        """Whether the file's window shows something of the cover.
+
+        If so, a frame in which the window shows nothing is empty. A damaged cover is no evidence against it.
+        """
         with suppress(Exception):
             grey = _own_window(self._cover_values, self._header, self._cover)
             return grey is not None and _shows(grey, self._cover_values)
@@ -95,7 +98,10 @@ def _modality_values(frame: np.ndarray, header: Dataset, index: int) -> Values:
 
 
 def _is_hounsfield(values: Values, header: Dataset) -> bool:
-    """Air, fat and noise are below 0. A CT with nothing there has been windowed already, or has lost its intercept."""
+    """Whether the values are Hounsfield units.
+
+    Air, fat and noise are below 0. A CT with nothing there has been windowed already, or has lost its intercept.
+    """
     if get(header, "Modality") != "CT":
         return False
     return values.scaled(*robust_range(sample(values.stored), 0))[0] < 0
@@ -106,7 +112,7 @@ def _shows(grey: np.ndarray, values: Values) -> bool:
 
 
 def _automatic_range(values: Values, header: Dataset, index: int) -> tuple[float, float]:
-    """In the modality's values: for a frame with no window, or one that shows nothing."""
+    """Black and white in the modality's values, for a frame with no window or one that shows nothing."""
     frame, sampled = values.stored, sample(values.stored)
     if not _modality_tables(header, index) and (padding := _padding(header, frame)):
         sampled = sampled[(sampled < min(padding)) | (sampled > max(padding))]

@@ -165,7 +165,10 @@ def _jpeg(encoded: bytes, photometric: str) -> tuple[np.ndarray, str]:
 
 
 def _looks_like_ycbcr(frame: np.ndarray) -> bool:
-    """Red, green and blue share their detail. Of Y, Cb and Cr only the first has much, and the others are near 128."""
+    """Whether the samples are YCbCr.
+
+    Red, green and blue share their detail. Of Y, Cb and Cr only the first has much, and the others are near 128.
+    """
     grid = frame[:: max(1, len(frame) // 64)].astype(np.int32)
     detail = np.diff(grid, axis=1)
     is_apart = np.abs(detail[..., 1:]).sum() <= np.abs(detail[..., 1:] - detail[..., :1]).sum()
@@ -173,7 +176,7 @@ def _looks_like_ycbcr(frame: np.ndarray) -> bool:
 
 
 def _rle(encoded: bytes, header: Dataset) -> np.ndarray:
-    """Each sample's bytes, high byte first, are PackBits segments of their own."""
+    """An RLE frame. Each sample's bytes, high byte first, are PackBits segments of their own."""
     count, *offsets = struct.unpack_from("<16I", encoded)
     shape, size = (header.Rows, header.Columns), header.Rows * header.Columns
     planes = []

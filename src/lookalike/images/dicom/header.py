@@ -69,7 +69,7 @@ def pixel_aspect(header: Dataset, index: int) -> float:
 
 
 def for_frame(header: Dataset, index: int, sequence: str) -> Dataset:
-    """Enhanced multi-frame files keep their transforms in groups, for each frame or for all."""
+    """A frame's attributes. Enhanced multi-frame files keep them in groups, for each frame or for all."""
     for keyword, at in ("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0):
         groups = get(header, keyword) or ()
         if at < len(groups) and (items := get(groups[at], sequence)):

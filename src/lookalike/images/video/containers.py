@@ -46,7 +46,10 @@ def _read(file: BinaryIO, start: int, count: int) -> bytes:
 
 
 def _ends_blank(file: BinaryIO, size: int) -> bool:
-    """As a download does that was given its full size first. Some demuxers would stop there without a word."""
+    """Whether the file ends in zeros.
+
+    As a download does that was given its full size first. Some demuxers would stop there without a word.
+    """
     return _read(file, max(0, size - len(_BLANK)), len(_BLANK)) == _BLANK
 
 
@@ -79,7 +82,10 @@ def _boxes_are_cut(file: BinaryIO, size: int) -> bool:
 
 
 def _matroska_is_cut(file: BinaryIO, size: int) -> bool:
-    """An element is an id, a length and a body. A live recording leaves the outer ones' lengths open."""
+    """Whether the last element is incomplete.
+
+    An element is an id, a length and a body. A live recording leaves the outer ones' lengths open.
+    """
     if _ends_blank(file, size):
         return True
     start = 0
@@ -97,7 +103,7 @@ def _matroska_is_cut(file: BinaryIO, size: int) -> bool:
 
 
 def _avi_is_cut(file: BinaryIO, size: int) -> bool:
-    """Past 1 GiB, further RIFF chunks follow the first."""
+    """Whether the last RIFF chunk is incomplete. Past 1 GiB, further ones follow the first."""
     end = 0
     while (header := _read(file, end + end % 2, 8)).startswith(b"RIFF"):
         (length,) = struct.unpack("<I", header[4:])
@@ -113,13 +119,13 @@ def _asf_is_cut(file: BinaryIO, size: int) -> bool:
 
 
 def _flv_is_cut(file: BinaryIO, size: int) -> bool:
-    """Each tag states its length at both ends."""
+    """Whether the last tag is incomplete. Each states its length at both ends."""
     length = int.from_bytes(_read(file, size - 4, 4))
     return length > size - 4 or int.from_bytes(_read(file, size - 3 - length, 3)) + 11 != length
 
 
 def _transport_is_cut(file: BinaryIO, size: int) -> bool:
-    """Camcorders put four bytes before each packet."""
+    """Whether the last packet is incomplete. Camcorders put four bytes before each."""
     return _ends_blank(file, size) or size % (188 if _read(file, 0, 377)[::188] == b"GGG" else 192) != 0
 
 

@@ -56,7 +56,10 @@ def open_frames(
 
 
 def _date(tags: dict[str, str]) -> Metadata:
-    """Apple's is by the local clock. The usual one is in UTC, and is the epoch where no clock was set."""
+    """The recording's date.
+
+    Apple's is by the local clock. The usual one is in UTC, and is the epoch where no clock was set.
+    """
     date = first_date(tags.get(name, "") for name in ("com.apple.quicktime.creationdate", "creation_time"))
     return with_values(date=date if date and date > "1971" else None)
 

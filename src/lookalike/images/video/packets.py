@@ -86,7 +86,7 @@ class Source:
 
 
 class Listed:
-    """Lists every packet first, so it is exact at any frame rate and needs no seeking to work."""
+    """A timeline that lists every packet first, so it is exact at any frame rate and needs no seeking."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._pixels = source, _pixels_of(source.stream)
@@ -113,7 +113,7 @@ class Listed:
         self._place = len(stamps)
 
     def _mended(self, times: np.ndarray) -> np.ndarray:
-        """A bare stream has no clock, and that of a broadcast or a joined recording jumps."""
+        """Packets with steady timestamps. A bare stream has none, and a broadcast's or a joined recording's jump."""
         step = 1 / self._source.rate
         if np.isnan(times).any():
             return np.arange(len(times)) * step
@@ -150,7 +150,7 @@ class Listed:
 
 
 class Clocked:
-    """Numbers frames by their time at the stated rate, and seeks. That is exact where the rate is constant."""
+    """A timeline that numbers frames by their time, and seeks. It is exact where the frame rate is constant."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._rate = source, source.rate
@@ -205,7 +205,7 @@ def _stamp_of(packet: Any) -> int | None:
 
 
 def timeline_of(source: Source) -> Listed | Clocked:
-    """Raises if the video is past a limit: by its header where that can be trusted, and by its packets."""
+    """The video's timeline. It raises if the video is past a limit, by its header or by its packets."""
     pixels = _pixels_of(source.stream)
     seconds = source.stated_seconds if source.demuxer in _SEEKABLE else 0
     check_video(pixels, source.stream.frames if seconds else 0, seconds)

@@ -19,7 +19,7 @@ _DETAIL_AFTER, _DETAIL = 2, 12
 
 
 class Sampler:
-    """It compares with the last frame kept, not the one before, so that a slow pan or fade adds up."""
+    """Chooses frames. It compares each with the last one kept, so that a slow pan or fade adds up."""
 
     def __init__(self, seconds: float) -> None:
         self._rate = min(_A_SECOND, (limits.MAX_KEPT_VIDEO_FRAMES - _AT_ONCE - 1) / max(seconds, 1))

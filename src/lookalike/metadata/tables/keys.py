@@ -135,13 +135,13 @@ def _choose(sheet: Sheet, keys: list[Key]) -> Key:
 
 
 def _narrowest(keys: list[Key]) -> Key | None:
-    """Of a file and its folder, or a series and its study, the narrower is what the row is about."""
+    """The key to prefer: a file over its folder, and a series over its study."""
     inner = [key for key in keys if all(map(key.lies_within, keys))]
     return max(inner, key=lambda key: (not key.may_be_chance, key.reach, -key.breadth), default=None)
 
 
 def _check_layout(sheet: Sheet, key: Key, matcher: Matcher) -> None:
-    """A row that was taken for the header or for part of a cell, or the reverse, shows it in the key column."""
+    """Refuse a sheet whose key column shows that its header or its rows were misread."""
     place = list(map(field_name, sheet.header)).index(key.name)
     if not sounds_like_key(key.name):
         if matcher.kinds([sheet.header[place]])[key.kind]:

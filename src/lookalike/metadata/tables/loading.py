@@ -130,7 +130,7 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
 
 
 def with_earlier_options(table: Table, earlier: dict[str, Any]) -> Table:
-    """Columns that were left out, perhaps as they name patients, stay out until others are chosen."""
+    """The table with the options of its last loading, so that columns that name patients stay left out."""
     names = {name for sheet in table.sheets for name in sheet.columns}
     if earlier.get("key") and not names >= set(map(field_name, earlier["key"].split(","))):
         del earlier["key"]

@@ -55,7 +55,7 @@ class Matcher:
         }
 
     def _shots(self, places: list[int]) -> list[Target]:
-        """Each file is a meaning of its own, but a still is one with its RAW file or its clip."""
+        """What a name may mean: each file by itself, or a still together with its RAW file or its clip."""
         files, paths = zip(*(self._files[place] for place in places), strict=True)
         twins = len(paths) == 2 and shot_name(paths[0]) == shot_name(paths[1])
         if twins and (is_raw_name(paths[0]) != is_raw_name(paths[1]) or self._is_live_photo(files)):
@@ -69,7 +69,7 @@ class Matcher:
         return is_clip_name(clip.path) and is_clip_of(*own)
 
     def identified(self, values: Iterable[str]) -> Matches:
-        """A value may be the number itself, or what results show for it."""
+        """The matches of values that are DICOM identifiers, as they are or as results show them."""
         plausible = [value for value in values if self._identifiers and len(value) <= _LONGEST_UID]
         return {value: targets for value in plausible if (targets := self._identify(value))}
 

@@ -21,7 +21,7 @@ def are_saved_corrections(sheets: Sequence[Sheet]) -> bool:
 
 
 def restore_corrections(catalogue: Catalogue, by_file: Mapping[int, Mapping[str, str]]) -> None:
-    """While `writing`. A label that has been corrected again since is the newer, and is kept nowhere else."""
+    """Add saved corrections, while `writing`. One that was made since then is newer, and stays."""
     held = catalogue.cells.of_files(by_file, BY_HAND)
     cells, differing = defaultdict(list), 0
     for file, labels in by_file.items():

@@ -101,7 +101,7 @@ def _sheet(path: Path, name: str, delimiter: str, rows: Rows) -> Sheet:
 
 
 def _check_lengths(title: str, delimiter: str, header: list[str], rows: Rows) -> None:
-    """An unquoted delimiter shifts the rest of its row into the wrong columns."""
+    """Refuse rows that are too long, as an unquoted delimiter shifts the rest of its row."""
     usual = max(len(header), statistics.mode(map(len, rows.values())))
     for number, cells in rows.items():
         if len(cells) > usual or any(cells[len(header) :]):

@@ -77,7 +77,10 @@ def _numbers(values: list[str], sheet: Sheet, name: str, where: Where) -> dict[s
 
 
 def _decimal_commas(sheet: Sheet, cells: Iterable[str]) -> bool:
-    """Spreadsheets save with semicolons where the comma is the decimal mark. Elsewhere 1,2 may be a list."""
+    """Read commas as decimal marks.
+
+    Spreadsheets save with semicolons where the comma is the decimal mark. Elsewhere 1,2 may be a list.
+    """
     return sheet.delimiter == ";" or any(map(_SURE_DECIMAL_COMMA.fullmatch, cells))
 
 

@@ -68,7 +68,7 @@ def _rows(sheet: Any, path: Path) -> Rows:
 
 
 def _merged_areas(markup: IO[bytes], path: Path) -> list[str]:
-    """Also refuses a formula without a result, which would pass for an empty cell."""
+    """The sheet's merged ranges. It refuses a formula without a result, which would pass for an empty cell."""
     areas = []
     for _, element in ElementTree.iterparse(markup):
         if element.tag == _MERGE:

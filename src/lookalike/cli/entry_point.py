@@ -12,18 +12,8 @@ import typer
 
 from lookalike import LookalikeError, UsageError
 
-from . import (
-    auditing,
-    clustering,
-    duplicates,
-    evaluating,
-    exchanging,
-    indexing,
-    learning,
-    pictures,
-    searching,
-    serving,
-)
+from . import auditing, clustering, duplicates, evaluating, exchanging, indexing, learning, searching, serving
+from . import describing as pictures
 from .app import app
 from .output import say, show_messages
 
