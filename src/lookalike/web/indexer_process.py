@@ -93,6 +93,10 @@ def main() -> None:
             except NoIndex:  # A command may make it, or make it anew.
                 events.tell("no index")
                 time.sleep(_HEARTBEAT_SECONDS)
+            except (LookalikeError, OSError):
+                time.sleep(_HEARTBEAT_SECONDS)  # A run also fails while its index is being deleted.
+                if index.folder.exists():
+                    raise
 
 
 if __name__ == "__main__":
