@@ -117,9 +117,8 @@ def duplicates(printed):
         if "--where" not in printed.options:
             assert [row["file"] for row in printed.table("file", "to")] == [str(printed.desk / COPY)]
     elif not printed.options & {"--similar", "--where"}:
-        assert re.findall(r" spare .*?  (/.*?)(?:  |$)", printed.output, re.MULTILINE) == [
-            str(printed.desk / COPY)
-        ]
+        spare = re.findall(r" spare .*?  (/.*?)(?:  |$)", printed.output, re.MULTILINE)
+        assert spare == ([] if "--keep" in printed.options else [str(printed.desk / COPY)])
         assert len(printed.table("verdict", "path")) == 2
 
 

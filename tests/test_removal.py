@@ -245,9 +245,10 @@ def test_a_correction_that_has_passed_to_a_copy_is_counted_there(index, photos, 
     copy = shutil.copy(photos / "a.png", photos / "z.png")
     index.add(photos, "cld")
     correct(index, copy)
-    copy.unlink() if how == "deleted" else index.duplicates(
-        move_to=tmp_path / "spare", choices={copy: photos / "a.png"}
-    )
+    if how == "deleted":
+        copy.unlink()
+    else:
+        index.duplicates(move_to=tmp_path / "spare", choices={copy: photos / "a.png"})
     assert index.add(prune=True).pruned == 1
     assert [each.path for each in index.corrections(removing=photos)] == [str(photos / "a.png")]
 
