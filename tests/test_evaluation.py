@@ -273,7 +273,7 @@ def test_clear_messages(annotated, options, error, message):
 def test_memory_is_below_a_byte_for_each_pair(index, tmp_path, monkeypatch):
     from lookalike import uncertainty
 
-    monkeypatch.setattr(uncertainty, "_CELLS", 1 << 14)  # Its fixed buffer would hide the rest.
+    monkeypatch.setattr(uncertainty, "BUFFER_SIZE", 1 << 14)  # Its fixed buffer would hide the rest.
     count, random = 2000, np.random.default_rng(0)
     for number in range(count):
         save(tmp_path / f"images/{number % 2}/{number}.bmp", random.integers(0, 256, (2, 2, 3), np.uint8))

@@ -147,7 +147,7 @@ def test_an_index_that_is_made_anew_is_watched_too(owner, index, tmp_path):
     (tmp_path / "table.csv").write_text("file,caption\ncopy.png,heron")
     owner.post("/api/own/add", json={"table": str(tmp_path / "table.csv")})
     eventually(lambda: activity(owner)["notes"] and not activity(owner).get("indexing"))
-    shutil.rmtree(index.folder)
+    index.folder.rename(tmp_path / "deleted")  # In one step, as the indexer may still be writing.
     eventually(lambda: not activity(owner)["notes"], seconds=30)
     index.add(tmp_path / "images", "cld", workers=1)
     save(tmp_path / "images/new.png", scene(9))

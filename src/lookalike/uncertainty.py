@@ -8,7 +8,7 @@ import numpy as np
 
 RESAMPLES = 2000
 FLIPS = 9999
-_CELLS = 1 << 20
+BUFFER_SIZE = 1 << 20
 """How many random numbers are held at once."""
 
 
@@ -21,7 +21,7 @@ def _totals(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _batches(rounds: int, width: int) -> list[int]:
-    step = max(1, _CELLS // width)
+    step = max(1, BUFFER_SIZE // width)
     return [min(step, rounds - start) for start in range(0, rounds, step)]
 
 
