@@ -39,7 +39,7 @@ def check_contract(descriptor):
     assert descriptor.summary and descriptor.citation
 
 
-@pytest.mark.parametrize("name", [name for name, each in REGISTRY.items() if not each.weights])
+@pytest.mark.parametrize("name", [name for name, each in REGISTRY.items() if not each.network])
 def test_descriptor_is_deterministic_finite_and_matches_itself(name):
     check_contract(REGISTRY[name])
 

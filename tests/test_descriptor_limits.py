@@ -9,7 +9,7 @@ from helpers import scene
 from lookalike.descriptors import REGISTRY
 from lookalike.errors import UsageError
 
-NAMES = [name for name, each in REGISTRY.items() if not each.weights]
+NAMES = [name for name, each in REGISTRY.items() if not each.network]
 
 
 @pytest.mark.parametrize("name", NAMES)

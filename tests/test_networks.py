@@ -48,7 +48,7 @@ def kind(request):
 def ready(name, **settings):
     descriptor = REGISTRY[name].using(**settings)
     try:
-        descriptor.weights(**descriptor.parameters)
+        descriptor.identity()
     except ModelUnavailable as error:
         if "Cannot download" not in str(error):
             raise
@@ -73,7 +73,7 @@ def test_both_towers_of_siglip_match_transformers(kind, precision, least):
     siglip = ready("siglip-image", precision=precision)
     assert cosine(siglip(picture(224)), EXPECTED[f"{kind} siglip-image 224"]) > least
     for text, expected in zip(TEXTS[:EMBEDDED_TEXTS], EXPECTED[f"{kind} words"], strict=True):
-        assert cosine(siglip.words(text, **siglip.parameters), expected) > least
+        assert cosine(siglip.text_encoder.encode_text(text), expected) > least
 
 
 def test_without_vnni_the_whole_graph_matches_transformers(kind, monkeypatch):
@@ -107,7 +107,7 @@ def test_words_find_the_picture_that_they_describe(published):
     colours = {"red": (220, 20, 20), "green": (20, 180, 20), "blue": (20, 20, 220)}
     vectors = {name: siglip(np.full((50, 50, 3), colour, np.uint8)) for name, colour in colours.items()}
     for name in colours:
-        asked = siglip.words(f"plain {name}")
+        asked = siglip.text_encoder.encode_text(f"plain {name}")
         assert max(vectors, key=lambda each: cosine(asked, vectors[each])) == name
 
 
@@ -115,7 +115,7 @@ def test_words_find_the_picture_that_they_describe(published):
     "text", ["", "\0", "\udcff bus", "東京🙂", "</s><pad>", "bus " * 50_000], ids=range(6)
 )
 def test_any_text_gives_a_vector(tiny, text):
-    vector = REGISTRY["siglip-image"].words(text)
+    vector = REGISTRY["siglip-image"].text_encoder.encode_text(text)
     assert vector.shape == (768,) and np.isfinite(vector).all()
 
 

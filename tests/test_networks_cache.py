@@ -25,7 +25,7 @@ DINO = REGISTRY["dino"]
 def identity():
     """As a new process would find it."""
     runtime._networks.clear()
-    return DINO.weights(**DINO.parameters)
+    return DINO.identity()
 
 
 def refusal():
@@ -60,7 +60,7 @@ def test_identity_follows_the_weights_and_not_their_place(folder, tmp_path, monk
     monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "copy"))
     assert identity() == first
     write_dino(tmp_path / "copy", seed=1)
-    assert DINO.weights(**DINO.parameters) != first
+    assert DINO.identity() != first
     assert not np.array_equal(DINO(scene(1)), vector)
 
 

@@ -75,7 +75,9 @@ def test_the_box_is_around_the_largest_piece_of_the_matching_part():
     labels[3:6, 9:15] = labels[12, 0] = 4
     labels[8:, 5:] = 2
     query = vector_of(np.roll(directions, -5, axis=0), labels)
-    assert OBJECTS.locate(query, vector_of(directions, labels)) == pytest.approx((0.6, 0.2, 0.4, 0.2))
+    assert OBJECTS.region_encoder.locate(query, vector_of(directions, labels)) == pytest.approx(
+        (0.6, 0.2, 0.4, 0.2)
+    )
 
 
 def test_it_shares_the_pass_of_dino(tiny_models, monkeypatch):
@@ -137,7 +139,7 @@ def test_the_real_network_finds_a_small_clock_in_a_kitchen(monkeypatch):
     query = exact(street[34:155, 90:213])
     near, far = measure(exact.distance, query, np.array([exact(kitchen), exact(zebra)]))
     assert near < far - 0.1
-    x, y, width, height = exact.locate(query, exact(kitchen))
+    x, y, width, height = exact.region_encoder.locate(query, exact(kitchen))
     assert x + width < 0.25 and y + height < 0.25
 
     query = OBJECTS(street[34:155, 90:213])
@@ -148,5 +150,5 @@ def test_the_real_network_finds_a_small_clock_in_a_kitchen(monkeypatch):
     )
     near, far = (measure(OBJECTS.distance, query, vectors) for vectors in (kitchens, zebras))
     assert np.median(near) < far.min() and near.min() < far.min() - 0.1
-    x, y, width, height = OBJECTS.locate(query, kitchens[near.argmin()])
+    x, y, width, height = OBJECTS.region_encoder.locate(query, kitchens[near.argmin()])
     assert x + width < 0.25 and y + height < 0.25

@@ -312,7 +312,9 @@ def test_scores_are_the_models_own_chances(index, tmp_path, tiny_models):
     shelf = Shelf(index, tmp_path).fill("a", "b", "c")
     index.add(words=True, workers=1)
     weights = load_file(Path(os.environ["LOOKALIKE_MODELS"], SIGLIP, "model.safetensors"))
-    texts = np.array([REGISTRY["siglip-image"].words(text) for text in ("horse", "a photo of a horse")])
+    texts = np.array(
+        [REGISTRY["siglip-image"].text_encoder.encode_text(text) for text in ("horse", "a photo of a horse")]
+    )
     for hit in shelf.hits(images=None, text="horse").values():
         picture = index.describe(hit.path, "siglip").astype(np.float64)
         cosine = np.mean(texts @ picture / np.linalg.norm(texts, axis=1) / np.linalg.norm(picture))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,13 +33,6 @@ class VectorTable(NamedTuple):
 
 def _has(table: VectorTable) -> str:
     return f"EXISTS (SELECT 1 FROM {table.name} WHERE frame = frames.id)"
-
-
-def _not_computable(pixels: np.ndarray) -> NoReturn:
-    """Vectors imported from a file."""
-    raise LookalikeError(
-        "Imported vectors cannot be computed for a new picture; search with one that was imported."
-    )
 
 
 class Vectors:
@@ -82,15 +75,7 @@ class Vectors:
 
     def imported(self) -> dict[str, Descriptor]:
         return {
-            table.key: Descriptor(
-                table.key,
-                _not_computable,
-                None,
-                table.dtype,
-                table.distance,
-                family="imported",
-                computable=False,
-            )
+            table.key: Descriptor.imported(table.key, table.dtype, table.distance)
             for table in self.tables().values()
             if table.distance
         }

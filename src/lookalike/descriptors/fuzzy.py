@@ -7,7 +7,7 @@ from ..kernels import kernel, summing_kernel
 from .blocks import LUMA, RGB, Levels, block_sums, cuts, edge_responses, even, hue, nearest_levels, separated
 from .histograms import shares
 from .planes import shared
-from .registry import descriptor
+from .registry import View, descriptor
 
 _COLOURS = 24
 _CEDD_LEVELS: Levels = (
@@ -244,7 +244,7 @@ def fcth(pixels: np.ndarray) -> np.ndarray:
     distance="tanimoto",
     citation="Chatzichristofis, Boutalis and Lux, Selection of the proper compact composite descriptor, 2009",
     family="texture",
-    expand=lambda halves: (halves * 2).astype(np.uint8),
+    view=View(lambda halves: (halves * 2).astype(np.uint8)),
 )
 def jcd(pixels: np.ndarray) -> np.ndarray:
     """Joint composite descriptor: CEDD and FCTH merged into 7 kinds of texture.

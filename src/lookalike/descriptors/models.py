@@ -1,6 +1,7 @@
 """Descriptors from a user's own model. At unit length, any model's vectors fit float16."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
@@ -11,7 +12,8 @@ from ..networks.fitting import Fed, Feed, Fit
 from ..networks.hub_files import WITH_WORDS, hub_files
 from ..networks.onnx_files import onnx_identity, onnx_model
 from .neural import NETWORK, Pictures
-from .registry import Location, Text, descriptor
+from .registry import Location, Setting, Text, descriptor
+from .roles import DeviceEncoder, ImageEncoder, TextEncoder
 
 _USUAL_SIDE = 224
 _NOWHERE = Location("")
@@ -41,13 +43,15 @@ def _check_onnx(
     require(pool in ("auto", "first", "mean"), f"onnx: pool is auto, first or mean, not {pool}.")
 
 
-@descriptor(
-    "onnx",
-    **NETWORK,
-    check=_check_onnx,
-    weights=lambda model, **_: onnx_identity(model),
-    citation="Your model's authors",
-)
+class OnnxEncoder(ImageEncoder):
+    def __init__(self, model: str, **_: Setting) -> None:
+        self._path = model
+
+    def identity(self) -> str:
+        return onnx_identity(self._path)
+
+
+@descriptor("onnx", **NETWORK, check=_check_onnx, model=OnnxEncoder, citation="Your model's authors")
 def onnx(
     pictures: Pictures,
     model: str = _NOWHERE,
@@ -115,18 +119,29 @@ def _check_hub(model: str, revision: str) -> None:
     require(bool(model), "hub takes a model's name or folder, as in hub(timm/resnet18.a1_in1k).")
 
 
-@descriptor(
-    "hub",
-    **NETWORK,
-    check=_check_hub,
-    weights=lambda model, revision: hub_files(model, revision).identity,
-    feed=lambda model, revision: Feed(hub_files(model, revision).ask("fit")),
-    needs_torch=True,
-    words=lambda text, model, revision: hub_files(model, revision).ask("words", text),
-    calibration=lambda model, revision: hub_files(model, revision).ask("calibration"),
-    has_text_tower=lambda identity: identity.endswith(WITH_WORDS),
-    citation="Your model's authors",
-)
+@dataclass(frozen=True)
+class HubEncoder(DeviceEncoder, TextEncoder):
+    model: str
+    revision: str
+    needs_torch = True
+
+    def identity(self) -> str:
+        return hub_files(self.model, self.revision).identity
+
+    def device_input(self) -> Feed:
+        return Feed(hub_files(self.model, self.revision).ask("fit"))
+
+    def encode_text(self, text: str) -> np.ndarray:
+        return hub_files(self.model, self.revision).ask("words", text)
+
+    def calibration(self) -> tuple[float, float | None]:
+        return hub_files(self.model, self.revision).ask("calibration")
+
+    def has_text_tower(self, identity: str) -> bool:
+        return identity.endswith(WITH_WORDS)
+
+
+@descriptor("hub", **NETWORK, check=_check_hub, model=HubEncoder, citation="Your model's authors")
 def hub(pictures: Pictures, model: str = _NOWHERE, revision: str = _MAIN) -> np.ndarray:
     """A timm or transformers model, with its own preprocessing: hub(NAME) or hub(FOLDER). Needs the torch extra.
 

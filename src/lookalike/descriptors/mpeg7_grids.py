@@ -19,7 +19,7 @@ from .blocks import (
     separated,
 )
 from .histograms import shares
-from .registry import descriptor
+from .registry import View, descriptor
 
 _EDGE_LEVELS: Levels = (
     (10867, 57915, 99526, 144849, 195573, 260504, 358031, 530128),
@@ -90,7 +90,7 @@ def _with_region_groups(indices: np.ndarray) -> np.ndarray:
     citation="MPEG-7 (ISO/IEC 15938-3), edge histogram",
     family="texture",
     histogram=True,
-    expand=_with_region_groups,
+    view=View(_with_region_groups),
 )
 def ehd(pixels: np.ndarray) -> np.ndarray:
     """Edge histogram: the shares of 5 kinds of edge in each of 4 × 4 regions.

@@ -1,5 +1,7 @@
 """Descriptors from pretrained transformers. Nothing heavy is imported until one is used."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from PIL import Image
 
@@ -10,12 +12,13 @@ from ..networks.runtime import Finish, Network, Tower, finished, network
 from ..networks.sources import DINO, SIGLIP
 from .planes import shared
 from .registry import descriptor
+from .roles import DeviceEncoder, TextEncoder
 
 DINO_SIDE = 210
 DINO_PATCH = 14
 SIGLIP_SIDE = 224
 SIGLIP_TOKENS = 64
-NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16", "batched": True}
+NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16"}
 
 Pictures = tuple[np.ndarray, ...]
 
@@ -56,12 +59,23 @@ def dino_tokens(pictures: Pictures, side: int, precision: str, class_token: bool
     return _dino_pass(pictures, side, precision)(class_token)
 
 
+@dataclass(frozen=True)
+class Dino(DeviceEncoder):
+    side: int
+    precision: str
+
+    def identity(self) -> str:
+        return dino_network(self.side, self.precision).identity
+
+    def device_input(self) -> Feed:
+        return Feed(Fit.square(self.side), rows=2)
+
+
 DINO_FACTS = {
     **NETWORK,
     "size": DINO.width,
     "check": check_dino,
-    "weights": lambda side, precision: dino_network(side, precision).identity,
-    "feed": lambda side, precision: Feed(Fit.square(side), rows=2),
+    "model": Dino,
     "citation": "Oquab et al., DINOv2: Learning Robust Visual Features without Supervision, 2023",
 }
 
@@ -124,18 +138,26 @@ def siglip_text_network(precision: str) -> Network:
     return network(Tower(SIGLIP, "siglip_words", SIGLIP_TOKENS, precision))
 
 
-def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
-    """The vector of `text`, in the space of `siglip_image`."""
-    from ..networks.words import token_numbers
+@dataclass(frozen=True)
+class Siglip(DeviceEncoder, TextEncoder):
+    precision: str
 
-    encoder = siglip_text_network(precision)
-    return encoder.encode([token_numbers(encoder, text)])[0, 0]
+    def identity(self) -> str:
+        return siglip_network(self.precision).identity
 
+    def device_input(self) -> Feed:
+        return Feed(Fit.square(SIGLIP_SIDE), rows=1)
 
-def siglip_calibration(precision: str) -> tuple[float, float]:
-    from ..networks.words import calibration
+    def encode_text(self, text: str) -> np.ndarray:
+        from ..networks.words import token_numbers
 
-    return calibration(siglip_text_network(precision))
+        encoder = siglip_text_network(self.precision)
+        return encoder.encode([token_numbers(encoder, text)])[0, 0]
+
+    def calibration(self) -> tuple[float, float]:
+        from ..networks.words import calibration
+
+        return calibration(siglip_text_network(self.precision))
 
 
 @descriptor(
@@ -143,10 +165,7 @@ def siglip_calibration(precision: str) -> tuple[float, float]:
     **NETWORK,
     size=SIGLIP.width,
     check=check_precision,
-    weights=lambda precision: siglip_network(precision).identity,
-    feed=lambda precision: Feed(Fit.square(SIGLIP_SIDE), rows=1),
-    words=siglip_words,
-    calibration=siglip_calibration,
+    model=Siglip,
     citation="Zhai et al., Sigmoid Loss for Language Image Pre-Training, 2023",
 )
 def siglip_image(pictures: Pictures, precision: str = "int8") -> np.ndarray:

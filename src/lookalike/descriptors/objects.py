@@ -15,8 +15,9 @@ from ..distances import unit
 from ..kernels import summing_kernel
 from ..networks.fitting import Feed, Fit
 from ..networks.runtime import Network
-from .neural import DINO_FACTS, DINO_PATCH, DINO_SIDE, Pictures, dino_network, dino_tokens
-from .registry import Box, descriptor
+from .neural import DINO_FACTS, DINO_PATCH, DINO_SIDE, Dino, Pictures, dino_network, dino_tokens
+from .registry import descriptor
+from .roles import Box, RegionEncoder
 
 PARTS = 8
 _WIDTH = 352
@@ -117,28 +118,33 @@ def _nearest_part(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> Non
         out[i] = 1 - best
 
 
-def _focus(vector: np.ndarray, pixels: np.ndarray, box: Box, side: int, precision: str) -> np.ndarray:
-    """A region's vector, with what lies in that `box` of the whole picture as its main object."""
-    across = side // DINO_PATCH
-    edges, (x, y, width, height) = np.arange(across + 1), np.multiply(box, across)
-    covered = np.outer(np.diff(edges.clip(y, y + height)), np.diff(edges.clip(x, x + width))).ravel()
-    in_context = unit(covered @ _tokens((pixels,), side, precision)[0, 1:])
-    # In a box of under a patch, the tokens are mostly of its surroundings.
-    main = unit(min(1.0, covered.sum()) * in_context + _CLOSE_UP * directions_of(vector)[0])
-    return np.concatenate([_rounded(main), vector[_BYTES:]])
+class DinoObjects(Dino, RegionEncoder):
+    def device_input(self) -> Feed:
+        return Feed(Fit.square(self.side))
 
+    def in_context(self, vector: np.ndarray, pixels: np.ndarray, box: Box) -> np.ndarray:
+        """A region's vector, with what lies in that `box` of the whole picture as its main object."""
+        across = self.side // DINO_PATCH
+        edges, (x, y, width, height) = np.arange(across + 1), np.multiply(box, across)
+        covered = np.outer(np.diff(edges.clip(y, y + height)), np.diff(edges.clip(x, x + width))).ravel()
+        surrounded = unit(covered @ _tokens((pixels,), self.side, self.precision)[0, 1:])
+        # In a box of under a patch, the tokens are mostly of its surroundings.
+        main = unit(min(1.0, covered.sum()) * surrounded + _CLOSE_UP * directions_of(vector)[0])
+        return np.concatenate([_rounded(main), vector[_BYTES:]])
 
-def _locate(query: np.ndarray, vector: np.ndarray) -> Box:
-    """The box around the connected patches whose parts are most like the query's main object."""
-    labels = _unpacked(vector[_DIRECTIONS:])
-    across = math.isqrt(len(labels))
-    likeness = (directions_of(vector)[1:] @ directions_of(query)[0])[labels[: across**2]].reshape(across, -1)
-    likeness -= likeness.min()
-    chosen = likeness >= 0.8 * likeness.max()
-    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(chosen.astype(np.uint8), connectivity=4)
-    best = np.bincount(pieces[chosen], likeness[chosen] + 1e-6).argmax()
-    x, y, width, height = (boxes[best, :4] / across).tolist()
-    return x, y, width, height
+    def locate(self, query: np.ndarray, vector: np.ndarray) -> Box:
+        """The box around the connected patches whose parts are most like the query's main object."""
+        labels = _unpacked(vector[_DIRECTIONS:])
+        across = math.isqrt(len(labels))
+        likeness = (directions_of(vector)[1:] @ directions_of(query)[0])[labels[: across**2]].reshape(
+            across, -1
+        )
+        likeness -= likeness.min()
+        chosen = likeness >= 0.8 * likeness.max()
+        _, pieces, boxes, _ = cv2.connectedComponentsWithStats(chosen.astype(np.uint8), connectivity=4)
+        best = np.bincount(pieces[chosen], likeness[chosen] + 1e-6).argmax()
+        x, y, width, height = (boxes[best, :4] / across).tolist()
+        return x, y, width, height
 
 
 @descriptor(
@@ -148,10 +154,8 @@ def _locate(query: np.ndarray, vector: np.ndarray) -> Box:
         "size": lambda side, precision: _DIRECTIONS + ((side // DINO_PATCH) ** 2 + 1) // 2,
         "dtype": "uint8",
         "distance": _nearest_part,
-        "feed": lambda side, precision: Feed(Fit.square(side)),
+        "model": DinoObjects,
     },
-    focus=_focus,
-    locate=_locate,
 )
 def dino_objects(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """The picture's main object and its parts; a picture is near if any part is like the query's main object.

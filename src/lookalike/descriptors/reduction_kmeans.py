@@ -11,7 +11,7 @@ from .histograms import assign_nearest, counts, quantised, shares
 from .planes import grey
 from .quantized import by_cluster, by_codebook
 from .reduction import FROM_THE_SNN_PAPER
-from .registry import descriptor
+from .registry import View, descriptor
 from .thresholds import (
     channel_histograms,
     class_means,
@@ -108,8 +108,10 @@ def _check_pbc(clusters: int, cluster: int) -> None:
     citation="Tamilkodi, Kumari and Maruthuperumal, A novel method for query based image retrieval "
     "using prototype based clustering, 2018",
     family="colour",
-    expand=lambda means, clusters, cluster: means[:, cluster - 1 : cluster] if cluster else means,
-    viewing=("cluster",),
+    view=View(
+        lambda means, clusters, cluster: means[:, cluster - 1 : cluster] if cluster else means,
+        parameters=("cluster",),
+    ),
     check=_check_pbc,
     quantize=lambda pixels, clusters, cluster: by_cluster(pixels, *grey_clusters(pixels, clusters)),
 )

@@ -1,30 +1,29 @@
-"""The one table of descriptors, built in or a user's own."""
+"""The `Descriptor` record, and the registry of built-in and users' descriptors."""
 
 import inspect
 import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from .. import distances
 from ..errors import LookalikeError, UsageError, described, require
 from ..kernels import frozen
-from ..networks.fitting import Feed
 from .planes import sharing
+from .roles import Box as Box
+from .roles import DeviceEncoder, ImageEncoder, RegionEncoder, TextEncoder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Setting = int | float | str
-Box = tuple[float, float, float, float]
-"""x, y, width and height, as shares of a picture's width and height."""
 
 NAME = r"[a-z][a-z0-9_]*(?:-[a-z][a-z0-9_]*)*"
 
 
 class Text(str):
-    """The type of a parameter whose value is taken letter for letter, and is spelled in quotes."""
+    """The type of a parameter whose value is taken verbatim, and is written in quotes."""
 
     def spelling(self) -> str:
         return '"' + self.replace('"', '""') + '"'
@@ -35,6 +34,24 @@ class Location(Text):
 
     def spelling(self) -> str:
         return str(self) if re.fullmatch(r"[\w./\\:~@-]+", self) else super().spelling()
+
+
+class View(NamedTuple):
+    """A transform from the vectors that are stored to those that are compared."""
+
+    transform: Callable[..., np.ndarray]
+    """`transform(matrix, **parameters)`, with a vector in each row."""
+    parameters: tuple[str, ...] = ()
+    """Those that only the transform reads, so that changing them needs no new vectors."""
+    source: str | None = None
+    """The name of a descriptor that stores the same vectors, so that the two share them."""
+
+
+def _not_computable(pixels: np.ndarray) -> NoReturn:
+    """Vectors imported from a file."""
+    raise LookalikeError(
+        "Imported vectors cannot be computed for a new picture; search with one that was imported."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,38 +70,42 @@ class Descriptor:
     citation: str = ""
     family: str = "custom"
     """Only for listing it."""
-    computable: bool = True
-    """False for imported vectors, which no picture gives."""
     histogram: bool = False
-    """Whether the values are shares or counts; an embedding takes their square roots."""
-    expand: Callable[..., np.ndarray] | None = None
-    """`expand(matrix, **parameters)` turns stored vectors into the ones that are compared."""
-    viewing: tuple[str, ...] = ()
-    """Parameters that only `expand` reads, so that changing them needs no new vectors."""
-    stored_as: str | None = None
-    """The name of a descriptor that gives the same vectors, so that the two share them."""
+    """Whether the values are fractions or counts; an embedding takes their square roots."""
     check: Callable[..., None] | None = None
     """`check(**parameters)` raises `UsageError` for values that the function cannot take."""
-    weights: Callable[..., str] | None = None
-    """For networks: `weights(**parameters)` makes the model ready and returns its identity."""
-    words: Callable[..., np.ndarray] | None = None
-    """For networks with a text encoder: `words(text, **parameters)` is a vector in the same space."""
-    calibration: Callable[..., tuple[float, float | None]] | None = None
-    """With `words`: `calibration(**parameters)` gives the scale and any bias that turn a cosine into log-odds."""
-    has_text_tower: Callable[[str], bool] | None = None
-    """With `words`, where only some models have one: whether the model of this identity does."""
-    feed: Callable[..., Feed] | None = None
-    """For networks that can run on a device: `feed(**parameters)` says how `Fed` pictures are made for `function`."""
-    needs_torch: bool = False
-    batched: bool = False
-    """Whether `function` takes a tuple of pictures and gives a row for each, as an encoder does."""
+    view: View | None = None
     quantize: Callable[..., Any] | None = None
-    """`quantize(pixels, **parameters)` gives the reduced picture that it counts, as a `Reduction`."""
-    focus: Callable[..., np.ndarray] | None = None
-    """`focus(vector, pixels, box, **parameters)` improves a region's vector from the whole picture around it."""
-    locate: Callable[[np.ndarray, np.ndarray], Box] | None = None
-    """`locate(query, vector)` says where in the second picture the query matches best."""
+    """`quantize(pixels, **parameters)` gives the colour-reduced picture that it counts, as a `Reduction`."""
+    model: Callable[..., ImageEncoder] | None = None
+    """For a network: `model(**parameters)` gives the object that plays its roles; see `roles`."""
     settings: Mapping[str, Setting] = field(default_factory=dict)
+
+    @classmethod
+    def imported(cls, name: str, dtype: str, distance: str) -> "Descriptor":
+        """The descriptor of vectors that came from a file."""
+        return cls(name, _not_computable, None, dtype, distance, family="imported")
+
+    @property
+    def computable(self) -> bool:
+        """False for imported vectors, which cannot be computed from a picture."""
+        return self.function is not _not_computable
+
+    @cached_property
+    def network(self) -> ImageEncoder | None:
+        return self.model(**self.parameters) if self.model else None
+
+    @property
+    def device_encoder(self) -> DeviceEncoder | None:
+        return self.network if isinstance(self.network, DeviceEncoder) else None
+
+    @property
+    def text_encoder(self) -> TextEncoder | None:
+        return self.network if isinstance(self.network, TextEncoder) else None
+
+    @property
+    def region_encoder(self) -> RegionEncoder | None:
+        return self.network if isinstance(self.network, RegionEncoder) else None
 
     @cached_property
     def defaults(self) -> dict[str, Setting]:
@@ -94,11 +115,19 @@ class Descriptor:
     def parameters(self) -> dict[str, Setting]:
         return {**self.defaults, **self.settings}
 
+    @property
+    def stored_name(self) -> str:
+        return (self.view and self.view.source) or self.name
+
+    @property
+    def stored_parameters(self) -> dict[str, Setting]:
+        """The parameters that affect the stored vectors."""
+        return {k: v for k, v in self.parameters.items() if not (self.view and k in self.view.parameters)}
+
     @cached_property
     def key(self) -> str:
-        """What its vectors are stored under: the name and every parameter that shapes them."""
-        shaping = {k: v for k, v in self.parameters.items() if k not in self.viewing}
-        return spell(self.stored_as or self.name, shaping)
+        """The key that its vectors are stored under."""
+        return spell(self.stored_name, self.stored_parameters)
 
     @property
     def location(self) -> Location | None:
@@ -107,12 +136,28 @@ class Descriptor:
         return model if isinstance(model, Location) else None
 
     def identity(self) -> str:
-        """Of the weights that are now in use; empty if it has none."""
-        return self.weights(**self.parameters) if self.weights else ""
+        """The fingerprint of the weights now in use; empty if it has none."""
+        return self.network.identity() if self.network else ""
+
+    @property
+    def weights(self) -> Callable[..., str] | None:
+        return (lambda **_: self.identity()) if self.network else None
+
+    @property
+    def batched(self) -> bool:
+        return self.network is not None
+
+    @property
+    def feed(self) -> DeviceEncoder | None:
+        return self.device_encoder
+
+    @property
+    def focus(self) -> Callable[..., np.ndarray] | None:
+        encoder = self.region_encoder
+        return (lambda *given, **_: encoder.in_context(*given)) if encoder else None
 
     def reads_words(self, identity: str) -> bool:
-        """Whether words can be compared with the vectors that the weights of this `identity` gave."""
-        return bool(self.words) and (not self.has_text_tower or self.has_text_tower(identity))
+        return self.text_encoder is not None and self.text_encoder.has_text_tower(identity)
 
     @property
     def summary(self) -> str:
@@ -140,12 +185,12 @@ class Descriptor:
         """The vector of uint8 RGB `pixels`. Calls on one picture share their planes through `memo`."""
         memo = {} if memo is None else memo
         pixels = memo.setdefault(id(pixels), frozen(pixels))
-        if self.batched:
+        if self.network:
             return self.batch(memo.setdefault((id(pixels), "alone"), (pixels,)), memo)[0]
         return self.stored(self._run(pixels, memo))
 
     def batch(self, pictures: tuple[np.ndarray, ...], memo: dict[Hashable, Any]) -> list[np.ndarray]:
-        """For a `batched` one, a vector for each picture. Calls on one tuple share a pass through `memo`."""
+        """For a network, a vector for each picture. Calls on one tuple share a forward pass via `memo`."""
         return [self.stored(row) for row in self._run(pictures, memo)]
 
     def _run(self, given: Any, memo: dict[Hashable, Any]) -> np.ndarray:
@@ -159,7 +204,7 @@ class Descriptor:
             raise LookalikeError(f"Descriptor {self} failed: {described(error)}") from error
 
     def stored(self, values: np.ndarray) -> np.ndarray:
-        """`values` as a vector of the type that is stored."""
+        """`values`, flattened and cast to the stored dtype."""
         values = values.ravel()
         with np.errstate(all="ignore"):
             vector = values.astype(self.dtype, copy=False)
@@ -171,7 +216,7 @@ class Descriptor:
 
     def comparable(self, stored: np.ndarray) -> np.ndarray:
         """Stored vectors, one a row, as the uint8 or float32 rows that distances are measured between."""
-        rows = self.expand(stored, **self.parameters) if self.expand else stored
+        rows = self.view.transform(stored, **self.parameters) if self.view else stored
         return rows if rows.dtype == np.uint8 else rows.astype(np.float32, copy=False)
 
 
@@ -195,7 +240,7 @@ def spell(name: str, settings: Mapping[str, Setting]) -> str:
 def checked(
     name: str, defaults: Mapping[str, Setting], settings: Mapping[str, Setting]
 ) -> dict[str, Setting]:
-    """`settings`, each of the type of its default."""
+    """`settings`, validated and cast to the types of their defaults."""
     result: dict[str, Setting] = {}
     for key, value in settings.items():
         if key not in defaults:
@@ -213,13 +258,13 @@ def checked(
 REGISTRY: dict[str, Descriptor] = {}
 
 
-def descriptor(name: str, **facts: Any) -> Callable[[Function], Function]:
-    """Register the decorated function; `facts` are the fields of `Descriptor`."""
+def descriptor(name: str, **fields: Any) -> Callable[[Function], Function]:
+    """Register the decorated function; `fields` are the fields of `Descriptor`."""
     if not re.fullmatch(NAME, name):
         raise UsageError(f"A descriptor's name is lower-case letters, digits, _ and -, unlike {name!r}.")
 
     def add(function: Function) -> Function:
-        entry = Descriptor(name, function, **facts)
+        entry = Descriptor(name, function, **fields)
         require(entry.dtype in ("uint8", "float16", "float32"), "dtype is uint8, float16 or float32.")
         if isinstance(entry.distance, str):
             distances.find(entry.distance)

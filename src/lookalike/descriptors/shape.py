@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import require
 from .planes import grey, shared
-from .registry import descriptor
+from .registry import View, descriptor
 
 _DISC = 64
 """Side of the square in which Zernike moments are summed."""
@@ -48,7 +48,7 @@ def _hu_roots(invariants: np.ndarray) -> np.ndarray:
     distance="l1",
     citation="Hu, Visual pattern recognition by moment invariants, 1962",
     family="shape",
-    expand=_hu_roots,
+    view=View(_hu_roots),
 )
 def hu(pixels: np.ndarray) -> np.ndarray:
     """Hu's seven moment invariants of the main region.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from .registry import REGISTRY, descriptor
+from .registry import REGISTRY, View, descriptor
 from .structure import RGB_TO_XYZ, layout
 
 # Ottosson, A perceptual color space for image processing, 2020. In CIE Lab, pure blue is nearer purple than sky.
@@ -94,8 +94,7 @@ def _distance(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
     dtype=REGISTRY["layout"].dtype,
     version=REGISTRY["layout"].version,
     check=REGISTRY["layout"].check,
-    stored_as="layout",
-    expand=_expand,
+    view=View(_expand, source="layout"),
     distance=_distance,
     citation="Ottosson, A perceptual color space for image processing, 2020",
     family="colour",

@@ -23,7 +23,8 @@ Frame = tuple[Outcome, Vectors]
 
 def fed_places(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
     """Of the descriptors whose networks run on `device`. With none named, torch's models share one CPU process."""
-    return [place for place, each in enumerate(descriptors) if each.feed and (device or each.needs_torch)]
+    encoders = (each.device_encoder for each in descriptors)
+    return [place for place, each in enumerate(encoders) if each and (device or each.needs_torch)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +62,9 @@ class FedPool:
         for_workers = list(self._descriptors)
         for place in self._places:
             descriptor = self._descriptors[place]
-            assert descriptor.feed
+            assert descriptor.device_encoder
             try:
-                self._feeds[place] = feed = descriptor.feed(**descriptor.parameters)
+                self._feeds[place] = feed = descriptor.device_encoder.device_input()
             except ModelUnavailable as error:
                 self._unavailable[place] = error
                 continue

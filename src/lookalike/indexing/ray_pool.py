@@ -27,7 +27,7 @@ _RECOUNT = 64
 
 def _identities(descriptors: Sequence[Descriptor], places: set[int]) -> list[str]:
     chosen = [descriptors[place] for place in sorted(places)]
-    return [__version__, *(each.weights(**each.parameters) for each in chosen if each.weights)]
+    return [__version__, *(each.network.identity() for each in chosen if each.network)]
 
 
 @functools.lru_cache(maxsize=1)
@@ -124,7 +124,7 @@ class RayPool:
 
     def _batch(self, tasks: Iterator[Task], most: int) -> list[Task]:
         batch = list(itertools.islice(tasks, 1))
-        slow = any(self._descriptors[place].weights for task in batch for place in task.wanted)
+        slow = any(self._descriptors[place].network for task in batch for place in task.wanted)
         return batch + list(itertools.islice(tasks, min(most, _NETWORK_BATCH if slow else _BATCH) - 1))
 
     def _request(self, tasks: list[Task]) -> bytes:

@@ -149,7 +149,7 @@ class Run:
         opened = len(self._store.tables)
         unavailable: dict[str, ModelUnavailable] = {}
         for place, descriptor in enumerate(self._descriptors):
-            if bool(descriptor.weights) == networks:
+            if bool(descriptor.network) == networks:
                 try:
                     weights, held = descriptor.identity(), self._catalogue.vectors.table(descriptor)
                     if descriptor.location and held and held.weights != weights:
@@ -262,7 +262,7 @@ class Run:
     def _read_again(self) -> None:
         """Decode again the files that older decoders read."""
         built_in = [place for place in self._store.tables if self._descriptors[place].built_in]
-        probe = tuple(place for place in built_in if not self._descriptors[place].batched)
+        probe = tuple(place for place in built_in if not self._descriptors[place].network)
         outdated = self._catalogue.files.outdated_contents()
         for described in self._revisit("Updating older entries", outdated, lambda _, path: Task(path, probe)):
             self._store.update(described)
@@ -274,7 +274,7 @@ class Run:
         borrowing: dict[VectorTable, dict[int, int]] = {}
         for place, table in self._store.tables.items():
             ids = self._catalogue.vectors.lacking(table)
-            if self._descriptors[place].batched:
+            if self._descriptors[place].network:
                 borrowing[table] = key_slices(self._catalogue, ids)
                 ids = ids[~np.isin(ids, list(borrowing[table]))]
             ids = ids[~np.isin(frames.contents(ids), list(self._store.failed.get(place, ())))]

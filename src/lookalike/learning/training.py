@@ -136,7 +136,7 @@ def _every_network(catalogue: Catalogue, default: Method) -> Embedding:
     held = descriptors_of(
         *(stage for method in catalogue.preferred_methods(False) for stage in method.measures)
     )
-    networks = [each for each in held if each.weights and each.distance == "cosine"]
+    networks = [each for each in held if each.network and each.distance == "cosine"]
     further = [each for each in networks if each.key not in used and covers([each])]
     if isinstance(default.first, Embedding) and not further:
         return default.first

@@ -103,7 +103,7 @@ class Method:
 
     @property
     def has_network(self) -> bool:
-        return any(descriptor.weights for descriptor in self.descriptors)
+        return any(descriptor.network for descriptor in self.descriptors)
 
     @property
     def depth(self) -> int:

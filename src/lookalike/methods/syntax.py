@@ -59,7 +59,7 @@ def with_implied(methods: Sequence[Method]) -> list[Method]:
     keys = {descriptor.key for method in methods for descriptor in method.descriptors}
     recipes = [recipe for recipe in _main_recipes() if all(each.key in keys for each in recipe.descriptors)]
     # Whoever brought a model wants it used, and not the classic descriptors that are embedded beside it.
-    networks = [recipe for recipe in recipes if any(each.weights for each in recipe.descriptors)]
+    networks = [recipe for recipe in recipes if any(each.network for each in recipe.descriptors)]
     brought = [method for method in methods if any(each.location for each in method.descriptors)]
     return list({method.text: method for method in (*networks, *brought, *recipes, *methods)}.values())
 

@@ -33,10 +33,12 @@ class Localiser:
         if frame in self._ranking.regions:
             return self._ranking.regions[frame]
         for descriptor in self._ranker.method.descriptors:
-            if descriptor.locate and (table := self._catalogue.vectors.table(descriptor)):
+            if (encoder := descriptor.region_encoder) and (
+                table := self._catalogue.vectors.table(descriptor)
+            ):
                 query = self._subquery.variants[variant][0].vector(descriptor)
                 (vector,) = self._catalogue.vectors.get(table, [frame])[1]
-                return region_of(descriptor.locate(query, vector), full_size(self._catalogue, frame))
+                return region_of(encoder.locate(query, vector), full_size(self._catalogue, frame))
         return None
 
     def orientation(self, frame: int) -> str | None:

@@ -107,7 +107,8 @@ def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
 
 def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _NetworkScores | None:
     for descriptor in (each for method in methods for each in method.descriptors):
-        if not (descriptor.words and descriptor.calibration and reads_words(catalogue, descriptor)):
+        encoder = descriptor.text_encoder
+        if not (encoder and reads_words(catalogue, descriptor)):
             continue
         try:
             space = open_space(catalogue, catalogue.parse(str(descriptor)).first)
@@ -116,9 +117,9 @@ def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) 
         if not space.count:
             continue
         check_weights(catalogue, descriptor)
-        points = [descriptor.words(each.format(text), **descriptor.parameters) for each in _PHRASINGS]
+        points = [encoder.encode_text(each.format(text)) for each in _PHRASINGS]
         cosines = 1 - space.distances(np.array(points, np.float32), space.take(slice(None))).mean(axis=0)
-        scale, bias = descriptor.calibration(**descriptor.parameters)
+        scale, bias = encoder.calibration()
         if bias is None:
             # CLIP's kin learn only how pictures compare, so their odds are against the collection's average picture.
             bias = np.log(space.count) - np.logaddexp.reduce(scale * cosines[space.usable].astype(float))

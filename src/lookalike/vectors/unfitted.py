@@ -80,9 +80,9 @@ def _signature(embedding: Embedding, identities: Mapping[str, str]) -> np.ndarra
     for each in descriptors_of(embedding):
         settings = [
             f"{name}={value}"
-            for name, value in sorted(each.parameters.items())
-            if name not in each.viewing and not isinstance(value, Location)
+            for name, value in sorted(each.stored_parameters.items())
+            if not isinstance(value, Location)
         ]
-        names += [each.stored_as or each.name, *settings, str(each.version), identities[each.key]]
+        names += [each.stored_name, *settings, str(each.version), identities[each.key]]
     digest = xxhash.xxh3_64_digest(" ".join(names).encode())
     return 0.25 + 0.75 * np.frombuffer(digest, "<u4") / 2**32
