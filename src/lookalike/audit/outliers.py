@@ -20,7 +20,7 @@ def check_outliers(data: DataSet) -> dict[str, list[Finding]]:
         return {}
     data.options.progress("Finding outliers", 0, None)
     # An embedding is centred on the set, which makes all strangers look like each other and like the average.
-    network = next((each for each in descriptors_of(points.stage) if each.weights), None)
+    network = next((each for each in descriptors_of(points.stage) if each.network), None)
     vectors = unit(vectors_of(data.catalogue, Single(network), points.contents)) if network else points.array
     distances = isolation(vectors, _class_sizes(data))
     limit, usual = outlier_limit(distances), np.median(distances)

@@ -24,7 +24,7 @@ def are_own(catalogue: Catalogue, stage: Measure, frames: np.ndarray) -> np.ndar
     for descriptor in descriptors_of(stage):
         if descriptor.computable and stale is not None:
             own &= ~stale[frames]
-        if descriptor.batched and (table := catalogue.vectors.table(descriptor)):
+        if descriptor.network and (table := catalogue.vectors.table(descriptor)):
             members = remember("series' frames", partial(_members, series.of))
             borrowed = [
                 frame

@@ -171,7 +171,7 @@ class _Describer:
 
     def add(self, outcome: Outcome, decoded: Decoded, wanted: Sequence[int], with_networks: bool) -> None:
         vectors = outcome.frames[decoded.frame] = {}
-        networks = [place for place in wanted if self._descriptors[place].batched]
+        networks = [place for place in wanted if self._descriptors[place].network]
         planes: dict[Hashable, Any] = {}
         for place in wanted:
             if place not in networks:

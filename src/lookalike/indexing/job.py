@@ -174,7 +174,7 @@ class Job:
 
     def _pool(self, descriptors: Sequence[Descriptor]) -> Pool:
         if self.device and not self.follows_up:
-            for each in (each for each in descriptors if each.weights and not each.feed):
+            for each in (each for each in descriptors if each.network and not each.device_encoder):
                 logging.getLogger("lookalike").info(f"{each} runs on the workers' CPUs, whatever the device.")
         if self.ray and self.device:
             from .ray_devices import RayDevicePool

@@ -18,8 +18,8 @@ def index_command(catalogue: Catalogue, *options: str) -> str:
 
 def reads_words(catalogue: Catalogue, descriptor: Descriptor) -> bool:
     """Whether its vectors in this index can be searched by words. No model is opened."""
-    table = catalogue.vectors.table(descriptor)
-    return descriptor.reads_words(table.weights if table else "")
+    table, encoder = catalogue.vectors.table(descriptor), descriptor.text_encoder
+    return encoder is not None and encoder.has_text_tower(table.weights if table else "")
 
 
 def lacking_notes(catalogue: Catalogue, usable: np.ndarray, name: str) -> list[str]:

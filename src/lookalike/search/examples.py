@@ -226,8 +226,8 @@ class Example:
         pixels = self.pixels
         check_weights(self._catalogue, descriptor)
         vector = descriptor(pixels, self._planes)
-        if self.cut and descriptor.focus:
-            return descriptor.focus(vector, self.cut.whole.pixels, self.cut.box, **descriptor.parameters)
+        if self.cut and descriptor.region_encoder:
+            return descriptor.region_encoder.in_context(vector, self.cut.whole.pixels, self.cut.box)
         return vector
 
     def turned_back(self, orientation: str) -> "Example":
@@ -264,9 +264,7 @@ def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
     """Refuse to compare the vectors of one model with those of another."""
     table = catalogue.vectors.table(descriptor)
     try:
-        changed = (
-            table and descriptor.weights and descriptor.weights(**descriptor.parameters) != table.weights
-        )
+        changed = table and descriptor.network and descriptor.network.identity() != table.weights
     except ModelUnavailable as error:
         raise ModelUnavailable(f"{error} A method such as classic needs no model.") from None
     if changed:
