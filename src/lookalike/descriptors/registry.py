@@ -140,26 +140,6 @@ class Descriptor:
         return self.network.identity() if self.network else ""
 
     @property
-    def weights(self) -> Callable[..., str] | None:
-        return (lambda **_: self.identity()) if self.network else None
-
-    @property
-    def batched(self) -> bool:
-        return self.network is not None
-
-    @property
-    def feed(self) -> DeviceEncoder | None:
-        return self.device_encoder
-
-    @property
-    def focus(self) -> Callable[..., np.ndarray] | None:
-        encoder = self.region_encoder
-        return (lambda *given, **_: encoder.in_context(*given)) if encoder else None
-
-    def reads_words(self, identity: str) -> bool:
-        return self.text_encoder is not None and self.text_encoder.has_text_tower(identity)
-
-    @property
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
