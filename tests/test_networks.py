@@ -14,7 +14,7 @@ from tiny_models import use_tiny_models
 
 from lookalike.descriptors import REGISTRY, neural
 from lookalike.errors import ModelUnavailable, UsageError
-from lookalike.networks import graph, runtime, vnni, words
+from lookalike.networks import graph, runtime, tokenization, vnni
 
 NAMES = ["dino", "dino-patches", "siglip-image"]
 with np.load(REFERENCE) as file:
@@ -35,8 +35,16 @@ def tiny(monkeypatch, tmp_path_factory):
 def published(monkeypatch):
     monkeypatch.delenv("LOOKALIKE_MODELS", raising=False)
     yield
-    runtime._networks.clear()  # Float graphs of SigLIP hold hundreds of megabytes.
-    words.tokenizer.cache_clear()
+    runtime.unload_networks()  # Float graphs of SigLIP hold hundreds of megabytes.
+    tokenization.tokenizer.cache_clear()
+
+
+@pytest.fixture
+def unloaded():
+    """Networks are loaded under this test's settings, and not kept for others."""
+    runtime.unload_networks()
+    yield
+    runtime.unload_networks()
 
 
 @pytest.fixture(params=["tiny", "published"])
@@ -76,9 +84,8 @@ def test_both_towers_of_siglip_match_transformers(kind, precision, least):
         assert cosine(siglip.text_encoder.encode_text(text), expected) > least
 
 
-def test_without_vnni_the_whole_graph_matches_transformers(kind, monkeypatch):
+def test_without_vnni_the_whole_graph_matches_transformers(kind, unloaded, monkeypatch):
     monkeypatch.setattr(vnni, "LANES", 0)
-    monkeypatch.setattr(runtime, "_networks", {})
     monkeypatch.delattr(runtime.fused, "Workspace")
     assert cosine(ready("dino")(picture(210)), EXPECTED[f"{kind} dino 210"]) > 0.99
     assert cosine(ready("siglip-image")(picture(224)), EXPECTED[f"{kind} siglip-image 224"]) > 0.99
@@ -98,7 +105,7 @@ def test_words_are_tokenised_as_transformers_does(published):
     ready("siglip-image")
     for text, expected in zip(TEXTS, EXPECTED["tokens"], strict=True):
         assert (
-            words.token_numbers(neural.siglip_text_network("int8"), text)[0].tolist() == expected.tolist()
+            tokenization.token_ids(neural.siglip_text_network("int8"), text)[0].tolist() == expected.tolist()
         ), text
 
 
@@ -133,15 +140,15 @@ def test_the_two_dino_descriptors_share_one_pass(tiny, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["dino", "siglip-image"])
-def test_vectors_do_not_depend_on_threads(kind, name, monkeypatch):
+def test_vectors_do_not_depend_on_threads(kind, name, unloaded, monkeypatch):
     pictures = [scene(seed, 300, 200) for seed in range(3)]
     results = []
     for threads in 1, 3, 8:
         monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
-        monkeypatch.setattr(runtime, "_networks", {})
+        runtime.unload_networks()
         with ThreadPoolExecutor(threads) as pool:
             results.append(list(pool.map(ready(name), pictures)))
-        (network,) = runtime._networks.values()
+        network = neural.dino_network(210, "int8") if name == "dino" else neural.siglip_network("int8")
         session = getattr(network.session, "stem", network.session)
         assert session.get_session_options().intra_op_num_threads == threads
     assert all(np.array_equal(results[0], other) for other in results[1:])

@@ -1,6 +1,7 @@
 """Getting a model, and keeping its graph."""
 
 import errno
+import logging
 import os
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from helpers import save, scene
 from tiny_models import write_dino
 
 from lookalike.descriptors import REGISTRY
+from lookalike.descriptors.neural import dino_network
 from lookalike.errors import ModelUnavailable
 from lookalike.networks import runtime, sources, vnni
 
@@ -24,7 +26,7 @@ DINO = REGISTRY["dino"]
 
 def identity():
     """As a new process would find it."""
-    runtime._networks.clear()
+    runtime.unload_networks()
     return DINO.identity()
 
 
@@ -43,15 +45,19 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def builds(monkeypatch):
-    done, build = [], runtime.Network._build
-    monkeypatch.setattr(runtime.Network, "_build", lambda self: done.append(self.path) or build(self))
-    return done
+def builds(caplog):
+    """A function that counts how often the user was told that a graph is being built."""
+    caplog.set_level(logging.INFO, "lookalike")
+    return lambda: sum(message.startswith("Preparing") for message in caplog.messages)
+
+
+def graph_file():
+    return dino_network(**DINO.parameters).path
 
 
 def test_a_graph_is_built_once(folder, builds):
     assert identity() == identity()
-    assert len(builds) == 1
+    assert builds() == 1
 
 
 def test_identity_follows_the_weights_and_not_their_place(folder, tmp_path, monkeypatch):
@@ -86,16 +92,16 @@ def test_a_damaged_cache_is_rebuilt(folder, builds, suffix, damage, monkeypatch)
     elif suffix == ".layers.npy" and not vnni.LANES:
         pytest.skip("This processor has no VNNI, and does not read that file.")
     first, vector = identity(), DINO(scene(1))
-    path = builds[0].with_suffix(suffix)
+    path = graph_file().with_suffix(suffix)
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert identity() == first
-    assert len(builds) == 2
+    assert builds() == 2
     assert np.array_equal(DINO(scene(1)), vector)
 
 
-def test_a_cache_emptied_under_a_running_process_is_rebuilt(folder, builds):
+def test_a_cache_emptied_under_a_running_process_is_rebuilt(folder):
     identity()
-    shutil.rmtree(builds[0].parent)
+    shutil.rmtree(graph_file().parent)
     assert DINO(scene(1)).any()
 
 
@@ -165,7 +171,7 @@ def test_a_cache_serves_processors_of_the_other_kind(folder, builds, monkeypatch
     monkeypatch.setattr(vnni, "LANES", user)
     assert identity() == first
     assert np.corrcoef(DINO(scene(1)), vector)[0, 1] > 0.999
-    assert len(builds) == 1
+    assert builds() == 1
 
 
 class Hub(BaseHTTPRequestHandler):

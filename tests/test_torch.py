@@ -68,7 +68,7 @@ def test_a_model_gives_what_its_own_library_does(models, kind):
     theirs /= np.linalg.norm(theirs, axis=1, keepdims=True)
     # A random network's vectors are all much alike, so the error is judged against their differences.
     assert np.linalg.norm(ours - theirs, axis=1).max() < 0.05 * np.linalg.norm(theirs[0] - theirs[1])
-    assert bool(hub_files(str(models / kind), "main").ask("fit")) == FED_BY_WORKERS[kind]
+    assert bool(hub_files(str(models / kind), "main").ask("resize_crop")) == FED_BY_WORKERS[kind]
     assert in_torch("on_a_device_without_data", models / kind, kind, None, PICTURES) == ("meta", 3, False)
     assert "torch" not in sys.modules
 

@@ -13,7 +13,7 @@ from PIL import Image
 from tiny_models import PIECES, TOKENIZER
 
 from lookalike.networks.hub_files import hub_files
-from lookalike.networks.in_torch import graphs, running, timm_models, transformers_models
+from lookalike.networks.in_torch import device_runner, graphs, timm_models, transformers_models
 from lookalike.networks.in_torch.vision import library
 
 timm, transformers = library("timm"), library("transformers")
@@ -111,7 +111,7 @@ def write_running_pickle(path, sign):
 
 def in_half_precision(graph, pictures):
     """Encode as a CUDA device would, and say whether float16 was kept."""
-    with mock.patch.object(running, "HALF_PRECISION", {"cpu"}):
+    with mock.patch.object(device_runner, "HALF_PRECISION", {"cpu"}):
         runner = graphs.GraphRunner(graph)
         runner.move("cpu", pictures)
         return runner.encode(pictures, "cpu"), runner.in_half
@@ -124,15 +124,15 @@ def on_a_device_without_data(folder, kind, graph, pictures):
         runner = graphs.GraphRunner(graph)
     else:
         loader = timm_models.TimmRunner if kind.startswith("timm") else transformers_models.TransformersRunner
-        runner = loader(hub_files(str(folder), "main")).tried_out()
-        pictures = list(map(runner.fit, pictures)) if runner.fit else pictures
+        runner = loader(hub_files(str(folder), "main")).validated()
+        pictures = list(map(runner.resize_crop, pictures)) if runner.resize_crop else pictures
     runner.device = torch.device("meta")
     types = {each.dtype for each in (*runner.parameters(), *runner.buffers())}
     rows = runner.to("meta")(pictures)
     return rows.device.type, len(rows), torch.float64 in {*types, rows.dtype}
 
 
-class _Fragile(running.Runner):
+class _Fragile(device_runner.Runner):
     """Overflows in float16 for bright pictures, and has memory for three."""
 
     def forward(self, pictures):
@@ -143,7 +143,7 @@ class _Fragile(running.Runner):
 
 def through_a_fragile_network(levels):
     pictures = [np.full((1, 1, 3), level, np.uint8) for level in levels]
-    with mock.patch.object(running, "HALF_PRECISION", {"cpu"}):
+    with mock.patch.object(device_runner, "HALF_PRECISION", {"cpu"}):
         runner = _Fragile()
         runner.move("cpu", pictures[:2])
         began_in_half = runner.in_half

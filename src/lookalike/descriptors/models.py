@@ -8,9 +8,9 @@ from PIL import Image
 
 from ..distances import unit
 from ..errors import UsageError, require
-from ..networks.fitting import Fed, Feed, Fit
-from ..networks.hub_files import WITH_WORDS, hub_files
+from ..networks.hub_files import TEXT_TOWER_SUFFIX, hub_files
 from ..networks.onnx_files import onnx_identity, onnx_model
+from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from .neural import NETWORK, Pictures
 from .registry import Location, Setting, Text, descriptor
 from .roles import DeviceEncoder, ImageEncoder, TextEncoder
@@ -98,10 +98,10 @@ def onnx(
     size = network.width or side or _USUAL_SIDE, network.height or side or _USUAL_SIDE
     if side and size != (side, side):
         raise network.unusable(f"it takes {size[0]} × {size[1]} pixels; leave out side")
-    fit = Fit(size, int(max(size) / crop) if crop else size)
+    resize_crop = ResizeCrop(size, int(max(size) / crop) if crop else size)
     centre, spread = _numbers("mean", mean), _numbers("std", std)
     vectors = []
-    for pixels in map(fit, pictures):
+    for pixels in map(resize_crop, pictures):
         if network.channels == 1:
             pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
             centre, spread = centre.mean(keepdims=True), spread.mean(keepdims=True)
@@ -128,17 +128,17 @@ class HubEncoder(DeviceEncoder, TextEncoder):
     def identity(self) -> str:
         return hub_files(self.model, self.revision).identity
 
-    def device_input(self) -> Feed:
-        return Feed(hub_files(self.model, self.revision).ask("fit"))
+    def device_input(self) -> DeviceInput:
+        return DeviceInput(hub_files(self.model, self.revision).ask("resize_crop"))
 
     def encode_text(self, text: str) -> np.ndarray:
-        return hub_files(self.model, self.revision).ask("words", text)
+        return hub_files(self.model, self.revision).ask("encode_text", text)
 
     def calibration(self) -> tuple[float, float | None]:
         return hub_files(self.model, self.revision).ask("calibration")
 
     def has_text_tower(self, identity: str) -> bool:
-        return identity.endswith(WITH_WORDS)
+        return identity.endswith(TEXT_TOWER_SUFFIX)
 
 
 @descriptor("hub", **NETWORK, check=_check_hub, model=HubEncoder, citation="Your model's authors")
@@ -165,7 +165,9 @@ def hub(pictures: Pictures, model: str = _NOWHERE, revision: str = _MAIN) -> np.
     lookalike.errors.ModelUnavailable: ...
     """
     files = hub_files(model, revision)
-    if isinstance(pictures, Fed):
+    if isinstance(pictures, DeviceBatch):
         return unit(files.ask("encode", list(pictures), pictures.device))
-    fit = files.ask("fit")
-    return unit(files.ask("encode", [fit(pixels) if fit else pixels for pixels in pictures], "cpu"))
+    resize_crop = files.ask("resize_crop")
+    return unit(
+        files.ask("encode", [resize_crop(pixels) if resize_crop else pixels for pixels in pictures], "cpu")
+    )

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 from ..errors import require
-from ..networks.fitting import Fed, Feed, Fit
 from ..networks.on_device import encode_on_device
+from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.runtime import Finish, Network, Tower, finished, network
 from ..networks.sources import DINO, SIGLIP
 from .planes import shared
@@ -29,7 +29,7 @@ def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
 
 
 def _begin(encoder: Network, pictures: Pictures) -> Finish:
-    if isinstance(pictures, Fed):
+    if isinstance(pictures, DeviceBatch):
         return finished(encode_on_device(encoder.tower, pictures))
     return encoder.begin([squashed(pixels, encoder.tower.size) for pixels in pictures])
 
@@ -67,11 +67,11 @@ class Dino(DeviceEncoder):
     def identity(self) -> str:
         return dino_network(self.side, self.precision).identity
 
-    def device_input(self) -> Feed:
-        return Feed(Fit.square(self.side), rows=2)
+    def device_input(self) -> DeviceInput:
+        return DeviceInput(ResizeCrop.square(self.side), rows=2)
 
 
-DINO_FACTS = {
+DINO_FIELDS = {
     **NETWORK,
     "size": DINO.width,
     "check": check_dino,
@@ -80,7 +80,7 @@ DINO_FACTS = {
 }
 
 
-@descriptor("dino", **DINO_FACTS)
+@descriptor("dino", **DINO_FIELDS)
 def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """What the picture shows: the class token of DINOv2-small.
 
@@ -105,7 +105,7 @@ def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> 
     return dino_tokens(pictures, side, precision, class_token=True)[:, 0]
 
 
-@descriptor("dino-patches", **DINO_FACTS)
+@descriptor("dino-patches", **DINO_FIELDS)
 def dino_patches(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """What the picture is made of: the mean patch token of DINOv2-small.
 
@@ -145,17 +145,17 @@ class Siglip(DeviceEncoder, TextEncoder):
     def identity(self) -> str:
         return siglip_network(self.precision).identity
 
-    def device_input(self) -> Feed:
-        return Feed(Fit.square(SIGLIP_SIDE), rows=1)
+    def device_input(self) -> DeviceInput:
+        return DeviceInput(ResizeCrop.square(SIGLIP_SIDE), rows=1)
 
     def encode_text(self, text: str) -> np.ndarray:
-        from ..networks.words import token_numbers
+        from ..networks.tokenization import token_ids
 
         encoder = siglip_text_network(self.precision)
-        return encoder.encode([token_numbers(encoder, text)])[0, 0]
+        return encoder.encode([token_ids(encoder, text)])[0, 0]
 
     def calibration(self) -> tuple[float, float]:
-        from ..networks.words import calibration
+        from ..networks.tokenization import calibration
 
         return calibration(siglip_text_network(self.precision))
 

@@ -13,9 +13,9 @@ from numpy import int16, int32
 
 from ..distances import unit
 from ..kernels import summing_kernel
-from ..networks.fitting import Feed, Fit
+from ..networks.preprocessing import DeviceInput, ResizeCrop
 from ..networks.runtime import Network
-from .neural import DINO_FACTS, DINO_PATCH, DINO_SIDE, Dino, Pictures, dino_network, dino_tokens
+from .neural import DINO_FIELDS, DINO_PATCH, DINO_SIDE, Dino, Pictures, dino_network, dino_tokens
 from .registry import descriptor
 from .roles import Box, RegionEncoder
 
@@ -119,8 +119,8 @@ def _nearest_part(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> Non
 
 
 class DinoObjects(Dino, RegionEncoder):
-    def device_input(self) -> Feed:
-        return Feed(Fit.square(self.side))
+    def device_input(self) -> DeviceInput:
+        return DeviceInput(ResizeCrop.square(self.side))
 
     def in_context(self, vector: np.ndarray, pixels: np.ndarray, box: Box) -> np.ndarray:
         """A region's vector, with what lies in that `box` of the whole picture as its main object."""
@@ -149,7 +149,7 @@ class DinoObjects(Dino, RegionEncoder):
 
 @descriptor(
     "dino-objects",
-    **DINO_FACTS
+    **DINO_FIELDS
     | {
         "size": lambda side, precision: _DIRECTIONS + ((side // DINO_PATCH) ** 2 + 1) // 2,
         "dtype": "uint8",

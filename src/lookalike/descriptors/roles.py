@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..networks.fitting import Feed
+from ..networks.preprocessing import DeviceInput
 
 Box = tuple[float, float, float, float]
 """x, y, width and height, as fractions of a picture's width and height."""
@@ -29,7 +29,7 @@ class DeviceEncoder(ImageEncoder):
     """Whether only torch can run it, even on the CPU."""
 
     @abstractmethod
-    def device_input(self) -> Feed:
+    def device_input(self) -> DeviceInput:
         """How workers preprocess the pictures that are sent to the device."""
 
 

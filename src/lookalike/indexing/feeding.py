@@ -1,4 +1,4 @@
-"""Networks on a device, fed by workers that decode the pictures and bring them to size."""
+"""A pool whose networks run on a device, while its workers decode and resize the pictures."""
 
 import functools
 import threading
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable
-from ..networks.fitting import Fed, Feed, Fit
+from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.torch_process import release_device
 from .batch import Outcome, Task, Vectors
 from .pool import LocalPool, packed
@@ -22,21 +22,21 @@ Frame = tuple[Outcome, Vectors]
 
 
 def fed_places(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
-    """Of the descriptors whose networks run on `device`. With none named, torch's models share one CPU process."""
+    """The positions of the descriptors that run on `device`. With no device, torch's models share one CPU process."""
     encoders = (each.device_encoder for each in descriptors)
     return [place for place, each in enumerate(encoders) if each and (device or each.needs_torch)]
 
 
 @dataclass(frozen=True, eq=False)
-class _Feeder(Descriptor):
-    """Stands in for a network's descriptor on the workers. Its "vector" is the fitted picture, after its height."""
+class _Preprocessor(Descriptor):
+    """Stands in for a network's descriptor on the workers. Its "vector" is the height, then the resized picture."""
 
-    fit: Fit | None = None
+    resize_crop: ResizeCrop | None = None
 
     def batch(self, pictures: tuple[np.ndarray, ...], memo: dict[Hashable, Any]) -> list[np.ndarray]:
-        if (key := (_Feeder, self.fit)) not in memo:
-            fitted = map(self.fit, pictures) if self.fit else pictures
-            memo[key] = [np.append(np.array([len(each)], "<u4").view(np.uint8), each) for each in fitted]
+        if (key := (_Preprocessor, self.resize_crop)) not in memo:
+            resized = map(self.resize_crop, pictures) if self.resize_crop else pictures
+            memo[key] = [np.append(np.array([len(each)], "<u4").view(np.uint8), each) for each in resized]
         return memo[key]
 
 
@@ -52,24 +52,24 @@ class FedPool:
         self._descriptors, self._workers, self._device = descriptors, workers, device or "cpu"
         self._places = fed_places(descriptors, device)
         self._batch = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
-        self._feeds: dict[int, Feed] = {}
+        self._inputs: dict[int, DeviceInput] = {}
         self._unavailable: dict[int, ModelUnavailable] = {}
         self._thread, self._stopping = ThreadPoolExecutor(1), threading.Event()
 
     @functools.cached_property
     def _pool(self) -> LocalPool:
-        """Made when there is work, since a model must be loaded to say how it is fed."""
+        """Made when there is work, since a model must be loaded to tell its input size."""
         for_workers = list(self._descriptors)
         for place in self._places:
             descriptor = self._descriptors[place]
             assert descriptor.device_encoder
             try:
-                self._feeds[place] = feed = descriptor.device_encoder.device_input()
+                self._inputs[place] = device_input = descriptor.device_encoder.device_input()
             except ModelUnavailable as error:
                 self._unavailable[place] = error
                 continue
-            facts = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
-            for_workers[place] = _Feeder(**facts, fit=feed.fit)
+            values = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
+            for_workers[place] = _Preprocessor(**values, resize_crop=device_input.resize_crop)
         return LocalPool(for_workers, self._workers)
 
     def warm_up(self) -> None:
@@ -108,7 +108,7 @@ class FedPool:
 
     def _frames(self, outcomes: list[Outcome]) -> list[Frame]:
         frames = ((outcome, vectors) for outcome in outcomes for vectors in outcome.frames.values())
-        return [(outcome, vectors) for outcome, vectors in frames if self._feeds.keys() & vectors]
+        return [(outcome, vectors) for outcome, vectors in frames if self._inputs.keys() & vectors]
 
     def _finish(self, outcomes: list[Outcome]) -> list[Outcome]:
         frames = self._frames(outcomes)
@@ -120,16 +120,19 @@ class FedPool:
 
     def _describe(self, frames: list[Frame]) -> None:
         """Put vectors in place of the pictures. Descriptors of the same pictures share a pass, where they can."""
-        alike: dict[tuple[Fit | None, tuple[int, ...]], list[int]] = {}
-        for place, feed in self._feeds.items():
-            if having := tuple(number for number, (_, vectors) in enumerate(frames) if place in vectors):
-                alike.setdefault((feed.fit, having), []).append(place)
-        for (_, having), places in alike.items():
-            self._encode([frames[number] for number in having], places)
+        groups: dict[tuple[ResizeCrop | None, tuple[int, ...]], list[int]] = {}
+        for place, device_input in self._inputs.items():
+            if numbers := tuple(number for number, (_, vectors) in enumerate(frames) if place in vectors):
+                groups.setdefault((device_input.resize_crop, numbers), []).append(place)
+        for (_, numbers), places in groups.items():
+            self._encode([frames[number] for number in numbers], places)
 
     def _encode(self, frames: list[Frame], places: list[int]) -> None:
-        pictures, memo = Fed(_picture(vectors[places[0]]) for _, vectors in frames), dict[Hashable, Any]()
-        rows = [self._feeds[place].rows or 0 for place in places]
+        pictures, memo = (
+            DeviceBatch(_picture(vectors[places[0]]) for _, vectors in frames),
+            dict[Hashable, Any](),
+        )
+        rows = [self._inputs[place].rows or 0 for place in places]
         pictures.device, pictures.rows = self._device, max(rows) if all(rows) else None
         for place in places:
             try:

@@ -1,1 +1,1 @@
-"""Encoders: their weights, graphs and running. Nothing heavy is imported until one is used."""
+"""Neural networks: their weights, graphs and inference. Nothing heavy is imported until one is used."""

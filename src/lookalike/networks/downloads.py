@@ -1,4 +1,4 @@
-"""Telling a run's `progress` how far a download has got."""
+"""Reporting download progress to a run's `progress` callback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ def reporting_downloads(progress: Progress) -> Iterator[None]:
 
 
 def download_bar(name: str, megabytes: int) -> Any:
-    """A class for the hub to count bytes with; None, for its own bar, if nobody listens."""
+    """A tqdm class for huggingface_hub; None, which keeps the hub's own bar, if there is no callback."""
     if not (listener := _listener.get()):
         return None
     from huggingface_hub.utils import tqdm

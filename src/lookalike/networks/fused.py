@@ -1,6 +1,6 @@
 """A transformer's layers as kernels, with every product in 8 bits, those of attention too. It needs VNNI.
 
-They have the weights of the int8 graph and its function, but a scale for each token where it has one for all.
+They compute what the int8 graph does, with its weights, but quantise per token where it quantises per tensor.
 """
 
 import math
@@ -13,27 +13,27 @@ from .simd import SIMD_WIDTH, aligned, highest, load, lowest, rounded, store, to
 from .vnni import BIASES, GROUP, ROWS, SCALES, SUMS, empty_panels, multiply
 
 HEAD = SIMD_WIDTH
-"""The only width of an attention head that it serves."""
+"""The only attention head width that is supported."""
 STEPS = ("query", "key", "value", "output", "mlp_in", "mlp_out")
 """The fields of a layer's record. Each holds `vnni.panels_of` a matrix, with the norm before it folded in."""
 
 _TINY = float32(1e-12)
-_NEVER = -1e30
-"""The score of the keys that only fill up a panel."""
+_MASKED = -1e30
+"""The attention score of the keys that only pad a panel."""
 _LOG2_SCALE = math.log2(math.e) / math.sqrt(HEAD)
 _GELU_REACH = 3.6
 _GELU_GAP = (-0.001254016, 0.01751136, -0.09437359, 0.2276322, -0.1481469, -0.3327235, 0.4897916)
-"""Powers 7 to 1 of |x|, up to that reach: how far either form of GELU lies below ReLU, to within 0.001."""
+"""Coefficients of |x|⁷ to |x|: ReLU minus either form of GELU, to within 0.001, up to `_GELU_REACH`."""
 _EXP_REACH = -16
 _EXP_ROOT = (0.0001379, 0.0070651, 0.1725386, 1.9990218)
-"""Powers 3 to 0 of x, from that reach to 0: the eighth root of 255 × 2ˣ, which it gives to within 0.2."""
+"""Coefficients of x³ to x⁰: the eighth root of 255 × 2ˣ, which it gives to within 0.2, from `_EXP_REACH` to 0."""
 _DITHER = ((np.arange(SIMD_WIDTH, dtype=float32) * 39 % SIMD_WIDTH + 0.5) / SIMD_WIDTH - 0.5)[None]
-"""Added before shares are rounded. Many that are each under half a level would otherwise be lost together."""
+"""Added to attention weights before rounding, or many that are each under half a level would all be lost."""
 
 
 @kernel
 def quantise(values: np.ndarray, levels: np.ndarray, ranges: np.ndarray) -> None:
-    """Each row as 256 levels, from its lowest value to its highest.
+    """Asymmetric uint8 quantisation of each row. `ranges`, of shape (rows, 2), gets its step and lowest value.
 
     Zero falls on a level. Most of GELU's outputs are zero, and their errors would all add up.
     """
@@ -80,7 +80,7 @@ def gelu(values: np.ndarray) -> None:
 
 @kernel
 def softmax(scores: np.ndarray, levels: np.ndarray, ranges: np.ndarray) -> None:
-    """Each row's shares of 2 to the power of its scores, quantised so that they still sum to 1."""
+    """The base-2 softmax of each row, quantised so that it still sums to 1."""
     for row in range(len(scores)):
         highs = load(scores, row, 0)
         for j in range(SIMD_WIDTH, scores.shape[1], SIMD_WIDTH):
@@ -104,7 +104,7 @@ def softmax(scores: np.ndarray, levels: np.ndarray, ranges: np.ndarray) -> None:
 def _quantise_head(
     values: np.ndarray, head: int, levels: np.ndarray, ranges: np.ndarray, sums: np.ndarray
 ) -> None:
-    """The head at that column, as signed levels. `ranges` gets a row of steps, one of centres, and one of gains."""
+    """Quantise the head that starts at column `head` to int8. The rows of `ranges` get steps, centres and 1 / steps."""
     lows = highs = load(values, 0, head)
     for row in range(len(values)):
         vec = load(values, row, head)
@@ -122,7 +122,7 @@ def _quantise_head(
 
 @kernel
 def _fill_key_panels(words: np.ndarray, sums: np.ndarray, panels: np.ndarray, floats: np.ndarray) -> None:
-    """A key is a column. Its centres are left out, as they add the same to all of a query's scores."""
+    """Pack the keys as columns. Their centres are left out, as they add the same to all of a query's scores."""
     for key in range(len(sums)):
         for group in range(HEAD // GROUP):
             panels[key // SIMD_WIDTH, group, key % SIMD_WIDTH] = words[key, group]
@@ -131,7 +131,7 @@ def _fill_key_panels(words: np.ndarray, sums: np.ndarray, panels: np.ndarray, fl
 
 @kernel
 def _fill_value_panel(levels: np.ndarray, ranges: np.ndarray, panel: np.ndarray, floats: np.ndarray) -> None:
-    """A value is a row. Its centres are the biases, as the shares that weigh them sum to 1."""
+    """Pack the values as rows. Their centres become the biases, as the attention weights sum to 1."""
     for group in range(len(levels) // GROUP):
         for j in range(HEAD):
             word = int32(0)
@@ -144,7 +144,7 @@ def _fill_value_panel(levels: np.ndarray, ranges: np.ndarray, panel: np.ndarray,
 
 @kernel
 def _scaled_head(queries: np.ndarray, head: int, ranges: np.ndarray, out: np.ndarray) -> None:
-    """The queries take over the keys' steps, so that the keys need no scale."""
+    """Fold the keys' quantisation steps into the queries, so that the keys need no scale."""
     steps = load(ranges, 0, 0) * _LOG2_SCALE
     for row in range(len(out)):
         store(out, row, 0, load(queries, row, head) * steps)
@@ -155,7 +155,7 @@ def _rounded_up(count: int, step: int) -> int:
 
 
 class Attention:
-    """The memory that attention among `count` tokens works in."""
+    """Multi-head self-attention among `count` tokens, with its buffers."""
 
     def __init__(self, count: int) -> None:
         rows, columns = _rounded_up(count, ROWS), _rounded_up(count, SIMD_WIDTH)
@@ -163,13 +163,13 @@ class Attention:
         self._head_ranges, self._sums = aligned((3, HEAD), float32), np.empty(count, float32)
         self._keys, self._values = empty_panels(HEAD, columns), empty_panels(len(self._signed), HEAD)
         self._keys.view(float32)[:, SCALES] = 1
-        self._keys.view(float32)[-1, BIASES, SIMD_WIDTH - (columns - count) :] = _NEVER
+        self._keys.view(float32)[-1, BIASES, SIMD_WIDTH - (columns - count) :] = _MASKED
         self._head, self._scores = aligned((rows, HEAD), float32), aligned((rows, columns), float32)
         self._levels, self._shares = aligned((rows, HEAD), uint8), aligned((rows, columns), uint8)
         self._ranges = aligned((rows, 2), float32)
 
     def __call__(self, queries: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
-        """Replace `queries`, whose rows are a multiple of `ROWS`, with what they attend to."""
+        """Replace `queries`, whose rows are a multiple of `ROWS`, with the attention's output."""
         signed, head_ranges, sums, ranges = self._signed, self._head_ranges, self._sums, self._ranges
         one_head, scores = self._head[: len(queries)], self._scores[: len(queries)]
         words, key_floats, value_floats = (

@@ -34,7 +34,7 @@ class Affine:
 
 @dataclass(frozen=True)
 class Layer:
-    """Attention, then an MLP. The norms are their gains and biases alone."""
+    """Attention, then an MLP. Each norm is given as its gain and bias."""
 
     attention_norm: Affine
     query: Affine
@@ -110,13 +110,13 @@ class Graph:
         return output
 
     def finish(self, *outputs: str, **facts: str) -> dict[str, bytes]:
-        """The graph as a file, by its ending. It carries `facts` as metadata."""
+        """The graph's file, keyed by its suffix. It carries `facts` as metadata."""
         self.model.graph.output.extend(map(_floats_named, outputs))
         helper.set_model_props(self.model, facts)
         return {"onnx": self.model.SerializeToString()}
 
-    def in_parts(self) -> dict[str, bytes]:
-        """The finished graph as files for `fused`, if that can run its layers: those, and what is around them."""
+    def fused_files(self) -> dict[str, bytes]:
+        """The finished graph as a stem, layers and a head, if `fused` can run its layers."""
         if not self.quantised or self.shape.width != self.shape.heads * fused.HEAD:
             return {}
         whole, layers, steps = self.model.graph, self._layers, len(fused.STEPS)
@@ -194,7 +194,7 @@ class Graph:
         return self.normalise(tokens)
 
     def unrotated(self, step: Affine) -> Affine:
-        """`step`, for tokens in the rotated basis."""
+        """`step`, changed to take tokens in the rotated basis."""
         return Affine(self.rotation.T @ step.weight, step.bias)
 
 

@@ -19,8 +19,8 @@ from .runtime import cache_folder
 from .sources import TIMEOUT_SECONDS, cause
 from .torch_process import call, require_extra
 
-WITH_WORDS = "+words"
-"""Ends the identity of a model with a text tower, so that an index knows of it without the model."""
+TEXT_TOWER_SUFFIX = "+words"
+"""Ends the identity of a model with a text tower, so that an index can tell without loading it."""
 _SETTINGS = "config.json", "preprocessor_config.json", "processor_config.json"
 _WEIGHTS = (
     r"model\.safetensors",
@@ -32,7 +32,7 @@ _TOKENIZER = (
     r"(tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt|[\w.]+\.model"
 )
 _unrecorded: dict[Path, dict[str, Any]] = {}
-"""Records that last only as long as the process, which would otherwise ask the hub for every batch."""
+"""Download records that are not on disk. Without them, the process would ask the hub for every batch."""
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,21 @@ class HubFiles:
     config: dict[str, Any]
     weights: list[Path]
     stamp: Stamp
-    """Of the files that shape a picture's vector."""
+    """The stamp of the files that affect a picture's vector."""
 
     @property
-    def reads_words(self) -> bool:
+    def has_text_tower(self) -> bool:
         return "text_config" in self.config and "vision_config" in self.config
 
     @property
     def identity(self) -> str:
         try:
-            return f"hub:{hash_of(self.stamp)}{WITH_WORDS if self.reads_words else ''}"
+            return f"hub:{hash_of(self.stamp)}{TEXT_TOWER_SUFFIX if self.has_text_tower else ''}"
         except OSError as error:
             raise _unreadable(self.name, error) from None
 
     def ask(self, function: str, *arguments: Any) -> Any:
-        """Call a function of the module for its library, in the torch process."""
+        """Call a function of `timm_models` or `transformers_models` in the torch process."""
         library = "transformers" if "model_type" in self.config else "timm"
         return call(f".in_torch.{library}_models", function, self, *arguments)
 
@@ -102,7 +102,7 @@ def _weights_among(model: str, names: Collection[str]) -> list[str]:
 
 
 def _downloaded(name: str, revision: str) -> Path:
-    """Its folder in the hub's cache. The first download fixes the commit; from then on nothing is asked."""
+    """The model's folder in the hub's cache. The first download pins the commit; later calls make no request."""
     record = (
         cache_folder() / "networks" / f"hub-{xxhash.xxh3_64_hexdigest(f'{name}@{revision}'.encode())}.json"
     )

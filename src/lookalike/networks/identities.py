@@ -1,4 +1,4 @@
-"""Telling whether the files of a user's model have changed."""
+"""Fingerprints of the files of a user's model, to detect changes."""
 
 import functools
 from collections.abc import Iterable
@@ -21,5 +21,5 @@ def stamp_of(paths: Iterable[Path]) -> Stamp:
 
 @functools.lru_cache(maxsize=32)
 def hash_of(stamp: Stamp) -> str:
-    """Of the files' contents alone, so that a copy of a model is the same model."""
+    """A hash of the files' contents alone, so that a copy of a model is the same model."""
     return xxhash.xxh3_64_hexdigest(" ".join(checksum(path) for path, *_ in stamp).encode())

@@ -43,7 +43,7 @@ class OnnxModel:
         self.channels_last = shape[2] in (1, 3) and shape[0] not in (1, 3)
         self.channels = shape.pop(2 if self.channels_last else 0) or 3
         self.height, self.width = shape
-        """0 where the model takes any."""
+        """0 where the model takes any size."""
         if self.channels not in (1, 3):
             raise self.unusable(f"it takes {self.channels} channels, and a picture has 1 or 3")
 
@@ -51,7 +51,7 @@ class OnnxModel:
         return _unusable(self.path, reason)
 
     def output_named(self, name: str) -> str:
-        """`name`, or for "auto" the likeliest."""
+        """The output called `name` or, for "auto", the one likeliest to be an embedding."""
         names = [each.name for each in self.session.get_outputs()]
         if name != "auto" and name not in names:
             raise self.unusable(f"it has no output {name}, but {', '.join(names)}")
@@ -105,7 +105,7 @@ def _data_files(stamp: Stamp) -> list[Path]:
 
 
 def _stamp(path: Path) -> Stamp:
-    """Of the file and of those that hold its weights."""
+    """The stamp of the ONNX file and of its external data files."""
 
     def of_files(paths: list[Path]) -> Stamp:
         stamp = stamp_of(paths)

@@ -1,4 +1,4 @@
-"""Graphs built once, kept in the cache folder, and run."""
+"""The built-in networks' ONNX graphs: built once, kept in the cache folder, and run."""
 
 import functools
 import json
@@ -22,16 +22,16 @@ log = logging.getLogger("lookalike")
 
 GRAPH_VERSION = 4
 """Raise it when `graph` or `towers` would build something else."""
-_WHOLE, _IN_PARTS = ("onnx",), ("stem.onnx", "layers.npy", "head.onnx")
-"""The endings of a graph's files. Both kinds are built, so that any processor can use a read-only cache."""
+_WHOLE, _FUSED = ("onnx",), ("stem.onnx", "layers.npy", "head.onnx")
+"""The suffixes of a graph's files. Both kinds are built, so that any processor can use a read-only cache."""
 
 Finish = Callable[[bool], np.ndarray]
-"""Gives a batch's rows; given True, only the first row of each, which must come from the first token alone."""
+"""Completes a forward pass. Given True, it returns only each picture's first row, that of the class token."""
 
 
 @dataclass(frozen=True)
 class Tower:
-    """One graph of a model."""
+    """One encoder of a model, for images or for text, at one input size and precision."""
 
     model: sources.Model
     builder: str
@@ -49,23 +49,23 @@ class Network:
         name = f"{tower.builder}-{tower.size}-{tower.precision}-{origin}-v{GRAPH_VERSION}"
         self.path = cache / "networks" / f"{name}.onnx"
         self.record = self._file("json")
-        self._endings: tuple[str, ...] = _WHOLE
+        self._suffixes: tuple[str, ...] = _WHOLE
         self.identity = self._cached() or self._build_once()
         self._session = None
         self._session_lock = threading.Lock()
 
-    def _file(self, ending: str) -> Path:
-        return self.path.with_name(f"{self.path.stem}.{ending}")
+    def _file(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.stem}.{suffix}")
 
-    def _choose_among(self, endings: Collection[str]) -> None:
-        self._endings = _IN_PARTS if vnni.LANES and set(_IN_PARTS) <= set(endings) else _WHOLE
+    def _choose_files(self, suffixes: Collection[str]) -> None:
+        self._suffixes = _FUSED if vnni.LANES and set(_FUSED) <= set(suffixes) else _WHOLE
 
     def _cached(self) -> str | None:
         try:
             record = json.loads(self.record.read_bytes())
-            self._choose_among(record["files"])
+            self._choose_files(record["files"])
             intact = record["source"] == self.stamp and all(
-                record["files"][ending] == sources.checksum(self._file(ending)) for ending in self._endings
+                record["files"][suffix] == sources.checksum(self._file(suffix)) for suffix in self._suffixes
             )
             return record["weights"] if intact else None
         except (OSError, ValueError, LookupError, TypeError):
@@ -99,27 +99,27 @@ class Network:
                 f"The files in {folder} are not a usable {tower.model.repository} ({sources.cause(error)}). "
                 "Copy them again from the publisher."
             ) from error
-        checksums = {ending: xxhash.xxh3_64_hexdigest(content) for ending, content in files.items()}
+        checksums = {suffix: xxhash.xxh3_64_hexdigest(content) for suffix, content in files.items()}
         record = {"source": self.stamp, "weights": identity, "files": checksums}
-        for ending, content in (files | {"json": json.dumps(record).encode()}).items():
-            with replacing(self._file(ending), 0o666) as file:
+        for suffix, content in (files | {"json": json.dumps(record).encode()}).items():
+            with replacing(self._file(suffix), 0o666) as file:
                 file.write(content)
-        self._choose_among(files)
+        self._choose_files(files)
         return identity
 
     @property
     def session(self) -> Any:
-        """ONNX Runtime's for the whole graph, or else an `InParts`."""
+        """An ONNX Runtime session of the whole graph, or a `FusedSession`."""
         with self._session_lock:
             if self._session is None:
                 self._session = self._start()
         return self._session
 
     def _start(self) -> Any:
-        paths = [self._file(ending) for ending in self._endings]
+        paths = [self._file(suffix) for suffix in self._suffixes]
         if not all(path.exists() for path in paths):  # The cache was emptied since this process checked it.
             self._build_once()
-        return start_session(self.path) if self._endings == _WHOLE else InParts(*paths)
+        return start_session(self.path) if self._suffixes == _WHOLE else FusedSession(*paths)
 
     def encode(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         """The rows of all the graph's outputs for each picture or text: (batch, rows, width).
@@ -130,8 +130,8 @@ class Network:
         return self.begin(batch)(False)
 
     def begin(self, batch: Sequence[np.ndarray]) -> Finish:
-        """`encode`, but for the last layer where that can wait, as a class token needs only a sixth of it."""
-        if isinstance(self.session, InParts):
+        """Start `encode`, deferring the last layer where possible: a class token needs only a sixth of it."""
+        if isinstance(self.session, FusedSession):
             return self.session.begin(batch)
         return finished(
             np.concatenate([np.hstack(self.session.run(None, {"input": each})) for each in batch])
@@ -142,18 +142,17 @@ def finished(rows: np.ndarray) -> Finish:
     return lambda class_token: rows[:, :1] if class_token else rows
 
 
-class InParts:
+class FusedSession:
     """A graph whose layers run as the kernels of `fused`, between a stem and a head in ONNX Runtime."""
 
     def __init__(self, stem: Path, layers: Path, head: Path) -> None:
         self.stem, self._head = start_session(stem), start_session(head)
-        self._layers = np.asarray(
-            np.load(layers, mmap_mode="r")
-        )  # Mapped, so that all workers share one copy.
+        # Memory-mapped, so that all workers share one copy.
+        self._layers = np.asarray(np.load(layers, mmap_mode="r"))
         self._epsilon = float(self._head.get_modelmeta().custom_metadata_map["epsilon"])
         self._thread = threading.local()
 
-    def _through(self, tokens: np.ndarray, layers: slice, first_tile: bool = False) -> np.ndarray:
+    def _run_layers(self, tokens: np.ndarray, layers: slice, first_tile: bool = False) -> np.ndarray:
         if not hasattr(self._thread, "workspace"):  # It is kept, as new memory is slow to touch.
             self._thread.workspace = fused.Workspace(self._layers, self._epsilon, tokens.shape[1])
         return self._thread.workspace.run(tokens[0], layers, first_tile)[None]
@@ -161,12 +160,12 @@ class InParts:
     def begin(self, batch: Sequence[np.ndarray]) -> Finish:
         begun = [self.stem.run(None, {"input": each})[0] for each in batch]
         for tokens in begun:
-            tokens[:] = self._through(tokens, slice(-1))
+            tokens[:] = self._run_layers(tokens, slice(-1))
 
         @functools.cache
         def finish(class_token: bool) -> np.ndarray:
             name = self._head.get_inputs()[0].name
-            ended = (self._through(tokens, slice(-1, None), class_token) for tokens in begun)
+            ended = (self._run_layers(tokens, slice(-1, None), class_token) for tokens in begun)
             rows = np.concatenate([np.hstack(self._head.run(None, {name: tokens})) for tokens in ended])
             return finished(rows)(class_token)
 
@@ -194,6 +193,11 @@ def cache_folder() -> Path:
 
 
 _networks: dict[tuple[Tower, Path | None, str, Path], Network] = {}
+
+
+def unload_networks() -> None:
+    """Free the networks that this process has loaded. Their next use checks the cache folder again."""
+    _networks.clear()
 
 
 def network(tower: Tower) -> Network:

@@ -35,9 +35,9 @@ class Model:
     revision: str
     width: int
     megabytes: int
-    """Of its weights."""
+    """The size of its weights."""
     checksums: Mapping[str, str]
-    """Of each file that is needed, at that revision."""
+    """The checksum of each file that is needed, at that revision."""
 
     @property
     def name(self) -> str:

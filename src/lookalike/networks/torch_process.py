@@ -45,14 +45,14 @@ def check_device_name(device: str) -> None:
 def check_device(device: str) -> None:
     """Raise unless this machine can run networks on `device`."""
     require_extra("--device")
-    call(".in_torch.running", "check_device", device)
+    call(".in_torch.device_runner", "check_device", device)
 
 
 def release_device() -> None:
     """Give the device's memory back."""
     try:
         if _worker and _worker.is_running:
-            call(".in_torch.running", "release_device")
+            call(".in_torch.device_runner", "release_device")
     except LookalikeError:  # A device that has failed works again only in a new process.
         with _lock:
             _stop()

@@ -1,4 +1,4 @@
-"""The three networks, from the publishers' tensor names to the files of a graph, by their endings."""
+"""Builders of the three built-in graphs. Each reads a published checkpoint, and returns files keyed by suffix."""
 
 import json
 from collections.abc import Iterator
@@ -94,7 +94,7 @@ def resized_positions(positions: np.ndarray, across: int) -> np.ndarray:
 
 
 def dino_tokens(folder: Path, side: int, quantised: bool) -> dict[str, bytes]:
-    """Gives the class token and the mean patch token; then every token as it is before the last norm's gain.
+    """DINOv2. Outputs the class token and the mean patch token; then every token before the last norm's gain.
 
     Those stay in the rotated basis, which keeps their cosines, suits coarse rounding and costs no time.
     """
@@ -110,7 +110,7 @@ def dino_tokens(folder: Path, side: int, quantised: bool) -> dict[str, bytes]:
     tokens = graph.encode(tokens, layers)
     pooled = graph.rows(tokens, 0, 1), graph.node("ReduceMean", graph.rows(tokens, 1), axes=[1])
     norm = graph.unrotated(tensors.norm("layernorm"))
-    return graph.finish(*(graph.float_linear(each, norm) for each in pooled), tokens) | graph.in_parts()
+    return graph.finish(*(graph.float_linear(each, norm) for each in pooled), tokens) | graph.fused_files()
 
 
 def siglip_layer(tensors: Tensors, name: str) -> Layer:
@@ -134,7 +134,7 @@ def siglip_tower(folder: Path, tower: str, quantised: bool) -> tuple[Graph, Tens
 
 
 def siglip_image(folder: Path, side: int, quantised: bool) -> dict[str, bytes]:
-    """Gives the tokens pooled by a learnt probe's attention."""
+    """SigLIP's image encoder. Outputs the tokens pooled by a learnt probe's attention."""
     graph, tensors, layers = siglip_tower(folder, "vision", quantised)
     patches = embed_patches(graph, tensors, "embeddings.patch_embedding", side, SIGLIP_MEAN_STD)
     positions = tensors["embeddings.position_embedding.weight"] @ graph.rotation
@@ -150,11 +150,11 @@ def siglip_image(folder: Path, side: int, quantised: bool) -> dict[str, bytes]:
     mlp_in = tensors.linear("head.mlp.fc1").after(tensors.norm("head.layernorm"))
     hidden = graph.activate(graph.float_linear(graph.normalise(pooled), mlp_in))
     pooled = graph.node("Add", pooled, graph.float_linear(hidden, tensors.linear("head.mlp.fc2")))
-    return graph.finish(pooled) | graph.in_parts()
+    return graph.finish(pooled) | graph.fused_files()
 
 
 def siglip_words(folder: Path, length: int, quantised: bool) -> dict[str, bytes]:
-    """Gives the projected last token, and carries the tokenizer and the calibration as metadata."""
+    """SigLIP's text encoder. Outputs the projected last token; its metadata has the tokenizer and calibration."""
     graph, tensors, layers = siglip_tower(folder, "text", quantised)
     table = tensors["embeddings.token_embedding.weight"].astype(np.float16 if quantised else np.float32)
     words = graph.floats(graph.node("Gather", table, graph.input(np.int64, 1, length)))

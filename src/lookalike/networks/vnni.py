@@ -16,13 +16,13 @@ from ..kernels import kernel
 from .simd import BYTE, FLOAT, SIMD_WIDTH, WORD, aligned, repeated
 
 ROWS = 6
-"""Of a tile of the product. It is a vector wide, so its sums fill 24 of the 32 registers of AVX-512."""
+"""The rows in a tile of the product. A tile is a vector wide, so its sums fill 24 of the 32 registers of AVX-512."""
 GROUP = 4
 """Levels in a 32-bit word."""
 SCALES, SUMS, BIASES = -3, -2, -1
 """A panel's last rows."""
 _PANEL_ROW = 4 * SIMD_WIDTH
-"""In bytes."""
+"""The bytes in a row of a panel."""
 
 
 def _lanes() -> int:
@@ -38,7 +38,7 @@ def _lanes() -> int:
 
 
 LANES = _lanes()
-"""The words in a register that has the instruction, on the processor that Numba compiles for; else 0."""
+"""The 32-bit lanes of a VNNI register on the processor that Numba compiles for; 0 without VNNI."""
 
 
 def panels_of(levels: np.ndarray, scales: np.ndarray, biases: np.ndarray) -> np.ndarray:
@@ -55,12 +55,12 @@ def panels_of(levels: np.ndarray, scales: np.ndarray, biases: np.ndarray) -> np.
 
 
 def empty_panels(rows: int, columns: int) -> np.ndarray:
-    """For a matrix of whole groups and vectors."""
+    """Zeroed panels for a matrix of whole groups and vectors."""
     return aligned((columns // SIMD_WIDTH, rows // GROUP + 3, SIMD_WIDTH), np.int32)
 
 
 def _write_tile(_context: Any, builder: ir.IRBuilder, _signature: Any, arguments: Any) -> None:
-    """LLVM does not find the instruction in a plain loop, so this one is written in its own terms."""
+    """LLVM does not find the instruction in a plain loop, so this one is written in LLVM IR."""
     given = cgutils.unpack_tuple(builder, arguments[0])
     levels, levels_stride, ranges, panel, groups, out, out_stride, upcoming, pace = given
     words, floats = ir.VectorType(WORD, LANES), ir.VectorType(FLOAT, LANES)
@@ -90,7 +90,9 @@ def _write_tile(_context: Any, builder: ir.IRBuilder, _signature: Any, arguments
         sums = [{j: cgutils.alloca_once_value(builder, words(None)) for j in columns} for _ in range(ROWS)]
         with cgutils.for_range(builder, groups) as loop:
             line = at(BYTE, upcoming, (loop.index, pace))
-            call("llvm.prefetch.p0", ir.VoidType(), line, WORD(0), WORD(2), WORD(1))  # to read, into level 2
+            call(
+                "llvm.prefetch.p0", ir.VoidType(), line, WORD(0), WORD(2), WORD(1)
+            )  # For reading, into the L2 cache.
             right = {j: load(words, panel, (loop.index, _PANEL_ROW), (j, 4)) for j in columns}
             for row in range(ROWS):
                 left = repeated(builder, load(WORD, levels, (row, levels_stride), (loop.index, 4)), LANES)
@@ -117,7 +119,7 @@ def multiply(
 ) -> None:
     """Put the product, plus the biases, in float32 `out` from that column on. Its rows are whole tiles."""
     groups = panels.shape[1] - 3
-    # Weights come from far memory, so the tiles of one panel share the fetching of the next.
+    # Weights come from main memory, so the tiles of one panel share the prefetching of the next.
     pace = _PANEL_ROW * ROWS // len(out) + 1
     for number in range(len(panels)):
         panel = np.intp(panels.ctypes.data) + number * panels.strides[0]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .running import Pictures, Runner, loaded
+from .device_runner import Pictures, Runner, loaded
 
 
 def _linear(tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -111,5 +111,5 @@ class GraphRunner(Runner):
 
 
 def encode(path: Path, identity: str, pictures: Pictures, device: str, rows: int | None) -> np.ndarray:
-    """As `Network.encode` gives, or its first `rows` for each picture."""
+    """Like `Network.encode`; with `rows`, only that many rows for each picture."""
     return loaded((path, identity), lambda: GraphRunner(path)).encode(pictures, device, rows=rows)

@@ -10,10 +10,10 @@ from PIL import Image
 from torch import Tensor
 
 from ...errors import ModelUnavailable
-from ..fitting import Fit
 from ..hub_files import HubFiles
+from ..preprocessing import ResizeCrop
 from ..sources import cause
-from .running import AGREEMENT, Pictures, Runner, cosines, loaded
+from .device_runner import MIN_COSINE, Pictures, Runner, cosines, loaded
 
 _SAME_PIXELS = 0.75
 """Grey levels by which two libraries' resizing may differ, on average."""
@@ -29,14 +29,14 @@ class HubRunner(Runner):
     def __init__(self, files: HubFiles) -> None:
         super().__init__()
         self.files = files
-        self.fit: Fit | None = None
+        self.resize_crop: ResizeCrop | None = None
 
     def preprocess(self, image: Image.Image) -> Mapping[str, Tensor]:
         """The model's inputs for a batch of this one picture, by its own library."""
         raise NotImplementedError
 
     def scales(self) -> Iterator[int | tuple[int, int]]:
-        """What its settings suggest that it resizes to before a crop; see `Fit.scaled`."""
+        """Candidates for the size before the crop, from the model's settings; see `ResizeCrop.scaled`."""
         raise NotImplementedError
 
     def vectors(self, inputs: Mapping[str, Tensor]) -> Tensor:
@@ -45,7 +45,7 @@ class HubRunner(Runner):
     @classmethod
     def of(cls, files: HubFiles) -> Self:
         try:
-            return loaded((files.folder, files.stamp), lambda: cls(files).tried_out())
+            return loaded((files.folder, files.stamp), lambda: cls(files).validated())
         except Exception as error:
             raise ModelUnavailable(f"Cannot use the model {files.name} ({cause(error)}).") from None
 
@@ -59,16 +59,16 @@ class HubRunner(Runner):
         }
 
     def _pixel_values(self, pixels: np.ndarray) -> np.ndarray | None:
-        """(height, width, 3), if that is all that the model takes."""
+        """The preprocessed picture, of shape (height, width, 3); None if the model takes other inputs."""
         inputs = self._own_inputs(pixels)
         if list(inputs) != ["pixel_values"] or inputs["pixel_values"].shape[:-2] != (1, 3):
             return None
         return inputs["pixel_values"][0].permute(1, 2, 0).numpy()
 
-    def find_fit(self, trials: Pictures) -> None:
-        """Find a resizing, crop and scaling that is seen to equal its own preprocessing.
+    def find_resize_crop(self, trials: Pictures) -> None:
+        """Find a resize, crop and normalisation that reproduce the library's preprocessing on `trials`.
 
-        Workers can then do the costly part without importing torch. With none, its own runs here.
+        Workers can then do the costly part without importing torch. If none does, the library's runs here.
         """
         plain = [np.full_like(trials[0], level) for level in (0, 255)]
         found = [each for each in map(self._pixel_values, [*plain, *trials]) if each is not None]
@@ -80,22 +80,25 @@ class HubRunner(Runner):
             return
         size = black.shape[1], black.shape[0]
 
-        def error(fit: Fit) -> float:
+        def error(resize_crop: ResizeCrop) -> float:
             pairs = zip(trials, expected, strict=True)
-            return max(np.abs(fit(pixels) - (wanted - offset) / gain).mean() for pixels, wanted in pairs)
+            return max(
+                np.abs(resize_crop(pixels) - (wanted - offset) / gain).mean() for pixels, wanted in pairs
+            )
 
         scales = [each for each in (size, *self.scales()) if np.greater_equal(each, size).all()]
-        fit = min(
-            (Fit(size, each, self.filter, rounds) for each in scales for rounds in (False, True)), key=error
+        resize_crop = min(
+            (ResizeCrop(size, each, self.filter, rounds) for each in scales for rounds in (False, True)),
+            key=error,
         )
-        if error(fit) < _SAME_PIXELS:
-            self.fit = fit
+        if error(resize_crop) < _SAME_PIXELS:
+            self.resize_crop = resize_crop
             self.register_buffer("gain", torch.tensor(gain, dtype=torch.float32))
             self.register_buffer("offset", torch.tensor(offset, dtype=torch.float32))
 
     def forward(self, pictures: Pictures) -> Tensor:
-        """Of pictures that have been through `fit`, if there is one."""
-        if self.fit:
+        """A vector for each picture. They have been through `resize_crop`, if there is one."""
+        if self.resize_crop:
             values = self.stacked(pictures).float() * self.get_buffer("gain") + self.get_buffer("offset")
             return self.vectors({"pixel_values": values.permute(0, 3, 1, 2).contiguous()})
         # Padding to a common size would make a vector depend on its neighbours in the batch.
@@ -107,14 +110,16 @@ class HubRunner(Runner):
     def _joined(self, batch: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
         return {name: torch.cat([each[name] for each in batch]).to(self.device) for name in batch[0]}
 
-    def tried_out(self) -> Self:
-        """Raise now what would otherwise fail, or be noise, for every picture."""
+    def validated(self) -> Self:
+        """Run the model on trial pictures, so that one that fails or gives noise is refused at once."""
         random = np.random.default_rng(0)
         coarse = [Image.fromarray(random.integers(0, 256, (24, 24, 3), np.uint8)) for _ in _TRIAL_SHAPES]
         trials = [np.asarray(each.resize(shape)) for each, shape in zip(coarse, _TRIAL_SHAPES, strict=True)]
-        self.find_fit(trials)
-        twice = self.eval().encode([self.fit(trials[0]) if self.fit else trials[0]] * 2, "cpu")
-        if twice.ndim != 2 or not cosines(*twice) >= AGREEMENT:
+        self.find_resize_crop(trials)
+        twice = self.eval().encode(
+            [self.resize_crop(trials[0]) if self.resize_crop else trials[0]] * 2, "cpu"
+        )
+        if twice.ndim != 2 or not cosines(*twice) >= MIN_COSINE:
             raise ValueError("it gives no steady vector for a picture")
         return self
 

@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from ..fitting import Fit
 from ..hub_files import HubFiles
+from ..preprocessing import ResizeCrop
+from .device_runner import Pictures
 from .hub import HubRunner, read_weights
-from .running import Pictures
 from .vision import library
 
 timm = library("timm")
@@ -33,9 +33,8 @@ class TimmRunner(HubRunner):
         self.model.load_state_dict(read_weights(files))
         self.settings = timm.data.resolve_data_config(pretrained_cfg=trained)
         self.channels = arguments["in_chans"]
-        if trained.get(
-            "fixed_input_size"
-        ):  # Fine-tuning at another size may have changed only the arguments.
+        # Fine-tuning at another size may have changed only the arguments.
+        if trained.get("fixed_input_size"):
             self.settings["input_size"] = self.channels, *timm.layers.to_2tuple(arguments["img_size"])
         self.transform = timm.data.create_transform(**self.settings)
         self.filter = timm.data.str_to_pil_interp(self.settings["interpolation"])
@@ -53,8 +52,8 @@ class TimmRunner(HubRunner):
         return self.model.forward_head(self.model.forward_features(inputs["pixel_values"]), pre_logits=True)
 
 
-def fit(files: HubFiles) -> Fit | None:
-    return TimmRunner.of(files).fit
+def resize_crop(files: HubFiles) -> ResizeCrop | None:
+    return TimmRunner.of(files).resize_crop
 
 
 def encode(files: HubFiles, pictures: Pictures, device: str) -> np.ndarray:

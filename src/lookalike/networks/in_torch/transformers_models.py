@@ -10,11 +10,11 @@ from PIL import Image
 from torch import Tensor
 
 from ...errors import ModelUnavailable
-from ..fitting import Fit
 from ..hub_files import HubFiles
+from ..preprocessing import ResizeCrop
 from ..sources import cause
+from .device_runner import Pictures
 from .hub import HubRunner, read_weights
-from .running import Pictures
 from .vision import library
 
 transformers = library("transformers")
@@ -24,14 +24,14 @@ _UNUSED = "pooler.", "mask_token", "num_batches_tracked"
 """Weights that a checkpoint may lack, as no vector depends on them."""
 
 
-def _harmless(settings: Any) -> Any:
+def _sanitised(settings: Any) -> Any:
     """A configuration without the entries that name code, kernels or other files."""
     if not isinstance(settings, dict):
         return settings
     if settings.get("quantization_config"):
         raise ValueError("its weights are quantised")
     return {
-        key: _harmless(value)
+        key: _sanitised(value)
         for key, value in settings.items()
         if not key.startswith("_")
         and "_implementation" not in key
@@ -47,7 +47,7 @@ class TransformersRunner(HubRunner):
             raise ValueError(
                 f"transformers {transformers.__version__} has no model type {kind}, and a model's own code is never run"
             )
-        self.config = transformers.CONFIG_MAPPING[kind].from_dict(_harmless(files.config))
+        self.config = transformers.CONFIG_MAPPING[kind].from_dict(_sanitised(files.config))
         if hasattr(self.config, "mask_ratio"):  # A masked autoencoder would hide most patches, at random.
             self.config.mask_ratio = 0.0
         if (
@@ -83,7 +83,7 @@ class TransformersRunner(HubRunner):
         if needed := [name for name in missing if not any(part in name for part in _UNUSED)]:
             raise ValueError(f"its weights lack {needed[0]}, which would be random")
         self.has_pooler = not any("pooler." in name for name in missing)
-        if self.files.reads_words and not (self.has_pooler and hasattr(model, "get_text_features")):
+        if self.files.has_text_tower and not (self.has_pooler and hasattr(model, "get_text_features")):
             raise ValueError("it has no vector that pictures and words share")
         return model.encoder if captions else model
 
@@ -102,7 +102,7 @@ class TransformersRunner(HubRunner):
             yield size["width"], size["height"]
 
     def vectors(self, inputs: Mapping[str, Tensor]) -> Tensor:
-        if self.files.reads_words:
+        if self.files.has_text_tower:
             return self.model.get_image_features(**inputs, return_dict=True).pooler_output
         output = self.model(**inputs, return_dict=True)
         if self.has_pooler and (pooled := output.get("pooler_output")) is not None:
@@ -127,9 +127,9 @@ class TransformersRunner(HubRunner):
             ) from None
         return tokenizer
 
-    def words(self, text: str) -> np.ndarray:
+    def encode_text(self, text: str) -> np.ndarray:
         length = min(self.tokenizer.model_max_length, self.config.text_config.max_position_embeddings)
-        # SigLIP's kin learnt from lower case, padded to the full length, and read the last token.
+        # SigLIP models were trained on lower case, padded to the full length, and read the last token.
         is_siglip = hasattr(self.model, "logit_bias")
         tokens = self.tokenizer(
             [text.lower() if is_siglip else text],
@@ -150,16 +150,16 @@ class TransformersRunner(HubRunner):
         )
 
 
-def fit(files: HubFiles) -> Fit | None:
-    return TransformersRunner.of(files).fit
+def resize_crop(files: HubFiles) -> ResizeCrop | None:
+    return TransformersRunner.of(files).resize_crop
 
 
 def encode(files: HubFiles, pictures: Pictures, device: str) -> np.ndarray:
     return TransformersRunner.of(files).encode(pictures, device)
 
 
-def words(files: HubFiles, text: str) -> np.ndarray:
-    return TransformersRunner.of(files).words(text)
+def encode_text(files: HubFiles, text: str) -> np.ndarray:
+    return TransformersRunner.of(files).encode_text(text)
 
 
 def calibration(files: HubFiles) -> tuple[float, float | None]:

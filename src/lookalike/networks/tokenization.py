@@ -1,4 +1,4 @@
-"""Text to SigLIP's token numbers, and its cosines to log-odds."""
+"""SigLIP's tokenizer and calibration, read from the metadata of its text graph."""
 
 import functools
 import json
@@ -28,8 +28,8 @@ def calibration(encoder: Network) -> tuple[float, float]:
     return scale, bias
 
 
-def token_numbers(encoder: Network, text: str) -> np.ndarray:
-    """One row of the tower's length: the first tokens of `text`, padded with the end token."""
+def token_ids(encoder: Network, text: str) -> np.ndarray:
+    """Token ids of shape (1, length): `text` truncated, or padded with the end token."""
     length = encoder.tower.size
     # Lone surrogates stand for undecodable bytes of a command line.
     words = text.encode(errors="ignore").decode().replace("▁", " ").translate(NO_PUNCTUATION).split()

@@ -9,7 +9,7 @@ import torch
 from ...errors import ModelUnavailable
 from ..sources import cause
 
-AGREEMENT = 0.999
+MIN_COSINE = 0.999
 """The least cosine between a device's vectors and the CPU's, on the first pictures that it is given."""
 HALF_PRECISION = {"cuda"}
 """The kinds of device on which float16 is tried. Apple's GPUs gain little from it."""
@@ -23,17 +23,17 @@ Pictures = Sequence[np.ndarray]
 def check_device(name: str) -> None:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
-        raise _absent(name, f"finds {count or 'no'} CUDA device{'s' * (count != 1)}")
+        raise _no_device(name, f"finds {count or 'no'} CUDA device{'s' * (count != 1)}")
     if device.type == "mps" and not torch.backends.mps.is_available():
-        raise _absent(name, "finds no Apple GPU")
+        raise _no_device(name, "finds no Apple GPU")
     try:
         ones = torch.ones(2, 2, device=device)
         (ones @ ones).cpu()
     except RuntimeError as error:  # Such as a card that this build of torch has no code for.
-        raise _absent(name, f"cannot use it ({cause(error)})") from None
+        raise _no_device(name, f"cannot use it ({cause(error)})") from None
 
 
-def _absent(name: str, reason: str) -> ModelUnavailable:
+def _no_device(name: str, reason: str) -> ModelUnavailable:
     return ModelUnavailable(
         f"There is no device {name} here: torch {torch.__version__} {reason}. Leave out --device to use the CPU."
     )
@@ -48,7 +48,7 @@ class Runner(torch.nn.Module):
         self.in_half, self.largest_batch = False, _LARGEST_BATCH
 
     def stacked(self, pictures: Pictures) -> torch.Tensor:
-        """They travel as bytes, a quarter of what floats would take."""
+        """The batch on the device. It is sent as uint8, a quarter of what floats would take."""
         return torch.from_numpy(np.stack(pictures)).to(self.device)
 
     def encode(self, pictures: Pictures, device: str, **options: Any) -> np.ndarray:
@@ -83,7 +83,7 @@ class Runner(torch.nn.Module):
             self.to(self.device)
             for half in (True, False) if self.device.type in HALF_PRECISION else (False,):
                 self.in_half = half
-                if self._gives(expected, sample):
+                if self._reproduces(expected, sample):
                     return
             reason = "its vectors differ from the CPU's"
         except RuntimeError as error:
@@ -91,9 +91,9 @@ class Runner(torch.nn.Module):
         self.leave_device()
         raise ModelUnavailable(f"The network cannot run on {device} ({reason}); leave out --device.")
 
-    def _gives(self, expected: np.ndarray, sample: Pictures) -> bool:
+    def _reproduces(self, expected: np.ndarray, sample: Pictures) -> bool:
         try:
-            return bool(cosines(self._run(sample), expected).mean() >= AGREEMENT)
+            return bool(cosines(self._run(sample), expected).mean() >= MIN_COSINE)
         except RuntimeError:
             if self.in_half:  # An operator may have no float16 form.
                 return False
@@ -110,7 +110,7 @@ class Runner(torch.nn.Module):
 
 
 def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Along the last axis."""
+    """Cosine similarity along the last axis."""
     first, second = first.astype(float), second.astype(float)
     lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
     return np.vecdot(first, second) / np.maximum(lengths, np.finfo(float).tiny)

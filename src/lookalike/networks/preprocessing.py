@@ -1,4 +1,4 @@
-"""Bringing pictures to a network's size, which workers do for a network that runs elsewhere."""
+"""Resizing pictures to a network's input size, which workers do for a network that runs on a device."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -8,8 +8,8 @@ from PIL import Image
 
 
 @dataclass(frozen=True)
-class Fit:
-    """Resize, then crop the middle."""
+class ResizeCrop:
+    """Resize, then crop the centre."""
 
     size: tuple[int, int]
     """The result's width and height."""
@@ -33,17 +33,17 @@ class Fit:
         return np.asarray(Image.fromarray(pixels).resize(self.size, self.filter, (left, top, right, bottom)))
 
 
-class Feed(NamedTuple):
-    """How workers feed a descriptor's network."""
+class DeviceInput(NamedTuple):
+    """What workers send to a network on a device."""
 
-    fit: Fit | None
+    resize_crop: ResizeCrop | None
     """None if the network takes the pictures as they are."""
     rows: int | None = None
     """How many of the network's output rows the descriptor reads, if not all."""
 
 
-class Fed(tuple[np.ndarray, ...]):
-    """Pictures that are fitted already, and are to go through the network on a `device`."""
+class DeviceBatch(tuple[np.ndarray, ...]):
+    """Preprocessed pictures, to be encoded on `device`. `rows` is as in `DeviceInput`."""
 
     device: str
     rows: int | None
