@@ -73,7 +73,7 @@ def test_the_default_number_has_the_best_silhouette():
     scores = {
         k: silhouette_score(points, fcluster(oracle, k, "maxclust"), metric="cosine") for k in range(3, 20)
     }
-    assert clusters._natural_count(points) == max(scores, key=scores.get)
+    assert clusters.best_cluster_count(points) == max(scores, key=scores.get)
 
 
 @pytest.mark.parametrize("method", [None, "cedd + fcth + ehd + cld + csd(bins=32)"])

@@ -12,8 +12,7 @@ from helpers import SHARED, needs_shared, run, run_json, save, save_frames, scen
 
 import lookalike
 from lookalike import LookalikeError, UsageError
-from lookalike.learning import learn as teaching
-from lookalike.learning import training
+from lookalike.learning import learn, training
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 
@@ -286,7 +285,7 @@ def test_it_follows_files_and_tables_as_a_new_index_would(index, tmp_path, caplo
 def test_a_large_index_is_fitted_again_for_a_removal_but_not_for_one_more_picture(
     fresh, original, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(teaching, "_ALWAYS_REFITTED", 50)
+    monkeypatch.setattr(learn, "ALWAYS_REFITTED_UP_TO", 50)
     new = save(tmp_path / "more/down/new.png", marked(500, "down"))
     fresh.learn()
     fresh.add(new.parent, workers=1)

@@ -45,7 +45,7 @@ def test_folds_keep_groups_whole_and_spread_each_class():
 
 
 def test_confidence_is_the_share_that_is_right_even_with_few_landmarks(monkeypatch):
-    monkeypatch.setattr(classifier, "_MAX_LANDMARKS", 100)
+    monkeypatch.setattr(classifier, "MAX_LANDMARKS", 100)
     points, codes = blobs(3000, 6, 3)
     fit = CrossFit(points[:1000], codes[:1000], assign_folds(codes[:1000], np.arange(1000)))
     found = fit.classifier.probabilities(points[1000:])
@@ -69,7 +69,7 @@ def test_random_labels_of_copies_cannot_be_predicted_once_copies_share_a_fold():
 
 @pytest.mark.parametrize("exact_up_to", [10_000, 100])
 def test_close_neighbours_are_found(monkeypatch, exact_up_to):
-    monkeypatch.setattr(neighbours, "_EXACT_UP_TO", exact_up_to)
+    monkeypatch.setattr(neighbours, "EXACT_UP_TO", exact_up_to)
     points, _ = blobs(2000, 400, 0.1)
     table = points @ points.T - 3 * np.eye(2000)
     cosines, rows = neighbours.nearest_neighbours(points, 3)
@@ -135,10 +135,10 @@ def test_groups_chain_cases_copies_and_frames(index, tmp_path):
 
 @pytest.mark.parametrize("landmarks", [2048, 60])
 def test_unlearning_rows_is_fitting_without_them(monkeypatch, landmarks):
-    monkeypatch.setattr(classifier, "_MAX_LANDMARKS", landmarks)
+    monkeypatch.setattr(classifier, "MAX_LANDMARKS", landmarks)
     points, codes = blobs(300, 4, 2)
     fit = CrossFit(points, codes, assign_folds(codes, np.arange(300)))
     rows = np.flatnonzero(fit.folds == 2)
     unlearnt = fit.without_rows(rows)(points)
     assert unlearnt == pytest.approx(fit.without_folds(2)(points), abs=2e-3)
-    assert unlearnt[rows] != pytest.approx(fit.classifier.beliefs(points[rows]), abs=0.05)
+    assert unlearnt[rows] != pytest.approx(fit.classifier.open_set_probabilities(points[rows]), abs=0.05)

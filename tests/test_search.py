@@ -218,7 +218,7 @@ def test_the_projection_is_whitened_pca_of_weighted_blocks():
     pca = PCA(8, svd_solver="full")
     expected = pca.fit_transform(np.hstack([blocks[0], 0.5 * blocks[1]])) * pca.singular_values_**-0.35
     raw = dict(zip(keys, (shares.astype("f"), colours.astype("f")), strict=True))
-    found = Projection.fit(embedding, raw)(raw)
+    found = Projection.fit(embedding, raw).transform(raw)
     assert 1 - found @ found.T == pytest.approx(cdist(expected, expected, "cosine"), abs=1e-3)
 
 

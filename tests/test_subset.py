@@ -27,8 +27,8 @@ def test_points_on_a_circle():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_batches_give_the_order_of_one_pick_at_a_time(seed, monkeypatch):
-    monkeypatch.setattr(subset, "_POOL", 2 + 9 * seed)
-    monkeypatch.setattr(subset, "_BLOCK", 37)
+    monkeypatch.setattr(subset, "POOL_SIZE", 2 + 9 * seed)
+    monkeypatch.setattr(subset, "BLOCK_SIZE", 37)
     rng = np.random.default_rng(seed)
     points = unit(rng.normal(size=(20, 8)).repeat(10, axis=0) + rng.normal(0, 0.4, (200, 8)))
     expected = [int(np.argmax(points @ points.sum(axis=0)))]
@@ -39,7 +39,7 @@ def test_batches_give_the_order_of_one_pick_at_a_time(seed, monkeypatch):
 
 @pytest.mark.parametrize("value", [0, 0.5])
 def test_equal_points_are_each_given_once(value, monkeypatch):
-    monkeypatch.setattr(subset, "_POOL", 8)
+    monkeypatch.setattr(subset, "POOL_SIZE", 8)
     assert sorted(traversal(np.full((100, 4), value, np.float32))[0]) == list(range(100))
 
 

@@ -1,4 +1,4 @@
-"""What the user asked the index to learn, and the model that was fitted to it."""
+"""The stored arguments of `learn`, and the trained classifier."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -19,11 +19,11 @@ class Model(NamedTuple):
     is_default: bool
     classes: list[str]
     record: dict[str, Any]
-    """Whatever else `learning` wants to remember."""
+    """Other state that `learning` keeps between runs."""
 
 
 class Models:
-    """An index has one lesson or none. A lesson has no model while its labels cannot be learnt."""
+    """An index has at most one request to learn. It has no model while its labels cannot be learnt."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -48,7 +48,7 @@ class Models:
         }
 
     def save(self, request: Mapping[str, Any], model: Model | None, arrays: Mapping[str, np.ndarray]) -> None:
-        """Replace the lesson, while `writing`. The model gets a new token."""
+        """Replace the request and its model, while `writing`. The model gets a new token."""
         self.drop()
         facts = model and json.dumps(
             {name: each for name, each in model._asdict().items() if name != "token"}
@@ -60,7 +60,7 @@ class Models:
         )
 
     def respell(self, change: Callable[[str], str]) -> None:
-        """Rewrite the methods that the lesson names, while `writing`."""
+        """Rewrite the methods that the request and the model name, while `writing`."""
         if request := self.request():
             model = self.model()
             request["method"] = request["method"] and change(request["method"])

@@ -16,7 +16,7 @@ from .frames import LAST_FRAME_ID, Frames
 
 
 class VectorTable(NamedTuple):
-    """Where one descriptor's vectors are, and what made them."""
+    """The table of one descriptor's vectors, with the version and weights that computed them."""
 
     id: int
     key: str
@@ -65,7 +65,7 @@ class Vectors:
         return self._db.remember("tables", lambda: {row[1]: VectorTable(*row) for row in self._db.query(sql)})
 
     def table(self, descriptor: Descriptor) -> VectorTable | None:
-        """Its table, if this version of the descriptor made it."""
+        """The descriptor's table, if this version of the descriptor made it."""
         table = self.tables().get(descriptor.key)
         return (
             table
@@ -81,7 +81,7 @@ class Vectors:
         }
 
     def prepare(self, descriptor: Descriptor, weights: str = "") -> VectorTable:
-        """Its table, started afresh if another version or other weights made the old one."""
+        """The descriptor's table, emptied first if another version or other weights made the old one."""
         table = self.table(descriptor)
         if table and table.weights == weights:
             return table

@@ -17,13 +17,13 @@ from ..plots.sheets import MAX_TILES, draw_sheet
 from ..plots.tiles import Tile
 from ..spreadsheet import csv_bytes, write_csv
 from .divisive import divide
-from .tree import TWIGS, Tree, draw_dendrogram, ward
+from .tree import MAX_BRANCHES, Tree, draw_dendrogram, ward
 
 MAX_CLUSTERS = 1000
 """The most that a dendrogram shows, and that any algorithm makes but the divisive one."""
 MAX_LEAVES = 2000
-"""Of more pictures than this, the tree is built over that many k-means prototypes."""
-_MOST_CHOSEN = 60
+"""With more pictures than this, the tree is built over that many k-means centroids."""
+_MAX_DEFAULT_CLUSTERS = 60
 _SHEET_COLUMNS = 8
 
 
@@ -167,8 +167,8 @@ class Clustering:
         sections = []
         for cluster in self.clusters[: MAX_TILES // _SHEET_COLUMNS]:
             size = len(cluster.members)
-            places = np.linspace(0, size, min(size, _SHEET_COLUMNS), endpoint=False).astype(int)
-            tiles = [_tile(cluster.members[place], not place) for place in places]
+            positions = np.linspace(0, size, min(size, _SHEET_COLUMNS), endpoint=False).astype(int)
+            tiles = [_tile(cluster.members[position], not position) for position in positions]
             sections.append((_caption(cluster), tiles))
         draw_sheet(sections, path, _SHEET_COLUMNS, window=window)
 
@@ -227,21 +227,21 @@ def find_clusters(
     points = selection.points
     if not len(points):
         raise LookalikeError("No image is left to cluster; index some, or loosen the filter.")
-    count = clusters or _natural_count(points[:MAX_LEAVES])
+    count = clusters or best_cluster_count(points[:MAX_LEAVES])
     require(
         count <= len(points),
         f"{len(points):,} different pictures cannot fill {count:,} clusters; ask for fewer.",
     )
     labels, tree = ALGORITHMS[name].run(points, count)
     found, order = [], np.argsort(labels, kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        scores = points[places] @ unit(points[places].sum(axis=0))
+    for positions in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        scores = points[positions] @ unit(points[positions].sum(axis=0))
         members = [
             Member(hit.id, hit.path, float(scores[rank]))
             for rank in np.argsort(-scores, kind="stable")
-            for hit in selection.files[places[rank]]
+            for hit in selection.files[positions[rank]]
         ]
-        found.append((int(labels[places[0]]), members))
+        found.append((int(labels[positions[0]]), members))
     found.sort(key=lambda each: -len(each[1]))
     listed = [
         Cluster(number, len(members), members[0], members) for number, (_, members) in enumerate(found, 1)
@@ -249,11 +249,11 @@ def find_clusters(
     return Clustering(listed, name, selection.method, selection.notes, tree, [label for label, _ in found])
 
 
-def _kmeans(points: np.ndarray, count: int, tries: int) -> np.ndarray:
+def _kmeans(points: np.ndarray, count: int, restarts: int) -> np.ndarray:
     import faiss
 
     means = faiss.Kmeans(
-        points.shape[1], count, niter=25, nredo=tries, spherical=True, seed=0, min_points_per_centroid=1
+        points.shape[1], count, niter=25, nredo=restarts, spherical=True, seed=0, min_points_per_centroid=1
     )
     means.train(points[: max(20_000, 40 * count)])
     return means.assign(points)[1]
@@ -269,7 +269,7 @@ def _agglomerate(points: np.ndarray, count: int) -> tuple[np.ndarray, Tree]:
 
 
 def _divide(points: np.ndarray, count: int) -> tuple[np.ndarray, Tree]:
-    leaves, tree = divide(points, min(len(points), max(count, TWIGS)))
+    leaves, tree = divide(points, min(len(points), max(count, MAX_BRANCHES)))
     return tree.cut(count)[leaves], tree
 
 
@@ -291,19 +291,19 @@ def _sums(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([np.bincount(labels, column) for column in points.T], axis=1)
 
 
-def _natural_count(sample: np.ndarray) -> int:
-    """The cut of the sample's tree with the best mean silhouette under the cosine distance."""
+def best_cluster_count(sample: np.ndarray) -> int:
+    """The number of Ward clusters of `sample` with the best mean silhouette under the cosine distance."""
     # Two huge halves often score best, and tell nobody anything.
-    fewest, most = max(2, int(len(sample) ** 0.25)), min(_MOST_CHOSEN, int(2 * len(sample) ** 0.5))
+    fewest, most = max(2, int(len(sample) ** 0.25)), min(_MAX_DEFAULT_CLUSTERS, int(2 * len(sample) ** 0.5))
     counts = range(fewest, min(most + 1, len(sample)))
-    tree, everyone = ward(sample, np.ones(len(sample))), np.arange(len(sample))
+    tree, rows = ward(sample, np.ones(len(sample))), np.arange(len(sample))
 
     def silhouette(count: int) -> float:
-        labels = np.unique(tree.cut(count)[everyone], return_inverse=True)[1]
+        labels = np.unique(tree.cut(count)[rows], return_inverse=True)[1]
         sizes = np.bincount(labels)
         apart = 1 - sample @ _sums(sample, labels).T / sizes
-        own = apart[everyone, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
-        apart[everyone, labels] = np.inf
+        own = apart[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
+        apart[rows, labels] = np.inf
         other = apart.min(axis=1)
         return float(np.mean((other - own) / np.maximum(own, other).clip(1e-6) * (sizes[labels] > 1)))
 

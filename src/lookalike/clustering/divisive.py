@@ -7,9 +7,9 @@ import numpy as np
 
 from .tree import Tree
 
-_POWER_STEPS, _MOST_STEPS = 6, 30
+_POWER_STEPS, _MAX_ITERATIONS = 6, 30
 _RESTARTS, _RESTARTS_FROM = 4, 64
-"""A cluster of that many points is also cut across the directions of so many of them."""
+"""A cluster of at least `_RESTARTS_FROM` points gets further starts, each from the direction of one of its points."""
 
 
 class _Split(NamedTuple):
@@ -58,10 +58,10 @@ def _bisect(points: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def _two_means(centred: np.ndarray, side: np.ndarray) -> tuple[float, np.ndarray]:
-    """Lloyd's steps. The points sum to zero, so the sum of one side gives both centres."""
+    """Lloyd's algorithm for k = 2. The points sum to zero, so the sum of one side gives both centres."""
     count = len(centred)
     gain, best = 0.0, np.arange(count) < count // 2  # for points that are all the same
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_ITERATIONS):
         if not 0 < (size := np.count_nonzero(side)) < count:
             break
         total = side.astype(centred.dtype) @ centred

@@ -18,7 +18,10 @@ from ..progress import Progress
 from ..search.files import FileResolver
 from ..search.results import Hit, Results
 
-_POOL, _BLOCK = 1024, 1024
+POOL_SIZE = 1024
+"""How many of the farthest rows a batch is chosen from. It affects only the speed."""
+BLOCK_SIZE = 1024
+"""How many rows are compared with a batch at a time. It affects only the speed."""
 
 
 class Subset(Results):
@@ -98,21 +101,21 @@ def farthest_first(points: np.ndarray) -> Iterator[tuple[list[int], list[float]]
         if done > len(rows) / 16:
             left = nearest < np.inf
             points, rows, nearest, done = points[left], rows[left], nearest[left], 0
-        for start in range(0, len(rows), _BLOCK):
-            block = slice(start, start + _BLOCK)
+        for start in range(0, len(rows), BLOCK_SIZE):
+            block = slice(start, start + BLOCK_SIZE)
             np.maximum(nearest[block], (batch @ points[block].T).max(axis=0), out=nearest[block])
         chosen, cosines = _next_batch(points, nearest)
 
 
 def _next_batch(points: np.ndarray, nearest: np.ndarray) -> tuple[list[int], list[float]]:
     """`nearest` is each point's greatest cosine with a chosen one, or infinity if it is chosen itself."""
-    order = np.argpartition(nearest, min(_POOL, len(nearest) - 1))
-    pool, rival = np.sort(order[:_POOL]), nearest[order[_POOL:]].min(initial=2)
+    order = np.argpartition(nearest, min(POOL_SIZE, len(nearest) - 1))
+    pool, rival = np.sort(order[:POOL_SIZE]), nearest[order[POOL_SIZE:]].min(initial=2)
     candidates, nearest = points[pool], nearest[pool]
     chosen, cosines = [], []
-    while nearest[place := nearest.argmin()] <= rival:
-        chosen.append(int(pool[place]))
-        cosines.append(float(nearest[place]))
-        np.maximum(nearest, candidates @ candidates[place], out=nearest)
-        nearest[place] = np.inf
+    while nearest[position := nearest.argmin()] <= rival:
+        chosen.append(int(pool[position]))
+        cosines.append(float(nearest[position]))
+        np.maximum(nearest, candidates @ candidates[position], out=nearest)
+        nearest[position] = np.inf
     return chosen, cosines

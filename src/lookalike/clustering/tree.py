@@ -10,9 +10,9 @@ from ..errors import UnreadableImage
 from ..images import decode
 from ..plots.sheets import save_image
 
-_PICTURED = 60
+_MAX_THUMBNAILS = 60
 """A dendrogram of more clusters than this has no space for their prototypes."""
-TWIGS = 300
+MAX_BRANCHES = 300
 """A dendrogram shows so many branches, or one for each cluster."""
 
 
@@ -22,7 +22,7 @@ class Tree:
 
     pairs: np.ndarray
     heights: np.ndarray
-    """Rising."""
+    """The merges' heights, in ascending order."""
 
     def cut(self, count: int) -> np.ndarray:
         """For every node, the root of its subtree once only `count` subtrees are left."""
@@ -59,8 +59,8 @@ def ward(points: np.ndarray, sizes: np.ndarray) -> Tree:
         sizes[kept], sizes[gone] = sizes[kept] + sizes[gone], 0
     merges.sort(key=lambda merge: merge[0])
     nodes, pairs = np.arange(count), np.empty((count - 1, 2), np.int64)
-    for place, (_, gone, kept) in enumerate(merges):
-        pairs[place], nodes[kept] = nodes[[gone, kept]], count + place
+    for position, (_, gone, kept) in enumerate(merges):
+        pairs[position], nodes[kept] = nodes[[gone, kept]], count + position
     return Tree(pairs, np.sqrt([merge[0] for merge in merges]))
 
 
@@ -73,32 +73,32 @@ def draw_dendrogram(
     from matplotlib.figure import Figure
 
     leaves, roots = len(tree.pairs) + 1, tree.cut(len(clusters))
-    twigs = _twigs(tree, max(TWIGS, len(clusters)))
-    order = list(dict.fromkeys(roots[twigs].tolist()))
+    tips = _tips(tree, max(MAX_BRANCHES, len(clusters)))
+    order = list(dict.fromkeys(roots[tips].tolist()))
     rows = {root: row for row, root in enumerate(order)}
     # Every cluster gets one row, however large it is, so that each prototype fits.
-    places = np.zeros(len(roots))
+    positions = np.zeros(len(roots))
     for root, row in rows.items():
-        own = twigs[roots[twigs] == root]
-        places[own] = row + np.linspace(-0.5, 0.5, len(own) + 2)[1:-1] * 0.9
+        own = tips[roots[tips] == root]
+        positions[own] = row + np.linspace(-0.5, 0.5, len(own) + 2)[1:-1] * 0.9
     heights = np.concatenate([np.zeros(leaves), tree.heights])
-    heights[twigs] = 0
+    heights[tips] = 0
 
-    figure = Figure((11, 1.4 + 0.7 * min(len(rows), _PICTURED)), 110, layout="constrained")
+    figure = Figure((11, 1.4 + 0.7 * min(len(rows), _MAX_THUMBNAILS)), 110, layout="constrained")
     branches, pictures = figure.subplots(1, 2, sharey=True, width_ratios=(3, 1))
-    for merge in range(leaves - len(twigs), leaves - 1):
+    for merge in range(leaves - len(tips), leaves - 1):
         node, pair = leaves + merge, tree.pairs[merge]
-        places[node] = places[pair].mean()
+        positions[node] = positions[pair].mean()
         colour = colormaps["tab10"](rows[roots[node]] % 10) if roots[node] in rows else "#667085"
         across = [heights[pair[0]], heights[node], heights[node], heights[pair[1]]]
-        branches.plot(across, places[pair].repeat(2), color=colour, linewidth=1)
+        branches.plot(across, positions[pair].repeat(2), color=colour, linewidth=1)
     branches.set(xlim=(1.03 * heights.max() or 1, 0), ylim=(len(rows) - 0.5, -0.5), yticks=[])
     branches.set_xlabel("Ward distance")
     branches.set_title(title, loc="left", parse_math=False)
     branches.spines[["left", "top", "right"]].set_visible(False)
     pictures.set(xlim=(0, 3.8))
     pictures.set_axis_off()
-    for row, root in enumerate(order if len(order) <= _PICTURED else []):
+    for row, root in enumerate(order if len(order) <= _MAX_THUMBNAILS else []):
         caption, prototype = clusters[root]
         pictures.text(1.2, row, caption, va="center")
         try:
@@ -112,7 +112,7 @@ def draw_dendrogram(
     save_image(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"), path)
 
 
-def _twigs(tree: Tree, count: int) -> np.ndarray:
+def _tips(tree: Tree, count: int) -> np.ndarray:
     """The roots of the last `count` subtrees to be merged, in an order in which no branches cross."""
     leaves = len(tree.pairs) + 1
     found, waiting = [], [2 * leaves - 2]

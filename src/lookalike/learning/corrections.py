@@ -12,7 +12,7 @@ MAX_LENGTH = 200
 
 
 def corrections(catalogue: Catalogue, labels: str) -> Column | None:
-    """Of the labels from that field or level of folders."""
+    """The column of corrections to the labels of that field or folder level."""
     name = _field_for(labels)
     return catalogue.fields.column(name) if name in catalogue.fields.names() else None
 

@@ -128,27 +128,27 @@ class _Labeller:
         self._method, self._usable, self._descriptors = ranker.method, ranker.usable, descriptors_of(stage)
         self._sampler = Sampler(catalogue, ranker.usable)
 
-    def _opinions(self, raw: dict[str, np.ndarray], pooled: bool) -> list[tuple[str, float]]:
+    def _predict(self, raw: dict[str, np.ndarray], pooled: bool) -> list[tuple[str, float]]:
         """The likeliest label of each picture, or of them all, and its probability."""
-        tables = self._projection.opinions(raw)
-        supposed, believed = (each.mean(axis=0, keepdims=True) if pooled else each for each in tables)
-        best = np.where(believed.any(axis=1), believed.argmax(axis=1), supposed.argmax(axis=1))
+        tables = self._projection.predict(raw)
+        closed_set, open_set = (each.mean(axis=0, keepdims=True) if pooled else each for each in tables)
+        best = np.where(open_set.any(axis=1), open_set.argmax(axis=1), closed_set.argmax(axis=1))
         return [
             (self._classes[code], round(float(row[code]), 4))
-            for code, row in zip(best, believed, strict=True)
+            for code, row in zip(best, open_set, strict=True)
         ]
 
     def of_image(self, image: Any) -> tuple[str, float]:
-        """A file of several frames has the mean opinion of a sample of them."""
+        """A picture's label and probability. A file of several frames gets the mean over a sample of them."""
         examples = self._sampler.of_image(image).examples
         check_readers(self._catalogue, self._method, examples)
         raw = {
             each.key: np.stack([example.vector(each) for example in examples]) for each in self._descriptors
         }
-        return self._opinions(raw, pooled=True)[0]
+        return self._predict(raw, pooled=True)[0]
 
     def of_unlabelled(self, progress: Progress) -> Iterator[tuple[str | int, tuple[str, float]]]:
-        """From the stored vectors, in the order of the paths."""
+        """The unlabelled pictures' predictions, from their stored vectors, sorted by path."""
         catalogue = self._catalogue
         for note in self._notes:
             logging.getLogger("lookalike").warning(note)
@@ -156,12 +156,14 @@ class _Labeller:
         files = files_on_disk(catalogue, labels.by_file < 0)
         contents = np.array([content for content in sorted(files) if self._usable[content]], int)
         tables = list(filter(None, map(catalogue.vectors.table, self._descriptors)))
-        opinions: dict[int, tuple[str, float]] = {}
+        predictions: dict[int, tuple[str, float]] = {}
         for start in range(0, len(contents), _PAGE):
             progress(_STEP, start, len(contents))
             page = contents[start : start + _PAGE]
             raw = {table.key: catalogue.vectors.get(table, page)[1] for table in tables}
-            opinions |= zip(page.tolist(), self._opinions(raw, pooled=False), strict=True)
-            opinions |= {each: self.of_image(files[each][0].id) for each in catalogue.frames.numbers(page)}
+            predictions |= zip(page.tolist(), self._predict(raw, pooled=False), strict=True)
+            predictions |= {each: self.of_image(files[each][0].id) for each in catalogue.frames.numbers(page)}
         progress(_STEP, len(contents), len(contents))
-        return iter(sorted((hit.path, opinions[content]) for content in opinions for hit in files[content]))
+        return iter(
+            sorted((hit.path, predictions[content]) for content in predictions for hit in files[content])
+        )

@@ -25,7 +25,7 @@ _LIKELY_A_COPY, _PERHAPS_A_COPY = (0.75, 0.5), (0.6, 0.65)
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Classes are places in `names`, and −1 means no label."""
+    """Classes are positions in `names`, and −1 means no label."""
 
     source: str
     """`folder`, `folder:N` or a field's name."""
@@ -46,20 +46,20 @@ def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
     name = field_name(source or "folder")
     column = catalogue.fields.column("folder" if folder_level(name) else name)
     if level := folder_level(name):
-        spelled = _folder_labels(column.values, level, set(catalogue.files.roots()))
+        texts = _folder_labels(column.values, level, set(catalogue.files.roots()))
         if not source:
-            labelled = (folder for folder, label in zip(column.values, spelled, strict=True) if label)
+            labelled = (folder for folder, label in zip(column.values, texts, strict=True) if label)
             refuse_ambiguous_folders(os.path.join(folder, "") for folder in labelled)
     else:
-        spelled = [str(value).strip() for value in column.values]
+        texts = [str(value).strip() for value in column.values]
     codes = column.codes
     if corrected := corrections(catalogue, name):
-        known = {folded(label): label for label in spelled}
-        codes = np.where(corrected.codes >= 0, len(spelled) + corrected.codes, codes)
-        spelled += [known.get(folded(label), label) for label in corrected.values]
-    names = sorted({spelled[code] for code in np.unique(codes[codes >= 0])} - {""})
-    places = {label: place for place, label in enumerate(names)}
-    by_file = np.array([*(places.get(label, -1) for label in spelled), -1])[codes]
+        known = {folded(label): label for label in texts}
+        codes = np.where(corrected.codes >= 0, len(texts) + corrected.codes, codes)
+        texts += [known.get(folded(label), label) for label in corrected.values]
+    names = sorted({texts[code] for code in np.unique(codes[codes >= 0])} - {""})
+    positions = {label: position for position, label in enumerate(names)}
+    by_file = np.array([*(positions.get(label, -1) for label in texts), -1])[codes]
     return Labels(name, names, by_file, _by_majority(catalogue, by_file))
 
 
@@ -95,24 +95,24 @@ def _by_majority(catalogue: Catalogue, by_file: np.ndarray) -> np.ndarray:
 
 
 def group_fields(catalogue: Catalogue, also: Sequence[str] = ()) -> list[str]:
-    """`also`, and the other fields whose values the pictures that are not independent share."""
+    """The fields that define groups: `also`, and those whose shared value means that pictures are dependent."""
     return list(dict.fromkeys([*map(field_name, also), *grouping_fields(catalogue.fields.names())]))
 
 
 def find_groups(
     catalogue: Catalogue, frames: np.ndarray, points: np.ndarray | None, fields: Sequence[str]
 ) -> np.ndarray:
-    """For each of `frames`, a number from 0 that it shares with all that a split must not part it from.
+    """For each of `frames`, its group, numbered from 0. A split must keep a group together.
 
-    Those are its near copies, judged by any `points` (centred unit vectors, one for each frame); the other frames of
-    its file; and the pictures whose files share its value of one of `fields`, which come from `group_fields`.
+    A frame's group has its near copies, judged by any `points` (centred unit vectors, one for each frame); the
+    other frames of its file; and the pictures whose files share its value of one of `fields` (see `group_fields`).
     Identical files have one content, and so are together anyway. A content's id serves as a frame's.
     """
     cases = find_cases(catalogue, fields)[frames]
     if points is not None:
         cosines, rows = nearest_neighbours(points, NEIGHBOURS)
-        asking, places = np.nonzero(are_copies(cosines) & (rows >= 0))
-        cases = _components(catalogue.frames.length(), cases[asking], cases[rows[asking, places]])[cases]
+        queries, positions = np.nonzero(are_copies(cosines) & (rows >= 0))
+        cases = _components(catalogue.frames.length(), cases[queries], cases[rows[queries, positions]])[cases]
     return np.unique(cases, return_inverse=True)[1]
 
 
@@ -126,8 +126,8 @@ def find_cases(catalogue: Catalogue, fields: Sequence[str]) -> np.ndarray:
         codes = column.codes[files]
         links.append((contents[codes >= 0], nodes + codes[codes >= 0].astype(np.int64)))
         nodes += len(column.values)
-    ones, others = (np.concatenate(ends) for ends in zip(*links, strict=True))
-    return _components(nodes, ones, others)[frames]
+    starts, stops = (np.concatenate(ends) for ends in zip(*links, strict=True))
+    return _components(nodes, starts, stops)[frames]
 
 
 def are_copies(cosines: np.ndarray, perhaps: bool = False) -> np.ndarray:
@@ -140,11 +140,11 @@ def are_copies(cosines: np.ndarray, perhaps: bool = False) -> np.ndarray:
     return (cosines >= _SURELY_A_COPY) | ((cosines >= least) & stands_out)
 
 
-def _components(nodes: int, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each node, the lowest one that the links connect it with."""
+def _components(nodes: int, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Connected components: for each node, the lowest node that the edges connect it with."""
     roots = np.arange(nodes)
-    while (apart := roots[ones] != roots[others]).any():
-        ends = roots[ones[apart]], roots[others[apart]]
+    while (apart := roots[starts] != roots[stops]).any():
+        ends = roots[starts[apart]], roots[stops[apart]]
         np.minimum.at(roots, np.maximum(*ends), np.minimum(*ends))
         while (roots != (higher := roots[roots])).any():
             roots = higher

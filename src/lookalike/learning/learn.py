@@ -1,4 +1,4 @@
-"""Learning the labels, and keeping up with them as the index changes."""
+"""Training on the labels, and retraining as the index changes."""
 
 import logging
 from dataclasses import asdict, dataclass, replace
@@ -18,8 +18,8 @@ from ..vectors.learned import model_arrays
 from .training import Request, Training
 from .validation import CLASS_WEIGHTS, RANK, validate
 
-_ALWAYS_REFITTED = 10_000
-"""A larger index is not fitted again for the sake of a few more pictures."""
+ALWAYS_REFITTED_UP_TO = 10_000
+"""An index of more pictures than this is not refitted when only a few are added."""
 _REVALIDATED_AT = 0.1
 """The share of the pictures, or of their labels, that may change before the gain is measured again."""
 _MAX_TESTED, _MAX_SAMPLED, _NAMED = 10_000, 2000, 5
@@ -90,9 +90,9 @@ def learn(catalogue: Catalogue, request: Request, progress: Progress) -> Lesson:
     request = request._replace(method=request.method and catalogue.spelling(request.method))
     training = Training(catalogue, request, as_writer=True)
     progress("Learning", 0, 1)
-    _ = training.fit.calibration
+    _ = training.cross_fit.calibration
     progress("Learning", 1, 1)
-    lesson = _measured(training, progress)
+    lesson = _evaluate(training, progress)
     _save(training, lesson, changed=0)
     return lesson
 
@@ -112,7 +112,7 @@ def keep_up(catalogue: Catalogue) -> None:
             extra=EVERY_RUN,
         )
         return
-    changed = _changed(training, model) if model else 1
+    changed = _changed_fraction(training, model) if model else 1
     if changed is None:
         settle(catalogue, training.stage)
         return
@@ -120,7 +120,7 @@ def keep_up(catalogue: Catalogue) -> None:
     if model and changed < _REVALIDATED_AT:
         lesson = replace(Lesson(**model.record["lesson"]), **_counts(training))
     else:
-        lesson, changed = _measured(training, no_progress), 0
+        lesson, changed = _evaluate(training, no_progress), 0
     _save(training, lesson, changed)
     news = [f"Learnt again from {lesson.labelled:,} labelled pictures."]
     if model and (new := sorted(set(training.classes) - set(model.classes))):
@@ -130,19 +130,22 @@ def keep_up(catalogue: Catalogue) -> None:
     _log.info(" ".join(news))
 
 
-def _changed(training: Training, model: Model) -> float | None:
+def _changed_fraction(training: Training, model: Model) -> float | None:
     """The share of the pictures or labels that differ from the model's; None if the model will still do."""
-    if (model.embedding, model.tables, model.record["setting"]) != (*_vectors(training), _setting(training)):
+    trained_on = model.embedding, model.tables, model.record["setting"]
+    if trained_on != (*_vectors(training), _configuration(training)):
         return 1
-    places = {name: place for place, name in enumerate(training.classes)}
+    positions = {name: position for position, name in enumerate(training.classes)}
     old = training.catalogue.models.arrays("taught", "pictures")
-    taught, had = np.full(len(training.taught), -1), np.zeros(len(training.taught), bool)
-    renumbered = np.array([*(places.get(name, -2) for name in model.classes), -1])
-    taught[: len(old["taught"])], had[: len(old["pictures"])] = renumbered[old["taught"]], old["pictures"]
-    relabelled, pictures = taught != training.taught, training.pictures
-    changed = max(relabelled.sum() / np.sum(training.taught >= 0), np.sum(had != pictures) / pictures.sum())
+    codes, had = np.full_like(training.content_codes, -1), np.zeros(len(training.content_codes), bool)
+    renumbered = np.array([*(positions.get(name, -2) for name in model.classes), -1])
+    codes[: len(old["taught"])], had[: len(old["pictures"])] = renumbered[old["taught"]], old["pictures"]
+    relabelled, pictures = codes != training.content_codes, training.pictures
+    changed = max(
+        relabelled.sum() / np.sum(training.content_codes >= 0), np.sum(had != pictures) / pictures.sum()
+    )
     only_added = not (had & (relabelled | ~pictures)).any() and model.classes == training.classes
-    if only_added and pictures.sum() > _ALWAYS_REFITTED and changed <= DRIFT:
+    if only_added and pictures.sum() > ALWAYS_REFITTED_UP_TO and changed <= DRIFT:
         return None
     return float(changed) if changed or model.record["cases"] != _cases(training) else None
 
@@ -151,21 +154,21 @@ def _vectors(training: Training) -> tuple[str, list[int]]:
     return str(training.embedding), [table.id for table in training.tables]
 
 
-def _setting(training: Training) -> list[str]:
+def _configuration(training: Training) -> list[str]:
     return [str(training.baseline.method), *training.fields]
 
 
 def _cases(training: Training) -> str:
-    return xxhash.xxh3_64_hexdigest(training.cases[training.taught >= 0].tobytes())
+    return xxhash.xxh3_64_hexdigest(training.cases[training.content_codes >= 0].tobytes())
 
 
 def _counts(training: Training) -> dict[str, Any]:
-    labelled = int(np.count_nonzero(training.taught >= 0))
+    labelled = int(np.count_nonzero(training.content_codes >= 0))
     unlabelled = int(np.count_nonzero(training.pictures)) - labelled
     return {"classes": len(training.classes), "labelled": labelled, "unlabelled": unlabelled}
 
 
-def _measured(training: Training, progress: Progress) -> Lesson:
+def _evaluate(training: Training, progress: Progress) -> Lesson:
     baseline = str(training.baseline.method)
     stays = f"{baseline} stays the default; ask for learned with --method learned."
     lesson = Lesson(
@@ -185,9 +188,11 @@ def _measured(training: Training, progress: Progress) -> Lesson:
         verdict = "learned is now the default."
     else:
         verdict = f"It shows no clear gain in precision at {RANK}, so {stays}"
-    fit = training.fit
-    rows = np.arange(min(len(fit.codes), _MAX_TESTED))
-    right = [fit.scores(part).argmax(axis=1) == fit.codes[part] for part in np.array_split(rows, 10)]
+    cross_fit = training.cross_fit
+    rows = np.arange(min(len(cross_fit.codes), _MAX_TESTED))
+    right = [
+        cross_fit.scores(part).argmax(axis=1) == cross_fit.codes[part] for part in np.array_split(rows, 10)
+    ]
     return replace(
         lesson,
         queries=found.queries,
@@ -209,13 +214,15 @@ def _save(training: Training, lesson: Lesson, changed: float) -> None:
     record = {
         "lesson": lesson.as_dict(),
         "changed": changed,
-        "setting": _setting(training),
+        "setting": _configuration(training),
         "cases": _cases(training),
     }
     model = Model(0, *_vectors(training), lesson.default, training.classes, record)
     frames = training.frames[:_MAX_SAMPLED]
     sample = {table.key: catalogue.vectors.get(table, frames)[1] for table in training.tables}
-    arrays = model_arrays(projection, training.fit.classifier, training.taught, lesson.class_weight, sample)
+    arrays = model_arrays(
+        projection, training.cross_fit.classifier, training.content_codes, lesson.class_weight, sample
+    )
     arrays["pictures"] = training.pictures
     with catalogue.database.writing():
         # Folders that are added later cannot put in doubt which level names the classes.

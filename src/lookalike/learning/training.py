@@ -1,4 +1,4 @@
-"""What there is to learn from: the labelled frames, the vectors that they are seen through, and their folds."""
+"""The training set: the labelled frames, their embedding, and their cross-validation folds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from ..methods import Embedding, Learned, Method, Single, descriptors_of, parse
 from ..methods.recipes import LEARNED
 from ..search.ranker import choose_ranker
 from ..vectors import matrix_of, settle
-from ..vectors.building import few_of_each_file
+from ..vectors.building import limit_frames_per_file
 from .classifier import CrossFit, assign_folds
 from .labels import find_cases, find_groups, group_fields, read_labels
 
@@ -31,7 +31,7 @@ class Request(NamedTuple):
 
 
 class Training:
-    """Making one is quick, and raises `LookalikeError` if there is nothing to learn. The fit is made on demand."""
+    """A training set, fitted on demand. Raises `LookalikeError` if there is nothing to learn."""
 
     def __init__(self, catalogue: Catalogue, request: Request, as_writer: bool) -> None:
         self.catalogue, self.request = catalogue, request
@@ -39,7 +39,9 @@ class Training:
         self.fields = group_fields(catalogue, request.exclude_same)
         self.cases = find_cases(catalogue, self.fields)
         self.baseline = choose_ranker(catalogue, None, learned=False)[0]
-        self.embedding = _asked(catalogue, request.method) or _every_network(catalogue, self.baseline.method)
+        self.embedding = _named_embedding(catalogue, request.method) or _default_embedding(
+            catalogue, self.baseline.method
+        )
         if as_writer:
             settle(catalogue, self.embedding)
         self.matrix = matrix_of(catalogue, self.embedding)
@@ -49,11 +51,11 @@ class Training:
         codes = np.where(self.usable, self.labels.by_content, -1)
         present = np.unique(codes[codes >= 0])
         self.classes = [self.labels.names[code] for code in present]
-        self._refuse_too_few_or_many()
-        self.taught = np.where(codes >= 0, np.searchsorted(present, codes), -1)
-        """By content id, the place of its label in `classes`, or −1."""
+        self._check_class_count()
+        self.content_codes = np.where(codes >= 0, np.searchsorted(present, codes), -1)
+        """By content id, the position of its label in `classes`, or −1."""
 
-    def _refuse_too_few_or_many(self) -> None:
+    def _check_class_count(self) -> None:
         source, count = self.labels.source, len(self.classes)
         remedy = "give each class a folder, or name a column with --labels"
         if count == 0:
@@ -80,14 +82,14 @@ class Training:
     @cached_property
     def codes(self) -> np.ndarray:
         """By frame id, its file's class or −1."""
-        return np.where(self.usable, self.catalogue.frames.spread(self.taught), -1)
+        return np.where(self.usable, self.catalogue.frames.spread(self.content_codes), -1)
 
     @cached_property
     def frames(self) -> np.ndarray:
-        """Those that are learnt from, in an order that neither names nor the order of indexing affect."""
+        """The frames to train on, in an order that neither names nor the order of indexing affect."""
         tiebreaks = self.matrix.tiebreaks
         frames = np.flatnonzero(
-            few_of_each_file(self.catalogue, self.codes >= 0, tiebreaks) | (self.taught >= 0)
+            limit_frames_per_file(self.catalogue, self.codes >= 0, tiebreaks) | (self.content_codes >= 0)
         )
         return frames[np.argsort(tiebreaks[frames], kind="stable")]
 
@@ -97,16 +99,16 @@ class Training:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """For each of `frames`."""
+        """The cross-validation group of each of `frames`."""
         return find_groups(self.catalogue, self.frames, self.points, self.fields)
 
     @cached_property
-    def fit(self) -> CrossFit:
+    def cross_fit(self) -> CrossFit:
         codes = self.codes[self.frames]
         return CrossFit(self.points, codes, assign_folds(codes, self.groups))
 
 
-def _asked(catalogue: Catalogue, text: str | None) -> Embedding | None:
+def _named_embedding(catalogue: Catalogue, text: str | None) -> Embedding | None:
     if not text:
         return None
     method = choose_ranker(catalogue, text)[0].method
@@ -118,7 +120,7 @@ def _asked(catalogue: Catalogue, text: str | None) -> Embedding | None:
     return _embedded(descriptors_of(method.first))
 
 
-def _every_network(catalogue: Catalogue, default: Method) -> Embedding:
+def _default_embedding(catalogue: Catalogue, default: Method) -> Embedding:
     """The default's own embedding, unless that leaves out a network that has described as many pictures."""
 
     def lacking(descriptors: list[Descriptor]) -> set[int] | None:

@@ -16,12 +16,12 @@ from .training import Training
 
 RANK = 10
 CLASS_WEIGHTS = (0.25, 0.5, 0.75)
-"""How much the class counts beside the looks. The more, the more often an edited copy misses its original."""
-_FAINT_WEIGHT, _GOOD_ALREADY = 0.05, 0.85
-"""Where the looks are this good and labels add nothing clear, the classifier's mistakes could only cost."""
-_WORTH_MORE_WEIGHT = 0.02
+"""The weight of the class against appearance. The higher it is, the more often an edited copy misses its original."""
+_SMALL_WEIGHT, _GOOD_ALREADY = 0.05, 0.85
+"""If precision is already this high and labels add nothing significant, the classifier's mistakes could only hurt."""
+_MIN_GAIN_PER_STEP = 0.02
 _QUERIES, _QUERIES_IF_LARGE, _LARGE = 1000, 400, 20_000
-_FEWEST_GROUPS = 5
+_MIN_GROUPS = 5
 
 
 class Validation(NamedTuple):
@@ -29,63 +29,63 @@ class Validation(NamedTuple):
     before: float
     after: float
     interval: tuple[float, float]
-    """Of the gain, at 95%."""
+    """The 95% confidence interval of the gain."""
     weight: float
     is_clear: bool
-    """Whether the gain is more than chance would give."""
+    """Whether the gain is statistically significant."""
 
 
 def validate(training: Training, progress: Progress) -> Validation | None:
-    """At the least class weight that a greater one does not clearly beat.
+    """Cross-validate `learned`, at the lowest class weight that a higher one does not clearly beat.
 
     None if too few independent pictures have anything to find.
     """
-    trials = _Trials(training, progress)
-    if len(np.unique(trials.groups)) < _FEWEST_GROUPS:
+    validation = _CrossValidation(training, progress)
+    if len(np.unique(validation.groups)) < _MIN_GROUPS:
         return None
-    before, weight = trials.precisions(None), CLASS_WEIGHTS[0]
-    after = trials.precisions(weight)
+    before, weight = validation.precisions(None), CLASS_WEIGHTS[0]
+    after = validation.precisions(weight)
     # Choosing among weights would flatter a gain that is only chance, so it must be clear at the first.
-    is_clear = _interval(after - before, trials.groups)[0] > 0
+    is_clear = _interval(after - before, validation.groups)[0] > 0
     if not is_clear and before.mean() >= _GOOD_ALREADY:
-        after, weight = trials.precisions(_FAINT_WEIGHT), _FAINT_WEIGHT
+        after, weight = validation.precisions(_SMALL_WEIGHT), _SMALL_WEIGHT
     for more in CLASS_WEIGHTS[1:] if is_clear else ():
-        wanted = after.mean() + _WORTH_MORE_WEIGHT
-        if wanted > 1 or (then := trials.precisions(more)).mean() < wanted:
+        wanted = after.mean() + _MIN_GAIN_PER_STEP
+        if wanted > 1 or (then := validation.precisions(more)).mean() < wanted:
             break
         after, weight = then, more
-    interval = _interval(after - before, trials.groups)
+    interval = _interval(after - before, validation.groups)
     return Validation(len(after), float(before.mean()), float(after.mean()), interval, weight, is_clear)
 
 
 def _interval(gains: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
-    """Twice the bootstrap's variance: two cases that happen to be alike each teach the other, and so count twice."""
+    """A bootstrap interval at twice the variance: two similar cases each train for the other, and count twice."""
     (ends,) = intervals(gains[:, None], groups, seed=0)
     low, high = (gains.mean() + 2**0.5 * (ends - gains.mean())).clip(-1, 1).tolist()
     return low, high
 
 
-class _Trials:
+class _CrossValidation:
     """Labelled pictures as queries, each among the pictures of other cases.
 
     Only labelled results can be judged. If a share s of the pictures is labelled, then the first ten results are
     stood for by the first 10 s labelled ones, and only the share s of those is given its label: the rest must
-    be placed by a classifier that saw neither them nor the query, as the unlabelled pictures are.
+    be embedded by a classifier that saw neither them nor the query, as the unlabelled pictures are.
     """
 
     def __init__(self, training: Training, progress: Progress) -> None:
         self._training, self._progress = training, progress
         rows = _queries(training)
-        rows = rows[np.argsort(training.fit.folds[rows], kind="stable")]
-        _, firsts, places = np.unique(training.groups[rows], return_index=True, return_inverse=True)
-        self._queries, self.groups = training.frames[rows], firsts[places]  # Numbered by no frame's id.
-        self._share = np.count_nonzero(training.taught >= 0) / np.count_nonzero(training.pictures)
-        lots = np.zeros(len(training.codes))
-        lots[training.frames] = np.random.default_rng(0).random(len(training.frames))
-        self._withheld = (training.codes >= 0) & (training.catalogue.frames.spread(lots) > self._share)
+        rows = rows[np.argsort(training.cross_fit.folds[rows], kind="stable")]
+        _, firsts, positions = np.unique(training.groups[rows], return_index=True, return_inverse=True)
+        self._queries, self.groups = training.frames[rows], firsts[positions]  # Numbered by no frame's id.
+        self._share = np.count_nonzero(training.content_codes >= 0) / np.count_nonzero(training.pictures)
+        draws = np.zeros(len(training.codes))
+        draws[training.frames] = np.random.default_rng(0).random(len(training.frames))
+        self._withheld = (training.codes >= 0) & (training.catalogue.frames.spread(draws) > self._share)
 
     def precisions(self, weight: float | None) -> np.ndarray:
-        """Each query's, with `learned` at this class weight, or else with the index's own default."""
+        """Each query's precision, with `learned` at this class weight, or else with the index's own default."""
         training, catalogue = self._training, self._training.catalogue
         space = HeldOutSpace(training, weight, self._withheld) if weight else None
         ranker = Ranker(catalogue, training.method, space) if space else training.baseline
@@ -104,9 +104,9 @@ class _Trials:
 
 
 def _queries(training: Training) -> np.ndarray:
-    """Places in `training.frames`: the first cover frames whose class has another case."""
-    rows = np.flatnonzero(((training.taught >= 0) & training.baseline.usable)[training.frames])
-    codes, cases = training.taught[training.frames[rows]], training.cases[training.frames[rows]]
+    """The queries, as positions in `training.frames`: the first cover frames whose class has another case."""
+    rows = np.flatnonzero(((training.content_codes >= 0) & training.baseline.usable)[training.frames])
+    codes, cases = training.content_codes[training.frames[rows]], training.cases[training.frames[rows]]
     cases_of_class = np.bincount(
         np.unique(np.c_[codes, cases], axis=0)[:, 0], minlength=len(training.classes)
     )

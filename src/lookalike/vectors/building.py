@@ -10,20 +10,20 @@ from ..methods import Embedding, Learned, Single
 from . import ivf
 from .indexes import lowest
 from .learned import LearnedProjection
-from .projection import SAMPLE_SIZE, Projection, Raw
-from .storage import Manifest, Stored
+from .projection import SAMPLE_SIZE, Projection, RawVectors
+from .storage import Manifest, StoredMatrix
 
 EXACT_UP_TO = 50_000
-"""So many rows are fitted again whenever the sample changes at all, which takes a second or two."""
+"""Up to this many rows, any change to the sample refits the projection, which takes a second or two."""
 DRIFT = 0.02
-"""More rows are fitted again once this share of the sample has changed."""
+"""With more rows, it is refitted once this fraction of the sample has changed."""
 _DRIFT_DURING_A_RUN = 0.5
-_SAMPLED_OF_A_FILE = 16
-"""Or one long animation would decide how a collection of photographs is seen."""
+_MAX_SAMPLED_PER_FILE = 16
+"""Otherwise one long animation would dominate the fit of a collection of photographs."""
 _CHUNK = 1024
 
 
-def projection_of(stage: Single | Embedding, stored: Stored) -> Projection | None:
+def projection_of(stage: Single | Embedding, stored: StoredMatrix) -> Projection | None:
     if isinstance(stage, Learned):
         return LearnedProjection(stage.base, stored.arrays)
     if isinstance(stage, Embedding) and "sample" in stored.arrays:
@@ -31,17 +31,17 @@ def projection_of(stage: Single | Embedding, stored: Stored) -> Projection | Non
     return None
 
 
-def few_of_each_file(catalogue: Catalogue, frames: np.ndarray, tiebreaks: np.ndarray) -> np.ndarray:
-    """A mask by frame id, less most frames of the files that have many."""
+def limit_frames_per_file(catalogue: Catalogue, frames: np.ndarray, tiebreaks: np.ndarray) -> np.ndarray:
+    """`frames`, a mask by frame id, with only a few frames of each file left."""
     ids, contents, _ = catalogue.frames.numbered()
     order = np.lexsort((tiebreaks[ids], contents))
-    places_in_file = np.arange(len(ids)) - np.searchsorted(contents, contents)
+    rank_in_file = np.arange(len(ids)) - np.searchsorted(contents, contents)
     frames = frames.copy()
-    frames[ids[order][places_in_file >= _SAMPLED_OF_A_FILE]] = False
+    frames[ids[order][rank_in_file >= _MAX_SAMPLED_PER_FILE]] = False
     return frames
 
 
-def matches(catalogue: Catalogue, stored: Stored) -> bool:
+def matches_catalogue(catalogue: Catalogue, stored: StoredMatrix) -> bool:
     """False if a catalogue restored from a backup has given the last rows to other frames."""
     tiebreaks = stored.arrays["tiebreaks"]
     stop = min(len(tiebreaks), catalogue.frames.length())
@@ -50,22 +50,22 @@ def matches(catalogue: Catalogue, stored: Stored) -> bool:
     return bool(np.all((last == 0) | (last == catalogue.frames.tiebreaks_between(start, stop))))
 
 
-class Update:
-    """What `stored` lacks, worked out before any file is opened. With `settle`, the fit is a new index's."""
+class MatrixUpdate:
+    """The rows that `stored` lacks, found before any file is opened. With `settle`, a stale fit is redone."""
 
     def __init__(
         self,
         catalogue: Catalogue,
         stage: Single | Embedding,
         tables: list[VectorTable],
-        stored: Stored,
+        stored: StoredMatrix,
         settle: bool,
     ) -> None:
         self._catalogue, self._stage, self._tables, self.stored = catalogue, stage, tables, stored
         held = stored.arrays.get("tiebreaks", np.zeros(1, np.uint32))
-        self._absent, found = catalogue.vectors.covered(tables, len(held) - 1, np.flatnonzero(held == 0)).T
+        self._missing, found = catalogue.vectors.covered(tables, len(held) - 1, np.flatnonzero(held == 0)).T
         self._tiebreaks = np.zeros(max(len(held), catalogue.frames.length()), np.uint32)
-        self._tiebreaks[: len(held)], self._tiebreaks[self._absent] = held, found
+        self._tiebreaks[: len(held)], self._tiebreaks[self._missing] = held, found
         settled = True
         if isinstance(stage, Learned):
             stored.arrays = stored.arrays or catalogue.models.arrays()
@@ -74,7 +74,7 @@ class Update:
         self.stored.manifest.revision, self.stored.manifest.settled = catalogue.database.revision(), settled
 
     def _fit(self, embedding: Embedding, settle: bool) -> bool:
-        """Start afresh if the sample has drifted too far. Returns whether the fit is settled."""
+        """Refit if the sample has drifted too far. Returns whether the fit is the one that a new index would have."""
         shown = self._catalogue.shown_frames()
         candidates = shown & (self._tiebreaks[: len(shown)] > 0)
         sample = self._sample(candidates)
@@ -87,27 +87,27 @@ class Update:
             order = np.argsort(np.argsort(sample))
             raw = {key: rows[order] for key, rows in self._raw(np.sort(sample)).items()}
             arrays = {"sample": sample, **Projection.fit(embedding, raw).arrays}
-        self.stored = Stored(self.stored.folder, Manifest(self.stored.manifest.tokens), arrays)
-        self._absent = np.flatnonzero(candidates)
+        self.stored = StoredMatrix(self.stored.folder, Manifest(self.stored.manifest.tokens), arrays)
+        self._missing = np.flatnonzero(candidates)
         self._tiebreaks = np.where(candidates, self._tiebreaks[: len(shown)], 0)
         return True
 
     def _sample(self, candidates: np.ndarray) -> np.ndarray:
-        """Chosen and ordered by content hash, so that neither names nor the order of indexing reach the fit."""
-        candidates = few_of_each_file(self._catalogue, candidates, self._tiebreaks)
+        """The frames to fit on, chosen by content hash so that file names and indexing order do not matter."""
+        candidates = limit_frames_per_file(self._catalogue, candidates, self._tiebreaks)
         return lowest(
             np.where(candidates, self._tiebreaks[: len(candidates)], np.inf), self._tiebreaks, SAMPLE_SIZE
         )
 
-    def _raw(self, frames: np.ndarray) -> Raw:
+    def _raw(self, frames: np.ndarray) -> RawVectors:
         return {table.key: self._catalogue.vectors.get(table, frames)[1] for table in self._tables}
 
     def write_rows(self, file: IO[bytes]) -> None:
         manifest, projection = self.stored.manifest, projection_of(self._stage, self.stored)
         if isinstance(self._stage, Embedding) and not projection:  # Only missing files have vectors.
-            self._tiebreaks[self._absent], self._absent = 0, self._absent[:0]
-        for start in range(0, len(self._absent), _CHUNK):
-            frames = self._absent[start : start + _CHUNK]
+            self._tiebreaks[self._missing], self._missing = 0, self._missing[:0]
+        for start in range(0, len(self._missing), _CHUNK):
+            frames = self._missing[start : start + _CHUNK]
             rows = self._comparable(frames, projection)
             manifest.width, manifest.dtype = rows.shape[1], rows.dtype.name
             breaks = np.flatnonzero(np.diff(frames) > 1) + 1
@@ -128,7 +128,7 @@ class Update:
         if isinstance(self._stage, Single):
             return self._stage.descriptor.comparable(raw[self._stage.descriptor.key])
         assert projection
-        return projection(raw)
+        return projection.transform(raw)
 
     def extend_lists(self, file: IO[bytes]) -> None:
         arrays, filled = self.stored.arrays, self._tiebreaks > 0
@@ -140,7 +140,7 @@ class Update:
             arrays["listed"] = filled
 
 
-def unlisted(stored: Stored) -> np.ndarray:
+def unlisted(stored: StoredMatrix) -> np.ndarray:
     """The rows that the FAISS lists do not hold yet."""
     rows, listed = stored.arrays["tiebreaks"] > 0, stored.arrays.get("listed", np.zeros(0, bool))
     rows[: len(listed)] &= ~listed

@@ -1,4 +1,4 @@
-"""Vector indexes, which say which rows of a matrix are worth measuring; and the choice of the best."""
+"""Vector indexes, which select the candidate rows of a matrix; and top-k selection."""
 
 import math
 from typing import Protocol
@@ -31,12 +31,12 @@ class ExactScan:
 
 
 def lowest(costs: np.ndarray, tiebreaks: np.ndarray, count: int) -> np.ndarray:
-    """The places of the `count` lowest costs short of infinity, lowest first."""
+    """The positions of the `count` lowest finite costs, lowest first."""
     # The count-th lowest of a sample bounds the count-th lowest of all, and spares partitioning them all.
     sample = costs[:: max(1, math.isqrt(len(costs) // count))]
     bound = np.partition(sample, count - 1)[count - 1] if len(sample) > count else np.inf
-    (places,) = (costs <= bound if bound < np.inf else costs < bound).nonzero()
-    if len(places) > count:
-        found = costs[places]
-        places = places[found <= np.partition(found, count - 1)[count - 1]]
-    return places[np.lexsort((tiebreaks[places], costs[places]))[:count]]
+    (positions,) = (costs <= bound if bound < np.inf else costs < bound).nonzero()
+    if len(positions) > count:
+        found = costs[positions]
+        positions = positions[found <= np.partition(found, count - 1)[count - 1]]
+    return positions[np.lexsort((tiebreaks[positions], costs[positions]))[:count]]

@@ -1,4 +1,4 @@
-"""FAISS inverted lists that propose candidates in a large embedding, sparing the scan of every row."""
+"""A FAISS IVF-PQ index that selects candidates in a large embedding, instead of a scan of every row."""
 
 from functools import cached_property
 from typing import Any
@@ -13,16 +13,16 @@ FROM_ROWS = 50_000
 MAX_UNLISTED = 5_000
 """Newer rows are scanned exactly until there are this many."""
 
-_PROBES = 48
-_FEWEST, _MARGIN, _MOST = 900, 300, 1500
-"""The codes are coarse, so more rows are proposed than are wanted. Past the most, the scan is as quick."""
+_NPROBE = 48
+_MIN_CANDIDATES, _MARGIN, _MAX_CANDIDATES = 900, 300, 1500
+"""PQ codes are coarse, so more than k candidates are taken. Past the maximum, the exact scan is as quick."""
 _ENOUGH, _SPARE = 0.6, 10
-"""A filter needs no more if it allows this share of what the lists propose, or so many times what is wanted."""
-_MEASURED, _REACHED = 24, 120
-"""Under a filter or a bonus, for each row that is proposed: the rows that are measured, or whose codes are read."""
-_AT_HAND = 30
-"""If so many of the nearest rows are wanted, the best are not far, and half of that work is enough."""
-_MOST_PROBES = 300
+"""No more candidates are needed if a filter keeps this fraction of them, or this many times k."""
+_SCORED_PER_CANDIDATE, _CODES_PER_CANDIDATE = 24, 120
+"""With a filter or a bonus: the rows that are scored exactly, and the PQ codes that are scanned."""
+_GOOD_NEIGHBOURS = 30
+"""If this many of the nearest rows pass the filter and have a high bonus, half of that work is enough."""
+_MAX_NPROBE = 300
 _STRIDE = 61
 _CHUNK = 65_536
 
@@ -30,7 +30,7 @@ _CHUNK = 65_536
 def extended_lists(
     stored: np.ndarray | None, rows: np.ndarray, new: np.ndarray, order: np.ndarray
 ) -> np.ndarray:
-    """The bytes of the `stored` lists with the `new` rows added. `order` chooses the rows to train on."""
+    """The serialised index `stored` with the `new` rows added. If None, one is trained on the first by `order`."""
     import faiss
 
     if stored is None:
@@ -61,10 +61,12 @@ def _read(stored: np.ndarray) -> Any:
 
 
 class IvfIndex:
-    """A filter or a bonus may favour rows far from the query, which the nearest lists do not hold.
+    """Approximate search under a filter and a bonus.
 
-    Where a filter allows many rows of each list, more lists are read. Where it allows few, and for a bonus, the
-    rows are ordered by their list's centre and their own bonus, and the first are measured.
+    Either may favour rows far from the query, which the nearest lists do not hold.
+
+    Where a filter allows many rows of each list, more lists are probed. Where it allows few, and for a bonus, the
+    rows are ordered by their centroid's score plus their own bonus, and the first are scored exactly.
     """
 
     def __init__(self, stored: np.ndarray, rows: np.ndarray, unlisted: np.ndarray) -> None:
@@ -73,29 +75,29 @@ class IvfIndex:
     def search(
         self, queries: np.ndarray, k: int, allowed: np.ndarray, bonus: np.ndarray | None = None
     ) -> Rows:
-        count = max(_FEWEST, k + _MARGIN)
-        if count > _MOST:
+        count = max(_MIN_CANDIDATES, k + _MARGIN)
+        if count > _MAX_CANDIDATES:
             return ExactScan.rows(allowed)
         allowed, queries = frozen(allowed), frozen(queries, np.float32)
         few = _if_few(allowed, count)
         found = [self._unlisted[self._unlisted < len(allowed)]]
         for query in queries:
             if few is not None:
-                found.append(self._best(query, few, bonus, count))
+                found.append(self._top_exact(query, few, bonus, count))
                 continue
-            rows = self._nearest(query, count, max(_PROBES, _PROBES * count // 1000))
+            rows = self._search_lists(query, count, max(_NPROBE, _NPROBE * count // 1000))
             rows = rows[rows < len(allowed)]
             found.append(near := rows[allowed[rows]])
             is_enough = len(near) >= min(_ENOUGH * count, _SPARE * k)
             if bonus is not None or not is_enough:
                 wanted = near if bonus is None else near[bonus[near] >= bonus.max() / 2]
-                effort = count // 2 if len(wanted) >= _AT_HAND else count
-                further = self._further(query, allowed, bonus, effort, is_enough)
-                found.append(self._best(query, further, bonus, count))
+                effort = count // 2 if len(wanted) >= _GOOD_NEIGHBOURS else count
+                extra = self._extra_candidates(query, allowed, bonus, effort, is_enough)
+                found.append(self._top_exact(query, extra, bonus, count))
         rows = np.unique(np.concatenate(found))
         return rows[allowed[rows]]
 
-    def _further(
+    def _extra_candidates(
         self,
         query: np.ndarray,
         allowed: np.ndarray,
@@ -103,57 +105,68 @@ class IvfIndex:
         count: int,
         only_favoured: bool,
     ) -> np.ndarray:
-        """The rows to measure besides the nearest."""
+        """The rows to score besides those of the nearest lists."""
         rows = None
         if bonus is None:
-            rows = self._filtered(query, allowed, count)
+            rows = self._search_filtered(query, allowed, count)
         elif only_favoured:
             rows = _if_few(allowed & (bonus > 0), count)
-        return self._promising(query, allowed, bonus, count) if rows is None else rows
+        return self._by_centroid_score(query, allowed, bonus, count) if rows is None else rows
 
-    def _nearest(self, query: np.ndarray, count: int, probes: int, **selectors: Any) -> np.ndarray:
-        """By their codes."""
+    def _search_lists(self, query: np.ndarray, count: int, nprobe: int, **selectors: Any) -> np.ndarray:
+        """The `count` nearest rows by their PQ codes."""
         import faiss
 
         faiss.omp_set_num_threads(1)  # For this thread only; waking others costs more than one query does.
-        settings = faiss.SearchParametersIVF(nprobe=probes, **selectors)
+        settings = faiss.SearchParametersIVF(nprobe=nprobe, **selectors)
         (rows,) = self._lists.search(query[None], count, params=settings)[1]
         return rows[rows >= 0]
 
-    def _filtered(self, query: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray | None:
-        """From the nearest lists that have allowed rows; None if those are too thinly spread to be worth it."""
+    def _search_filtered(self, query: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray | None:
+        """Candidates from the nearest lists that have allowed rows; None if those rows are too sparse."""
         import faiss
 
-        sizes = np.zeros(len(self._centres) + 1, np.int64)
-        _count_allowed(self._homes, allowed, sizes)
-        order = np.argsort(np.vecdot(self._centres, self._centres - 2 * query))
-        order = order[sizes[order] > 0][:_MOST_PROBES]
+        sizes = np.zeros(len(self._centroids) + 1, np.int64)
+        _count_allowed(self._assignments, allowed, sizes)
+        order = np.argsort(np.vecdot(self._centroids, self._centroids - 2 * query))
+        order = order[sizes[order] > 0][:_MAX_NPROBE]
         reached = np.cumsum(sizes[order])
-        if not len(order) or reached[-1] < 1.5 * _MEASURED * count:
+        if not len(order) or reached[-1] < 1.5 * _SCORED_PER_CANDIDATE * count:
             return None
         order, bits = (
-            order[: np.searchsorted(reached, _REACHED * count) + 1],
+            order[: np.searchsorted(reached, _CODES_PER_CANDIDATE * count) + 1],
             np.packbits(allowed, bitorder="little"),
         )
         rows, lists = faiss.IDSelectorBitmap(bits), faiss.IDSelectorBatch(order)
-        among = faiss.SearchParameters(sel=lists)
+        coarse = faiss.SearchParameters(sel=lists)
         # Far from the query, the codes tell rows apart less well.
-        return self._nearest(query, 3 * count, len(order), sel=rows, quantizer_params=among)
+        return self._search_lists(query, 3 * count, len(order), sel=rows, quantizer_params=coarse)
 
-    def _promising(
+    def _by_centroid_score(
         self, query: np.ndarray, allowed: np.ndarray, bonus: np.ndarray | None, count: int
     ) -> np.ndarray:
-        """The allowed rows whose list's centre is nearest to the query, less their bonus."""
-        promises, homes = np.append(self._centres @ query, np.float32(-np.inf)), self._homes[: len(allowed)]
+        """The allowed rows with the highest sum of their centroid's score and their bonus."""
+        centroid_scores, assignments = (
+            np.append(self._centroids @ query, np.float32(-np.inf)),
+            self._assignments[: len(allowed)],
+        )
         sample = _STRIDE * np.flatnonzero(allowed[::_STRIDE])
-        sampled = promises[homes[sample]] + (0 if bonus is None else bonus[sample])
-        wanted = _MEASURED * count // _STRIDE
-        least = np.partition(sampled, -wanted)[-wanted] if len(sample) > wanted else np.float32(-np.inf)
+        sampled = centroid_scores[assignments[sample]] + (0 if bonus is None else bonus[sample])
+        wanted = _SCORED_PER_CANDIDATE * count // _STRIDE
+        threshold = np.partition(sampled, -wanted)[-wanted] if len(sample) > wanted else np.float32(-np.inf)
         chosen = np.empty(len(allowed), bool)
-        _reaching(least, promises, homes, bonus if bonus is None else frozen(bonus, np.float32), chosen)
+        _mark_at_least(
+            threshold,
+            centroid_scores,
+            assignments,
+            bonus if bonus is None else frozen(bonus, np.float32),
+            chosen,
+        )
         return np.flatnonzero(chosen & allowed)
 
-    def _best(self, query: np.ndarray, rows: np.ndarray, bonus: np.ndarray | None, count: int) -> np.ndarray:
+    def _top_exact(
+        self, query: np.ndarray, rows: np.ndarray, bonus: np.ndarray | None, count: int
+    ) -> np.ndarray:
         if len(rows) <= count:
             return rows
         scores = np.empty(len(rows), np.float32)
@@ -163,49 +176,53 @@ class IvfIndex:
         return rows[scores >= np.partition(scores, -count)[-count]]
 
     @cached_property
-    def _centres(self) -> np.ndarray:
+    def _centroids(self) -> np.ndarray:
         return self._lists.quantizer.reconstruct_n(0, self._lists.nlist)
 
     @cached_property
-    def _homes(self) -> np.ndarray:
+    def _assignments(self) -> np.ndarray:
         """By row, its list; one past the last for a row that is in none."""
         import faiss
 
         lists = self._lists.invlists
-        homes = np.full(len(self._rows), lists.nlist, np.min_scalar_type(max(lists.nlist, 2**16 - 1)))
-        for home in range(lists.nlist):
-            if size := lists.list_size(home):
-                rows = faiss.rev_swig_ptr(lists.get_ids(home), size)
-                homes[rows[rows < len(homes)]] = home
-        return homes
+        assignments = np.full(len(self._rows), lists.nlist, np.min_scalar_type(max(lists.nlist, 2**16 - 1)))
+        for list_id in range(lists.nlist):
+            if size := lists.list_size(list_id):
+                rows = faiss.rev_swig_ptr(lists.get_ids(list_id), size)
+                assignments[rows[rows < len(assignments)]] = list_id
+        return assignments
 
 
 def _if_few(mask: np.ndarray, count: int) -> np.ndarray | None:
-    return np.flatnonzero(mask) if np.count_nonzero(mask) <= _MEASURED * count else None
+    return np.flatnonzero(mask) if np.count_nonzero(mask) <= _SCORED_PER_CANDIDATE * count else None
 
 
 @kernel
-def _count_allowed(homes: np.ndarray, allowed: np.ndarray, sizes: np.ndarray) -> None:
+def _count_allowed(assignments: np.ndarray, allowed: np.ndarray, sizes: np.ndarray) -> None:
     for row in range(len(allowed)):
-        sizes[homes[row]] += allowed[row]
+        sizes[assignments[row]] += allowed[row]
 
 
 @kernel
-def _reaching(
-    least: np.float32, promises: np.ndarray, homes: np.ndarray, bonus: np.ndarray | None, chosen: np.ndarray
+def _mark_at_least(
+    threshold: np.float32,
+    centroid_scores: np.ndarray,
+    assignments: np.ndarray,
+    bonus: np.ndarray | None,
+    chosen: np.ndarray,
 ) -> None:
     for row in range(len(chosen)):
-        promise = promises[homes[row]]
+        score = centroid_scores[assignments[row]]
         if bonus is not None:
-            promise += bonus[row]
-        chosen[row] = promise >= least
+            score += bonus[row]
+        chosen[row] = score >= threshold
 
 
 @summing_kernel
 def _products(query: np.ndarray, matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """`matrix[rows] @ query`, without the copy."""
-    for place in range(len(rows)):
-        row, total = matrix[rows[place]], np.float32(0)
+    for position in range(len(rows)):
+        row, total = matrix[rows[position]], np.float32(0)
         for axis in range(len(query)):
             total += row[axis] * query[axis]
-        out[place] = total
+        out[position] = total

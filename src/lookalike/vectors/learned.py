@@ -1,4 +1,4 @@
-"""The learned embedding: an ordinary one, joined with what is believed about each picture's class."""
+"""The learned embedding: a base embedding, concatenated with each picture's class probabilities."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,20 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from .classes import Calibration, Classifier
-from .projection import Projection, Raw
+from .projection import Projection, RawVectors
 
 _MAX_CLASS_AXES = 64
 _WIDTH_STEP = 16
 """FAISS's codes must divide the width."""
-_REMOTE = np.array([1.2, 1.5], np.float32)
-"""In units of the remoteness that nearly all labelled pictures stay within."""
+_OUTLIER_RANGE = np.array([1.2, 1.5], np.float32)
+"""The offsets over which a picture becomes an outlier, in units of the labelled pictures' 98th percentile."""
 _CHUNK = 1024
-_OF_A_MATRIX = ("sample", "tiebreaks", "lists", "listed")
-"""The arrays that lie beside a projection's own."""
+_MATRIX_ARRAYS = ("sample", "tiebreaks", "lists", "listed")
+"""The arrays that are stored with a projection's but belong to its matrix."""
 
 
 def class_axes(classes: int, base_width: int) -> np.ndarray:
-    """A unit row for each class: at right angles if they are few, and else as nearly as chance has it."""
+    """A unit row for each class: orthogonal if they are few, and otherwise random and nearly orthogonal."""
     width = min(classes, _MAX_CLASS_AXES)
     width += -(base_width + width) % _WIDTH_STEP
     if classes <= width:
@@ -29,70 +29,74 @@ def class_axes(classes: int, base_width: int) -> np.ndarray:
     return axes / np.linalg.norm(axes, axis=1, keepdims=True)
 
 
-def class_parts(
-    beliefs: Callable[[np.ndarray], np.ndarray], axes: np.ndarray, points: np.ndarray
+def class_vectors(
+    predict: Callable[[np.ndarray], np.ndarray], axes: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
-    """The product of two points' parts is the probability that they are of one class."""
+    """A vector for each point. The inner product of two is the probability that they share a class."""
     chunks = np.array_split(points, len(points) // _CHUNK + 1)
-    return np.concatenate([beliefs(chunk) @ axes for chunk in chunks])
+    return np.concatenate([predict(chunk) @ axes for chunk in chunks])
 
 
-def joined(points: np.ndarray, parts: np.ndarray, weight: float) -> np.ndarray:
-    """Unit vectors. A certain class makes up `weight` of the cosine, and the looks whatever the class leaves."""
+def join_with_classes(points: np.ndarray, parts: np.ndarray, weight: float) -> np.ndarray:
+    """Unit vectors. A certain class makes up `weight` of the cosine, and appearance the rest."""
     rest = 1 - weight * np.vecdot(parts, parts)[:, None]
     return np.hstack([np.sqrt(rest) * points, weight**0.5 * parts])
 
 
 def model_arrays(
-    base: Projection, classifier: Classifier, taught: np.ndarray, weight: float, sample: Raw
+    base: Projection, classifier: Classifier, labels: np.ndarray, weight: float, sample: RawVectors
 ) -> dict[str, np.ndarray]:
-    """All that `LearnedProjection` needs. `taught` is the class by content id, or −1; `sample` is labelled."""
-    reach = np.quantile(base.with_remoteness(sample)[1], 0.98)
+    """All that `LearnedProjection` needs. `labels` is the class by content id, or −1; `sample` is labelled."""
+    reach = np.quantile(base.transform_with_offsets(sample)[1], 0.98)
     return {
         "reach": np.array([max(reach, 1e-9)], np.float32),
-        **{name: array for name, array in base.arrays.items() if name not in _OF_A_MATRIX},
+        **{name: array for name, array in base.arrays.items() if name not in _MATRIX_ARRAYS},
         "landmarks": classifier.landmarks,
         "weights": classifier.weights,
         "calibration": np.array(classifier.calibration[:2]),
-        "familiar": classifier.calibration.familiar,
+        "familiar": classifier.calibration.novelty_thresholds,
         "class_axes": class_axes(classifier.weights.shape[1], classifier.landmarks.shape[1]),
         "class_weight": np.array([weight]),
-        "taught": taught.astype(np.int32),
+        "taught": labels.astype(np.int32),
     }
 
 
 @dataclass(frozen=True)
 class LearnedProjection(Projection):
-    """Its `embedding` is the ordinary one, with the fit that the classifier learnt on."""
+    """Its `embedding` is the base one, with the fit that the classifier was trained on."""
 
     @cached_property
     def classifier(self) -> Classifier:
-        sharpness, noise = self.arrays["calibration"].tolist()
-        calibration = Calibration(sharpness, noise, self.arrays["familiar"])
+        inverse_temperature, noise = self.arrays["calibration"].tolist()
+        calibration = Calibration(inverse_temperature, noise, self.arrays["familiar"])
         return Classifier(self.arrays["landmarks"], self.arrays["weights"], calibration)
 
-    def _looks(self, raw: Raw) -> tuple[np.ndarray, np.ndarray]:
-        """The ordinary vectors; and a column that fades from 1 to 0 for pictures far beyond the labelled ones.
+    def _embed(self, raw: RawVectors) -> tuple[np.ndarray, np.ndarray]:
+        """The base vectors; and a column that fades from 1 to 0 for pictures far beyond the labelled ones.
 
-        Among scans a photograph is remote, but once projected to unit length it is as near to some as they are.
+        Among scans a photograph is an outlier, but at unit length it is as near to some as they are to each other.
         """
-        points, remoteness = self.with_remoteness(raw)
-        near, far = _REMOTE * self.arrays["reach"]
-        return points, ((far - remoteness) / (far - near)).clip(0, 1)[:, None]
+        points, offsets = self.transform_with_offsets(raw)
+        near, far = _OUTLIER_RANGE * self.arrays["reach"]
+        return points, ((far - offsets) / (far - near)).clip(0, 1)[:, None]
 
-    def opinions(self, raw: Raw) -> tuple[np.ndarray, np.ndarray]:
-        """The classifier's probabilities and its beliefs."""
-        points, nearness = self._looks(raw)
-        return self.classifier.probabilities(points), nearness * self.classifier.beliefs(points)
+    def predict(self, raw: RawVectors) -> tuple[np.ndarray, np.ndarray]:
+        """The closed-set and the open-set probabilities, each of shape (pictures, classes)."""
+        points, inlier_weights = self._embed(raw)
+        open_set = inlier_weights * self.classifier.open_set_probabilities(points)
+        return self.classifier.probabilities(points), open_set
 
-    def rows(self, raw: Raw, contents: np.ndarray) -> np.ndarray:
-        """A labelled picture has its label, and any other the classifier's beliefs."""
-        (points, nearness), axes, taught = self._looks(raw), self.arrays["class_axes"], self.arrays["taught"]
-        codes = np.where(contents < len(taught), taught.take(contents, mode="clip"), -1)
+    def rows(self, raw: RawVectors, contents: np.ndarray) -> np.ndarray:
+        """Rows of indexed pictures. A labelled one gets its label, and any other its open-set probabilities."""
+        points, inlier_weights = self._embed(raw)
+        axes, labels = self.arrays["class_axes"], self.arrays["taught"]
+        codes = np.where(contents < len(labels), labels.take(contents, mode="clip"), -1)
         parts, unknown = axes[codes], codes < 0
-        parts[unknown] = nearness[unknown] * class_parts(self.classifier.beliefs, axes, points[unknown])
-        return joined(points, parts, self.arrays["class_weight"].item())
+        parts[unknown] = inlier_weights[unknown] * class_vectors(
+            self.classifier.open_set_probabilities, axes, points[unknown]
+        )
+        return join_with_classes(points, parts, self.arrays["class_weight"].item())
 
-    def parts(self, raw: Raw) -> np.ndarray:
-        """Of pictures that are not in the index, as the one block that it is."""
+    def parts(self, raw: RawVectors) -> np.ndarray:
+        """Rows of pictures that are not in the index, as a single block: (1, pictures, width)."""
         return self.rows(raw, np.zeros(len(next(iter(raw.values()))), int))[None]

@@ -1,10 +1,11 @@
-"""Every row's nearest rows."""
+"""The k-nearest-neighbour graph of a set of unit vectors."""
 
 import numpy as np
 
-_EXACT_UP_TO = 16_000
+EXACT_UP_TO = 16_000
+"""Up to this many points, all pairs are compared."""
 _CHUNK = 1024
-_PROBES = 4
+_NPROBE = 4
 
 
 def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -15,30 +16,32 @@ def nearest_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.n
     """
     cosines = np.full((len(points), count), -np.inf, np.float32)
     rows = np.full((len(points), count), -1)
-    for asking, among in _cells(points):
-        block = points[among]
-        for start in range(0, len(asking), _CHUNK):
-            part = asking[start : start + _CHUNK]
+    for queries, candidates in _cells(points):
+        block = points[candidates]
+        for start in range(0, len(queries), _CHUNK):
+            part = queries[start : start + _CHUNK]
             table = points[part] @ block.T
-            table[part[:, None] == among] = -np.inf
-            best = np.argpartition(table, max(0, len(among) - count), axis=1)[:, -count:]
+            table[part[:, None] == candidates] = -np.inf
+            best = np.argpartition(table, max(0, len(candidates) - count), axis=1)[:, -count:]
             found = np.hstack([cosines[part], np.take_along_axis(table, best, 1)])
             order = np.argsort(-found, axis=1, kind="stable")[:, :count]
             cosines[part] = np.take_along_axis(found, order, 1)
-            rows[part] = np.take_along_axis(np.hstack([rows[part], among[best]]), order, 1)
+            rows[part] = np.take_along_axis(np.hstack([rows[part], candidates[best]]), order, 1)
     return cosines.clip(-1, 1), rows
 
 
 def _cells(points: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Pairs of (rows, the rows to compare them with)."""
-    if len(points) <= _EXACT_UP_TO:
+    if len(points) <= EXACT_UP_TO:
         return [(np.arange(len(points)),) * 2]
     import faiss
 
-    means = faiss.Kmeans(
+    kmeans = faiss.Kmeans(
         points.shape[1], int(np.sqrt(len(points))), niter=6, spherical=True, max_points_per_centroid=40
     )
-    means.train(np.ascontiguousarray(points, np.float32))
-    probed = means.index.search(points, _PROBES)[1]
-    cells = [(np.nonzero(probed == cell)[0], np.flatnonzero(probed[:, 0] == cell)) for cell in range(means.k)]
-    return [(asking, among) for asking, among in cells if len(among)]
+    kmeans.train(np.ascontiguousarray(points, np.float32))
+    probed = kmeans.index.search(points, _NPROBE)[1]
+    cells = [
+        (np.nonzero(probed == cell)[0], np.flatnonzero(probed[:, 0] == cell)) for cell in range(kmeans.k)
+    ]
+    return [(queries, candidates) for queries, candidates in cells if len(candidates)]

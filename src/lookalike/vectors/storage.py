@@ -26,11 +26,11 @@ LAYOUT = 2
 @dataclass
 class Manifest:
     tokens: list[int]
-    """Of the vector tables that the rows come from."""
+    """The tokens of the vector tables that the rows come from."""
     layout: int = LAYOUT
     revision: str = ""
     settled: bool = False
-    """Whether it is as a new index would have it. While a run goes on, an older fit is kept."""
+    """Whether the fit is the one that a new index would have. During a run, an older fit is kept."""
     width: int = 0
     dtype: str = "float32"
     rows: str = field(default_factory=lambda: f"rows-{secrets.token_hex(8)}.bin")
@@ -40,13 +40,13 @@ class Manifest:
 
 
 @dataclass
-class Stored:
+class StoredMatrix:
     folder: Path
     manifest: Manifest
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path, tokens: list[int]) -> "Stored | None":
+    def read(cls, folder: Path, tokens: list[int]) -> "StoredMatrix | None":
         """None if it is missing, damaged, or made of other vectors. See `is_intact` for the rows."""
         try:
             checksum, _, text = (folder / "manifest").read_bytes().partition(b" ")
@@ -76,7 +76,7 @@ class Stored:
         return self.rows_file.open("r+b")
 
     def copy_rows(self) -> IO[bytes]:
-        """The rows in a nameless file, which no other process sees."""
+        """The rows copied to a temporary file, which no other process sees."""
         copy = tempfile.TemporaryFile(dir=self.folder.parent)  # noqa: SIM115
         if self.manifest.stamp:
             with self.rows_file.open("rb") as rows:
@@ -104,14 +104,14 @@ class Stored:
         text = json.dumps(asdict(manifest)).encode()
         with replacing(self.folder / "manifest") as file:
             file.write(xxhash.xxh3_64_hexdigest(text).encode() + b" " + text)
-        sweep(
+        delete_files(
             self.folder,
             {"manifest", manifest.rows, *(f"{part}.bin" for part, _, _ in manifest.arrays.values())},
         )
 
 
-def sweep(folder: Path, keeping: set[str]) -> None:
-    """Delete the folder's other files. Windows refuses while one is mapped, so a later sweep gets that one."""
+def delete_files(folder: Path, keeping: set[str]) -> None:
+    """Delete the folder's other files. Windows refuses while one is mapped, so a later call deletes that one."""
     for file in folder.iterdir():
         if file.name not in keeping:
             with contextlib.suppress(OSError):

@@ -6,7 +6,7 @@ A row has each descriptor's values as a block, then a scale for each block, then
   are meaningful. Dividing the block by its scale gives the descriptor's values back.
 - The signature is the sum of the scales, times two numbers that name the descriptors, versions and weights.
 
-Both are ratios, so a multiple or a sum of rows is read as rightly as one row is.
+Both are ratios, so a multiple or a sum of rows is decoded as correctly as one row is.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ import xxhash
 
 from ..descriptors.registry import Location
 from ..methods import Embedding, Single, descriptors_of
-from .projection import Raw
+from .projection import RawVectors
 
 _SCALE = 1 / 16
 """Small enough to leave cosines alone, and large enough to survive being stored as float16."""
@@ -29,7 +29,7 @@ def width_of(widths: Sequence[int]) -> int:
     return sum(widths) + len(widths) + _SIGNATURE
 
 
-def encode(embedding: Embedding, raw: Raw, identities: Mapping[str, str]) -> np.ndarray:
+def encode(embedding: Embedding, raw: RawVectors, identities: Mapping[str, str]) -> np.ndarray:
     """A float32 unit row for each picture. `identities` has each descriptor's weights, by key."""
     shares, blocks, scales = _shares(embedding), [], []
     for descriptor in descriptors_of(embedding):
