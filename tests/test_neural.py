@@ -62,7 +62,7 @@ def test_a_method_asked_by_name_fails_without_its_model(images, tmp_path, monkey
 
 
 def test_classic_can_be_searched_while_the_network_catches_up(tiny_models, index, images, monkeypatch):
-    monkeypatch.setattr("lookalike.indexing.run._ONE_PASS_UP_TO", 5)
+    monkeypatch.setattr("lookalike.indexing.run.ONE_PASS_UP_TO", 5)
     seen = []
 
     def search(step, done, total):
@@ -84,7 +84,7 @@ def test_large_files_are_decoded_once_and_described_as_in_one_pass(
     with lookalike.Index(tmp_path / "one pass") as other:
         other.add(images, workers=1)
         expected = {hit.path: hit.distance for hit in other.search(scene(1), method="dino", k=99)}
-    monkeypatch.setattr("lookalike.indexing.run._ONE_PASS_UP_TO", 5)
+    monkeypatch.setattr("lookalike.indexing.run.ONE_PASS_UP_TO", 5)
     totals = {}
     index.add(images, workers=1, progress=lambda step, _, total: totals.update({step: total}))
     assert (totals["Indexing"], totals["Running the network"], len(expected)) == (18, 12, 18)

@@ -58,7 +58,10 @@ def test_the_distance_is_that_of_the_nearest_direction():
 def test_four_bits_keep_a_direction():
     directions = np.random.default_rng(1).standard_normal((9, 352))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    assert np.einsum("ij,ij->i", objects.directions_of(objects._rounded(directions)), directions).min() > 0.99
+    assert (
+        np.einsum("ij,ij->i", objects.directions_of(objects.encode_directions(directions)), directions).min()
+        > 0.99
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

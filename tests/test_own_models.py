@@ -21,7 +21,7 @@ from serving import serving
 import lookalike
 from lookalike import LookalikeError, ModelUnavailable, UsageError
 from lookalike.descriptors.registry import Location
-from lookalike.indexing.ray_devices import Seat, seats
+from lookalike.indexing.ray_devices import Allocation, allocations
 from lookalike.methods import parse
 from lookalike.networks import hub_files, onnx_files
 
@@ -307,5 +307,5 @@ def test_each_gpu_of_a_cluster_gets_a_share_of_its_nodes_cores():
         {"NodeID": "two", "Alive": True, "Resources": {"CPU": 17.0, "GPU": 2.0}},
         {"NodeID": "lost", "Alive": False, "Resources": {"CPU": 8.0, "GPU": 1.0}},
     ]
-    assert seats(nodes, "cuda") == [Seat("two", 8, 1)] * 2
-    assert seats(nodes, "cpu") == [Seat("plain", 4, 0), Seat("two", 17, 0)]
+    assert allocations(nodes, "cuda") == [Allocation("two", 8, 1)] * 2
+    assert allocations(nodes, "cpu") == [Allocation("plain", 4, 0), Allocation("two", 17, 0)]

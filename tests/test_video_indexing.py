@@ -84,7 +84,7 @@ def test_a_method_added_later_describes_the_frames_that_were_kept(index, tmp_pat
 
 
 def test_videos_are_decoded_once_where_photos_get_the_network_later(index, folder, tiny_models, monkeypatch):
-    monkeypatch.setattr(run, "_ONE_PASS_UP_TO", 2)
+    monkeypatch.setattr(run, "ONE_PASS_UP_TO", 2)
     totals = {}
     index.add(folder, "neural", workers=1, progress=lambda step, _, total: totals.update({step: total}))
     assert (totals["Indexing"], totals["Running the network"]) == (9, 6)

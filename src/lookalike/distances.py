@@ -28,7 +28,7 @@ def l1(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
         row = matrix[i]
         whole, real = int32(0), float32(0)
         for j in range(len(query)):
-            if matrix.itemsize == 1:  # Settled while compiling; bytes have an instruction for this.
+            if matrix.itemsize == 1:  # Decided at compile time; bytes have an instruction for this.
                 whole = int32(whole + int32(abs(int32(int32(row[j]) - int32(query[j])))))
             else:
                 real += abs(float32(row[j]) - float32(query[j]))

@@ -1,4 +1,4 @@
-"""How every pixel loop and scan is compiled."""
+"""Numba compilation of every pixel loop and scan, with its cache."""
 
 import functools
 import logging
@@ -105,7 +105,7 @@ count_ones: Any = intrinsic(_count_ones)
 
 
 def frozen(array: np.ndarray, dtype: np.typing.DTypeLike | None = None) -> np.ndarray:
-    """A contiguous, read-only view. Numba compiles once per array flavour, so kernels get only this one."""
+    """A contiguous, read-only view. Numba compiles once per array layout and flags, so kernels get only these."""
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view

@@ -71,7 +71,7 @@ def cuts(blocks: int, length: int, parts: int = 1) -> np.ndarray:
 
 
 def even(value: float) -> int:
-    """Rounded down to an even number."""
+    """Round down to an even number."""
     return int(value // 2) * 2
 
 
@@ -84,7 +84,7 @@ def edge_responses(a: float, b: float, c: float, d: float) -> tuple[float, float
 
 @kernel
 def hue(red: float32, green: float32, blue: float32) -> float32:
-    """In degrees, 0 for greys. There is one rounding only, so flooring the result is exact."""
+    """The hue in degrees, 0 for greys. There is one rounding only, so flooring the result is exact."""
     top = max(red, green, blue)
     spread = top - min(red, green, blue)
     if top == red:
@@ -106,5 +106,5 @@ def _midpoints(levels: Levels) -> np.ndarray:
 
 
 def nearest_levels(shares: np.ndarray, levels: Levels) -> np.ndarray:
-    """The index of the level nearest each share; row i of `levels`, in millionths, serves row i."""
+    """The index of the level nearest each fraction. Row i of `levels`, in millionths, applies to row i."""
     return (shares > _midpoints(levels)).sum(axis=0)

@@ -12,7 +12,7 @@ from .registry import descriptor
 STATISTICS = ("contrast", "dissimilarity", "homogeneity", "energy", "entropy", "correlation")
 DENSITY_POINTS = 128
 ADDED_VARIANCE = 1e-4
-"""Keeps a component on identical values wide enough to show between the density's points."""
+"""Regularises each component's variance, so that one on identical values shows between the density's points."""
 _DIRECTIONS = 4
 _DENSITY_FLOOR = 1e-6
 

@@ -68,7 +68,7 @@ def _fuzzy_colours(hsv: np.ndarray, colours: np.ndarray) -> None:
 
 @summing_kernel
 def _weigh(classes: np.ndarray, colours: np.ndarray, out: np.ndarray) -> None:
-    """`classes @ colours.T`, at a size for which BLAS would wake its threads to no gain."""
+    """`classes @ colours.T`, at a size for which BLAS would start threads for no gain."""
     for j in range(len(colours)):
         for t in range(len(classes)):
             total = _ZERO

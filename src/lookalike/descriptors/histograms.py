@@ -52,7 +52,7 @@ def counts(bins: np.ndarray, size: int) -> np.ndarray:
 
 
 def shares(histograms: np.ndarray) -> np.ndarray:
-    """Divided by their sums along the last axis; an empty histogram stays zero."""
+    """Histograms normalised to sum to 1 along the last axis; an empty histogram stays zero."""
     return histograms / np.maximum(histograms.sum(axis=-1, keepdims=True), 1e-30)
 
 

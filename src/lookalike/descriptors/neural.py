@@ -24,7 +24,7 @@ Pictures = tuple[np.ndarray, ...]
 
 
 def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
-    """The whole picture as a square, through the filter that both networks were trained with."""
+    """The whole picture resized to a square, with the filter that both networks were trained with."""
     return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BICUBIC))
 
 

@@ -1,4 +1,4 @@
-"""The things in a picture, from DINOv2's patch tokens, so that one can be found wherever it is.
+"""Object-level retrieval from DINOv2's patch tokens, so that an object is found anywhere in a picture.
 
 A vector is a run of 4-bit numbers: the main object's direction, the directions of the picture's parts, and the part
 that each patch belongs to. A query's main object is compared with every direction of the other picture.
@@ -21,11 +21,11 @@ from .roles import Box, RegionEncoder
 
 PARTS = 8
 _WIDTH = 352
-"""Of a token's 384 values, so that the catalogue's copy and the matrix's together stay under 4 kB."""
+"""How many of a token's 384 values are kept, so that the catalogue's copy and the matrix's together stay under 4 kB."""
 _BYTES = _WIDTH // 2
 _DIRECTIONS = (1 + PARTS) * _BYTES
 _LEVEL = 0.335 / math.sqrt(_WIDTH)
-"""The best step between 16 levels for the normally distributed values of a unit vector."""
+"""The optimal step of a 16-level quantiser for the normally distributed values of a unit vector."""
 _CLASS_TOKEN = 2
 """Its row among the graph's outputs; the patches follow."""
 _POSITION_AXES = 32
@@ -37,7 +37,7 @@ _CLOSE_UP = 0.4
 
 @functools.cache
 def _position_axes(network: Network) -> np.ndarray:
-    """The main axes of a blank picture's tokens, which can say only where a patch is."""
+    """The principal axes of a blank picture's tokens, which encode only a patch's position."""
     side = network.tower.size
     tokens = network.encode([np.full((side, side, 3), 128, np.uint8)])[0, _CLASS_TOKEN + 1 :].astype(float)
     count = min(_POSITION_AXES, len(tokens) // 4)
@@ -52,7 +52,7 @@ def _tokens(pictures: Pictures, side: int, precision: str) -> np.ndarray:
 
 
 def spherical_kmeans(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Unit centres, and each point's. They start as far apart as can be, which gives small things their own."""
+    """Unit centroids, and each point's label. Farthest-point initialisation gives small objects their own."""
     centres = [points[(points @ points.sum(axis=0)).argmax()]]
     nearest = points @ centres[0]
     for _ in range(count - 1):
@@ -79,7 +79,7 @@ def _main_object(whole: np.ndarray, patches: np.ndarray) -> np.ndarray:
 
 
 def _packed(numbers: np.ndarray) -> np.ndarray:
-    """Two to a byte, the first in the low bits."""
+    """Pack 4-bit numbers two to a byte, the first in the low bits."""
     numbers = numbers.ravel().astype(np.uint8)
     packed = numbers[0::2].copy()
     packed[: len(numbers) // 2] |= numbers[1::2] << 4
@@ -90,7 +90,8 @@ def _unpacked(packed: np.ndarray) -> np.ndarray:
     return np.stack([packed & 15, packed >> 4], axis=-1).ravel()
 
 
-def _rounded(directions: np.ndarray) -> np.ndarray:
+def encode_directions(directions: np.ndarray) -> np.ndarray:
+    """Unit rows as packed 4-bit levels, which `directions_of` decodes."""
     return _packed((np.floor(directions / _LEVEL) + 8).clip(0, 15))
 
 
@@ -130,19 +131,19 @@ class DinoObjects(Dino, RegionEncoder):
         surrounded = unit(covered @ _tokens((pixels,), self.side, self.precision)[0, 1:])
         # In a box of under a patch, the tokens are mostly of its surroundings.
         main = unit(min(1.0, covered.sum()) * surrounded + _CLOSE_UP * directions_of(vector)[0])
-        return np.concatenate([_rounded(main), vector[_BYTES:]])
+        return np.concatenate([encode_directions(main), vector[_BYTES:]])
 
     def locate(self, query: np.ndarray, vector: np.ndarray) -> Box:
         """The box around the connected patches whose parts are most like the query's main object."""
         labels = _unpacked(vector[_DIRECTIONS:])
         across = math.isqrt(len(labels))
-        likeness = (directions_of(vector)[1:] @ directions_of(query)[0])[labels[: across**2]].reshape(
+        similarity = (directions_of(vector)[1:] @ directions_of(query)[0])[labels[: across**2]].reshape(
             across, -1
         )
-        likeness -= likeness.min()
-        chosen = likeness >= 0.8 * likeness.max()
+        similarity -= similarity.min()
+        chosen = similarity >= 0.8 * similarity.max()
         _, pieces, boxes, _ = cv2.connectedComponentsWithStats(chosen.astype(np.uint8), connectivity=4)
-        best = np.bincount(pieces[chosen], likeness[chosen] + 1e-6).argmax()
+        best = np.bincount(pieces[chosen], similarity[chosen] + 1e-6).argmax()
         x, y, width, height = (boxes[best, :4] / across).tolist()
         return x, y, width, height
 
@@ -183,5 +184,5 @@ def dino_objects(pictures: Pictures, side: int = DINO_SIDE, precision: str = "in
     for tokens in _tokens(pictures, side, precision):
         centres, labels = spherical_kmeans(tokens[1:], PARTS)
         main = _main_object(tokens[0], tokens[1:])
-        vectors.append(np.concatenate([_rounded(main), _rounded(centres), _packed(labels)]))
+        vectors.append(np.concatenate([encode_directions(main), encode_directions(centres), _packed(labels)]))
     return np.array(vectors)

@@ -27,7 +27,7 @@ def sharing(memo: dict[Hashable, Any]) -> Iterator[None]:
 
 
 def shared(function: Plane) -> Plane:
-    """Remember `function(array, *settings)` while one picture is described. Arrays come back read-only."""
+    """Memoise `function(array, *settings)` while one picture is described. Arrays come back read-only."""
 
     @functools.wraps(function)
     def remembered(array: Any, *settings: Hashable) -> Any:

@@ -1,4 +1,4 @@
-"""The reduced picture that a thresholding or clustering descriptor counts, drawn in its levels' means."""
+"""The colour-reduced picture behind a thresholding or clustering descriptor, with each level drawn as its mean."""
 
 from typing import Any, NamedTuple
 

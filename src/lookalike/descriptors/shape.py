@@ -14,7 +14,7 @@ _DISC = 64
 """Side of the square in which Zernike moments are summed."""
 _OUTLINE_POINTS = 256
 _HU_DEGREES = np.array([1, 2, 2, 2, 4, 3, 4], np.float32)
-"""Of each invariant, as a polynomial in the normalised central moments."""
+"""The degree of each invariant, as a polynomial in the normalised central moments."""
 
 
 @shared

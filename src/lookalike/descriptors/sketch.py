@@ -1,4 +1,4 @@
-"""Colours as a person would name or paint them, and `layout` compared in those terms."""
+"""A perceptual colour space for named and painted colours, and the `sketch` distance over `layout` in it."""
 
 import numpy as np
 from numpy import float32
@@ -48,8 +48,8 @@ def coordinates(linear: np.ndarray) -> np.ndarray:
     return np.stack(axes, axis=-1).astype(float32)
 
 
-def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of `coordinates`: 1 for the same colour, ½ at a distance of 1, and soon nearly 0."""
+def similarity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The similarity of two colours' `coordinates`: 1 for the same colour, ½ at a distance of 1, and soon nearly 0."""
     gaps = first - second
     return 1 / (1 + np.square(np.einsum("...i,...i->...", gaps, gaps)))
 
@@ -77,13 +77,13 @@ def cells_and_contrasts(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _distance(query: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
     (painted,), (contrast,) = cells_and_contrasts(query[None])
-    alike = likeness(painted[:, None], painted)
+    alike = similarity(painted[:, None], painted)
     areas = alike.sum(axis=0)
     weights = areas**-0.5 / (areas**-0.5).sum()  # A small patch counts for more than its area.
     for start in range(0, len(matrix), _CHUNK):
         cells, contrasts = cells_and_contrasts(matrix[start : start + _CHUNK])
-        # The fit of each painted colour over its own area. In a geometric mean, none makes up for another.
-        colours = np.exp(np.log(likeness(cells, painted) @ (alike / areas)) @ weights)
+        # The match of each painted colour over its own area. In a geometric mean, none makes up for another.
+        colours = np.exp(np.log(similarity(cells, painted) @ (alike / areas)) @ weights)
         pattern = np.minimum((1 + contrasts @ contrast) / (1 + contrast @ contrast), 1)
         out[start : start + _CHUNK] = np.maximum(1 - np.sqrt(colours) * pattern, 0)
 

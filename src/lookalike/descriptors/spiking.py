@@ -40,7 +40,7 @@ class Activity(NamedTuple):
     """One layer through time; a row is a time step and a column a neuron."""
 
     potentials: np.ndarray
-    """Before any reset, so that a spike shows at or above the threshold."""
+    """Membrane potentials before any reset, so that a spike shows at or above the threshold."""
     spikes: np.ndarray
 
 

@@ -119,7 +119,7 @@ def _vote(bins: np.ndarray, weights: np.ndarray, cells: np.ndarray) -> None:
 
 
 def _pooled(cells: np.ndarray) -> np.ndarray:
-    """A grid half as fine."""
+    """The grid pooled 2 × 2."""
     rows = cells[::2] + cells[1::2]
     return rows[:, ::2] + rows[:, 1::2]
 

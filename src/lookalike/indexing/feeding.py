@@ -14,7 +14,7 @@ from ..errors import LookalikeError, ModelUnavailable
 from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.torch_process import release_device
 from .batch import Outcome, Task, Vectors
-from .pool import LocalPool, packed
+from .pool import LocalPool, pickle_descriptors
 
 _CPU_BATCH, _GPU_BATCH = 8, 64
 
@@ -22,9 +22,9 @@ Frame = tuple[Outcome, Vectors]
 
 
 def fed_places(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
-    """The positions of the descriptors that run on `device`. With no device, torch's models share one CPU process."""
+    """The slots of the descriptors that run on `device`. With no device, torch's models share one CPU process."""
     encoders = (each.device_encoder for each in descriptors)
-    return [place for place, each in enumerate(encoders) if each and (device or each.needs_torch)]
+    return [slot for slot, each in enumerate(encoders) if each and (device or each.needs_torch)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,9 @@ class FedPool:
     """A local pool whose outcomes pass through the device, a batch at a time, while the caller stores the last."""
 
     def __init__(self, descriptors: Sequence[Descriptor], workers: int, device: str | None) -> None:
-        packed(descriptors)  # What cannot be sent is refused before the run.
+        pickle_descriptors(descriptors)  # What cannot be sent is refused before the run.
         self._descriptors, self._workers, self._device = descriptors, workers, device or "cpu"
-        self._places = fed_places(descriptors, device)
+        self._slots = fed_places(descriptors, device)
         self._batch = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
         self._inputs: dict[int, DeviceInput] = {}
         self._unavailable: dict[int, ModelUnavailable] = {}
@@ -60,16 +60,16 @@ class FedPool:
     def _pool(self) -> LocalPool:
         """Made when there is work, since a model must be loaded to tell its input size."""
         for_workers = list(self._descriptors)
-        for place in self._places:
-            descriptor = self._descriptors[place]
+        for slot in self._slots:
+            descriptor = self._descriptors[slot]
             assert descriptor.device_encoder
             try:
-                self._inputs[place] = device_input = descriptor.device_encoder.device_input()
+                self._inputs[slot] = device_input = descriptor.device_encoder.device_input()
             except ModelUnavailable as error:
-                self._unavailable[place] = error
+                self._unavailable[slot] = error
                 continue
             values = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
-            for_workers[place] = _Preprocessor(**values, resize_crop=device_input.resize_crop)
+            for_workers[slot] = _Preprocessor(**values, resize_crop=device_input.resize_crop)
         return LocalPool(for_workers, self._workers)
 
     def warm_up(self) -> None:
@@ -85,8 +85,8 @@ class FedPool:
             yield last.result()
 
     def _checked(self, task: Task) -> Task:
-        for place in self._unavailable.keys() & task.wanted:
-            raise self._unavailable[place]
+        for slot in self._unavailable.keys() & task.wanted:
+            raise self._unavailable[slot]
         return task
 
     def _batches(self, described: Iterator[list[Outcome]]) -> Iterator[list[Outcome]]:
@@ -121,34 +121,34 @@ class FedPool:
     def _describe(self, frames: list[Frame]) -> None:
         """Put vectors in place of the pictures. Descriptors of the same pictures share a pass, where they can."""
         groups: dict[tuple[ResizeCrop | None, tuple[int, ...]], list[int]] = {}
-        for place, device_input in self._inputs.items():
-            if numbers := tuple(number for number, (_, vectors) in enumerate(frames) if place in vectors):
-                groups.setdefault((device_input.resize_crop, numbers), []).append(place)
-        for (_, numbers), places in groups.items():
-            self._encode([frames[number] for number in numbers], places)
+        for slot, device_input in self._inputs.items():
+            if numbers := tuple(number for number, (_, vectors) in enumerate(frames) if slot in vectors):
+                groups.setdefault((device_input.resize_crop, numbers), []).append(slot)
+        for (_, numbers), slots in groups.items():
+            self._encode([frames[number] for number in numbers], slots)
 
-    def _encode(self, frames: list[Frame], places: list[int]) -> None:
+    def _encode(self, frames: list[Frame], slots: list[int]) -> None:
         pictures, memo = (
-            DeviceBatch(_picture(vectors[places[0]]) for _, vectors in frames),
+            DeviceBatch(_picture(vectors[slots[0]]) for _, vectors in frames),
             dict[Hashable, Any](),
         )
-        rows = [self._inputs[place].rows or 0 for place in places]
+        rows = [self._inputs[slot].rows or 0 for slot in slots]
         pictures.device, pictures.rows = self._device, max(rows) if all(rows) else None
-        for place in places:
+        for slot in slots:
             try:
-                found = self._descriptors[place].batch(pictures, memo)
+                found = self._descriptors[slot].batch(pictures, memo)
             except ModelUnavailable:
                 raise
             except LookalikeError as error:
                 if len(frames) > 1:  # Find the picture at fault.
                     for frame in frames:
-                        self._encode([frame], [place])
+                        self._encode([frame], [slot])
                 else:
-                    frames[0][0].failures[place] = str(error)
-                    del frames[0][1][place]
+                    frames[0][0].failures[slot] = str(error)
+                    del frames[0][1][slot]
                 continue
             for (_, vectors), vector in zip(frames, found, strict=True):
-                vectors[place] = vector.tobytes()
+                vectors[slot] = vector.tobytes()
 
     def close(self) -> None:
         self._stopping.set()

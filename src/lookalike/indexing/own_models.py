@@ -1,4 +1,4 @@
-"""Users' own models in a run: trying one before anything depends on it, and following one that has moved."""
+"""Users' own models in a run: a trial before anything depends on one, and renaming one whose files have moved."""
 
 import logging
 from collections.abc import Sequence

@@ -23,8 +23,8 @@ _BATCH_SECONDS = 0.25
 _MAX_BATCH = 256
 
 
-def packed(descriptors: Sequence[Descriptor]) -> bytes:
-    """Descriptors as another process can load them, even those defined in a script or notebook."""
+def pickle_descriptors(descriptors: Sequence[Descriptor]) -> bytes:
+    """Pickle descriptors for another process, even those defined in a script or notebook."""
     try:
         return cloudpickle.dumps(list(descriptors))
     except (TypeError, pickle.PicklingError) as error:
@@ -35,7 +35,7 @@ def packed(descriptors: Sequence[Descriptor]) -> bytes:
 
 class LocalPool:
     def __init__(self, descriptors: Sequence[Descriptor], workers: int) -> None:
-        self._descriptors, self._size, self._logged = packed(descriptors), workers, set[str]()
+        self._descriptors, self._size, self._logged = pickle_descriptors(descriptors), workers, set[str]()
         self._started: list[Worker] = []
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         self._starting, self._closed = threading.Lock(), False

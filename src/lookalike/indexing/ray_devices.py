@@ -10,29 +10,29 @@ from ..errors import LookalikeError, ModelUnavailable
 from ..networks.torch_process import check_device
 from .batch import Outcome, Task
 from .feeding import FedPool, fed_places
-from .pool import packed
+from .pool import pickle_descriptors
 from .ray_pool import RayPool, describe_on_node, extend_path, plugin_folders
 
 _CPU_BATCH, _GPU_BATCH = 64, 1024
 
 
-class Seat(NamedTuple):
-    """What one actor holds."""
+class Allocation(NamedTuple):
+    """The resources of one actor."""
 
     node: str
     cores: int
     gpus: int
 
 
-def seats(nodes: Sequence[dict[str, Any]], device: str) -> list[Seat]:
+def allocations(nodes: Sequence[dict[str, Any]], device: str) -> list[Allocation]:
     """For cuda, one for each GPU, with its share of the node's cores. Otherwise, one for each node."""
     found = []
     for node in (each for each in nodes if each["Alive"]):
         cores, gpus = (int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU"))
         if device == "cuda":
-            found += [Seat(node["NodeID"], cores // gpus, 1) for _ in range(gpus)]
+            found += [Allocation(node["NodeID"], cores // gpus, 1) for _ in range(gpus)]
         elif cores:
-            found.append(Seat(node["NodeID"], cores, 0))
+            found.append(Allocation(node["NodeID"], cores, 0))
     return found
 
 
@@ -56,8 +56,8 @@ class _Actor:
 class RayDevicePool(RayPool):
     def __init__(self, descriptors: Sequence[Descriptor], address: str, device: str) -> None:
         super().__init__(descriptors, address)
-        self._device, self._places = device, set(fed_places(descriptors, device))
-        if not seats(self._ray.nodes(), device):
+        self._device, self._slots = device, set(fed_places(descriptors, device))
+        if not allocations(self._ray.nodes(), device):
             self.close()
             raise ModelUnavailable(f"No node of the Ray cluster has a {device} device; leave out --device.")
 
@@ -67,7 +67,7 @@ class RayDevicePool(RayPool):
 
         def without_networks() -> Iterator[Task]:
             for task in tasks:
-                if self._places.intersection(task.wanted):
+                if self._slots.intersection(task.wanted):
                     first.append(task)
                     return
                 yield task
@@ -76,27 +76,31 @@ class RayDevicePool(RayPool):
             total -= len(outcomes)
             yield outcomes
         if first:
-            actors = {self._actor(seat): seat for seat in seats(self._ray.nodes(), self._device)}
+            actors = {
+                self._actor(allocation): allocation
+                for allocation in allocations(self._ray.nodes(), self._device)
+            }
             try:
                 yield from self._on_devices(actors, itertools.chain(first, tasks), total)
             finally:
                 for actor in actors:
                     self._ray.kill(actor)
 
-    def _actor(self, seat: Seat) -> Any:
+    def _actor(self, allocation: Allocation) -> Any:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        there = NodeAffinitySchedulingStrategy(seat.node, soft=False)
-        options = {"num_cpus": seat.cores, "num_gpus": seat.gpus, "scheduling_strategy": there}
+        there = NodeAffinitySchedulingStrategy(allocation.node, soft=False)
+        options = {"num_cpus": allocation.cores, "num_gpus": allocation.gpus, "scheduling_strategy": there}
         return self._ray.remote(**options)(_Actor).remote()
 
     def _on_devices(
-        self, actors: dict[Any, Seat], tasks: Iterator[Task], total: int
+        self, actors: dict[Any, Allocation], tasks: Iterator[Task], total: int
     ) -> Iterator[list[Outcome]]:
         """An actor gets work only once it has started, so a GPU that another job holds delays nothing."""
-        arguments = packed(self._descriptors), plugin_folders(), self._device
+        arguments = pickle_descriptors(self._descriptors), plugin_folders(), self._device
         pending: dict[Any, tuple[Any, list[Task]]] = {
-            actor.start.remote(*arguments, max(1, seat.cores)): (actor, []) for actor, seat in actors.items()
+            actor.start.remote(*arguments, max(1, allocation.cores)): (actor, [])
+            for actor, allocation in actors.items()
         }
         idle: list[Any] = []
         waiting = list(itertools.islice(tasks, 1))

@@ -15,7 +15,7 @@ from ..descriptors import Descriptor
 from ..errors import LookalikeError, UsageError
 from ..version import __version__
 from .batch import Outcome, Task
-from .pool import LocalPool, packed
+from .pool import LocalPool, pickle_descriptors
 
 _BATCH = 256
 _NETWORK_BATCH = 32
@@ -25,8 +25,8 @@ _RECOUNT = 64
 """Nodes come and go, so the cores are counted again after so many batches."""
 
 
-def _identities(descriptors: Sequence[Descriptor], places: set[int]) -> list[str]:
-    chosen = [descriptors[place] for place in sorted(places)]
+def _identities(descriptors: Sequence[Descriptor], slots: set[int]) -> list[str]:
+    chosen = [descriptors[slot] for slot in sorted(slots)]
     return [__version__, *(each.network.identity() for each in chosen if each.network)]
 
 
@@ -58,7 +58,7 @@ def describe_on_node(
     tasks, expected = pickle.loads(request)
     try:
         descriptors, pool = start()
-        found = _identities(descriptors, {place for task in tasks for place in task.wanted})
+        found = _identities(descriptors, {slot for task in tasks for slot in task.wanted})
         if found != expected:
             return f"it has {', '.join(found)} and not {', '.join(expected)}; install the same there"
         return [outcome for batch in pool.run(iter(tasks), 2 * _BATCH) for outcome in batch]
@@ -99,7 +99,7 @@ class RayPool:
 
     def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
         folders = plugin_folders()
-        pickled, pending = packed(self._descriptors), list[Any]()
+        pickled, pending = pickle_descriptors(self._descriptors), list[Any]()
         try:
             for turn in itertools.count():
                 if turn % _RECOUNT == 0:
@@ -124,11 +124,11 @@ class RayPool:
 
     def _batch(self, tasks: Iterator[Task], most: int) -> list[Task]:
         batch = list(itertools.islice(tasks, 1))
-        slow = any(self._descriptors[place].network for task in batch for place in task.wanted)
+        slow = any(self._descriptors[slot].network for task in batch for slot in task.wanted)
         return batch + list(itertools.islice(tasks, min(most, _NETWORK_BATCH if slow else _BATCH) - 1))
 
     def _request(self, tasks: list[Task]) -> bytes:
-        expected = _identities(self._descriptors, {place for task in tasks for place in task.wanted})
+        expected = _identities(self._descriptors, {slot for task in tasks for slot in task.wanted})
         return pickle.dumps((tasks, expected))
 
     def close(self) -> None:

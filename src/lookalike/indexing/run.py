@@ -31,13 +31,13 @@ from .store import Described, Store
 from .survey import Survey
 
 _PAGE = 256
-_ONE_PASS_UP_TO = 200
+ONE_PASS_UP_TO = 200
 """More new files than this get their quick descriptors first, and the networks in a second pass."""
 _LARGE_BYTES = 500_000
 """Decoding a larger file again would add over a fifth to the network's time."""
 
 
-class _Turn(IntEnum):
+class _Phase(IntEnum):
     """The order of new files in a run of two passes. All but the small get the networks at once."""
 
     SMALL = 0
@@ -45,10 +45,10 @@ class _Turn(IntEnum):
     VIDEOS = 2
 
 
-def _turn_of(path: str, stamp: str) -> _Turn:
+def _phase_of(path: str, stamp: str) -> _Phase:
     if is_video_name(path):
-        return _Turn.VIDEOS
-    return _Turn.LARGE if size_in(stamp) > _LARGE_BYTES else _Turn.SMALL
+        return _Phase.VIDEOS
+    return _Phase.LARGE if size_in(stamp) > _LARGE_BYTES else _Phase.SMALL
 
 
 class Pool(Protocol):
@@ -81,7 +81,7 @@ class Run:
         self._pool = make_pool(self._descriptors)
         self._report = Report()
         self._store = Store(catalogue, self._report)
-        self._told: list[str] = []
+        self._warned: list[str] = []
 
     def __call__(
         self, roots: Roots, only: Collection[str] | None, prune: bool, drop_corrections: bool
@@ -91,26 +91,26 @@ class Run:
             with self._keeping_methods():
                 survey = Survey(catalogue, roots, only, self._debouncer, self._report)
                 survey.look(self._progress, on_much_work=self._pool.warm_up)
-                self._prepare(networks=False)
+                self._open_tables(networks=False)
                 # A GPU keeps up with the decoding, which a second pass would do again.
-                one_pass = self._on_gpu or survey.backlog.length <= _ONE_PASS_UP_TO or not self._store.tables
+                one_pass = self._on_gpu or survey.backlog.length <= ONE_PASS_UP_TO or not self._store.tables
                 if one_pass:
-                    self._prepare(networks=True)
+                    self._open_tables(networks=True)
             self._read_backlog(survey, one_pass)
             survey.settle(prune, drop_corrections)
             catalogue.drop_orphans()
-            self._read_again()
-            self._fill("Adding descriptors")
+            self._decode_outdated()
+            self._backfill("Adding descriptors")
             derive(catalogue)
-            if not one_pass and self._prepare(networks=True):
-                self._fill("Running the network")
+            if not one_pass and self._open_tables(networks=True):
+                self._backfill("Running the network")
                 derive(catalogue)
         settle_skips(self._report)
         return self._report
 
     @contextmanager
     def _keeping_methods(self) -> Iterator[None]:
-        """Around the start of a run. Methods that the user named outlast an interruption, but not a failure.
+        """Record the run's methods. Those that the user named survive an interruption, but not a failure.
 
         The default is kept only afterwards, so that whoever stops its download can still choose another.
         """
@@ -132,37 +132,37 @@ class Run:
         """The methods with a descriptor that failed on every picture, and why."""
         pictures = np.count_nonzero(self._catalogue.files.shown_contents())
         reasons = {
-            self._descriptors[place].key: self._store.first_failure[place]
-            for place, contents in self._store.failed.items()
+            self._descriptors[slot].key: self._store.first_failure[slot]
+            for slot, contents in self._store.failed.items()
             if len(contents) == pictures
         }
         return {m.text: reasons[d.key] for m in self._methods for d in m.descriptors if d.key in reasons}
 
     def warnings(self) -> list[str]:
         return [
-            f"{len(contents):,} images lack {self._descriptors[place]}. {self._store.first_failure[place]}"
-            for place, contents in self._store.failed.items()
+            f"{len(contents):,} images lack {self._descriptors[slot]}. {self._store.first_failure[slot]}"
+            for slot, contents in self._store.failed.items()
         ]
 
-    def _prepare(self, networks: bool) -> bool:
+    def _open_tables(self, networks: bool) -> bool:
         """Open the tables of the networks, or of the other descriptors; returns whether there are any."""
         opened = len(self._store.tables)
         unavailable: dict[str, ModelUnavailable] = {}
-        for place, descriptor in enumerate(self._descriptors):
+        for slot, descriptor in enumerate(self._descriptors):
             if bool(descriptor.network) == networks:
                 try:
                     weights, held = descriptor.identity(), self._catalogue.vectors.table(descriptor)
                     if descriptor.location and held and held.weights != weights:
                         try_out(descriptor)  # Or the old vectors might be given up for nothing.
-                    self._store.tables[place] = self._catalogue.vectors.prepare(descriptor, weights)
+                    self._store.tables[slot] = self._catalogue.vectors.prepare(descriptor, weights)
                 except ModelUnavailable as error:
                     unavailable[str(error)] = error
                     if descriptor.key in self._required:
                         self.unavailable = error
         if unavailable and not self._store.tables:
             raise self.unavailable or next(iter(unavailable.values()))
-        for message in (each for each in unavailable if each not in (str(self.unavailable), *self._told)):
-            self._told.append(message)
+        for message in (each for each in unavailable if each not in (str(self.unavailable), *self._warned)):
+            self._warned.append(message)
             logging.getLogger("lookalike").warning(
                 f"{message} Indexing goes on without the network; a later run will fill it in.",
                 extra=EVERY_RUN,
@@ -185,17 +185,17 @@ class Run:
             done += len(outcomes)
             self._progress("Indexing", done, total)
 
-        def turn_of(path: str, stamp: str) -> _Turn:
-            return _Turn.SMALL if one_pass else _turn_of(path, stamp)
+        def phase_of(path: str, stamp: str) -> _Phase:
+            return _Phase.SMALL if one_pass else _phase_of(path, stamp)
 
-        def tasks(turn: _Turn) -> Iterator[Task]:
+        def tasks(phase: _Phase) -> Iterator[Task]:
             wanted = tuple(self._store.tables)
             for rows in survey.backlog.pages(_PAGE):
-                page = {path: stamp for path, stamp in rows.items() if turn_of(path, stamp) == turn}
+                page = {path: stamp for path, stamp in rows.items() if phase_of(path, stamp) == phase}
                 if not page:
                     continue
                 listed.update(page)
-                # Only a file of a size that an earlier run met can be a known one moved, copied or touched.
+                # Only a file of a size that an earlier run saw can be a known one moved, copied or touched.
                 sizes, recognised = files.known_sizes(map(size_in, page.values()), earlier), []
                 for path, stamp in page.items():
                     outcome = read_file(path)[0] if size_in(stamp) in sizes else None
@@ -208,19 +208,19 @@ class Run:
         if not total:
             return
         self._progress("Indexing", 0, total)
-        counts = Counter(turn_of(*row) for rows in survey.backlog.pages(_PAGE) for row in rows.items())
-        for turn, count in sorted(counts.items()):
-            if turn == _Turn.LARGE or (turn == _Turn.VIDEOS and can_read_video()):
-                self._prepare(networks=True)
-            for outcomes in self._described(tasks(turn), count):
+        counts = Counter(phase_of(*row) for rows in survey.backlog.pages(_PAGE) for row in rows.items())
+        for phase, count in sorted(counts.items()):
+            if phase == _Phase.LARGE or (phase == _Phase.VIDEOS and can_read_video()):
+                self._open_tables(networks=True)
+            for outcomes in self._described(tasks(phase), count):
                 record(outcomes)
         self._store.tables = quick
 
     def _described(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
-        """The pool's batches, for as long as users' models are those that their tables were opened for."""
+        """The pool's batches of outcomes. Raises if the weights of a user's model change meanwhile."""
         for outcomes in paced(self._pool.run(tasks, total)):
-            for place, table in self._store.tables.items():
-                descriptor = self._descriptors[place]
+            for slot, table in self._store.tables.items():
+                descriptor = self._descriptors[slot]
                 if descriptor.location and descriptor.identity() != table.weights:
                     raise ModelUnavailable(
                         f"The weights of {descriptor} changed during the run; run it again."
@@ -233,7 +233,7 @@ class Run:
     def _revisit(
         self, step: str, contents: np.ndarray, task_for: Callable[[int, str], Task]
     ) -> Iterator[Described]:
-        """Batches of (content, outcome), for those of these known contents that a file still holds."""
+        """Read known contents again, where a file still holds them. Yields batches of (content, outcome)."""
         expected: dict[str, tuple[int, bytes]] = {}
 
         def tasks() -> Iterator[Task]:
@@ -259,26 +259,26 @@ class Run:
             self._progress(step, done, len(contents))
         self._progress(step, done, done)
 
-    def _read_again(self) -> None:
+    def _decode_outdated(self) -> None:
         """Decode again the files that older decoders read."""
-        built_in = [place for place in self._store.tables if self._descriptors[place].built_in]
-        probe = tuple(place for place in built_in if not self._descriptors[place].network)
+        built_in = [slot for slot in self._store.tables if self._descriptors[slot].built_in]
+        probe = tuple(slot for slot in built_in if not self._descriptors[slot].network)
         outdated = self._catalogue.files.outdated_contents()
         for described in self._revisit("Updating older entries", outdated, lambda _, path: Task(path, probe)):
             self._store.update(described)
 
-    def _fill(self, step: str) -> None:
+    def _backfill(self, step: str) -> None:
         """Compute, for frames already in the catalogue, the vectors that they lack."""
         frames, lacking = self._catalogue.frames, {}
         numbers: dict[int, set[int]] = {}
-        borrowing: dict[VectorTable, dict[int, int]] = {}
-        for place, table in self._store.tables.items():
+        keys_by_table: dict[VectorTable, dict[int, int]] = {}
+        for slot, table in self._store.tables.items():
             ids = self._catalogue.vectors.lacking(table)
-            if self._descriptors[place].network:
-                borrowing[table] = key_slices(self._catalogue, ids)
-                ids = ids[~np.isin(ids, list(borrowing[table]))]
-            ids = ids[~np.isin(frames.contents(ids), list(self._store.failed.get(place, ())))]
-            lacking[place] = np.unique(frames.contents(ids))
+            if self._descriptors[slot].network:
+                keys_by_table[table] = key_slices(self._catalogue, ids)
+                ids = ids[~np.isin(ids, list(keys_by_table[table]))]
+            ids = ids[~np.isin(frames.contents(ids), list(self._store.failed.get(slot, ())))]
+            lacking[slot] = np.unique(frames.contents(ids))
             numbered = frames.numbered()
             for content, number in np.c_[numbered.contents, numbered.numbers][
                 np.isin(numbered.ids, ids)
@@ -286,11 +286,11 @@ class Run:
                 numbers.setdefault(content, set()).add(number)
 
         def task_for(content: int, path: str) -> Task:
-            wanted = tuple(place for place, contents in lacking.items() if contains(contents, content))
+            wanted = tuple(slot for slot, contents in lacking.items() if contains(contents, content))
             return Task(path, wanted, tuple(sorted(numbers.get(content, ()))))
 
         for described in self._revisit(step, union(lacking.values()), task_for):
             self._store.add_vectors(described)
         with self._catalogue.database.writing():
-            for table, pairs in borrowing.items():
-                self._catalogue.vectors.copy(table, pairs.items())
+            for table, keys in keys_by_table.items():
+                self._catalogue.vectors.copy(table, keys.items())

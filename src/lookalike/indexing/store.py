@@ -1,4 +1,4 @@
-"""Writing what the workers found into the catalogue, a batch at a time."""
+"""Writing the workers' outcomes to the catalogue, a batch at a time."""
 
 import logging
 
@@ -14,23 +14,23 @@ from .report import Report, Skip
 from .survey import reader
 
 Described = list[tuple[int, Outcome]]
-"""Contents, each with what was found in it."""
+"""Pairs of a content id and the worker's outcome for it."""
 
 _SAME_PICTURE = 0.02
-"""The share by which a vector may differ when only a library has changed."""
+"""The relative L1 difference that a vector may show when only a library has changed."""
 
 
 class Store:
     def __init__(self, catalogue: Catalogue, report: Report) -> None:
         self._catalogue, self._report, self._reader = catalogue, report, reader()
         self.tables: dict[int, VectorTable] = {}
-        """By the descriptor's place in the run, as are the next two."""
+        """By slot, the descriptor's position in the run's list, as are the next two."""
         self.failed: dict[int, set[int]] = {}
-        """The contents that it could not describe."""
+        """The contents that each descriptor failed on."""
         self.first_failure: dict[int, str] = {}
 
     def record(self, outcomes: list[Outcome]) -> list[int]:
-        """Commit the files of one batch, with their vectors. Returns the known ones that hold other contents."""
+        """Commit the files of one batch, with their vectors. Returns the ids of known files whose content changed."""
         if not outcomes:
             return []
         catalogue, report = self._catalogue, self._report
@@ -79,13 +79,13 @@ class Store:
                 self._catalogue.frames.number(content, each.digest, list(each.frames))
             if each.digest and (each.slices or each.times):
                 ids, series = self._frame_ids(content, each), series_number(each.metadata, each.digest)
-                self._catalogue.slices.put((ids[n], series, place) for n, place in each.slices.items())
+                self._catalogue.slices.put((ids[n], series, geometry) for n, geometry in each.slices.items())
                 self._catalogue.frames.set_times((time, ids[n]) for n, time in each.times.items())
             if each.warning:
                 logging.getLogger("lookalike").warning(f"Part of {each.path} is left out: {each.warning}")
 
     def _frame_ids(self, content: int, outcome: Outcome) -> dict[int, int]:
-        """By number."""
+        """The content's frame ids, by frame number."""
         ids = self._catalogue.frames.by_number(content) if "frames" in outcome.metadata else {}
         return ids or dict.fromkeys(outcome.frames, content)
 
@@ -94,15 +94,15 @@ class Store:
         for content, each in described:
             ids = self._frame_ids(content, each)
             frames += [(ids.get(number), vectors) for number, vectors in each.frames.items()]
-            for place, reason in each.failures.items():
-                self.failed.setdefault(place, set()).add(content)
-                self.first_failure.setdefault(place, f"On {each.path}: {reason}")
-        for place, table in self.tables.items():
-            if rows := [(frame, vectors[place]) for frame, vectors in frames if frame and place in vectors]:
+            for slot, reason in each.failures.items():
+                self.failed.setdefault(slot, set()).add(content)
+                self.first_failure.setdefault(slot, f"On {each.path}: {reason}")
+        for slot, table in self.tables.items():
+            if rows := [(frame, vectors[slot]) for frame, vectors in frames if frame and slot in vectors]:
                 self._catalogue.vectors.put(table, rows)
 
     def update(self, described: Described) -> None:
-        """Give known contents the frames and fields that today's decoders found.
+        """Give known contents the frames and fields that the current decoders found.
 
         Their vectors stay, unless a quick descriptor shows that the picture itself now comes out differently.
         """
@@ -126,8 +126,8 @@ class Store:
         probes = next(iter(outcome.frames.values()))
         if outcome.slices and not probes:  # Older decoders gave scans through their own windows.
             return True
-        for place, data in probes.items():
-            table = self.tables[place]
+        for slot, data in probes.items():
+            table = self.tables[slot]
             new = np.frombuffer(data, table.dtype).astype(np.float64)
             for old in self._catalogue.vectors.get(table, [content])[1]:
                 if np.abs(new - old).sum() > _SAME_PICTURE * np.abs(new).sum():

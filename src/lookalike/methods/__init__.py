@@ -1,4 +1,4 @@
-"""Recipes and their little syntax."""
+"""Methods: their stages, their syntax and the named recipes."""
 
 from .stages import (
     Embedding,

@@ -1,4 +1,4 @@
-"""The paths and names of users' models, as they stand in a method's text. Only `located` looks at the disk."""
+"""The paths and names of users' models, as written in a method's text. Only `located` looks at the disk."""
 
 import os
 import re

@@ -9,7 +9,7 @@ class Recipe(NamedTuple):
     text: str
     summary: str
     purpose: str | None = None
-    """What a menu calls it. One without is a part of others."""
+    """Its label in a menu; None for a recipe that is only a part of others."""
     megabytes: int = 0
     """What adding it to a `neural` index downloads."""
 

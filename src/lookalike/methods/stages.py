@@ -1,4 +1,4 @@
-"""The parts that a method is made of."""
+"""The stages of a method: measures, which give distances, and re-rankers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Single:
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """Weighted blocks joined into one unit vector, compared by cosine."""
+    """Weighted descriptors, concatenated and projected to one unit vector, compared by cosine."""
 
     terms: tuple[tuple[float, "Single | Embedding"], ...]
     size: int = 128
@@ -38,7 +38,7 @@ class Embedding:
 
 @dataclass(frozen=True, eq=False)
 class Learned(Embedding):
-    """Its one term, an embedding, joined with the classes that the index has learnt on that."""
+    """A base embedding, its one term, concatenated with the class probabilities that the index has learnt."""
 
     @property
     def base(self) -> Embedding:
@@ -98,7 +98,7 @@ class Method:
 
     @property
     def is_learned(self) -> bool:
-        """Whether labels reach its ranking."""
+        """Whether learnt labels affect its ranking."""
         return any(isinstance(stage, Learned) for measure in self.measures for stage in summands(measure))
 
     @property
@@ -112,6 +112,7 @@ class Method:
         return max((int(stage.settings.get("depth", 0)) for stage in rerankers), default=0)
 
     def lone(self, purpose: str) -> Single:
+        """Its single descriptor stage. Raises `UsageError`, naming `purpose`, if the method is more."""
         if not isinstance(self.first, Single) or not all(map(finds_source, self.later)):
             raise UsageError(f"{purpose} needs a lone descriptor, such as cedd, and {self.text!r} is more.")
         return self.first

@@ -1,4 +1,4 @@
-"""From text to a method.
+"""The parser of methods.
 
 cascade = sum { ">" sum }
 sum     = term { "+" term }
@@ -38,7 +38,7 @@ def parse(
     learnt_on: str | None = None,
     locate: Locate = located,
 ) -> Method:
-    """The method that `text` spells.
+    """Parse `text` into a method.
 
     `extra` holds descriptors beyond the registry's, and `learnt_on` is the embedding that labels were learnt on.
     `locate` completes the paths of users' models. No model is opened.

@@ -1,4 +1,6 @@
-"""Single pictures under any method. The distances of sums and embeddings take their scale from a collection."""
+"""Vectors and distances of single pictures under any method.
+
+The distances of sums and embeddings take their scale from a collection."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict
@@ -55,7 +57,7 @@ def _raw(image: Any, descriptor: Descriptor, catalogue: Catalogue | None) -> np.
 
 
 def _example(catalogue: Catalogue, stage: Measure, image: Any) -> Example:
-    """One that is described from its pixels, if the vectors that the index holds for it are not its own."""
+    """The image as an example. It is described from its pixels if its stored vectors are a key slice's."""
     example = Example.of(catalogue, image)
     if example.frame and not are_own(catalogue, stage, np.array([example.frame]))[0]:
         example.frame = None

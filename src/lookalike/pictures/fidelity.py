@@ -1,4 +1,4 @@
-"""How closely two pictures agree, grey pixel by grey pixel."""
+"""Pixel-wise error measures between two pictures, in grey."""
 
 import math
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Fidelity:
 
 
 def fidelity(first: np.ndarray, second: np.ndarray) -> Fidelity:
-    """Judge `second` against `first`; both are uint8 RGB."""
+    """Compare `second` with the reference `first`; both are uint8 RGB."""
     reference, other = grey(first), grey(second)
     height, width = reference.shape
     error = cv2.norm(reference, resized(other, width, height), cv2.NORM_L2SQR)

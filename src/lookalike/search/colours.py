@@ -14,7 +14,7 @@ from PIL import ImageColor
 from ..arguments import listed
 from ..catalogue import Catalogue
 from ..descriptors.histograms import hsv
-from ..descriptors.sketch import cells_and_contrasts, coordinates, likeness
+from ..descriptors.sketch import cells_and_contrasts, coordinates, similarity
 from ..descriptors.structure import linear_light
 from ..errors import NotIndexed, UsageError, require
 from .advice import index_command, lacking_notes
@@ -25,7 +25,7 @@ Colours: TypeAlias = str | Rgb | Sequence[str | Rgb] | Mapping[Any, float | None
 
 MAX_COLOURS = 16
 _LEVELS = 16, 4, 4
-"""Those of `hsv`."""
+"""The bins of `hsv` in hue, saturation and value."""
 _STEPS = 4
 _CHUNK = 1024
 
@@ -33,14 +33,14 @@ _CHUNK = 1024
 class Colour(NamedTuple):
     rgb: Rgb
     share: float | None
-    """Of the picture; None for as much as can be had."""
+    """The fraction of the picture that is wanted; None for as much as possible."""
 
     def __str__(self) -> str:
         return "#{:02x}{:02x}{:02x}".format(*self.rgb) + (f" {self.share:.0%}" if self.share else "")
 
 
 def read_colours(given: Colours) -> list[Colour]:
-    """From anything that a `Query` takes as its colours."""
+    """Parse and validate the colours of a `Query`."""
     pairs: list[tuple[Any, Any]]
     if isinstance(given, Mapping):
         pairs = list(given.items())
@@ -99,7 +99,7 @@ def _share(given: Any) -> float | None:
 
 
 def score_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.ndarray, list[str]]:
-    """By frame id, from 0 to 1, how nearly it has the colours in their shares; and notes on what is lacking."""
+    """A colour score from 0 to 1 for each frame id; and notes on missing vectors."""
     try:
         histograms, layouts = (
             open_space(catalogue, catalogue.parse(name).first) for name in ("hsv", "sketch")
@@ -109,20 +109,20 @@ def score_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.n
         raise NotIndexed(f"Search by colour needs the vectors of classic; add them with {remedy}.") from None
     rgb = np.array([colour.rgb for colour in colours], np.uint8)
     wanted = coordinates(linear_light()[rgb])
-    bins = _bin_likeness(rgb, wanted)
+    bins = _bin_similarity(rgb, wanted)
     usable = histograms.usable & layouts.usable
     frames, scores = np.flatnonzero(usable), np.zeros(len(usable), np.float32)
     for start in range(0, len(frames), _CHUNK):
         rows = frames[start : start + _CHUNK]
         cells = cells_and_contrasts(layouts.take(rows))[0]
         # The histogram sees small patches but has coarse bins; the cells have exact colours but mix them.
-        by_cells = _divided(np.stack([likeness(cells, colour) for colour in wanted])).mean(axis=2)
+        by_cells = _divided(np.stack([similarity(cells, colour) for colour in wanted])).mean(axis=2)
         scores[rows] = _score((bins @ histograms.take(rows).T + by_cells) / 2, colours)
     return scores, lacking_notes(catalogue, usable, "classic")
 
 
 def _score(amounts: np.ndarray, colours: Sequence[Colour]) -> np.ndarray:
-    """From (colours, pictures). In a geometric mean, plenty of one colour does not make up for another."""
+    """Scores from `amounts`, of shape (colours, pictures). A geometric mean, so no colour makes up for another."""
     given = [colour.share for colour in colours if colour.share]
     rest = (1 - sum(given)) / max(1, len(colours) - len(given))
     logs = []
@@ -132,16 +132,16 @@ def _score(amounts: np.ndarray, colours: Sequence[Colour]) -> np.ndarray:
     return np.exp(np.mean(logs, axis=0))
 
 
-def _divided(likenesses: np.ndarray) -> np.ndarray:
-    """What is like several of the colours, along the first axis, is divided among them and counts once."""
-    return likenesses * (likenesses.max(axis=0) / likenesses.sum(axis=0))
+def _divided(similarities: np.ndarray) -> np.ndarray:
+    """Split a pixel that is similar to several colours (the first axis) among them, so that it counts once."""
+    return similarities * (similarities.max(axis=0) / similarities.sum(axis=0))
 
 
-def _bin_likeness(rgb: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(colours, bins): how like the colour a pixel of that bin is on average, with 1 for its own bin."""
+def _bin_similarity(rgb: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The mean similarity of each colour to the pixels of each bin, with 1 for its own: (colours, bins)."""
     rows = []
     for colour, point in zip(rgb, points, strict=True):
-        row = likeness(_bin_samples(), point).mean(axis=1)
+        row = similarity(_bin_samples(), point).mean(axis=1)
         rows.append(np.minimum(1, row / row[hsv(colour[None, None], side=0).argmax()]))
     return _divided(np.stack(rows))
 

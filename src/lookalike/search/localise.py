@@ -14,12 +14,12 @@ from .pixels import full_size, read_cost, small_picture
 from .ranker import Ranker
 from .subquery import Subquery
 
-_LEAST_READ_COST = 1_000_000
+_MIN_READ_COST = 1_000_000
 _SAME_VECTOR, _CLEARLY_NEARER = 0.05, 4
 
 
 class Localiser:
-    """For the hits of one subquery. Ask best first, as it reads only so many files."""
+    """Localises the hits of one subquery. Call it best hit first, as it has a budget for reading files."""
 
     def __init__(self, ranker: Ranker, subquery: Subquery, ranking: Ranking) -> None:
         self._ranker, self._subquery, self._ranking = ranker, subquery, ranking
@@ -42,7 +42,7 @@ class Localiser:
         return None
 
     def orientation(self, frame: int) -> str | None:
-        """Only what has been verified. Unless orientations were asked for, that it is upright goes unsaid."""
+        """The hit's orientation, if verified. Upright is reported only if orientations were asked for."""
         found = self._ranking.orientations.get(frame)
         if not self._subquery.any_orientation:
             found = found or None
@@ -57,7 +57,7 @@ class Localiser:
         return Template(self._subquery.liked[0].pixels)
 
     def _verified(self, frame: int) -> int | None:
-        cost = max(read_cost(self._catalogue, frame), _LEAST_READ_COST)
+        cost = max(read_cost(self._catalogue, frame), _MIN_READ_COST)
         if cost <= self._budget:
             self._budget -= cost
             if picture := small_picture(self._catalogue, frame):
@@ -66,7 +66,7 @@ class Localiser:
         return self._by_vectors(frame)
 
     def _by_vectors(self, frame: int) -> int | None:
-        """Without the picture, only a whole copy can be told: one orientation has all but its very vector."""
+        """The orientation from vectors alone. Only a whole copy has one: a variant with nearly the same vector."""
         space = self._ranker.first
         points = space.transform([examples[0] for examples in self._subquery.variants])
         distances = space.distances(points, space.take(np.array([frame])))[:, 0] / space.typical

@@ -22,7 +22,7 @@ class Scorer:
         self._blends = [space.blend(*each) for each in zip(self._points, self._weights, strict=True)]
 
     def to_examples(self, rows: np.ndarray) -> np.ndarray:
-        """Each example's own similarity to each row, in the variant that suits the row best."""
+        """Each example's own similarity to each row, in the variant where it is highest."""
         block = self.space.take(rows)
         return np.max([self.space.similarities(points, block) for points in self._points], axis=0)
 

@@ -33,7 +33,7 @@ class Space(ABC):
 
     @cached_property
     def typical(self) -> float:
-        """The mean distance between two images, from a sample that no query or name affects."""
+        """The mean distance between two images, from a sample that depends on no query or file name."""
         rows = np.flatnonzero(self.usable)
         if len(rows) < 2:
             return 1.0
@@ -52,7 +52,7 @@ class Space(ABC):
         return ExactScan.rows(allowed)
 
     def blend(self, points: Block, weights: np.ndarray) -> tuple[Block, np.ndarray]:
-        """As few points and weights as give the same weighted sum of similarities."""
+        """The fewest points and weights that give the same weighted sum of similarities."""
         return points, weights
 
     @abstractmethod
@@ -60,11 +60,11 @@ class Space(ABC):
 
     @abstractmethod
     def transform(self, examples: Sequence[Example]) -> Block:
-        """The examples' points."""
+        """The examples as points of this space."""
 
     @abstractmethod
     def distances(self, points: Block, block: Block) -> np.ndarray:
-        """A row for each of `points`, a column for each point of `block`."""
+        """Pairwise distances, of shape (len(points), len(block))."""
 
     @abstractmethod
     def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -142,11 +142,11 @@ class EmbeddingSpace(Space):
 class LearnedSpace(EmbeddingSpace):
     def __init__(self, stage: Learned, matrix: Matrix, shown: np.ndarray, class_width: int) -> None:
         super().__init__(stage, matrix, shown)
-        self._spans = {str(stage.base): np.s_[:, :-class_width], "labels": np.s_[:, -class_width:]}
+        self._columns = {str(stage.base): np.s_[:, :-class_width], "labels": np.s_[:, -class_width:]}
 
     def contributions(self, examples: Sequence[Example], rows: np.ndarray) -> dict[str, np.ndarray]:
         points, block = self.transform(examples), self.take(rows)
-        return {name: points[span] @ block[span].T for name, span in self._spans.items()}
+        return {name: points[columns] @ block[columns].T for name, columns in self._columns.items()}
 
 
 class SumSpace(Space):

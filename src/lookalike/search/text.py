@@ -19,13 +19,13 @@ from .spaces import open_space
 
 MAX_LENGTH = 10_000
 TEXT_WEIGHT = 0.5
-"""What the best-fitting words add to a picture's score, on which an identical picture has 1."""
-_PHRASINGS = "{}", "a photo of a {}"
-"""Networks learnt from captions, and a bare noun is a poor one. The mean of both ranks better than either."""
+"""What the best text match adds to a picture's score, on a scale where an identical picture has 1."""
+_PROMPTS = "{}", "a photo of a {}"
+"""Networks were trained on captions, and a bare noun is a poor one. The mean of both ranks better than either."""
 _UNRELATED, _PER_BM25, _FOR_EVERY_WORD = -14, 12, 8
 """Log-odds: a network's for an unrelated picture, and what a text adds. So the keyword "Anna" makes any picture
 a match for that word, while the keyword "red" does not lift a rose above a red bus."""
-_SURE = 4
+_LINEAR_UP_TO = 4
 """Log-odds beyond this grow slowly, or the best scores would all round to 1."""
 
 
@@ -34,7 +34,7 @@ class TextScores:
     scores: np.ndarray
     """By frame id, from 0 to 1, on the same scale for every query."""
     relative: np.ndarray
-    """By frame id, from 0 to 1 for the best: what is joined with a picture's similarity."""
+    """By frame id, from 0 to 1 for the best: what is added to a picture's similarity."""
     files: np.ndarray | None
     """By file id, whether its text matches; None when a network scored every picture."""
     text: TextSearch
@@ -44,7 +44,7 @@ class TextScores:
 @dataclass(frozen=True)
 class _NetworkScores:
     log_odds: np.ndarray
-    stretched: np.ndarray
+    rescaled: np.ndarray
     notes: list[str]
 
 
@@ -74,15 +74,15 @@ def score_text(
     if network is None:
         return TextScores(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
     evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.found_coverage[matching] ** 3)
-    relative = (network.stretched + relative) / 2 if len(bm25) else network.stretched
+    relative = (network.rescaled + relative) / 2 if len(bm25) else network.rescaled
     # A picture that the network has not seen yet is still found by its text.
     prior = np.where(np.isinf(network.log_odds) & (evidence > 0), _UNRELATED, network.log_odds)
-    return TextScores(_chances(prior + evidence), relative, None, search, network.notes)
+    return TextScores(_probabilities(prior + evidence), relative, None, search, network.notes)
 
 
-def _chances(log_odds: np.ndarray) -> np.ndarray:
-    tamed = np.minimum(log_odds, _SURE) + np.log1p(np.maximum(log_odds - _SURE, 0))
-    return np.exp(-np.logaddexp(0, -tamed))
+def _probabilities(log_odds: np.ndarray) -> np.ndarray:
+    compressed = np.minimum(log_odds, _LINEAR_UP_TO) + np.log1p(np.maximum(log_odds - _LINEAR_UP_TO, 0))
+    return np.exp(-np.logaddexp(0, -compressed))
 
 
 def words_advice(catalogue: Catalogue) -> str:
@@ -117,16 +117,16 @@ def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) 
         if not space.count:
             continue
         check_weights(catalogue, descriptor)
-        points = [encoder.encode_text(each.format(text)) for each in _PHRASINGS]
+        points = [encoder.encode_text(each.format(text)) for each in _PROMPTS]
         cosines = 1 - space.distances(np.array(points, np.float32), space.take(slice(None))).mean(axis=0)
         scale, bias = encoder.calibration()
         if bias is None:
-            # CLIP's kin learn only how pictures compare, so their odds are against the collection's average picture.
+            # CLIP-style models learn no bias, so their odds are relative to the collection's average picture.
             bias = np.log(space.count) - np.logaddexp.reduce(scale * cosines[space.usable].astype(float))
         log_odds = np.where(space.usable, scale * cosines + bias, -np.inf).astype(np.float32)
-        # Cosines between words and pictures are small and crowded, so stretch the collection's range.
+        # Cosines between words and pictures are small and crowded, so rescale the collection's range to 0–1.
         low, high = cosines[space.usable].min(), cosines[space.usable].max()
-        stretched = np.where(space.usable, 1 + (cosines - high) / max(1.001 * (high - low), 1e-6), 0)
+        rescaled = np.where(space.usable, 1 + (cosines - high) / max(1.001 * (high - low), 1e-6), 0)
         notes = lacking_notes(catalogue, space.usable, str(descriptor))
-        return _NetworkScores(log_odds, stretched.astype(np.float32), notes)
+        return _NetworkScores(log_odds, rescaled.astype(np.float32), notes)
     return None

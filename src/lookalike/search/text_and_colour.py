@@ -16,7 +16,7 @@ _GOOD_TEXT_SCORE = 0.03
 _GOOD_COLOUR_SCORE = 0.05
 """Below these scores, a picture is unlikely to be what was asked for."""
 _COLOURS_WEIGHT, _LEAST_COUNTED = 0.5, 0.01
-"""What the best-fitting colours add to a picture's score, and the share of their fit that adds nothing."""
+"""What the best colour match adds to a picture's score, and the fraction of that match which adds nothing."""
 
 
 class TextAndColour:
@@ -48,7 +48,7 @@ class TextAndColour:
             self.parts["words"] = text.scores
         else:
             self.files = text.files
-            # A caption is of no frame but the cover, unless the colours choose one.
+            # A caption matches only the cover frame, unless the colours choose another.
             self.parts["words"] = text.scores * (coloured or self._catalogue.files.shown_contents())
 
     def _add_colours(self, scores: np.ndarray, notes: list[str]) -> None:
@@ -76,12 +76,12 @@ class TextAndColour:
         return (parts ** np.float32(1 / len(parts))).prod(axis=0) if self._alone else parts.sum(axis=0)
 
     def matches_nothing(self, allowed: np.ndarray | None) -> bool:
-        """Whether the words could be sought only in texts, and none of the `allowed` frames has them."""
+        """Whether only captions could be searched, and none of the `allowed` frames matches."""
         words = self._words
         return words is not None and words.files is not None and not _best(words.scores, allowed)
 
     def notes(self, allowed: np.ndarray | None) -> list[str]:
-        """What is lacking, and whether nothing among the `allowed` frames fits."""
+        """Notes for the user: on missing vectors, and if no `allowed` frame matches well."""
         notes = list(self._notes)
         if self.matches_nothing(allowed):
             outcome = "" if self._alone else "; ranking without them"
