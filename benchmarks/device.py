@@ -21,7 +21,7 @@ from PIL import Image
 import lookalike
 from lookalike.cores import available_cores
 from lookalike.descriptors.neural import DINO_SIDE, SIGLIP_SIDE
-from lookalike.networks.sources import DINO, SIGLIP
+from lookalike.networks.checkpoints import DINO, SIGLIP
 
 FEW, COMPARED = 8, 100
 

@@ -19,7 +19,7 @@ from tiny_models import write_dino
 from lookalike.descriptors import REGISTRY
 from lookalike.descriptors.neural import dino_network
 from lookalike.errors import ModelUnavailable
-from lookalike.networks import runtime, sources, vnni
+from lookalike.networks import checkpoints, runtime, vnni
 
 DINO = REGISTRY["dino"]
 
@@ -183,8 +183,8 @@ class Hub(BaseHTTPRequestHandler):
         content = path.read_bytes() if path.is_file() else b""
         self.send_response(self.server.status if content else 404)
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("ETag", sources.checksum(path) if content else "none")
-        self.send_header("X-Repo-Commit", sources.DINO.revision)
+        self.send_header("ETag", checkpoints.checksum(path) if content else "none")
+        self.send_header("X-Repo-Commit", checkpoints.DINO.revision)
         self.end_headers()
         return content
 
@@ -213,8 +213,8 @@ def hub(folder, tmp_path, monkeypatch):
     template = huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE
     monkeypatch.setattr(huggingface_hub.file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address)
-    for name in sources.DINO.files:
-        monkeypatch.setitem(sources.DINO.checksums, name, sources.checksum(folder / name))
+    for name in checkpoints.DINO.files:
+        monkeypatch.setitem(checkpoints.DINO.checksums, name, checkpoints.checksum(folder / name))
     monkeypatch.delenv("LOOKALIKE_MODELS")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     # From 1.0 the client keeps one session, with the proxy settings that it found first.
@@ -239,7 +239,7 @@ def test_a_download_happens_once_and_equals_a_local_copy(hub, folder, monkeypatc
 
 
 def test_a_run_is_told_how_far_a_download_has_got(hub, folder, index, tmp_path, inline_indexing):
-    told, megabytes = [], round((folder / sources.WEIGHTS).stat().st_size / 1e6)
+    told, megabytes = [], round((folder / checkpoints.WEIGHTS).stat().st_size / 1e6)
     index.add(
         save(tmp_path / "images/a.png", scene(1)).parent, "dino", progress=lambda *step: told.append(step)
     )
@@ -269,7 +269,7 @@ def test_an_unwritable_hub_cache_names_the_remedy(hub, tmp_path):
 def test_an_unreadable_download_blames_the_hub_cache(hub, monkeypatch):
     identity()
     shutil.rmtree(os.environ["LOOKALIKE_CACHE"])
-    monkeypatch.setattr(sources, "checksum", failing_with(errno.EACCES))
+    monkeypatch.setattr(checkpoints, "checksum", failing_with(errno.EACCES))
     assert "Set HF_HUB_CACHE" in refusal()
 
 
@@ -287,6 +287,6 @@ def test_a_failing_hub_is_asked_once_and_a_later_call_recovers(hub):
 
 
 def test_a_silent_hub_is_given_up_on(hub, monkeypatch):
-    monkeypatch.setattr(sources, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(checkpoints, "TIMEOUT_SECONDS", 0.05)
     hub.shutdown()
     assert "Cannot download facebook/dinov2-small" in refusal()

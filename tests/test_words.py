@@ -25,7 +25,7 @@ import lookalike
 from lookalike.catalogue.text import searchable
 from lookalike.descriptors import REGISTRY
 from lookalike.errors import LookalikeError, UsageError
-from lookalike.networks.sources import SIGLIP as MODEL
+from lookalike.networks.checkpoints import SIGLIP as MODEL
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 

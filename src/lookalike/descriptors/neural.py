@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 
 from ..errors import require
+from ..networks.checkpoints import DINO, SIGLIP
 from ..networks.on_device import encode_on_device
 from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.runtime import Finish, Network, Tower, finished, network
-from ..networks.sources import DINO, SIGLIP
 from .planes import shared
 from .registry import descriptor
 from .roles import DeviceEncoder, TextEncoder

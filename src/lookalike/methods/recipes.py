@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..networks.sources import SIGLIP
+from ..networks.checkpoints import SIGLIP
 
 
 class Recipe(NamedTuple):

@@ -14,9 +14,9 @@ import xxhash
 
 from ..disk import replacing
 from ..errors import ModelUnavailable
+from .checkpoints import TIMEOUT_SECONDS, cause
 from .identities import Stamp, hash_of, stamp_of
 from .runtime import cache_folder
-from .sources import TIMEOUT_SECONDS, cause
 from .torch_process import call, require_extra
 
 TEXT_TOWER_SUFFIX = "+words"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import xxhash
 
-from .sources import checksum
+from .checkpoints import checksum
 
 Stamp = tuple[tuple[Path, int, int, int, int], ...]
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelUnavailable
+from .checkpoints import cause
 from .identities import Stamp, hash_of, stamp_of
 from .runtime import start_session
-from .sources import cause
 
 _VECTORS = "image_embeds", "pooler_output", "last_hidden_state"
 """The outputs to prefer, as transformers' exports name them."""

@@ -16,7 +16,7 @@ import xxhash
 
 from ..disk import replacing
 from ..errors import ModelUnavailable
-from . import fused, sources, vnni
+from . import checkpoints, fused, vnni
 
 log = logging.getLogger("lookalike")
 
@@ -33,7 +33,7 @@ Finish = Callable[[bool], np.ndarray]
 class Tower:
     """One encoder of a model, for images or for text, at one input size and precision."""
 
-    model: sources.Model
+    model: checkpoints.Checkpoint
     builder: str
     """The function in `towers` that makes it."""
     size: int
@@ -65,7 +65,8 @@ class Network:
             record = json.loads(self.record.read_bytes())
             self._choose_files(record["files"])
             intact = record["source"] == self.stamp and all(
-                record["files"][suffix] == sources.checksum(self._file(suffix)) for suffix in self._suffixes
+                record["files"][suffix] == checkpoints.checksum(self._file(suffix))
+                for suffix in self._suffixes
             )
             return record["weights"] if intact else None
         except (OSError, ValueError, LookupError, TypeError):
@@ -88,15 +89,15 @@ class Network:
         from . import towers
 
         tower = self.tower
-        folder = self.folder or sources.download(tower.model)
+        folder = self.folder or checkpoints.download(tower.model)
         log.info("Preparing %s; this happens once.", tower.model.name)
         try:
-            identity = f"{tower.model.name}:{sources.checksum(folder / sources.WEIGHTS)}"
+            identity = f"{tower.model.name}:{checkpoints.checksum(folder / checkpoints.WEIGHTS)}"
             build = getattr(towers, tower.builder)
             files = build(folder, tower.size, tower.precision == "int8")
         except Exception as error:
             raise ModelUnavailable(
-                f"The files in {folder} are not a usable {tower.model.repository} ({sources.cause(error)}). "
+                f"The files in {folder} are not a usable {tower.model.repository} ({checkpoints.cause(error)}). "
                 "Copy them again from the publisher."
             ) from error
         checksums = {suffix: xxhash.xxh3_64_hexdigest(content) for suffix, content in files.items()}
@@ -201,8 +202,8 @@ def unload_networks() -> None:
 
 
 def network(tower: Tower) -> Network:
-    folder = sources.local_folder(tower.model)
-    key = tower, folder, sources.stamp(tower.model, folder), cache_folder()
+    folder = checkpoints.local_folder(tower.model)
+    key = tower, folder, checkpoints.stamp(tower.model, folder), cache_folder()
     if key not in _networks:
         _networks.setdefault(key, Network(*key))
     return _networks[key]

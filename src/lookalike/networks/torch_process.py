@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import LookalikeError, ModelUnavailable, require
 from ..worker_process import Worker, WorkerLost
-from .sources import cause
+from .checkpoints import cause
 
 _SETTINGS = {
     "HF_HUB_OFFLINE": "1",

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from safetensors import safe_open
 
+from .checkpoints import DINO, SIGLIP, WEIGHTS, Checkpoint
 from .graph import Affine, Graph, Layer, Shape
-from .sources import DINO, SIGLIP, WEIGHTS, Model
 
 ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu"}
 IMAGENET_MEAN_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -46,7 +46,7 @@ def read_config(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "config.json").read_text("utf-8-sig"))
 
 
-def new_graph(config: dict[str, Any], model: Model, quantised: bool) -> Graph:
+def new_graph(config: dict[str, Any], model: Checkpoint, quantised: bool) -> Graph:
     if config["hidden_size"] != model.width:
         raise ValueError(f"its vectors have {config['hidden_size']} values, not {model.width}")
     activation = ACTIVATIONS[config["hidden_act"]]

@@ -49,13 +49,13 @@ def draw_sheet(
     pen, top = ImageDraw.Draw(sheet), _GAP
     large, small = _font("DejaVuSans-Bold.ttf", 16), _font("DejaVuSans.ttf", 12)
     for (title, tiles), height in zip(sections, heights, strict=True):
-        pen.text((_GAP, top + 4), _fitting(title, large, sheet.width - 2 * _GAP), _INK, large)
+        pen.text((_GAP, top + 4), _elided(title, large, sheet.width - 2 * _GAP), _INK, large)
         for place, tile in enumerate(tiles):
             x, y = _GAP + place % columns * across, top + heading + place // columns * down
             sheet.paste(_framed(tile, small, parse_window(window)), (x, y))
             for row, line in enumerate(texts.pop(0)):
                 colour = _FAINT if row else _INK
-                pen.text((x, y + _SIDE + 4 + row * _LINE), _fitting(line, small, _SIDE), colour, small)
+                pen.text((x, y + _SIDE + 4 + row * _LINE), _elided(line, small, _SIDE), colour, small)
         top += height
     save_image(sheet, path)
 
@@ -67,7 +67,7 @@ def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / name, size)
 
 
-def _fitting(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
+def _elided(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
     text = "".join("�" if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in text[:300])
     while len(text) > 3 and font.getlength(text) > width:
         text = text[: len(text) // 2 - 1] + "…" + text[len(text) // 2 + 1 :]
@@ -81,9 +81,9 @@ def _framed(tile: Tile, font: ImageFont.FreeTypeFont, window: Window | None) -> 
         ImageDraw.Draw(frame).text((_SIDE / 2, _SIDE / 2), "offline", _FAINT, font, anchor="mm")
         return frame
     height, width = decoded.pixels.shape[:2]
-    fit = _SIDE / max(width, height)
+    scale = _SIDE / max(width, height)
     picture = Image.fromarray(decoded.pixels).resize(
-        (max(1, round(width * fit)), max(1, round(height * fit)))
+        (max(1, round(width * scale)), max(1, round(height * scale)))
     )
     if tile.region:
         x, y, wide, high = np.array(tile.region) * picture.width / int(decoded.metadata["width"])

@@ -12,7 +12,7 @@ from ..disk import PathLike
 from ..errors import LookalikeError, NotIndexed, UsageError
 from ..metadata.words import TextSearch
 from ..methods import Method
-from ..networks.sources import SIGLIP
+from ..networks.checkpoints import SIGLIP
 from .advice import index_command, lacking_notes, reads_words
 from .examples import check_weights
 from .spaces import open_space

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ...errors import ModelUnavailable
-from ..sources import cause
+from ..checkpoints import cause
 
 MIN_COSINE = 0.999
 """The least cosine between a device's vectors and the CPU's, on the first pictures that it is given."""

@@ -10,9 +10,9 @@ from PIL import Image
 from torch import Tensor
 
 from ...errors import ModelUnavailable
+from ..checkpoints import cause
 from ..hub_files import HubFiles
 from ..preprocessing import ResizeCrop
-from ..sources import cause
 from .device_runner import MIN_COSINE, Pictures, Runner, cosines, loaded
 
 _SAME_PIXELS = 0.75

@@ -1,4 +1,4 @@
-"""Where a model's files come from: a local folder, or the Hugging Face hub."""
+"""The built-in networks' published files, from a local folder or the Hugging Face hub."""
 
 import errno
 import hashlib
@@ -30,7 +30,7 @@ _UNWRITABLE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Checkpoint:
     repository: str
     revision: str
     width: int
@@ -48,14 +48,14 @@ class Model:
         return list(self.checksums)
 
 
-DINO = Model(
+DINO = Checkpoint(
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     384,
     88,
     {"config.json": "ef89e570f90fb4d2", WEIGHTS: "4a6b7c7cdf7e45fa"},
 )
-SIGLIP = Model(
+SIGLIP = Checkpoint(
     "google/siglip-base-patch16-224",
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     768,
@@ -69,12 +69,12 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
-def local_folder(model: Model) -> Path | None:
+def local_folder(model: Checkpoint) -> Path | None:
     models = os.environ.get("LOOKALIKE_MODELS")
     return Path(models).expanduser().absolute() / model.name if models else None
 
 
-def stamp(model: Model, folder: Path | None) -> str:
+def stamp(model: Checkpoint, folder: Path | None) -> str:
     """A string that changes when the model's files do, found without reading them."""
     if folder is None:
         return model.revision
@@ -88,7 +88,7 @@ def stamp(model: Model, folder: Path | None) -> str:
     return str([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found])
 
 
-def download(model: Model) -> Path:
+def download(model: Checkpoint) -> Path:
     """The folder of the published files, in the hub's own cache. Files already there cost no request."""
     from huggingface_hub import try_to_load_from_cache
 
@@ -106,11 +106,11 @@ def download(model: Model) -> Path:
     return paths[WEIGHTS].parent
 
 
-def _is_intact(model: Model, path: Path) -> bool:
+def _is_intact(model: Checkpoint, path: Path) -> bool:
     return checksum(path) == model.checksums[path.name]
 
 
-def _fetch(model: Model, name: str) -> Path:
+def _fetch(model: Checkpoint, name: str) -> Path:
     import huggingface_hub as hub
 
     remedy = (
