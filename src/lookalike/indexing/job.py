@@ -21,7 +21,7 @@ from ..networks.downloads import reporting_downloads
 from ..networks.torch_process import check_device, check_device_name
 from ..progress import EVERY_RUN, Progress, no_progress
 from .debounce import Debouncer
-from .feeding import FedPool, fed_places
+from .device_pool import DevicePool, device_slots
 from .names import as_indexed, real, through_roots
 from .overwrites import keep_miniatures
 from .own_models import follow_moves, try_out
@@ -184,6 +184,6 @@ class Job:
             from .ray_pool import RayPool
 
             return RayPool(descriptors, self.ray)
-        if fed_places(descriptors, self.device):
-            return FedPool(descriptors, self.workers or available_cores(), self.device)
+        if device_slots(descriptors, self.device):
+            return DevicePool(descriptors, self.workers or available_cores(), self.device)
         return LocalPool(descriptors, self.workers or available_cores())

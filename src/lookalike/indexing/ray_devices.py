@@ -9,7 +9,7 @@ from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable
 from ..networks.torch_process import check_device
 from .batch import Outcome, Task
-from .feeding import FedPool, fed_places
+from .device_pool import DevicePool, device_slots
 from .pool import pickle_descriptors
 from .ray_pool import RayPool, describe_on_node, extend_path, plugin_folders
 
@@ -44,7 +44,7 @@ class _Actor:
         try:
             check_device(device)
             self._descriptors = pickle.loads(pickled)
-            self._pool = FedPool(self._descriptors, workers, device)
+            self._pool = DevicePool(self._descriptors, workers, device)
         except (LookalikeError, ImportError) as error:
             return str(error)
         return []
@@ -56,7 +56,7 @@ class _Actor:
 class RayDevicePool(RayPool):
     def __init__(self, descriptors: Sequence[Descriptor], address: str, device: str) -> None:
         super().__init__(descriptors, address)
-        self._device, self._slots = device, set(fed_places(descriptors, device))
+        self._device, self._slots = device, set(device_slots(descriptors, device))
         if not allocations(self._ray.nodes(), device):
             self.close()
             raise ModelUnavailable(f"No node of the Ray cluster has a {device} device; leave out --device.")

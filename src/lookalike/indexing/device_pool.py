@@ -21,7 +21,7 @@ _CPU_BATCH, _GPU_BATCH = 8, 64
 Frame = tuple[Outcome, Vectors]
 
 
-def fed_places(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
+def device_slots(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
     """The slots of the descriptors that run on `device`. With no device, torch's models share one CPU process."""
     encoders = (each.device_encoder for each in descriptors)
     return [slot for slot, each in enumerate(encoders) if each and (device or each.needs_torch)]
@@ -44,13 +44,13 @@ def _picture(data: bytes) -> np.ndarray:
     return np.frombuffer(data, np.uint8, offset=4).reshape(int.from_bytes(data[:4], "little"), -1, 3)
 
 
-class FedPool:
+class DevicePool:
     """A local pool whose outcomes pass through the device, a batch at a time, while the caller stores the last."""
 
     def __init__(self, descriptors: Sequence[Descriptor], workers: int, device: str | None) -> None:
         pickle_descriptors(descriptors)  # What cannot be sent is refused before the run.
         self._descriptors, self._workers, self._device = descriptors, workers, device or "cpu"
-        self._slots = fed_places(descriptors, device)
+        self._slots = device_slots(descriptors, device)
         self._batch = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
         self._inputs: dict[int, DeviceInput] = {}
         self._unavailable: dict[int, ModelUnavailable] = {}
