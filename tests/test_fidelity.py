@@ -6,7 +6,7 @@ from helpers import scene
 from skimage.metrics import mean_squared_error, normalized_root_mse, peak_signal_noise_ratio
 
 from lookalike.descriptors.planes import grey
-from lookalike.pictures.fidelity import Fidelity, fidelity
+from lookalike.inspection.fidelity import Fidelity, fidelity
 
 
 def test_measures_equal_scikit_image():

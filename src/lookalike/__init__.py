@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from .index import Index
     from .indexing.corrections import Correction, Corrections
     from .indexing.report import Report, Skip
+    from .inspection.describing import Quantized, describe, plot_network, quantize
     from .learning.labelling import Suggestion, Suggestions
     from .learning.learn import Lesson
     from .methods.listing import list_methods
     from .methods.plugins import register
-    from .pictures.describing import Quantized, describe, plot_network, quantize
     from .search.each import Answer, Answers
     from .search.query import Frame, Query
     from .search.results import Hit, Results
@@ -102,7 +102,7 @@ __getattr__, __dir__ = lazy_exports(
         "learning.learn": "Lesson",
         "methods.listing": "list_methods",
         "methods.plugins": "register",
-        "pictures.describing": "Quantized describe plot_network quantize",
+        "inspection.describing": "Quantized describe plot_network quantize",
         "search.each": "Answer Answers",
         "search.query": "Frame Query",
         "search.results": "Hit Results",

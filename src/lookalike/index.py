@@ -554,7 +554,7 @@ class Index:
         >>> round(float(np.linalg.norm(index.describe("query.jpg", "classic"))), 3)
         1.0
         """
-        from .pictures.comparing import vector_of
+        from .inspection.comparing import vector_of
 
         with self._reading_if_any() as catalogue:
             return vector_of(image, method, catalogue, fitted)
@@ -583,7 +583,7 @@ class Index:
         >>> found["mse"], found["distances"]
         (0.0, {'cedd': 0.0})
         """
-        from .pictures.comparing import compare
+        from .inspection.comparing import compare
 
         with self._reading_if_any() as catalogue:
             return compare(first, second, listed(method), distance, catalogue)
