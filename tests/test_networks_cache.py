@@ -1,6 +1,7 @@
 """Getting a model, and keeping its graph."""
 
 import errno
+import logging
 import os
 import shutil
 import subprocess
@@ -16,16 +17,17 @@ from helpers import save, scene
 from tiny_models import write_dino
 
 from lookalike.descriptors import REGISTRY
+from lookalike.descriptors.neural import dino_network
 from lookalike.errors import ModelUnavailable
-from lookalike.networks import runtime, sources, vnni
+from lookalike.networks import checkpoints, runtime, vnni
 
 DINO = REGISTRY["dino"]
 
 
 def identity():
     """As a new process would find it."""
-    runtime._networks.clear()
-    return DINO.weights(**DINO.parameters)
+    runtime.unload_networks()
+    return DINO.identity()
 
 
 def refusal():
@@ -43,15 +45,19 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def builds(monkeypatch):
-    done, build = [], runtime.Network._build
-    monkeypatch.setattr(runtime.Network, "_build", lambda self: done.append(self.path) or build(self))
-    return done
+def builds(caplog):
+    """A function that counts how often the user was told that a graph is being built."""
+    caplog.set_level(logging.INFO, "lookalike")
+    return lambda: sum(message.startswith("Preparing") for message in caplog.messages)
+
+
+def graph_file():
+    return dino_network(**DINO.parameters).path
 
 
 def test_a_graph_is_built_once(folder, builds):
     assert identity() == identity()
-    assert len(builds) == 1
+    assert builds() == 1
 
 
 def test_identity_follows_the_weights_and_not_their_place(folder, tmp_path, monkeypatch):
@@ -60,7 +66,7 @@ def test_identity_follows_the_weights_and_not_their_place(folder, tmp_path, monk
     monkeypatch.setenv("LOOKALIKE_MODELS", str(tmp_path / "copy"))
     assert identity() == first
     write_dino(tmp_path / "copy", seed=1)
-    assert DINO.weights(**DINO.parameters) != first
+    assert DINO.identity() != first
     assert not np.array_equal(DINO(scene(1)), vector)
 
 
@@ -86,16 +92,16 @@ def test_a_damaged_cache_is_rebuilt(folder, builds, suffix, damage, monkeypatch)
     elif suffix == ".layers.npy" and not vnni.LANES:
         pytest.skip("This processor has no VNNI, and does not read that file.")
     first, vector = identity(), DINO(scene(1))
-    path = builds[0].with_suffix(suffix)
+    path = graph_file().with_suffix(suffix)
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert identity() == first
-    assert len(builds) == 2
+    assert builds() == 2
     assert np.array_equal(DINO(scene(1)), vector)
 
 
-def test_a_cache_emptied_under_a_running_process_is_rebuilt(folder, builds):
+def test_a_cache_emptied_under_a_running_process_is_rebuilt(folder):
     identity()
-    shutil.rmtree(builds[0].parent)
+    shutil.rmtree(graph_file().parent)
     assert DINO(scene(1)).any()
 
 
@@ -165,7 +171,7 @@ def test_a_cache_serves_processors_of_the_other_kind(folder, builds, monkeypatch
     monkeypatch.setattr(vnni, "LANES", user)
     assert identity() == first
     assert np.corrcoef(DINO(scene(1)), vector)[0, 1] > 0.999
-    assert len(builds) == 1
+    assert builds() == 1
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -177,8 +183,8 @@ class Hub(BaseHTTPRequestHandler):
         content = path.read_bytes() if path.is_file() else b""
         self.send_response(self.server.status if content else 404)
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("ETag", sources.checksum(path) if content else "none")
-        self.send_header("X-Repo-Commit", sources.DINO.revision)
+        self.send_header("ETag", checkpoints.checksum(path) if content else "none")
+        self.send_header("X-Repo-Commit", checkpoints.DINO.revision)
         self.end_headers()
         return content
 
@@ -207,8 +213,8 @@ def hub(folder, tmp_path, monkeypatch):
     template = huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE
     monkeypatch.setattr(huggingface_hub.file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address)
-    for name in sources.DINO.files:
-        monkeypatch.setitem(sources.DINO.checksums, name, sources.checksum(folder / name))
+    for name in checkpoints.DINO.files:
+        monkeypatch.setitem(checkpoints.DINO.checksums, name, checkpoints.checksum(folder / name))
     monkeypatch.delenv("LOOKALIKE_MODELS")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     # From 1.0 the client keeps one session, with the proxy settings that it found first.
@@ -233,7 +239,7 @@ def test_a_download_happens_once_and_equals_a_local_copy(hub, folder, monkeypatc
 
 
 def test_a_run_is_told_how_far_a_download_has_got(hub, folder, index, tmp_path, inline_indexing):
-    told, megabytes = [], round((folder / sources.WEIGHTS).stat().st_size / 1e6)
+    told, megabytes = [], round((folder / checkpoints.WEIGHTS).stat().st_size / 1e6)
     index.add(
         save(tmp_path / "images/a.png", scene(1)).parent, "dino", progress=lambda *step: told.append(step)
     )
@@ -263,7 +269,7 @@ def test_an_unwritable_hub_cache_names_the_remedy(hub, tmp_path):
 def test_an_unreadable_download_blames_the_hub_cache(hub, monkeypatch):
     identity()
     shutil.rmtree(os.environ["LOOKALIKE_CACHE"])
-    monkeypatch.setattr(sources, "checksum", failing_with(errno.EACCES))
+    monkeypatch.setattr(checkpoints, "checksum", failing_with(errno.EACCES))
     assert "Set HF_HUB_CACHE" in refusal()
 
 
@@ -281,6 +287,6 @@ def test_a_failing_hub_is_asked_once_and_a_later_call_recovers(hub):
 
 
 def test_a_silent_hub_is_given_up_on(hub, monkeypatch):
-    monkeypatch.setattr(sources, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(checkpoints, "TIMEOUT_SECONDS", 0.05)
     hub.shutdown()
     assert "Cannot download facebook/dinov2-small" in refusal()

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .frames import LAST_FRAME_ID, Frames
 
 
 class VectorTable(NamedTuple):
-    """Where one descriptor's vectors are, and what made them."""
+    """The table of one descriptor's vectors, with the version and weights that computed them."""
 
     id: int
     key: str
@@ -33,13 +33,6 @@ class VectorTable(NamedTuple):
 
 def _has(table: VectorTable) -> str:
     return f"EXISTS (SELECT 1 FROM {table.name} WHERE frame = frames.id)"
-
-
-def _not_computable(pixels: np.ndarray) -> NoReturn:
-    """Vectors imported from a file."""
-    raise LookalikeError(
-        "Imported vectors cannot be computed for a new picture; search with one that was imported."
-    )
 
 
 class Vectors:
@@ -72,7 +65,7 @@ class Vectors:
         return self._db.remember("tables", lambda: {row[1]: VectorTable(*row) for row in self._db.query(sql)})
 
     def table(self, descriptor: Descriptor) -> VectorTable | None:
-        """Its table, if this version of the descriptor made it."""
+        """The descriptor's table, if this version of the descriptor made it."""
         table = self.tables().get(descriptor.key)
         return (
             table
@@ -82,21 +75,13 @@ class Vectors:
 
     def imported(self) -> dict[str, Descriptor]:
         return {
-            table.key: Descriptor(
-                table.key,
-                _not_computable,
-                None,
-                table.dtype,
-                table.distance,
-                family="imported",
-                computable=False,
-            )
+            table.key: Descriptor.imported(table.key, table.dtype, table.distance)
             for table in self.tables().values()
             if table.distance
         }
 
     def prepare(self, descriptor: Descriptor, weights: str = "") -> VectorTable:
-        """Its table, started afresh if another version or other weights made the old one."""
+        """The descriptor's table, emptied first if another version or other weights made the old one."""
         table = self.table(descriptor)
         if table and table.weights == weights:
             return table

@@ -1,32 +1,35 @@
 """Descriptors from pretrained transformers. Nothing heavy is imported until one is used."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from PIL import Image
 
 from ..errors import require
-from ..networks.fitting import Fed, Feed, Fit
+from ..networks.checkpoints import DINO, SIGLIP
 from ..networks.on_device import encode_on_device
+from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.runtime import Finish, Network, Tower, finished, network
-from ..networks.sources import DINO, SIGLIP
 from .planes import shared
 from .registry import descriptor
+from .roles import DeviceEncoder, TextEncoder
 
 DINO_SIDE = 210
 DINO_PATCH = 14
 SIGLIP_SIDE = 224
 SIGLIP_TOKENS = 64
-NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16", "batched": True}
+NETWORK = {"family": "network", "distance": "cosine", "dtype": "float16"}
 
 Pictures = tuple[np.ndarray, ...]
 
 
 def squashed(pixels: np.ndarray, side: int) -> np.ndarray:
-    """The whole picture as a square, through the filter that both networks were trained with."""
+    """The whole picture resized to a square, with the filter that both networks were trained with."""
     return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.BICUBIC))
 
 
 def _begin(encoder: Network, pictures: Pictures) -> Finish:
-    if isinstance(pictures, Fed):
+    if isinstance(pictures, DeviceBatch):
         return finished(encode_on_device(encoder.tower, pictures))
     return encoder.begin([squashed(pixels, encoder.tower.size) for pixels in pictures])
 
@@ -56,17 +59,28 @@ def dino_tokens(pictures: Pictures, side: int, precision: str, class_token: bool
     return _dino_pass(pictures, side, precision)(class_token)
 
 
-DINO_FACTS = {
+@dataclass(frozen=True)
+class Dino(DeviceEncoder):
+    side: int
+    precision: str
+
+    def identity(self) -> str:
+        return dino_network(self.side, self.precision).identity
+
+    def device_input(self) -> DeviceInput:
+        return DeviceInput(ResizeCrop.square(self.side), rows=2)
+
+
+DINO_FIELDS = {
     **NETWORK,
     "size": DINO.width,
     "check": check_dino,
-    "weights": lambda side, precision: dino_network(side, precision).identity,
-    "feed": lambda side, precision: Feed(Fit.square(side), rows=2),
+    "model": Dino,
     "citation": "Oquab et al., DINOv2: Learning Robust Visual Features without Supervision, 2023",
 }
 
 
-@descriptor("dino", **DINO_FACTS)
+@descriptor("dino", **DINO_FIELDS)
 def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """What the picture shows: the class token of DINOv2-small.
 
@@ -91,7 +105,7 @@ def dino(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> 
     return dino_tokens(pictures, side, precision, class_token=True)[:, 0]
 
 
-@descriptor("dino-patches", **DINO_FACTS)
+@descriptor("dino-patches", **DINO_FIELDS)
 def dino_patches(pictures: Pictures, side: int = DINO_SIDE, precision: str = "int8") -> np.ndarray:
     """What the picture is made of: the mean patch token of DINOv2-small.
 
@@ -124,18 +138,26 @@ def siglip_text_network(precision: str) -> Network:
     return network(Tower(SIGLIP, "siglip_words", SIGLIP_TOKENS, precision))
 
 
-def siglip_words(text: str, precision: str = "int8") -> np.ndarray:
-    """The vector of `text`, in the space of `siglip_image`."""
-    from ..networks.words import token_numbers
+@dataclass(frozen=True)
+class Siglip(DeviceEncoder, TextEncoder):
+    precision: str
 
-    encoder = siglip_text_network(precision)
-    return encoder.encode([token_numbers(encoder, text)])[0, 0]
+    def identity(self) -> str:
+        return siglip_network(self.precision).identity
 
+    def device_input(self) -> DeviceInput:
+        return DeviceInput(ResizeCrop.square(SIGLIP_SIDE), rows=1)
 
-def siglip_calibration(precision: str) -> tuple[float, float]:
-    from ..networks.words import calibration
+    def encode_text(self, text: str) -> np.ndarray:
+        from ..networks.tokenization import token_ids
 
-    return calibration(siglip_text_network(precision))
+        encoder = siglip_text_network(self.precision)
+        return encoder.encode([token_ids(encoder, text)])[0, 0]
+
+    def calibration(self) -> tuple[float, float]:
+        from ..networks.tokenization import calibration
+
+        return calibration(siglip_text_network(self.precision))
 
 
 @descriptor(
@@ -143,10 +165,7 @@ def siglip_calibration(precision: str) -> tuple[float, float]:
     **NETWORK,
     size=SIGLIP.width,
     check=check_precision,
-    weights=lambda precision: siglip_network(precision).identity,
-    feed=lambda precision: Feed(Fit.square(SIGLIP_SIDE), rows=1),
-    words=siglip_words,
-    calibration=siglip_calibration,
+    model=Siglip,
     citation="Zhai et al., Sigmoid Loss for Language Image Pre-Training, 2023",
 )
 def siglip_image(pictures: Pictures, precision: str = "int8") -> np.ndarray:

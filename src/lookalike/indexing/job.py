@@ -21,7 +21,7 @@ from ..networks.downloads import reporting_downloads
 from ..networks.torch_process import check_device, check_device_name
 from ..progress import EVERY_RUN, Progress, no_progress
 from .debounce import Debouncer
-from .feeding import FedPool, fed_places
+from .device_pool import DevicePool, device_slots
 from .names import as_indexed, real, through_roots
 from .overwrites import keep_miniatures
 from .own_models import follow_moves, try_out
@@ -174,7 +174,7 @@ class Job:
 
     def _pool(self, descriptors: Sequence[Descriptor]) -> Pool:
         if self.device and not self.follows_up:
-            for each in (each for each in descriptors if each.weights and not each.feed):
+            for each in (each for each in descriptors if each.network and not each.device_encoder):
                 logging.getLogger("lookalike").info(f"{each} runs on the workers' CPUs, whatever the device.")
         if self.ray and self.device:
             from .ray_devices import RayDevicePool
@@ -184,6 +184,6 @@ class Job:
             from .ray_pool import RayPool
 
             return RayPool(descriptors, self.ray)
-        if fed_places(descriptors, self.device):
-            return FedPool(descriptors, self.workers or available_cores(), self.device)
+        if device_slots(descriptors, self.device):
+            return DevicePool(descriptors, self.workers or available_cores(), self.device)
         return LocalPool(descriptors, self.workers or available_cores())

@@ -1,4 +1,4 @@
-"""From text to a method.
+"""The parser of methods.
 
 cascade = sum { ">" sum }
 sum     = term { "+" term }
@@ -38,7 +38,7 @@ def parse(
     learnt_on: str | None = None,
     locate: Locate = located,
 ) -> Method:
-    """The method that `text` spells.
+    """Parse `text` into a method.
 
     `extra` holds descriptors beyond the registry's, and `learnt_on` is the embedding that labels were learnt on.
     `locate` completes the paths of users' models. No model is opened.
@@ -59,7 +59,7 @@ def with_implied(methods: Sequence[Method]) -> list[Method]:
     keys = {descriptor.key for method in methods for descriptor in method.descriptors}
     recipes = [recipe for recipe in _main_recipes() if all(each.key in keys for each in recipe.descriptors)]
     # Whoever brought a model wants it used, and not the classic descriptors that are embedded beside it.
-    networks = [recipe for recipe in recipes if any(each.weights for each in recipe.descriptors)]
+    networks = [recipe for recipe in recipes if any(each.network for each in recipe.descriptors)]
     brought = [method for method in methods if any(each.location for each in method.descriptors)]
     return list({method.text: method for method in (*networks, *brought, *recipes, *methods)}.values())
 

@@ -1,4 +1,4 @@
-"""Networks on a device, fed by workers that decode the pictures and bring them to size."""
+"""A pool whose networks run on a device, while its workers decode and resize the pictures."""
 
 import functools
 import threading
@@ -11,31 +11,32 @@ import numpy as np
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable
-from ..networks.fitting import Fed, Feed, Fit
+from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.torch_process import release_device
 from .batch import Outcome, Task, Vectors
-from .pool import LocalPool, packed
+from .pool import LocalPool, pickle_descriptors
 
 _CPU_BATCH, _GPU_BATCH = 8, 64
 
 Frame = tuple[Outcome, Vectors]
 
 
-def fed_places(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
-    """Of the descriptors whose networks run on `device`. With none named, torch's models share one CPU process."""
-    return [place for place, each in enumerate(descriptors) if each.feed and (device or each.needs_torch)]
+def device_slots(descriptors: Sequence[Descriptor], device: str | None) -> list[int]:
+    """The slots of the descriptors that run on `device`. With no device, torch's models share one CPU process."""
+    encoders = (each.device_encoder for each in descriptors)
+    return [slot for slot, each in enumerate(encoders) if each and (device or each.needs_torch)]
 
 
 @dataclass(frozen=True, eq=False)
-class _Feeder(Descriptor):
-    """Stands in for a network's descriptor on the workers. Its "vector" is the fitted picture, after its height."""
+class _Preprocessor(Descriptor):
+    """Stands in for a network's descriptor on the workers. Its "vector" is the height, then the resized picture."""
 
-    fit: Fit | None = None
+    resize_crop: ResizeCrop | None = None
 
     def batch(self, pictures: tuple[np.ndarray, ...], memo: dict[Hashable, Any]) -> list[np.ndarray]:
-        if (key := (_Feeder, self.fit)) not in memo:
-            fitted = map(self.fit, pictures) if self.fit else pictures
-            memo[key] = [np.append(np.array([len(each)], "<u4").view(np.uint8), each) for each in fitted]
+        if (key := (_Preprocessor, self.resize_crop)) not in memo:
+            resized = map(self.resize_crop, pictures) if self.resize_crop else pictures
+            memo[key] = [np.append(np.array([len(each)], "<u4").view(np.uint8), each) for each in resized]
         return memo[key]
 
 
@@ -43,32 +44,32 @@ def _picture(data: bytes) -> np.ndarray:
     return np.frombuffer(data, np.uint8, offset=4).reshape(int.from_bytes(data[:4], "little"), -1, 3)
 
 
-class FedPool:
+class DevicePool:
     """A local pool whose outcomes pass through the device, a batch at a time, while the caller stores the last."""
 
     def __init__(self, descriptors: Sequence[Descriptor], workers: int, device: str | None) -> None:
-        packed(descriptors)  # What cannot be sent is refused before the run.
+        pickle_descriptors(descriptors)  # What cannot be sent is refused before the run.
         self._descriptors, self._workers, self._device = descriptors, workers, device or "cpu"
-        self._places = fed_places(descriptors, device)
+        self._slots = device_slots(descriptors, device)
         self._batch = _CPU_BATCH if self._device == "cpu" else _GPU_BATCH
-        self._feeds: dict[int, Feed] = {}
+        self._inputs: dict[int, DeviceInput] = {}
         self._unavailable: dict[int, ModelUnavailable] = {}
         self._thread, self._stopping = ThreadPoolExecutor(1), threading.Event()
 
     @functools.cached_property
     def _pool(self) -> LocalPool:
-        """Made when there is work, since a model must be loaded to say how it is fed."""
+        """Made when there is work, since a model must be loaded to tell its input size."""
         for_workers = list(self._descriptors)
-        for place in self._places:
-            descriptor = self._descriptors[place]
-            assert descriptor.feed
+        for slot in self._slots:
+            descriptor = self._descriptors[slot]
+            assert descriptor.device_encoder
             try:
-                self._feeds[place] = feed = descriptor.feed(**descriptor.parameters)
+                self._inputs[slot] = device_input = descriptor.device_encoder.device_input()
             except ModelUnavailable as error:
-                self._unavailable[place] = error
+                self._unavailable[slot] = error
                 continue
-            facts = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
-            for_workers[place] = _Feeder(**facts, fit=feed.fit)
+            values = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
+            for_workers[slot] = _Preprocessor(**values, resize_crop=device_input.resize_crop)
         return LocalPool(for_workers, self._workers)
 
     def warm_up(self) -> None:
@@ -84,8 +85,8 @@ class FedPool:
             yield last.result()
 
     def _checked(self, task: Task) -> Task:
-        for place in self._unavailable.keys() & task.wanted:
-            raise self._unavailable[place]
+        for slot in self._unavailable.keys() & task.wanted:
+            raise self._unavailable[slot]
         return task
 
     def _batches(self, described: Iterator[list[Outcome]]) -> Iterator[list[Outcome]]:
@@ -107,7 +108,7 @@ class FedPool:
 
     def _frames(self, outcomes: list[Outcome]) -> list[Frame]:
         frames = ((outcome, vectors) for outcome in outcomes for vectors in outcome.frames.values())
-        return [(outcome, vectors) for outcome, vectors in frames if self._feeds.keys() & vectors]
+        return [(outcome, vectors) for outcome, vectors in frames if self._inputs.keys() & vectors]
 
     def _finish(self, outcomes: list[Outcome]) -> list[Outcome]:
         frames = self._frames(outcomes)
@@ -119,32 +120,35 @@ class FedPool:
 
     def _describe(self, frames: list[Frame]) -> None:
         """Put vectors in place of the pictures. Descriptors of the same pictures share a pass, where they can."""
-        alike: dict[tuple[Fit | None, tuple[int, ...]], list[int]] = {}
-        for place, feed in self._feeds.items():
-            if having := tuple(number for number, (_, vectors) in enumerate(frames) if place in vectors):
-                alike.setdefault((feed.fit, having), []).append(place)
-        for (_, having), places in alike.items():
-            self._encode([frames[number] for number in having], places)
+        groups: dict[tuple[ResizeCrop | None, tuple[int, ...]], list[int]] = {}
+        for slot, device_input in self._inputs.items():
+            if numbers := tuple(number for number, (_, vectors) in enumerate(frames) if slot in vectors):
+                groups.setdefault((device_input.resize_crop, numbers), []).append(slot)
+        for (_, numbers), slots in groups.items():
+            self._encode([frames[number] for number in numbers], slots)
 
-    def _encode(self, frames: list[Frame], places: list[int]) -> None:
-        pictures, memo = Fed(_picture(vectors[places[0]]) for _, vectors in frames), dict[Hashable, Any]()
-        rows = [self._feeds[place].rows or 0 for place in places]
+    def _encode(self, frames: list[Frame], slots: list[int]) -> None:
+        pictures, memo = (
+            DeviceBatch(_picture(vectors[slots[0]]) for _, vectors in frames),
+            dict[Hashable, Any](),
+        )
+        rows = [self._inputs[slot].rows or 0 for slot in slots]
         pictures.device, pictures.rows = self._device, max(rows) if all(rows) else None
-        for place in places:
+        for slot in slots:
             try:
-                found = self._descriptors[place].batch(pictures, memo)
+                found = self._descriptors[slot].batch(pictures, memo)
             except ModelUnavailable:
                 raise
             except LookalikeError as error:
                 if len(frames) > 1:  # Find the picture at fault.
                     for frame in frames:
-                        self._encode([frame], [place])
+                        self._encode([frame], [slot])
                 else:
-                    frames[0][0].failures[place] = str(error)
-                    del frames[0][1][place]
+                    frames[0][0].failures[slot] = str(error)
+                    del frames[0][1][slot]
                 continue
             for (_, vectors), vector in zip(frames, found, strict=True):
-                vectors[place] = vector.tobytes()
+                vectors[slot] = vector.tobytes()
 
     def close(self) -> None:
         self._stopping.set()
