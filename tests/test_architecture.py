@@ -12,7 +12,7 @@ PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
     audit evaluation duplicates clustering exchange pictures learning collection search plots indexing metadata vectors
-    catalogue methods rerankers descriptors networks distances images
+    catalogue methods rerankers descriptors matching networks distances images
     worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
 """
 FRONTS = ("cli", "web")
