@@ -1,6 +1,5 @@
-"""Local features, their geometric match, and the keypoints stage."""
+"""The keypoints stage."""
 
-import cmath
 import shutil
 
 import cv2
@@ -9,7 +8,9 @@ import pytest
 from helpers import run, save, scene
 
 import lookalike
-from lookalike.descriptors import local
+from lookalike.descriptors.local import local_features
+from lookalike.matching import orb
+from lookalike.matching.features import match_features
 from lookalike.search.examples import ORIENTATIONS
 
 METHOD = "classic > keypoints"
@@ -33,32 +34,6 @@ def pictures(tmp_path_factory):
     with lookalike.Index(folder / "index") as index:
         index.add(folder / "images", "classic")
         yield index, folder / "images"
-
-
-def test_mutual_nearest_features_are_those_of_opencv():
-    vectors = [local.local_features(each) for each in (busy(1), busy(1)[20:, 33:].copy())]
-    (one, _, count), (two, _, other_count) = map(local._unpack, map(local.frozen, vectors))
-    rows = [np.ascontiguousarray(bits.T[:n]).view(np.uint8) for bits, n in ((one, count), (two, other_count))]
-    oracle = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(*rows)
-    expected = sorted(
-        int(m.distance) << 32 | m.queryIdx << 16 | m.trainIdx for m in oracle if m.distance <= 64
-    )
-    assert len(expected) > 100
-    assert local._mutual_nearest(one, count, two, other_count).tolist() == expected
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_known_turn_and_zoom_is_recovered(seed):
-    rng = np.random.default_rng(seed)
-    factor = cmath.rect(rng.uniform(0.7, 1.5), rng.uniform(-np.pi, np.pi))
-    shift = complex(192, 128) * (1 - factor)
-    matrix = np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
-    moved = cv2.warpAffine(busy(seed), matrix, (384, 256))
-    fit = local.match(local.local_features(busy(seed)), local.local_features(moved))
-    assert fit.inliers > 40
-    assert fit.factor == pytest.approx(factor, abs=0.01)
-    assert 384 * fit.shift == pytest.approx(shift, abs=2.5)
-    assert local.match(local.local_features(busy(seed + 10)), local.local_features(moved)).inliers < 7
 
 
 @pytest.mark.parametrize(
@@ -127,7 +102,7 @@ def test_a_common_watermark_is_no_match(index, tmp_path):
         pixels[:50, :150] = busy(99)[:50, :150]
         return pixels
 
-    assert local.match(local.local_features(marked(1)), local.local_features(marked(2))).inliers >= 12
+    assert match_features(*(orb.unpack(local_features(marked(seed))) for seed in (1, 2))).inliers >= 12
     save(tmp_path / "images" / "1.png", marked(1))
     index.add(tmp_path / "images", "classic")
     assert index.search(marked(2), method=METHOD)[0].region is None

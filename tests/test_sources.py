@@ -11,7 +11,9 @@ from helpers import save, save_frames, scene
 from test_keypoints import busy
 
 import lookalike
-from lookalike.descriptors.placement import Template
+from lookalike.matching.orientations import inverse, nearest_orientation
+from lookalike.matching.template import Template
+from lookalike.matching.transforms import bounding_box
 from lookalike.search import pixels as frame_pixels
 from lookalike.search.examples import ORIENTATIONS
 
@@ -60,11 +62,12 @@ def test_a_part_is_placed_whatever_its_size_and_orientation(seed):
     x, y, width, height = box = random_box(picture(seed), rng, rng.uniform(0.08, 1))
     zoom = rng.uniform(0.6, 1.3)
     part = cv2.resize(picture(seed)[y : y + height, x : x + width], None, fx=zoom, fy=zoom)
-    template = Template(resaved(oriented(part, name), rng))
-    found = template.place_in(picture(seed))
-    assert list(ORIENTATIONS)[found.orientation] == name
-    assert np.multiply(found.box, (384, 256) * 2) == pytest.approx(box, abs=3)
-    assert template.place_in(picture(seed + 1)) is None
+    template = Template(query := resaved(oriented(part, name), rng))
+    transform = template.locate(picture(seed)).transform
+    assert list(ORIENTATIONS)[inverse(nearest_orientation(transform))] == name
+    found = bounding_box(query.shape[1::-1], (384, 256), transform)
+    assert np.multiply(found, (384, 256) * 2) == pytest.approx(box, abs=3)
+    assert template.locate(picture(seed + 1)) is None
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 2), (12, 12), (13, 500), (64, 64)])

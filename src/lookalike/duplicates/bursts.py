@@ -6,7 +6,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..collection.selection import select
-from .compare.alignment import fit_features, overlap
+from ..matching.transforms import is_mirrored, overlap
 from .compare.fingerprints import Fingerprint
 from .content_cache import ContentCache
 from .grouping import Components, Family
@@ -106,12 +106,9 @@ def _is_retake(one: Fingerprint, other: Fingerprint, cosine: float) -> bool:
         and cosine >= _MIN_COSINE
     ):
         return True
-    transform = fit_features(one, other, _MIN_INLIERS)
-    if transform is not None:
-        return (
-            bool(np.linalg.det(transform) > 0)
-            and min(overlap(one.size, other.size, transform)) >= _MIN_OVERLAP
-        )
+    if match := one.match(other, _MIN_INLIERS):
+        covered = min(overlap(one.size, other.size, match.transform))
+        return covered >= _MIN_OVERLAP and not is_mirrored(match.transform)
     # A frame that is badly blurred keeps only its layout.
     gap = int(np.bitwise_count(one.layouts[0, 0] ^ other.layouts[0, 0]))
     return one.size == other.size and gap <= _MAX_LAYOUT_BITS and bool(one.layouts[0, 0]) and cosine > 0.3

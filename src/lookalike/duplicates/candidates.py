@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .compare.alignment import poses
-from .compare.features import FEATURE
+from ..matching.blobs import FEATURE, poses
 from .compare.fingerprints import Fingerprint
 
 PATIENCE = 3
@@ -173,7 +172,9 @@ def _agree(
 ) -> np.ndarray:
     """Whether the transform that each match implies also carries the next one, which lies elsewhere."""
     mirrored = source["mirrored"] != target["mirrored"]
-    (start, axis), (end, next_axis) = poses(source, mirrored), poses(next_source, mirrored)
+    start, axis, end, next_axis = (
+        np.where(mirrored, each.conj(), each) for each in (*poses(source), *poses(next_source))
+    )
     (other_start, other_axis), (other_end, next_other_axis) = poses(target), poses(next_target)
     factor, span = other_axis / axis, other_end - other_start
     return (

@@ -25,7 +25,7 @@ from .compare.fingerprints import Fingerprint
 from .compare.judge import Miss
 from .workers import Job, Workers
 
-_VERSION = f"{__version__} {READER_VERSION} 10"
+_VERSION = f"{__version__} {READER_VERSION} 11"
 """Raise the number with any change to what is kept, or to how it is worked out."""
 
 

@@ -10,10 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..descriptors import REGISTRY
-from ..descriptors.placement import Placement, Template
 from ..errors import UnreadableImage
+from ..matching.orientations import inverse, nearest_orientation
+from ..matching.template import Template
+from ..matching.transforms import Match, bounding_box
 from .registry import reranker
-from .shortlist import MAX_READ_COST, Ranking, Shortlist, region_of
+from .shortlist import MAX_READ_COST, Ranking, Region, Shortlist, region_of
 
 NAME = "find-source"
 _DEPTH = 300
@@ -28,7 +30,9 @@ _ALL_COLOURS, _SAME_COLOURS = 0.95, 0.85
 """Shares of the query's colours; a codec moves some to other bins."""
 _MIN_PRIORITY, _MIN_COSTLY_PRIORITY, _NEAR_BEST = 0.75, 1.15, 0.1
 """A candidate's priority is its similarity, plus the share of the query's colours that a usual crop could have."""
-_SURE_FIT = 0.97
+_SURE_CORRELATION = 0.97
+_WHOLE = 0.97
+"""A query that spans more of both sides of a picture is a copy of it, and gets no region."""
 
 
 @reranker(NAME, {})
@@ -36,27 +40,32 @@ def rerank(shortlist: Shortlist) -> Ranking:
     """Puts first the pictures that the query is a crop or a turned copy of, and says where and how."""
     if shortlist.is_lone_picture:
         with suppress(UnreadableImage):  # The query is indexed, and its file is offline.
-            if found := _verified(shortlist):
-                return _lifted(shortlist, found)
+            found, regions = _verified(shortlist)
+            if found:
+                return _lifted(shortlist, found, regions)
     return shortlist.ranking
 
 
-def _verified(shortlist: Shortlist) -> dict[int, Placement]:
-    """By frame id, where the query lies in the candidates that hold it."""
-    template, found = None, dict[int, Placement]()
-    for tried, frame in enumerate(_worth_reading(shortlist)):
+def _verified(shortlist: Shortlist) -> tuple[dict[int, Match], dict[int, Region]]:
+    """By frame id, the matches in the candidates that contain the query, and the regions of those it is a crop of."""
+    template, found, regions = None, dict[int, Match](), {}
+    for tried, frame in enumerate(_candidates(shortlist)):
         if (pixels := shortlist.query_pixels()) is None:
             break
         template = template or Template(pixels)
-        if template.is_blank or (tried >= _FEW and any(each.fit >= _SURE_FIT for each in found.values())):
+        is_sure = any(each.correlation >= _SURE_CORRELATION for each in found.values())
+        if template.is_blank or (tried >= _FEW and is_sure):
             break
         picture = shortlist.small_picture(frame)
-        if picture is not None and (placement := template.place_in(picture)):
-            found[frame] = placement
-    return found
+        if picture is not None and (match := template.locate(picture)):
+            found[frame] = match
+            box = bounding_box(pixels.shape[1::-1], picture.shape[1::-1], match.transform)
+            if min(box[2:]) <= _WHOLE:
+                regions[frame] = region_of(box, shortlist.full_size(frame))
+    return found, regions
 
 
-def _worth_reading(shortlist: Shortlist) -> Iterator[int]:
+def _candidates(shortlist: Shortlist) -> Iterator[int]:
     """The frames to verify, the likeliest first. The smaller the query, the more there are."""
     ranking = shortlist.ranking
     ranking = ranking.pick(np.flatnonzero(ranking.frames[:_DEPTH] != (shortlist.own or 0)))
@@ -122,23 +131,19 @@ def _shared_colours(shortlist: Shortlist, frames: np.ndarray, parts: Sequence[fl
     return np.array([np.minimum(own[own > 0], theirs / part).sum(axis=1) for part in parts])
 
 
-def _lifted(shortlist: Shortlist, found: dict[int, Placement]) -> Ranking:
+def _lifted(shortlist: Shortlist, found: dict[int, Match], regions: dict[int, Region]) -> Ranking:
     """The ranking with the found frames first, after an indexed query, and with scores to match."""
     ranking = shortlist.ranking
     frames, is_own = ranking.frames.tolist(), ranking.frames == (shortlist.own or 0)
-    fits = np.array([found[frame].fit if frame in found else 0 for frame in frames])
+    fits = np.array([found[frame].correlation if frame in found else 0 for frame in frames])
     order = np.lexsort((-fits, ~is_own))
     floor = ranking.scores[(fits == 0) & ~is_own].max(initial=0)
     scores = np.where(ranking.scores > floor, ranking.scores, floor + max(1 - floor, 1e-3) * fits / 2)
     scores = np.where((fits > 0) | is_own, scores, ranking.scores)[order]
-    regions = {
-        frame: region_of(each.box, shortlist.full_size(frame))
-        for frame, each in found.items()
-        if not each.is_whole
-    }
+    orientations = {frame: inverse(nearest_orientation(each.transform)) for frame, each in found.items()}
     return replace(
         ranking.pick(order),
         scores=np.maximum.accumulate(scores[::-1])[::-1],
         regions=ranking.regions | regions,
-        orientations=ranking.orientations | {frame: each.orientation for frame, each in found.items()},
+        orientations=ranking.orientations | orientations,
     )

@@ -1,6 +1,5 @@
 """Whether one file is a copy of another: under which transform, and in all its frames."""
 
-import math
 from collections.abc import Callable
 from enum import Enum
 from functools import cached_property
@@ -11,7 +10,8 @@ import numpy as np
 from ...images import Decoded, decode, decode_frames
 from ...images.identity import Codec, read_codec, stored_values
 from ...images.parts import DEPTH, TRANSPARENCY, read_embedded
-from .alignment import footprint, greatest_gap, guesses, overlap, refined, zoom_of
+from ...matching.transforms import corner_distance, footprint, is_mirrored, overlap, rotation_of, scale_of
+from .alignment import guesses, refined
 from .edit import Edit
 from .fingerprints import Fingerprint
 from .pixels import Mismatch, compare
@@ -64,7 +64,7 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
     reach = {Mismatch.IN_PLACES: 0.05 * max(sizes[1]), Mismatch.EVERYWHERE: 0.1}
 
     def is_new(transform: np.ndarray) -> bool:
-        return all(greatest_gap(transform, other, sizes[0]) > reach[mismatch] for other, mismatch in tried)
+        return all(corner_distance(transform, other, sizes[0]) > reach[mismatch] for other, mismatch in tried)
 
     for transform, exact in guesses(first.fingerprint, second.fingerprint):
         if not exact and is_new(transform):
@@ -73,7 +73,7 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
             transform = refined(first.cover.pixels, second.cover.pixels, transform)
         if not is_new(transform):
             continue
-        placed = _placement(first, second, transform, exact)
+        placed = _geometric_edit(first, second, transform, exact)
         verdict = _compare_frames(first, second, transform, placed) if placed else Mismatch.EVERYWHERE
         if isinstance(verdict, Edit):
             return Miss.CHANGED if _differ_unseen(first, second, verdict) else verdict
@@ -105,7 +105,7 @@ def _is_contained(sizes: _Sizes, transform: np.ndarray, slack: float) -> bool:
     return inside and min(covers) >= _MIN_PART - slack
 
 
-def _placement(first: Picture, second: Picture, transform: np.ndarray, exact: bool) -> Edit | None:
+def _geometric_edit(first: Picture, second: Picture, transform: np.ndarray, exact: bool) -> Edit | None:
     """What the transform itself says was done, if it is one that editors make."""
     sizes = first.fingerprint.size, second.fingerprint.size
     covers = overlap(*sizes, transform)
@@ -123,10 +123,7 @@ def _placement(first: Picture, second: Picture, transform: np.ndarray, exact: bo
             framed = -side
         else:
             cropped = side
-    mirrored = bool(np.linalg.det(transform) < 0)
-    # A mirror image keeps "down" where it is, so the turn is read from that direction.
-    turn = abs(math.degrees(math.atan2(transform[0, 1], transform[1, 1])))
-    zoom = zoom_of(transform)
+    mirrored, turn, zoom = is_mirrored(transform), abs(rotation_of(transform)), scale_of(transform)
     return Edit(
         zoom=zoom if whole or abs(zoom - 1) > 0.015 else 1.0,
         cropped=cropped,

@@ -1,8 +1,8 @@
-"""A picture's features: patches, each with a 64-bit code that copies of the patch nearly share.
+"""The blob detector: a few patches with 64-bit codes, small enough to keep for every picture.
 
 A code is the signs of the patch's lowest cosine frequencies, as in pHash. Most patches lie around blobs
 (Lowe's differences of Gaussians), at the blob's own size, direction and handedness, so they survive crops,
-turns and mirrors. The rest are the whole picture and what its plain borders enclose, in all eight turns.
+turns and mirrors. A layout code is that of a whole box.
 """
 
 import functools
@@ -11,19 +11,13 @@ import math
 import cv2
 import numpy as np
 
-FEATURE = np.dtype([("code", "<u8"), ("place", "<f2", 2), ("axis", "<f2", 2), ("mirrored", "?")])
-"""Places and axes are in units of the picture's longer side, from its centre."""
+from .features import Features
+from .orientations import oriented
 
-TURNS = [
-    np.array(
-        [[*(across * np.eye(2)[swap]), across < 0], [*(down * np.eye(2)[1 - swap]), down < 0], [0, 0, 1]]
-    )
-    for swap in (0, 1)
-    for across in (1, -1)
-    for down in (1, -1)
-]
-"""The eight ways of laying the unit square on itself, the identity first."""
+FEATURE = np.dtype([("code", "<u8"), ("point", "<f2", 2), ("axis", "<f2", 2), ("mirrored", "?")])
+"""A packed feature. Points and axes are in units of the picture's longer side, from its centre."""
 
+_TOLERANCE = 0.015
 _AREA, _MAX_SIDE, _MAX_BLOBS = 18_000, 512, 160
 _LEVELS, _SIGMA, _STEP = 6, 1.1, 2 ** (1 / 3)
 _FAINTEST = 0.15
@@ -51,10 +45,8 @@ _WAVES = np.array(
     [np.cos(np.pi * x * _SQUARE[0]) * np.cos(np.pi * y * _SQUARE[1]) / 5 for x, y in _FREQUENCIES], np.float32
 ).T
 _MIRRORING = np.array([(-1) ** y for _, y in _FREQUENCIES], np.float32)
-_TURNED = np.array(
-    [np.argsort([1, _GRID] @ np.floor((turn[:2, :2] @ _SQUARE + turn[:2, 2:]) * _GRID)) for turn in TURNS]
-)
-"""For each turn, the order in which to read a patch to get the turned patch."""
+_ORIENTED = np.array([oriented(np.arange(_GRID**2).reshape(_GRID, -1), each).ravel() for each in range(8)])
+"""For each orientation, the order in which to read a patch's samples."""
 _BLURS = [
     cv2.getGaussianKernel(2 * math.ceil(2.6 * sigma) + 1, sigma, cv2.CV_32F)
     for sigma in (_SIGMA * 0.9, *(_SIGMA * _STEP ** np.arange(_LEVELS - 1) * math.sqrt(_STEP**2 - 1)))
@@ -62,6 +54,19 @@ _BLURS = [
 _GAINS = (_STEP ** (0.75 * np.arange(_LEVELS - 1))).astype(np.float32)[:, None, None]
 """Without them, the response to a fine grain would only fall from level to level, and have no peaks."""
 _BLOCK = np.ones((3, 3), np.uint8)
+
+
+def unpack(packed: np.ndarray, size: tuple[int, int]) -> Features:
+    """The features from `detect`, for a picture of this size."""
+    points, axes = (each.astype(complex) for each in poses(packed))
+    points += complex(*size) / (2 * max(size))
+    return Features(packed["code"][None], points, axes, packed["mirrored"].copy(), max(size), _TOLERANCE)
+
+
+def poses(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points and the axes of packed features, as complex numbers."""
+    points, axes = (packed[name].astype(np.float32).view(np.complex64)[:, 0] for name in ("point", "axis"))
+    return points, axes
 
 
 def miniature(plane: np.ndarray) -> np.ndarray:
@@ -78,12 +83,12 @@ def miniature(plane: np.ndarray) -> np.ndarray:
 
 
 def layout_codes(small: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The code of a box of the miniature in each of the `TURNS`."""
-    return _codes(cell_means(small, box, _GRID)[_TURNED] @ _WAVES)
+    """The codes of a box of the miniature in each orientation: uint64 of shape (8,)."""
+    return _codes(cell_means(small, box, _GRID)[_ORIENTED] @ _WAVES)
 
 
 def cell_means(small: np.ndarray, box: np.ndarray, cells: int) -> np.ndarray:
-    """Row by row, for a square grid over a box that is given in shares of the miniature's sides."""
+    """Mean greys, shape (cells * cells,), of a grid over a box that is given in shares of the sides."""
     across, down = (_cell_weights(small.shape[1 - axis], cells, *box[axis::2].tolist()) for axis in (0, 1))
     return (down @ small @ across.T).ravel()
 
@@ -96,7 +101,7 @@ def _cell_weights(length: int, cells: int, start: float, extent: float) -> np.nd
     return (np.diff(covered, axis=0) * (cells / (length * extent))).astype(np.float32)
 
 
-def blob_features(small: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def detect(small: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The `FEATURE` of each of the clearest blobs in the miniature of a picture of this size."""
     high, wide = small.shape
     if min(wide, high) < 24:
@@ -117,29 +122,10 @@ def blob_features(small: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         centres = x[kept] + 1j * (y[kept] + high * (np.rint(level[kept]) - 1).clip(0))
         features["code"], axes, features["mirrored"] = _described(levels, centres, radius[kept])
         axes *= zoom[kept] / max(wide, high)
-        features["place"][:, 0] = (across[kept] / wide - 0.5) * (size[0] / max(size))
-        features["place"][:, 1] = (down[kept] / high - 0.5) * (size[1] / max(size))
+        features["point"][:, 0] = (across[kept] / wide - 0.5) * (size[0] / max(size))
+        features["point"][:, 1] = (down[kept] / high - 0.5) * (size[1] / max(size))
         features["axis"][:, 0], features["axis"][:, 1] = axes.real, axes.imag
     return features
-
-
-def inner_box(plane: np.ndarray) -> tuple[int, int, int, int]:
-    """What is left once plain borders are taken off, a frame around a margin included."""
-    left, top, (height, width) = 0, 0, plane.shape
-    for _ in range(3):
-        part = plane[top : top + height, left : left + width]
-        corner = int(part[min(1, height - 1), min(1, width - 1)])
-        if abs(corner - int(part[-min(2, height), -min(2, width)])) > 12:
-            break
-        marked = cv2.threshold(cv2.absdiff(part, np.full_like(part, corner)), 12, 255, cv2.THRESH_BINARY)[1]
-        columns, rows = (np.flatnonzero(cv2.reduce(marked, axis, cv2.REDUCE_AVG) > 25) for axis in (0, 1))
-        if min(len(columns), len(rows)) < 8:
-            break
-        size = int(columns[-1] - columns[0]) + 1, int(rows[-1] - rows[0]) + 1
-        if size == (width, height):
-            break
-        left, top, (width, height) = left + int(columns[0]), top + int(rows[0]), size
-    return left, top, width, height
 
 
 def _fill_scale_space(levels: np.ndarray, plane: np.ndarray) -> None:

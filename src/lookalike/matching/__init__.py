@@ -1,0 +1,1 @@
+"""Geometric matching: where one picture lies in another, and on what evidence."""
