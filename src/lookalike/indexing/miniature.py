@@ -11,6 +11,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..matching.orientations import oriented
+
 _SIDE, _COLOUR_SIDE = 56, 14
 _HEADER = struct.Struct("<HHBB")
 _FEW_LEVELS = 32
@@ -86,10 +88,9 @@ def is_copy(miniature: bytes, pixels: np.ndarray, noise: float) -> bool:
 
 def _orientations(pixels: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
     """Those of the eight that have these proportions, to within a pixel or two."""
-    for turns in range(4):
-        turned = np.rot90(pixels, turns)
+    for turned in (oriented(pixels, orientation) for orientation in range(8)):
         if abs(turned.shape[0] * shape[1] - turned.shape[1] * shape[0]) <= 2 * max(*shape, *turned.shape):
-            yield from map(np.ascontiguousarray, (turned, turned[:, ::-1]))
+            yield turned
 
 
 def _is_noise(gap: np.ndarray, grey: np.ndarray, blur: np.ndarray, least: float) -> bool:

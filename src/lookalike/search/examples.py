@@ -12,7 +12,6 @@ import numpy as np
 
 from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
-from ..descriptors.placement import turned_back
 from ..descriptors.registry import Box
 from ..disk import digest_of
 from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
@@ -29,6 +28,7 @@ from ..images import (
     is_streamed,
     shrink,
 )
+from ..matching.orientations import inverse, oriented
 from ..methods import Embedding, Measure, descriptors_of
 from ..rerankers import Region
 from ..vectors import unfitted
@@ -235,7 +235,7 @@ class Example:
             return self
         number = list(ORIENTATIONS).index(orientation)
         return Example(
-            self._catalogue, lambda _: replace(self.decoded, pixels=turned_back(self.pixels, number))
+            self._catalogue, lambda _: replace(self.decoded, pixels=oriented(self.pixels, inverse(number)))
         )
 
     def cropped(self, region: Sequence[float]) -> "Example":

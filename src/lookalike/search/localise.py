@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..descriptors.placement import Template
 from ..errors import UnreadableImage
+from ..matching.template import Template
 from ..rerankers import Ranking, Region
 from ..rerankers.shortlist import MAX_READ_COST, region_of
 from .examples import ORIENTATIONS
