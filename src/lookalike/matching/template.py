@@ -1,18 +1,18 @@
-"""Whether one picture is a crop or a turned copy of another, and where it lies, judged by their pixels.
+"""Template matching: finding a crop or a turned copy by its pixels.
 
 It needs no corners and is several times as quick as local features, but knows only quarter turns and unchanged
-colours. Windows of every size are compared by the mean colours of a few cells, and the best is aligned exactly.
+colours. Windows of every size are compared by the mean colours of a few cells, and the best are refined.
 """
-
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy import float32, uint32
+from numpy.linalg import inv
 
 from ..kernels import frozen, summing_kernel
-from .planes import grey
-from .registry import Box
+from .orientations import SQUARE_TRANSFORMS, inverse, nearest_orientation, oriented
+from .refine import refine
+from .transforms import Match, Size, box_transform, warp
 
 _COARSE, _FINE = 4, 8
 """Cells along a window's side: while all windows are tried, and while the best are moved."""
@@ -23,20 +23,8 @@ _NOISE = 3.0
 """Levels by which a codec may move a cell's mean."""
 _MAX_COARSE_ERROR, _MAX_FINE_ERROR = 0.6, 0.12
 _DETAIL_SIDE, _MIN_SIDE = 48, 12
-_MIN_FIT = 0.9
+_MIN_CORRELATION = 0.9
 _WHOLE_SIDE, _MIN_WHOLE_FIT, _SAME_FIT = 48, 0.9, 0.995
-
-
-class Placement(NamedTuple):
-    fit: float
-    """The correlation of the two pictures' gradients there."""
-    orientation: int
-    """Clockwise quarter turns that make the query of that part, plus 4 if it was mirrored first."""
-    box: Box
-
-    @property
-    def is_whole(self) -> bool:
-        return min(self.box[2:]) > 0.97
 
 
 @summing_kernel
@@ -118,14 +106,13 @@ def _descend(table: np.ndarray, wanted: np.ndarray, windows: np.ndarray) -> None
                 step /= 2
 
 
-def turned_back(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    """What gives `pixels` when it is put in that orientation."""
-    upright = np.rot90(pixels, orientation % 4)
-    return np.ascontiguousarray(upright[:, ::-1] if orientation >= 4 else upright)
+def _upright_views(pixels: np.ndarray) -> list[np.ndarray]:
+    """For each orientation, the picture that it would turn into this one."""
+    return [oriented(pixels, inverse(orientation)) for orientation in range(8)]
 
 
 class Template:
-    """A query's uint8 RGB pixels, made ready to be sought in many pictures."""
+    """A query's uint8 RGB pixels, prepared for matching against many pictures."""
 
     def __init__(self, pixels: np.ndarray) -> None:
         self._pixels = pixels
@@ -133,15 +120,14 @@ class Template:
         coarse = _resized(fine, _COARSE, _COARSE)
         self._mean = fine.mean(axis=(0, 1))
         self._coarse, self._fine = (
-            np.array([turned_back(cells, orientation).ravel() for orientation in range(8)])
-            for cells in (coarse, fine)
+            np.array([view.ravel() for view in _upright_views(cells)]) for cells in (coarse, fine)
         )
         self._coarse_spread, self._spread = (float(np.mean((c - self._mean) ** 2)) for c in (coarse, fine))
         self.is_blank = min(pixels.shape[:2]) < _MIN_SIDE or self._spread < 1
         """Whether it shows too little to be found anywhere."""
 
-    def place_in(self, pixels: np.ndarray) -> Placement | None:
-        """Where it lies in a picture of at most 2,048 pixels a side, if it does."""
+    def locate(self, pixels: np.ndarray) -> Match | None:
+        """The transform into an RGB picture of at most 2,048 pixels a side, if that contains the query."""
         if self.is_blank or not len(sizes := self._sizes(*pixels.shape[:2])):
             return None
         table, windows = frozen(cv2.integral(pixels)), np.empty((20_000, 6))
@@ -155,19 +141,18 @@ class Template:
             if not len(windows):
                 break
             best = windows[windows[:, 0].argmin()]
-            if found := self._aligned(grey(pixels), int(best[1]), *best[2:]):
+            if found := self._verify(_grey(pixels), int(best[1]), *best[2:]):
                 return found
             apart = np.abs(windows[:, 2:] - best[2:]).max(axis=1) > _STRIDE * best[4:].max()
             windows = windows[apart | (windows[:, 1] != best[1])]
         return None
 
     def orientation_to(self, pixels: np.ndarray) -> int | None:
-        """What turns a picture into the query, if one is seen to be the other or a part of it."""
-        if inside := self.place_in(pixels):
-            return inside.orientation
-        if around := Template(pixels).place_in(self._pixels):
-            # Whatever mirrors undoes itself.
-            return around.orientation if around.orientation >= 4 else -around.orientation % 4
+        """The orientation that turns a picture into the query, if either contains the other."""
+        if inside := self.locate(pixels):
+            return inverse(nearest_orientation(inside.transform))
+        if around := Template(pixels).locate(self._pixels):
+            return nearest_orientation(around.transform)
         return _whole_orientation(self._pixels, pixels)
 
     def _sizes(self, height: int, width: int) -> np.ndarray:
@@ -179,60 +164,64 @@ class Template:
             sizes += [(quarters, wide * s, high * s) for s in scales if min(wide, high) * s >= _MIN_SIDE]
         return np.array(sizes)
 
-    def _aligned(
-        self, plane: np.ndarray, orientation: int, x: float, y: float, width: float, height: float
-    ) -> Placement | None:
-        """The window, corrected to a fraction of a pixel (Evangelidis and Psarakis, 2008), if it then fits."""
-        zoom = min(0.5, _DETAIL_SIDE / (width * height) ** 0.5)
-        small = _resized(plane, max(1, round(plane.shape[1] * zoom)), max(1, round(plane.shape[0] * zoom)))
-        zooms = np.divide(small.shape[::-1], plane.shape[::-1])
-        size = np.maximum(np.rint(zooms * (width, height)), _MIN_SIDE // 2).astype(int)
-        own = _resized(grey(self._pixels), *(size[::-1] if orientation % 2 else size))
-        scales = zooms * (width, height) / size
-        warp: np.ndarray = np.c_[np.diag(scales), zooms * (x, y) + scales / 2 - 0.5].astype(float32)
-        until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3
-        everywhere = np.ones_like(small)
-        try:
-            _, warp = cv2.findTransformECC(
-                turned_back(own, orientation), small, warp, cv2.MOTION_AFFINE, until, everywhere, 3
-            )
-        except cv2.error:  # How it says that they have nothing in common.
-            return None
-        if np.abs(warp[:, :2] / warp[0, 0] * scales[0] / scales - np.eye(2)).max() > 0.05:
-            return None
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        part = cv2.warpAffine(small, warp, size.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    def _verify(self, plane: np.ndarray, orientation: int, *window: float) -> Match | None:
+        """Refine a window (x, y, width, height), and correlate its gradients with the query's."""
+        zoom = min(0.5, _DETAIL_SIDE / (window[2] * window[3]) ** 0.5)
+        # Optical flow needs twice the size at which the correlation ignores a codec's noise.
+        own, fine, to_fine = self._at_scale(plane, orientation, window[2:], 2 * zoom)
+        view = oriented(own, inverse(orientation))
+        to_view = box_transform(0, 0, *view.shape[::-1])
+        start = to_fine @ box_transform(*window) @ inv(to_view)
+        from_square = inv(to_fine) @ refine(view, fine, start) @ to_view
+
+        own, small, to_small = self._at_scale(plane, orientation, window[2:], zoom)
+        views = _upright_views(own)
+        shape = views[orientation].shape
+        edges = _gradients(
+            warp(small, box_transform(0, 0, *shape[::-1]) @ inv(to_small @ from_square), shape)
+        )
         # A nearly symmetric part looks the same in several orientations until now.
-        views, edges = [turned_back(own, each) for each in range(8)], _gradients(part)
-        fits = np.array([_gradients(each) @ edges if each.shape == part.shape else 0 for each in views])
-        if fits.max() < _MIN_FIT:
+        fits = np.array([_gradients(each) @ edges if each.shape == shape else 0 for each in views])
+        if fits.max() < _MIN_CORRELATION:
             return None
-        chosen = _plainest_best(fits)
-        start, end = (warp @ [[-0.5, size[0] - 0.5], [-0.5, size[1] - 0.5], [1, 1]] + 0.5).T
-        start, end = ((corner / small.shape[::-1]).clip(0, 1) for corner in (start, end))
-        return Placement(float(fits[chosen]), chosen, (*start.tolist(), *(end - start).tolist()))
+        chosen = _first_best(fits)
+        to_query = box_transform(0, 0, *self._pixels.shape[1::-1]) @ SQUARE_TRANSFORMS[chosen]
+        return Match(from_square @ inv(to_query), correlation=float(fits[chosen]))
+
+    def _at_scale(
+        self, plane: np.ndarray, orientation: int, window: Size, zoom: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The grey query at a zoomed window's size, the zoomed plane, and the transform that zooms it."""
+        size = np.maximum(np.rint(np.multiply(window, zoom)), _MIN_SIDE // 2)
+        own = _resized(_grey(self._pixels), *(size[::-1] if orientation % 2 else size))
+        zoomed = _resized(plane, *(max(1, round(side * zoom)) for side in plane.shape[::-1]))
+        return own, zoomed, box_transform(0, 0, *np.divide(zoomed.shape, plane.shape)[::-1])
 
 
 def _whole_orientation(query: np.ndarray, pixels: np.ndarray) -> int | None:
     """The orientation in which the query is this whole picture, if it plainly is. Its tones may have changed."""
     own, other = (_resized(each, _WHOLE_SIDE, _WHOLE_SIDE).astype(float32) for each in (query, pixels))
     own, other = (_unit(each - each.mean(axis=(0, 1))) for each in (own, other))
-    fits = np.array([np.vdot(turned_back(own, each), other) for each in range(8)])
+    fits = np.array([np.vdot(view, other) for view in _upright_views(own)])
     # Squashed to squares, a picture's turns may look alike though their shapes differ.
     wide, other_wide = (np.log(each.shape[1] / each.shape[0]) for each in (query, pixels))
     fits[np.abs(np.array([wide, -wide] * 4) - other_wide) > 0.2] = 0
     second, best = np.sort(fits)[-2:]
     is_clear = best >= _SAME_FIT or (best >= _MIN_WHOLE_FIT and 1 - second > 4 * (1 - best))
-    return _plainest_best(fits) if is_clear else None
+    return _first_best(fits) if is_clear else None
 
 
-def _plainest_best(fits: np.ndarray) -> int:
-    """A symmetric picture fits in several orientations, and the first of them says the least."""
+def _first_best(fits: np.ndarray) -> int:
+    """The first orientation that fits about as well as the best, since a symmetric picture fits in several."""
     return int(np.argmax(1 - fits <= 1.05 * (1 - fits.max()) + 1e-5))
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
     return values / max(float(np.linalg.norm(values)), 1e-6)
+
+
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def _resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
