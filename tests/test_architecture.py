@@ -13,7 +13,7 @@ LAYERS = """
     __main__ cli web __init__ index
     audit evaluation duplicates clustering exchange pictures learning collection search plots indexing metadata vectors
     catalogue methods rerankers descriptors networks distances images
-    worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
+    storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
 """
 FRONTS = ("cli", "web")
 ORDER = LAYERS.split()
