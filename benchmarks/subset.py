@@ -17,10 +17,11 @@ from common import cost, labelled_index, table
 
 import lookalike
 from lookalike.catalogue import Catalogue
-from lookalike.catalogue.files import Root, stamp_at
+from lookalike.catalogue.files import Root
 from lookalike.clustering.subset import farthest_first
 from lookalike.disk import digest_of
 from lookalike.methods import parse
+from lookalike.storage import stamp_at
 
 COMMAND = [sys.executable, "-m", "lookalike"]
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ..disk import replacing
 from ..errors import LookalikeError
-from .files import stamp_at
+from ..storage import stamp_at
 
 _FILE_NAME = "review.json"
 

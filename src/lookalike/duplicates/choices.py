@@ -1,11 +1,11 @@
 """The user's say: the folders to keep, and the files that a review has marked to go or to stay."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from .. import storage
 from ..catalogue import Catalogue, review
 from ..catalogue.review import Choice
 from ..disk import is_within
@@ -17,7 +17,7 @@ from .results import Copy, Found, Group
 def _checked(folders: Sequence[str]) -> list[str]:
     """A mistyped folder would protect nothing."""
     for folder in folders:
-        require(os.path.isdir(folder), f"There is no folder {folder} to keep; check the path.")
+        require(storage.is_dir(folder), f"There is no folder {folder} to keep; check the path.")
     return [real(folder) for folder in folders]
 
 
@@ -34,7 +34,7 @@ def kept_folders(
     folders, notes = sorted({*_checked(given), *remembered}), []
     roots = [real(root) for root in catalogue.files.roots()]
     for folder in folders:
-        if not os.path.isdir(folder):
+        if not storage.is_dir(folder):
             notes.append(f"The folder to keep, {folder}, is not there now.")
         elif not is_within(folder, *roots) and not any(is_within(root, folder) for root in roots):
             notes.append(f"The folder to keep, {folder}, is not indexed, so its files are not compared.")
@@ -43,7 +43,7 @@ def kept_folders(
 
 def choose(index: Path, group: Group, move: Sequence[str]) -> Group:
     """Only what overrules the verdicts is remembered."""
-    found, paths = group._found, {os.path.abspath(path) for path in move}
+    found, paths = group._found, {storage.absolute(path) for path in move}
     require(bool(found), "Choose in a group that `duplicates` gave.")
     require(paths <= set(group.paths), "Only files of the group can be chosen.")
     going = {each.copy.id for each in found if each.copy.path in paths}

@@ -1,7 +1,6 @@
 """An indexing run: survey the folders, describe what is new, and fill in what methods lack."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,13 +10,13 @@ from typing import Protocol
 import numpy as np
 
 from ..catalogue import Catalogue
-from ..catalogue.files import same_size_and_time, size_in
 from ..catalogue.vectors import VectorTable
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable
 from ..images import can_read_video, is_video_name
 from ..methods import Method
 from ..progress import EVERY_RUN, Progress
+from ..storage import is_file, same_size_and_time, size_in
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .debounce import Debouncer
@@ -241,7 +240,7 @@ class Run:
                 for content, files in self._catalogue.files.of_contents(
                     contents[start : start + _PAGE]
                 ).items():
-                    if file := next((file for file in files if os.path.isfile(file.path)), None):
+                    if file := next((file for file in files if is_file(file.path)), None):
                         expected[file.path] = content, file.digest
                         yield task_for(content, file.path)
 

@@ -12,8 +12,9 @@ from ...disk import PathLike, is_within
 from ...errors import UsageError, require
 from ...indexing.names import rebased
 from ...indexing.report import Skip
-from ...indexing.roots import identity_of, is_offline
+from ...indexing.roots import is_offline
 from ...metadata.companions import split_name
+from ...storage import folder_id, is_local
 from ...vectors import derive
 from ..groups import Request, groups_in
 from ..inventory import Inventory
@@ -147,6 +148,8 @@ class _Mover:
             self.report.moved.append(Move(each.source, each.target, each.size, stays))
 
     def _objection(self, spare: File, kept: File, is_chosen: bool) -> str | None:
+        if not (is_local(spare.path) and is_local(kept.path)):
+            return f"it or the copy to keep, {kept.path}, is not in a local folder"
         if kept.path in self.gone or not holds(kept.path, kept.digest.hex()):
             return f"the copy to keep, {kept.path}, is gone or has changed"
         if _one_file(spare.path, kept.path):
@@ -179,7 +182,7 @@ class _Mover:
         transfers = map(
             Transfer, sources, targets, map(os.path.getsize, sources), digests, map(Status.of, sources)
         )
-        return Entry(list(transfers), self._folder, root, identity_of(root))
+        return Entry(list(transfers), self._folder, root, folder_id(root))
 
     def _targets(self, sources: list[str], root: str) -> list[str | None]:
         """They keep their paths from the indexed folder's name on. A taken name numbers them all alike."""

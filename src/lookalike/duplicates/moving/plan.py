@@ -1,11 +1,11 @@
 """Which files of the groups are to go: the spare ones, or those that the caller names."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ...disk import PathLike
 from ...indexing.report import Skip
+from ...storage import absolute
 from ..results import Copy, Duplicates
 
 Choices = Mapping[Any, PathLike | None]
@@ -24,7 +24,7 @@ def plan(groups: Duplicates, choices: Choices | None) -> tuple[list[Departure], 
     places = {copy.path: (copy, group) for group in groups for copy in group.copies}
     if choices is None:
         choices = {path: None for path, (copy, _) in places.items() if copy.spare}
-    wishes = {os.path.abspath(path): kept and os.path.abspath(kept) for path, kept in choices.items()}
+    wishes = {absolute(path): kept and absolute(kept) for path, kept in choices.items()}
     departures, left = [], []
     for path, wished in wishes.items():
         if path not in places:

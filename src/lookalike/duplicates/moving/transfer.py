@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from ...disk import copy_new, same_bytes
+from ...storage import copy_new, same_bytes
 from ..spare.attributes import read_attributes, write_attributes
 
 

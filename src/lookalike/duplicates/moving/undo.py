@@ -10,13 +10,12 @@ from pathlib import Path
 
 from ...catalogue import Catalogue
 from ...catalogue.access import writer_lock
-from ...catalogue.files import stamp_of
 from ...errors import DamagedIndex, NoIndex
 from ...indexing.names import rebased
 from ...indexing.report import Skip
-from ...indexing.roots import identity_of
 from ...indexing.walk import is_unplugged
 from ...progress import Progress
+from ...storage import folder_id, stat
 from ...vectors import derive
 from .journal import MARKER, Entry, Journal, Transfer
 from .report import Move, Moves
@@ -77,9 +76,9 @@ def _renamed(root: str, identity: str, catalogue: Catalogue | None) -> str:
     if catalogue and not identity:  # Older journals lack it.
         with suppress(DamagedIndex, KeyError):
             identity = catalogue.files.roots()[root].identity
-    if not identity or identity_of(root) == identity:
+    if not identity or folder_id(root) == identity:
         return root
-    return next((each for each in _likely_places(root, catalogue) if identity_of(each) == identity), root)
+    return next((each for each in _likely_places(root, catalogue) if folder_id(each) == identity), root)
 
 
 def _likely_places(root: str, catalogue: Catalogue | None) -> Iterator[str]:
@@ -126,7 +125,7 @@ def bring_back(entry: Entry, trash: Trash, dry_run: bool = False) -> list[Move]:
 
 def _is_offline(entry: Entry) -> bool:
     """Whether its folder is gone, or an empty mount point is in its place."""
-    is_another = bool(entry.identity) and identity_of(entry.root) != entry.identity
+    is_another = bool(entry.identity) and folder_id(entry.root) != entry.identity
     return not os.path.isdir(entry.root) or (is_another and is_unplugged(entry.root))
 
 
@@ -157,5 +156,5 @@ def _show_again(catalogue: Catalogue, home: list[Transfer]) -> None:
         files = [file for each in home for file in catalogue.files.by_paths([each.source]).values()]
         for file in files:
             if file.missing and holds(file.path, file.digest.hex()):
-                catalogue.files.put([(file.path, stamp_of(os.stat(file.path)), file.content)])
+                catalogue.files.put([(file.path, stat(file.path).stamp, file.content)])
         catalogue.cells.take_back(files)
