@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from ...storage import is_local
+
 if sys.platform == "darwin":
     import xattr
 
@@ -15,7 +17,9 @@ else:
 
 
 def read_attributes(path: str) -> dict[str, bytes]:
-    """Empty where the system or the drive has none."""
+    """Empty where the system or the drive has none, and for a file that is not local."""
+    if not is_local(path):
+        return {}
     attributes = {}
     with suppress(OSError, AttributeError):
         for name in _system.listxattr(path):

@@ -12,6 +12,7 @@ from ...catalogue.fields import folded
 from ...disk import is_within
 from ...indexing.names import real
 from ...indexing.walk import is_hidden
+from ...storage import is_local, resolve
 from ..moving.journal import MARKER, Journal
 
 _LIBRARY = re.compile(
@@ -19,6 +20,7 @@ _LIBRARY = re.compile(
     r"|/iphoto library/"
 )
 _PREVIEWS = re.compile(r"\.lrdata/|library/(.*/)?(derivatives|thumbnails|previews|proxies|caches?)/")
+_NOT_LOCAL = "is not in a local folder"
 _TRASH = re.compile(r"/(\.trash(es|-\d+)?|trash/files|\$recycle\.bin|recycler|[#@]recycle)/")
 
 
@@ -26,9 +28,9 @@ class Places:
     """Paths are compared once links are resolved, and in any letter case."""
 
     def __init__(self, catalogue: Catalogue, keep: Sequence[str] = ()) -> None:
-        self._index, self._roots = catalogue.folder, list(catalogue.files.roots())
+        self._index, self._roots = catalogue.folder, list(filter(is_local, catalogue.files.roots()))
         self._keep = [folded(real(folder)) for folder in keep]
-        self._real_folder, self._marks = cache(os.path.realpath), cache(self._find_marks)
+        self._real_folder, self._marks = cache(resolve), cache(self._find_marks)
 
     def _real(self, path: str) -> str:
         """A file that is a link keeps its own name."""
@@ -43,6 +45,8 @@ class Places:
 
     def instability(self, path: str) -> str | None:
         """Why no copy may be given up for this file; None if one may."""
+        if not is_local(path):
+            return _NOT_LOCAL
         place = self._real(path)
         if os.path.islink(path):
             return "is a link"
@@ -56,6 +60,8 @@ class Places:
 
     def pin(self, path: str) -> str | None:
         """Why this file never moves, even if the user chooses it; None if it may."""
+        if not is_local(path):
+            return _NOT_LOCAL
         place = self._real(path)
         if self.is_kept(path):
             return "is in a folder to keep"
