@@ -43,6 +43,19 @@ def count_list_searches(monkeypatch):
     return searches
 
 
+def record_opens(monkeypatch, tree):
+    """A list that grows with the name of each file beneath `tree` that this process opens."""
+    names, original = [], builtins.open
+
+    def recording(path, *arguments, **options):
+        if str(path).startswith(str(tree)):
+            names.append(os.path.basename(path))
+        return original(path, *arguments, **options)
+
+    monkeypatch.setattr(builtins, "open", recording)
+    return names
+
+
 def _altered(status, changes):
     fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
     return SimpleNamespace(**fields | changes)

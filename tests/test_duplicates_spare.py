@@ -360,5 +360,5 @@ def test_files_without_numbers_are_told_apart_by_their_paths(found, index, monke
             return getattr(self.status, name)
 
     found({"a.jpg": small(), "b.jpg": small()})
-    monkeypatch.setattr("lookalike.duplicates.inventory.os.stat", Unnumbered)
+    monkeypatch.setattr(os, "stat", Unnumbered)
     assert [len(group.copies) for group in index.duplicates()] == [2]

@@ -19,6 +19,7 @@ from helpers import labelled_folder, run, run_json, save, scene
 
 import lookalike
 from lookalike.indexing import batch
+from lookalike.storage import stamp_at
 
 
 @pytest.fixture
@@ -167,7 +168,7 @@ def test_a_file_that_changes_while_it_is_read_is_read_again_or_skipped(tmp_path,
     monkeypatch.setattr(batch, "could_be_image", meddle)
     outcome, data = batch.read_file(str(file))
     if changes == 1:
-        assert (data, outcome.stamp) == (file.read_bytes(), batch.stamp_of(file.stat()))
+        assert (data, outcome.stamp) == (file.read_bytes(), stamp_at(file))
     else:
         assert (data, outcome.stamp, outcome.reason) == (None, None, "it kept changing while it was read")
 

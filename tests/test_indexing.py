@@ -10,7 +10,7 @@ from helpers import labelled_folder, save, scene
 
 import lookalike
 from lookalike.catalogue import sole_writer
-from lookalike.catalogue.files import stamp_of
+from lookalike.storage import stamp_at
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def test_what_the_first_release_refused_is_tried_again(index, images):
     file.write_bytes(file.read_bytes()[:-2])
     for reader in ("0.1.0", "0.1.0+raw"):
         with sole_writer(index.folder) as catalogue, catalogue.database.writing():
-            catalogue.files.add_skips([(str(file), stamp_of(file.stat()), "it is cut off")], reader)
+            catalogue.files.add_skips([(str(file), stamp_at(file), "it is cut off")], reader)
         assert index.add().added == index.remove(file) == 1
 
 

@@ -10,13 +10,14 @@ from types import SimpleNamespace
 import pytest
 import typer.core
 from helpers import run_json, save, scene
-from imitations import ignore_case, no_inodes, windows_statuses, without_workers
+from imitations import ignore_case, no_inodes, record_opens, windows_statuses, without_workers
 
 import lookalike
 from lookalike import disk
 from lookalike.catalogue import files
 from lookalike.cli import running
 from lookalike.indexing import exclusions, names
+from lookalike.storage import local
 
 APART = unicodedata.normalize("NFD", "Été")
 
@@ -98,11 +99,13 @@ def test_no_result_is_written_over_a_picture_by_another_name(index, tree, monkey
 def test_on_windows_a_second_run_opens_no_file(index, tree, monkeypatch):
     (tree / "Photos/empty.png").touch()
     windows_statuses(monkeypatch, tree)
+    opened = record_opens(monkeypatch, tree)
     assert index.add(tree / "Photos", "cld").added == 4
-    for reader in ("indexing.run", "indexing.batch", "search.files"):
-        monkeypatch.setattr(f"lookalike.{reader}.read_file", lambda path: pytest.fail(f"{path} was read"))
+    assert "img1.png" in opened
+    opened.clear()
     report = index.add()
     assert (report.unchanged, len(report.skipped), len(shown(index, tree))) == (4, 1, 4)
+    assert opened == []
 
 
 def test_without_inodes_all_is_found_once_and_loops_end(tree, monkeypatch):
@@ -146,7 +149,7 @@ def drives(monkeypatch):
         "realpath": lambda path: path,
     }
     windows = SimpleNamespace(**vars(os) | {"sep": "\\", "path": SimpleNamespace(**path)})
-    for module in (disk, files, names, exclusions):
+    for module in (disk, files, names, exclusions, local):
         monkeypatch.setattr(module, "os", windows)
 
 

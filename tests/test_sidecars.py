@@ -2,7 +2,7 @@
 
 import pytest
 from helpers import save, scene
-from imitations import without_workers
+from imitations import record_opens, without_workers
 
 
 def write(path, keyword, rating=None):
@@ -33,20 +33,15 @@ def keywords(index, photos):
 @pytest.mark.parametrize("name", ["a.xmp", "a.jpg.xmp", "a.XMP", "A.JPG.Xmp"])
 def test_a_sidecar_is_followed_without_reading_the_picture(index, photos, monkeypatch, name):
     index.add(photos, "cld")
-    for reader in ("run", "batch"):
-        monkeypatch.setattr(
-            f"lookalike.indexing.{reader}.read_file", lambda path: pytest.fail(f"{path} was read")
-        )
+    opened = record_opens(monkeypatch, photos)
     for keyword in ("heron", "stork", None):
         write(photos / name, keyword) if keyword else (photos / name).unlink()
+        opened.clear()
         report = index.add()
         assert (report.updated, report.unchanged, report.skipped) == (1, 3, [])
+        assert index.add().unchanged == 4
+        assert opened == ([name] if keyword else [])
         assert keywords(index, photos) == ({"a.jpg": keyword} if keyword else {})
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                "lookalike.indexing.sidecars.xmp_fields", lambda _: pytest.fail("it was read again")
-            )
-            assert index.add().unchanged == 4
 
 
 def test_the_sidecar_with_the_whole_name_wins_and_a_damaged_one_says_nothing(index, photos):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..disk import digest_of
+from ..storage import size_in, stamp_at
 from . import listing
 from .database import EACH, Database, listed
 from .derived import LAST_FILE_ID
@@ -60,28 +61,6 @@ class Root(NamedTuple):
     """Its device and inode, when it was last within reach."""
     named: bool | None = None
     """False for a link or mount that a walk came upon; None if an older version did not record it."""
-
-
-def stamp_of(status: os.stat_result) -> str:
-    """Differs whenever a file may have changed. Tools can keep the modification time, but not ctime."""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def stamp_at(path: str) -> str:
-    """Empty if the file cannot be examined."""
-    try:
-        return stamp_of(os.stat(path))
-    except OSError:
-        return ""
-
-
-def size_in(stamp: str) -> int:
-    return int(stamp.split()[0])
-
-
-def same_size_and_time(first: str, second: str) -> bool:
-    """Of two stamps. On Windows, ctime means another thing for an open file than in a folder's listing."""
-    return first.split()[:2] == second.split()[:2]
 
 
 def bounds(folder: str) -> tuple[bytes, bytes]:
@@ -171,7 +150,7 @@ class Files:
         return self._db.value(sql, os.fsencode(path))
 
     def stamps_digest(self) -> str:
-        """Differs when a shown file, or the listing of its folder, has changed on the disk."""
+        """A hash of the current stamps of the shown files and of their folders."""
         paths = [path for _, path in self.paths(self.shown()[:, 0])]
         folders = dict.fromkeys(map(os.path.dirname, paths))
         return digest_of("\n".join(map(stamp_at, [*paths, *folders])).encode()).hex()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import storage
 from ..arguments import listed_paths
 from ..catalogue import Catalogue
 from ..disk import digest_of
@@ -50,7 +51,7 @@ def edition(catalogue: Catalogue) -> str:
 def listed_ids(catalogue: Catalogue, ids: Sequence[int] | None, paths: Any) -> list[int] | None:
     if paths is None:
         return None if ids is None else list(ids)
-    found = (catalogue.files.by_paths([os.path.abspath(path)]) for path in listed_paths(paths))
+    found = (catalogue.files.by_paths([storage.absolute(path)]) for path in listed_paths(paths))
     return [*(ids or []), *(file.id for each in found for file in each.values())]
 
 

@@ -1,13 +1,12 @@
-"""The indexed files as they are on disk now."""
+"""The indexed files as they are now."""
 
-import os
 from collections import Counter
 
+from .. import storage
 from ..catalogue import Catalogue, File
-from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import is_raw_name
-from ..indexing.batch import read_file
+from ..indexing.freshness import Freshness, freshness
 from ..indexing.roots import is_offline
 from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name
 from .spare.surroundings import Surroundings
@@ -51,19 +50,14 @@ class Inventory:
                 files[:] = self._distinct(files)
 
     def _is_present(self, file: File, away: list[str]) -> bool:
-        try:
-            if stamp_of(os.stat(file.path)) == file.stamp:
-                return True
-            outcome = read_file(file.path)[0]
-            if outcome.digest == file.digest:
-                return True
-            self.unchecked.append((file, "changed since indexing" if outcome.stamp else "unreadable"))
-        except (FileNotFoundError, NotADirectoryError):
-            if is_within(file.path, *away):
-                self.unchecked.append((file, "offline"))
-        except OSError:
+        state = freshness(file)
+        if state is Freshness.CHANGED:
+            self.unchecked.append((file, "changed since indexing"))
+        elif state in (Freshness.UNREACHABLE, Freshness.UNREADABLE):
             self.unchecked.append((file, "unreadable"))
-        return False
+        elif state is Freshness.MISSING and is_within(file.path, *away):
+            self.unchecked.append((file, "offline"))
+        return state is Freshness.UNCHANGED
 
     def _pair_raw_files(self, files: list[File]) -> None:
         raws = {shot_name(file.path): file for file in files if is_raw_name(file.path)}
@@ -97,9 +91,9 @@ class Inventory:
     def _distinct(self, files: list[File]) -> list[File]:
         first: dict[object, File] = {}
         for file in sorted(
-            files, key=lambda file: (os.path.islink(file.path), os.path.realpath(file.path) != file.path)
+            files, key=lambda file: (storage.is_link(file.path), storage.resolve(file.path) != file.path)
         ):
-            kept = first.setdefault(identity(file.path), file)
+            kept = first.setdefault(storage.file_id(file.path), file)
             if kept is not file:
                 self.aliases.setdefault(kept.id, []).append(file)
         return sorted(first.values(), key=age)
@@ -125,15 +119,6 @@ class Inventory:
 
 def files_that_are(count: int) -> str:
     return "1 file that is" if count == 1 else f"{count:,} files that are"
-
-
-def identity(path: str) -> object:
-    """Equal for two names of one file. Some file systems number no files."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return path
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def age(file: File) -> tuple[int, str]:

@@ -1,7 +1,6 @@
 """The work that needs a file's content. It runs in worker processes too, so it imports nothing of the index."""
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from .. import storage
 from ..disk import digest_of
 from ..errors import UnreadableImage
 from ..images import MAX_FILE_BYTES, decode
@@ -33,9 +33,9 @@ class Content(NamedTuple):
 
     def read(self) -> bytes:
         for path in self.paths:
-            with suppress(OSError), open(path, "rb", buffering=0) as file:
-                data = file.readall() if os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES else b""
-                if digest_of(data) == self.digest:
+            with suppress(OSError):
+                data = storage.read_bytes(path, MAX_FILE_BYTES)
+                if data is not None and digest_of(data) == self.digest:
                     return data
         raise _Gone(self.digest)
 

@@ -2,18 +2,18 @@
 
 import itertools
 import logging
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import storage
 from ..catalogue import Catalogue, File
 from ..errors import UnreadableImage, UsageError
 from ..images import NEEDS_VIDEO_EXTRA, decode
 from ..images.parts import EmbeddedMetadata
 from ..indexing.batch import read_file
 from ..indexing.report import Skip, videos_passed_over
-from ..indexing.walk import Walk
+from ..indexing.walk import files_beneath
 from ..metadata.companions import is_clip_name, is_xmp_name
 from ..progress import Progress, no_progress
 from .candidates import PATIENCE, find_candidates
@@ -21,7 +21,7 @@ from .compare.edit import Edit
 from .compare.fingerprints import Fingerprint
 from .compare.judge import Miss
 from .content_cache import ContentCache, open_cache
-from .inventory import Inventory, files_that_are, identity
+from .inventory import Inventory, files_that_are
 from .results import Lookup, Match
 from .spare.places import Places
 from .spare.quality import Facts
@@ -50,7 +50,7 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
             f"{len(finder.unchecked):,} listed as new may match files that could not be checked: {names}."
         )
     if own := sum(
-        match.status == "new" and bool(catalogue.files.by_paths([os.path.realpath(match.path)]))
+        match.status == "new" and bool(catalogue.files.by_paths([storage.resolve(match.path)]))
         for match in found
     ):
         notes.append(f"{own:,} listed as new are themselves indexed, but have no other copy there.")
@@ -73,13 +73,13 @@ class _Listing(NamedTuple):
 
 
 def _read(paths: Sequence[str], index: Path, progress: Progress) -> _Listing:
-    named, files, skipped = [os.path.abspath(path) for path in paths], list[str](), list[Skip]()
+    named, files, skipped = [storage.absolute(path) for path in paths], list[str](), list[Skip]()
     for path in named:
-        if os.path.isdir(path):
-            walk = Walk({path: []}, str(index))
-            files += sorted(file for file, _ in walk)
-            skipped += [Skip(*failure) for failure in walk.failures.items()]
-        elif os.path.isfile(path):
+        if storage.is_dir(path):
+            found, failures = files_beneath(path, index)
+            files += found
+            skipped += [Skip(*failure) for failure in failures.items()]
+        elif storage.is_file(path):
             files.append(path)
         else:
             raise UsageError(f"{path} is not a file or a folder; check the path.")
@@ -89,7 +89,7 @@ def _read(paths: Sequence[str], index: Path, progress: Progress) -> _Listing:
         outcome, data = read_file(path, to_decode=True)
         if outcome.digest:
             digests[path] = outcome.digest
-            if isinstance(data, Path):
+            if isinstance(data, str):
                 streamed.add(outcome.digest)
         elif outcome.reason or path in asked:
             skipped.append(Skip(path, outcome.reason or _why_unreadable(path)))
@@ -184,10 +184,10 @@ class _Finder:
         return edits, doubted
 
     def _best_match(self, path: str, edits: dict[bytes, Edit]) -> Match:
-        digest, own, edited = self._digests[path], identity(path), None
+        digest, own, edited = self._digests[path], storage.file_id(path), None
         for other, edit in [(digest, Edit()), *sorted(edits.items(), key=lambda each: len(each[1].changes))]:
             for file in self._files.get(other, ()):
-                if identity(file.path) == own or other in self._contents.failed:
+                if storage.file_id(file.path) == own or other in self._contents.failed:
                     continue
                 if self._holds_all(file, path, edit):
                     return Match(path, "copy", file.path)

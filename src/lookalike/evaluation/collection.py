@@ -8,10 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
+from .. import storage
 from ..arguments import listed
 from ..catalogue import Catalogue, File
 from ..catalogue.fields import Column, field_name
-from ..catalogue.files import State, stamp_at
+from ..catalogue.files import State
 from ..catalogue.text import searchable
 from ..disk import is_within
 from ..errors import LookalikeError
@@ -103,16 +104,16 @@ class Collection:
     def _find(self, folders: list[str]) -> list[File]:
         """The images in `folders`. Those that the index lacks have the id 0."""
         for folder in folders:
-            if not os.path.isdir(folder):
+            if not storage.is_dir(folder):
                 raise LookalikeError(f"There is no folder {folder}; check the path of the queries.")
         files, walk = [], Walk({folder: [] for folder in folders}, str(self._catalogue.folder))
-        for path in sorted(path for path, _ in walk):
+        for path, stamp in sorted(walk):
             outcome, _ = read_file(path)
             if outcome.digest:
                 indexed = self._catalogue.files.by_paths([path]).get(path)
                 content = self._catalogue.files.content_of(outcome.digest) or 0
                 number = indexed.id if indexed else 0
-                files.append(File(number, path, stamp_at(path), content, False, outcome.digest))
+                files.append(File(number, path, stamp, content, False, outcome.digest))
             elif outcome.reason:
                 walk.failures[path] = outcome.reason
         self._notes += [f"Skipped {path}: {reason}" for path, reason in walk.failures.items()]
@@ -234,4 +235,4 @@ class Collection:
 
 
 def _real(paths: Paths) -> list[str]:
-    return [os.path.realpath(os.path.expanduser(path)) for path in listed(paths)]
+    return [storage.resolve(os.path.expanduser(path)) for path in listed(paths)]

@@ -1,13 +1,13 @@
 """The tables of the papers, measured again on Corel-1K."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .. import storage
 from ..progress import Progress, no_progress
 from .results import Evaluation
 
@@ -106,7 +106,7 @@ def reproduce(
 @contextmanager
 def _judgements(folder: Path) -> Iterator[Path | None]:
     """Corel-1K is also handed out as 0.jpg to 999.jpg in one folder, where each hundred is a class."""
-    if not {f"{number}.jpg" for number in range(_IMAGES)} <= set(os.listdir(folder)):
+    if not {f"{number}.jpg" for number in range(_IMAGES)} <= set(storage.list_names(str(folder))):
         yield None
         return
     with tempfile.TemporaryDirectory() as scratch:

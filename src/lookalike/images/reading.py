@@ -1,4 +1,4 @@
-"""From any source to the decoder that its content calls for."""
+"""Decoding a path, bytes, an array or a PIL image, with the decoder for its format."""
 
 import io
 import itertools
@@ -6,14 +6,13 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
 
-from ..disk import ReportingFile
 from ..errors import UnreadableImage
+from ..storage import open_file, read_head, storage_for
 from . import pillow
 from .depth import flatten
 from .frames import Frames, is_repeat
@@ -35,7 +34,7 @@ from .video.containers import lacks_video
 from .windows import GivenWindow, Window, parse_window
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray | Image.Image
-Content: TypeAlias = bytes | Path
+Content: TypeAlias = bytes | str
 """A file's bytes or, for a format that is streamed, its path."""
 
 # Imported when first needed, as their libraries are slow to load. Pillow reads all the rest, as stills.
@@ -130,7 +129,7 @@ def decode_frames(
 
     Parameters
     ----------
-    data : bytes or Path
+    data : bytes or path
     max_side, window
         As for `decode`. Repeats are judged at this size.
     only : collection of int, optional
@@ -220,11 +219,7 @@ def _open_frames(
     with ExitStack() as stack:
         given: Any = data
         if kind in STREAMED:
-            file = (
-                io.BufferedReader(ReportingFile(data, on_read))
-                if isinstance(data, Path)
-                else io.BytesIO(data)
-            )
+            file = open_file(data, on_read) if isinstance(data, str) else io.BytesIO(data)
             given = stack.enter_context(file)
         if kind in VIDEO_DEMUXERS:
             if lacks_video(given):
@@ -287,15 +282,17 @@ def _content(source: object) -> Content:
         raise UnreadableImage(
             f"{type(source).__name__} is not a picture; give a path, bytes, an array or a PIL image"
         )
+    path = os.fsdecode(source)
+    storage = storage_for(path)
     try:
-        with open(source, "rb", buffering=0) as file:
+        with storage.open(path) as file:
             head = file.read(HEAD_BYTES)
             streamed = _kind(head) in STREAMED
-            check_bytes(os.fstat(file.fileno()).st_size, MAX_STREAMED_BYTES if streamed else MAX_FILE_BYTES)
+            check_bytes(storage.fstat(file).size, MAX_STREAMED_BYTES if streamed else MAX_FILE_BYTES)
             if not file.seekable():
                 return head + file.read()
             if streamed:
-                return Path(source)
+                return path
             file.seek(0)
             return file.read()
     except MemoryError as error:
@@ -306,9 +303,9 @@ def _content(source: object) -> Content:
 
 
 def _kind(data: Content) -> str:
-    if isinstance(data, Path):
-        with _decoding("image"), data.open("rb") as file:
-            data = file.read(HEAD_BYTES)
+    if isinstance(data, str):
+        with _decoding("image"):
+            data, _ = read_head(data, HEAD_BYTES)
     if not data:
         raise UnreadableImage("the file is empty; copy it again")
     kind = identify(data)

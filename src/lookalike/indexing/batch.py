@@ -4,14 +4,12 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..catalogue.files import same_size_and_time, stamp_at, stamp_of
 from ..descriptors import Descriptor
-from ..disk import ReportingFile, digest_of
+from ..disk import digest_of
 from ..errors import LookalikeError, UnreadableImage
 from ..images import (
     HEAD_BYTES,
@@ -31,6 +29,7 @@ from ..images import (
     is_video,
 )
 from ..images.video.containers import lacks_video
+from ..storage import same_size_and_time, stamp_at, storage_for
 from .miniature import miniature_of
 
 _READ_ATTEMPTS = 3
@@ -78,15 +77,16 @@ class Outcome:
 def read_file(
     path: str, on_read: Callable[[], None] | None = None, *, to_decode: bool = False
 ) -> tuple[Outcome, Content | None]:
-    """The file's identity and content, as they were at one moment; or why it is not to be decoded.
+    """A file's stamp, digest and content, all of one moment; or the reason to skip it.
 
     A video that is wanted only `to_decode` is not even hashed without the extra.
     """
+    storage = storage_for(path)
     try:
         for _ in range(_READ_ATTEMPTS):
-            with ReportingFile(path, on_read) as file:
-                status, head = os.fstat(file.fileno()), file.read(HEAD_BYTES)
-                stamp = stamp_of(status)
+            with storage.open(path) as file:
+                status, head = storage.fstat(file), file.read(HEAD_BYTES)
+                stamp = status.stamp
                 if not could_be_image(os.path.basename(path), head):
                     return Outcome(path, stamp), None
                 limit = MAX_STREAMED_BYTES if (streamed := is_streamed(head)) else MAX_FILE_BYTES
@@ -94,13 +94,13 @@ def read_file(
                     return Outcome(path, stamp), None
                 if streamed and to_decode and is_video(head) and not can_read_video():
                     return Outcome(path, stamp, reason=NEEDS_VIDEO_EXTRA), None
-                if status.st_size > limit:
+                if status.size > limit:
                     return Outcome(path, stamp, reason=f"larger than the limit of {limit:,} bytes"), None
                 file.seek(0)
-                data = Path(path) if streamed else file.readall()
-                digest = digest_of(data if isinstance(data, bytes) else file)
-                if stamp_of(os.fstat(file.fileno())) == stamp:
-                    return Outcome(path, stamp, digest, status.st_size), data
+                data = path if streamed else file.read()
+                digest = digest_of(data if isinstance(data, bytes) else file, on_read)
+                if storage.fstat(file).stamp == stamp:
+                    return Outcome(path, stamp, digest, status.size), data
         return Outcome(path, reason=_CHANGING), None
     except OSError as error:
         return Outcome(path, reason=f"it cannot be read: {error.strerror}"), None
@@ -124,7 +124,7 @@ def _describe_file(task: Task, describer: "_Describer", still_working: Callable[
     if data is None:
         return outcome
     described = _describe_content(outcome, data, task, describer, still_working)
-    if isinstance(data, Path) and not same_size_and_time(stamp_at(task.path), outcome.stamp or ""):
+    if isinstance(data, str) and not same_size_and_time(stamp_at(task.path), outcome.stamp or ""):
         return Outcome(task.path, reason=_CHANGING)
     return described
 

@@ -9,8 +9,9 @@ import stat
 import time
 from contextlib import suppress
 
-from ..catalogue.files import same_size_and_time, stamp_at, stamp_of
 from ..images import NEEDS_VIDEO_EXTRA
+from ..storage import is_local, same_size_and_time, stamp_at
+from ..storage.local import stamp_of
 from .batch import Outcome
 from .unfinished import looks_unfinished
 
@@ -31,10 +32,10 @@ class Debouncer:
         self._writers: tuple[float, set[str]] = -QUIET, set()
 
     def note(self, path: str) -> None:
-        """Something has happened to `path` just now."""
+        """Record an event on `path`, which starts its wait again."""
         self._held[path] = time.monotonic() + QUIET
-        with suppress(OSError):
-            self._still[path] = stamp_of(os.stat(path)), time.monotonic()
+        if stamp := stamp_at(path):
+            self._still[path] = stamp, time.monotonic()
 
     def is_holding(self) -> bool:
         return bool(self._held)
@@ -46,9 +47,9 @@ class Debouncer:
         return [path for path, moment in list(self._held.items()) if moment <= now and self.admits(path)]
 
     def admits(self, path: str, wait: float = 0.0) -> bool:
-        """Whether `path` may be read. If not, it is held, and released later."""
+        """Whether `path` may be read. If not, it is held, and released later. Only local files are."""
         try:
-            status = os.stat(path)
+            status = os.stat(path) if is_local(path) else None
         except OSError:
             status = None
         if status and stat.S_ISREG(status.st_mode):
@@ -87,7 +88,7 @@ class Debouncer:
 
 
 def _open_for_writing() -> set[str]:
-    """Only Linux tells, and only of the user's own programs."""
+    """The files that the user's own programs have open for writing. Empty except on Linux."""
     paths = set()
     for link in glob.glob("/proc/[0-9]*/fd/*"):
         with suppress(OSError):

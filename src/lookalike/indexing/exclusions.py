@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from .. import storage
 from ..disk import is_within
 from .names import real, rebased
 
@@ -23,14 +24,14 @@ def readings(typed: str, root: str, others: Sequence[str] = ()) -> list[str]:
     only_a_path = os.path.isabs(path) or os.path.normpath(path).split(os.sep)[0] == os.pardir
     if not only_a_path and os.sep not in os.path.normpath(path):
         return [typed]
-    places = list(_with_links_resolved(os.path.abspath(path)))
+    places = list(_with_links_resolved(storage.absolute(path)))
     if inside := [place for place in places if place != root and is_within(place, root)]:
         if only_a_path:
             return inside[:1]
         return [typed] if Exclusions({root: [typed]}).covers(inside[0]) else [typed, inside[0]]
-    if os.path.exists(os.path.dirname(places[-1])) and not is_within(places[-1], *others):
+    if storage.exists(os.path.dirname(places[-1])) and not is_within(places[-1], *others):
         # A link in the folder may lead there.
-        behind_a_link = only_a_path or os.path.exists(places[-1])
+        behind_a_link = only_a_path or storage.exists(places[-1])
         return list(dict.fromkeys([typed, places[-1]])) if behind_a_link else [typed]
     return [typed]
 

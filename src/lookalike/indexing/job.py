@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from .. import storage
 from ..arguments import listed, listed_paths
 from ..catalogue import Catalogue
 from ..cores import available_cores
@@ -75,7 +76,7 @@ class Job:
     ) -> "Job":
         """From the arguments of `Index.add`."""
         return cls(
-            [os.path.realpath(path) for path in listed_paths(folders)],
+            [storage.resolve(path) for path in listed_paths(folders)],
             listed(method),
             list(map(os.fspath, listed(exclude))),
             prune,
@@ -95,9 +96,9 @@ class Job:
         named = [catalogue.parse_new(text) if catalogue else parse(text) for text in self.methods]
         roots = catalogue.files.roots() if catalogue else {}
         for folder in self.folders_in(catalogue):
-            if os.path.isfile(folder):
+            if storage.is_file(folder):
                 raise UsageError(f"{folder} is a file; give the folder that holds it.")
-            if not os.path.isdir(folder) and not (catalogue and len(catalogue.files.ids_within(folder))):
+            if not storage.is_dir(folder) and not (catalogue and len(catalogue.files.ids_within(folder))):
                 raise LookalikeError(f"There is no folder {folder}; check the path.")
             require(
                 real(folder) != real(str(index)),

@@ -4,10 +4,10 @@ import logging
 import os
 
 from ..catalogue import Catalogue
-from ..catalogue.files import stamp_at
 from ..errors import LookalikeError
 from ..metadata.tables import TableOptions, load_table, read_table
 from ..metadata.tables.extending import extend_table
+from ..storage import stamp_at
 from .report import Report
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from .. import storage
 from ..catalogue import Catalogue
 from ..catalogue.fields import folded
 from ..disk import is_within
@@ -17,16 +18,16 @@ def rebased(path: str, old: str, new: str) -> str:
 def as_listed(path: str) -> str:
     """An absolute path in the letter case and Unicode normal form that its folders list, as far as it exists."""
     folder, name = os.path.split(path)
-    if not name:
+    if not name or not storage.is_local(path):
         return path
     folder = as_listed(folder)
     path = os.path.join(folder, name)
-    if not os.path.lexists(path) or (
-        name.isascii() and not os.path.lexists(os.path.join(folder, name.swapcase()))
+    if not storage.lexists(path) or (
+        name.isascii() and not storage.lexists(os.path.join(folder, name.swapcase()))
     ):
         return path
     try:
-        names = os.listdir(folder)
+        names = storage.list_names(folder)
     except OSError:
         return path
     if name in names:
@@ -35,11 +36,12 @@ def as_listed(path: str) -> str:
 
 
 def real(path: str) -> str:
-    return as_listed(os.path.realpath(path))
+    """The absolute path with links resolved, spelt as its folders list it."""
+    return as_listed(storage.resolve(path))
 
 
 def through_roots(path: str, roots: Iterable[str]) -> list[str]:
-    """What each indexed folder that leads to a real path calls it."""
+    """The names of a resolved path under each indexed folder that leads to it."""
     targets = {root: real(root) for root in roots}
     return [rebased(path, target, root) for root, target in targets.items() if is_within(path, target)]
 
@@ -50,7 +52,7 @@ def as_indexed(catalogue: Catalogue | None, path: str) -> str:
     if not catalogue:
         return path
     roots = catalogue.files.roots()
-    if not os.path.lexists(path):
+    if not storage.lexists(path):
         return _when_gone(catalogue, path)
     if is_within(path, *roots):
         return path
@@ -62,7 +64,7 @@ def as_indexed(catalogue: Catalogue | None, path: str) -> str:
 
 
 def _when_gone(catalogue: Catalogue, path: str) -> str:
-    """The disk cannot be asked about an unplugged folder or a deleted file, but the catalogue can."""
+    """The catalogue's spelling of a path that was deleted or is offline."""
     if len(catalogue.files.ids_within(path)):
         return path
     wanted, depth = folded(path), path.count(os.sep) + 1
@@ -74,6 +76,6 @@ def _when_gone(catalogue: Catalogue, path: str) -> str:
             if is_within(folded(each), wanted):
                 stored = os.sep.join(each.split(os.sep)[:depth])
                 # One that exists is another file, on a disk where letter case counts.
-                if not os.path.lexists(stored):
+                if not storage.lexists(stored):
                     return stored
     return path

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from .. import storage
 from ..catalogue import Catalogue
-from ..catalogue.files import stamp_at
 from ..disk import PathLike, is_within
 from ..errors import UsageError
 from ..metadata.companions import Companions
@@ -28,12 +28,12 @@ def check_output(catalogue: Catalogue | None, path: PathLike, inputs: Sequence[P
         raise refuse("a table that the index has loaded")
     if _is_index_file(catalogue, target):
         raise refuse("a part of the index")
-    if not os.path.isfile(target):
+    if not storage.is_file(target):
         return
     if any(_is_same_file(target, each) for each in _pictures_like(catalogue, target)):
         raise refuse("an indexed picture")
     # A link may be a sidecar by its own name.
-    folder, name = os.path.split(os.path.abspath(path))
+    folder, name = os.path.split(storage.absolute(path))
     if picture := next(_owners(catalogue, target, os.path.join(real(folder), name)), None):
         raise refuse(f"which belongs to {picture}")
 
@@ -58,7 +58,7 @@ def _as_indexed(catalogue: Catalogue, path: str) -> list[str]:
 
 
 def _pictures_like(catalogue: Catalogue, target: str) -> list[str]:
-    """An indexed link to it, or another name for it, has its contents."""
+    """The indexed files that may be `target` under another name: those with its path or its content."""
     digest = read_file(target)[0].digest
     content = digest and catalogue.files.content_of(digest)
     twins = catalogue.files.all_of_contents([content]) if content else []
@@ -76,15 +76,10 @@ def _owners(catalogue: Catalogue, *spellings: str) -> Iterator[str]:
         for owner in filter(None, [*owners, companions.annotated(path)]):
             yield from _as_indexed(catalogue, owner)
     # Under a name elsewhere, a sidecar still has its size and time.
-    for file in catalogue.files.by_ids(catalogue.fields.with_sidecar(stamp_at(spellings[0]))):
+    for file in catalogue.files.by_ids(catalogue.fields.with_sidecar(storage.stamp_at(spellings[0]))):
         if any(_is_same_file(spellings[0], each) for each in companions.sidecars(file.path)):
             yield file.path
 
 
 def _is_same_file(target: str, other: str) -> bool:
-    if target == real(other):
-        return True
-    try:
-        return os.stat(target).st_ino != 0 and os.path.samefile(target, other)
-    except OSError:
-        return False
+    return target == real(other) or storage.file_id(target) == storage.file_id(other)

@@ -11,13 +11,13 @@ from typing import TypeVar
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import same_size_and_time, stamp_at
 from ..cores import available_cores
 from ..errors import UnreadableImage
 from ..images import NEUTRAL, decode
 from ..images.metadata import Metadata
 from ..progress import Progress, no_progress
-from .batch import read_file
+from ..storage import same_size_and_time, stamp_at
+from .freshness import read_if_unchanged
 from .miniature import EXACT, LOSSY, RESIZED, is_copy, miniature_of
 
 Value = TypeVar("Value")
@@ -51,8 +51,7 @@ def _from_pixels(
     """For those files that still hold their contents. A worker has decoded these bytes, so threads will do."""
 
     def read(file: File) -> tuple[File, Value] | None:
-        outcome, data = read_file(file.path)
-        if data is not None and outcome.digest == file.digest:
+        if (data := read_if_unchanged(file.path, file.digest)) is not None:
             with suppress(UnreadableImage):
                 return file, use(file, decode(data, window=NEUTRAL).pixels)
         return None
@@ -86,7 +85,7 @@ def _edited(catalogue: Catalogue, formers: dict[File, int]) -> list[File]:
 
 
 def _size(fields: Metadata) -> list[str]:
-    """Whichever way up."""
+    """The two sides, in an order that turning the picture does not change."""
     return sorted(str(fields.get(side)) for side in ("width", "height"))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .. import storage
 from ..catalogue import Catalogue
 from ..catalogue.cells import CorrectedCell
 from ..catalogue.files import Root
@@ -20,14 +21,14 @@ from .walk import Walk
 
 
 class Removal:
-    """Making one changes nothing."""
+    """A planned removal of paths. Nothing changes until `carry_out`."""
 
     def __init__(self, catalogue: Catalogue, given: Sequence[str]) -> None:
         self._catalogue, self._roots = catalogue, catalogue.files.roots()
         loaded = catalogue.cells.tables()
-        self._tables = [table for table in map(os.path.realpath, given) if table in loaded]
+        self._tables = [table for table in map(storage.resolve, given) if table in loaded]
         self._paths = [
-            _indexed_path(catalogue, each) for each in given if os.path.realpath(each) not in loaded
+            _indexed_path(catalogue, each) for each in given if storage.resolve(each) not in loaded
         ]
         named = [path for path in self._roots if self._is_named(path)]
         # A path above all indexed folders can only mean those beneath it.
@@ -56,7 +57,7 @@ class Removal:
         if not (outer := self._outer(path)):
             return False
         devices = {self._roots[each].identity.partition(" ")[0] for each in (path, outer)} - {""}
-        return len(devices) > 1 or os.path.islink(path)
+        return len(devices) > 1 or storage.is_link(path)
 
     def _is_named(self, path: str) -> bool:
         named = self._roots[path].named
@@ -130,15 +131,15 @@ class Removal:
         """Those that a walk will follow. Until now it passed over the ones that lead into the removed folders."""
         patterns = {path: root.excludes for path, root in roots.items()}
         walk = Walk(patterns, str(self._catalogue.folder), patterns)
-        files = [path for path, _ in walk if os.path.islink(path)]
+        files = [path for path, _ in walk if storage.is_link(path)]
         return [*files, *walk.mounts]
 
 
 def _indexed_path(catalogue: Catalogue, given: str) -> str:
     """A link may be indexed under its own name, or have led to an indexed folder."""
-    absolute = os.path.abspath(given)
-    named = os.path.join(os.path.realpath(os.path.dirname(absolute)), os.path.basename(absolute))
-    for spelling in (absolute, named, os.path.realpath(given)):
+    absolute = storage.absolute(given)
+    named = os.path.join(storage.resolve(os.path.dirname(absolute)), os.path.basename(absolute))
+    for spelling in (absolute, named, storage.resolve(given)):
         path = as_indexed(catalogue, spelling)
         if (
             len(catalogue.files.ids_within(path))

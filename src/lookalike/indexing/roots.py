@@ -1,14 +1,14 @@
 """The indexed folders: which of them a run covers, what each leaves out, and whether it is within reach."""
 
 import logging
-import os
 from collections.abc import Collection, Sequence
 
+from .. import storage
 from ..catalogue import Catalogue
 from ..catalogue.files import Root, State
 from ..disk import is_within
-from .batch import read_file
 from .exclusions import Exclusions, carried, readings
+from .freshness import read_if_unchanged
 from .names import real, rebased
 from .walk import Walk, is_unplugged
 
@@ -16,19 +16,10 @@ _log = logging.getLogger("lookalike")
 _SAMPLE = 20
 
 
-def identity_of(folder: str) -> str:
-    """Tells a folder that was emptied from the mount point that its drive leaves behind. Empty if it is gone."""
-    try:
-        status = os.stat(folder)
-    except OSError:
-        return ""
-    return f"{status.st_dev} {status.st_ino}"
-
-
 def is_offline(path: str, root: Root) -> bool:
     """Whether the folder is gone or unreadable, or another that holds none of its pictures is in its place."""
-    if root.identity and root.identity == identity_of(path):
-        return not os.access(path, os.R_OK)
+    if root.identity and root.identity == storage.folder_id(path):
+        return not storage.is_readable(path)
     return root.offline or is_unplugged(path)
 
 
@@ -49,7 +40,7 @@ class Roots:
         """Those of this run, each with its patterns."""
         self._unmatched: dict[str, Exclusions] = {}
         self._add_patterns(list(named or known), exclude)
-        self._identities = {root: identity_of(root) for root in self.covered}
+        self._identities = {root: storage.folder_id(root) for root in self.covered}
         """As they were before the walk."""
         every = {root: each.excludes for root, each in known.items()} | self.covered
         self.walk = Walk(
@@ -73,7 +64,7 @@ class Roots:
                     self._unmatched[typed] = Exclusions(stored)
 
     def _carried_patterns(self, folder: str) -> list[str]:
-        """What was left out must stay out when its folder has moved, or is reached by another name."""
+        """The exclusion patterns that a new folder inherits from its former path or its other name."""
         patterns = {root: known.excludes for root, known in self.known.items() if known.excludes}
         for root, target in self._targets.items():
             if not is_within(root, *patterns):
@@ -93,12 +84,14 @@ class Roots:
 
     def _seems_moved(self, root: str, folder: str) -> bool:
         """Whether `folder` has the files of `root` in the same places, judged by a few of them."""
-        if is_within(folder, *self.known) and os.path.isdir(root):
+        if is_within(folder, *self.known) and storage.is_dir(root):
             return False
         ids = self._files.ids_within(root, State.SHOWN)
         files = self._files.by_ids(ids[:: max(1, len(ids) // _SAMPLE)])
         paths = {rebased(file.path, root, folder): file.digest for file in files}
-        same = sum(os.path.isfile(path) and read_file(path)[0].digest == paths[path] for path in paths)
+        same = sum(
+            storage.is_file(path) and read_if_unchanged(path, paths[path]) is not None for path in paths
+        )
         return 2 * same > len(files)
 
     def _note_match(self, path: str, target: str) -> None:
@@ -106,13 +99,13 @@ class Roots:
             del self._unmatched[typed]
 
     def name_unmatched_patterns(self) -> None:
-        """Once the walk is over."""
+        """Warn of each new pattern that excluded nothing. Call it after the walk."""
         for typed in self._unmatched:
             _log.warning(f"--exclude {typed!r} left nothing out; it is kept for the files that come later.")
 
     def has_changed(self, root: str) -> bool:
         """Whether it was unplugged during this run."""
-        return identity_of(root) != self._identities[root]
+        return storage.folder_id(root) != self._identities[root]
 
     def are_in_place(self) -> bool:
         """Whether each is where the last run left it: the same folder as then, or still offline."""
@@ -123,9 +116,9 @@ class Roots:
         return True
 
     def save(self, offline: Collection[str], online: Collection[str] = ()) -> None:
-        """Only the `online` ones are known by their identity from now on; another may be a bare mount point."""
+        """Store the roots. Only `online` ones get a new identity, as another may be a bare mount point."""
         roots = {
-            mount: Root([], False, identity_of(mount), named=False)
+            mount: Root([], False, storage.folder_id(mount), named=False)
             for mount in self.walk.mounts
             if mount not in self.known
         }

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import storage
 from ..catalogue import Catalogue, File
 from ..images import xmp_fields
 from ..metadata.companions import xmp_stems
@@ -22,8 +23,8 @@ def with_companions(paths: Iterable[str]) -> set[str]:
     for path in found:
         stems[os.path.dirname(path)].update(xmp_stems(os.path.basename(path)))
     for folder, wanted in stems.items():
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
+        with suppress(OSError):
+            for entry in storage.scan(folder):
                 if not wanted.isdisjoint(xmp_stems(entry.name)) and entry.is_file():
                     found.add(entry.path)
     # A picture's other sidecar may not share a stem with the one that changed.
@@ -35,7 +36,7 @@ _Sidecar = tuple[str, str]
 
 
 class Sidecars:
-    """Those that a walk met. Only one whose stamp has changed is opened."""
+    """The XMP sidecars that a walk found. One is opened only if its stamp has changed."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -58,7 +59,7 @@ class Sidecars:
         return found
 
     def update(self, ids: np.ndarray, ready: Callable[[str], bool]) -> list[File]:
-        """Record what the sidecars of these files say now; returns the files for which that is news."""
+        """Store the fields of these files' sidecars; returns the files whose sidecars changed."""
         catalogue, changed = self._catalogue, []
         if not self._by_folder:
             ids = np.array(list(catalogue.fields.sidecar_stamps(ids)), np.int64)
@@ -81,6 +82,5 @@ class Sidecars:
 def _read(sidecars: Iterable[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for sidecar in sidecars:
-        with open(sidecar, "rb") as file:
-            fields |= xmp_fields(file.read(min(_MAX_BYTES, os.fstat(file.fileno()).st_size)))
+        fields |= xmp_fields(storage.read_head(sidecar, _MAX_BYTES)[0])
     return fields

@@ -9,17 +9,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 
+from .. import storage
 from ..catalogue import Catalogue, File
 from ..catalogue.backlog import Backlog
-from ..catalogue.files import READER_VERSION, State, stamp_at, stamp_of
+from ..catalogue.files import READER_VERSION, State
 from ..disk import is_within
 from ..images import NEEDS_VIDEO_EXTRA, can_read_video
 from ..metadata.companions import is_xmp_name
 from ..progress import EVERY_RUN, Progress
 from ..version import __version__
-from .batch import read_file
 from .corrections import listed
 from .debounce import Debouncer
+from .freshness import Freshness, freshness
 from .ids import contains, union
 from .renames import follow_arrivals, hand_on_values, hide_moved_folder
 from .report import Report, Skip
@@ -92,11 +93,11 @@ class Survey:
             self._files.set_state(back, State.SHOWN)
 
     def _stamps(self) -> Iterator[tuple[str, str]]:
-        for path, status in self._walk:
+        for path, stamp in self._walk:
             if is_xmp_name(path):
-                self._sidecars.add(path, stamp_of(status))
+                self._sidecars.add(path, stamp)
             else:
-                yield path, stamp_of(status)
+                yield path, stamp
 
     def settle(self, prune: bool, drop_corrections: bool = False) -> None:
         """Once the backlog is read: decide what became of the files that the walk did not meet."""
@@ -160,14 +161,14 @@ class Survey:
             return False
         if root in self._roots.aliases:
             return True
-        return is_offline(root, known._replace(offline=True)) if known else not os.path.isdir(root)
+        return is_offline(root, known._replace(offline=True)) if known else not storage.is_dir(root)
 
     def _has_left(self, in_scope: np.ndarray) -> Callable[[File], bool]:
         def has_left(file: File) -> bool:
             # Where letter case does not count, a file that was renamed to A.jpg still answers to a.jpg.
             if file.missing and contains(in_scope, file.id) and not self._walk.excluded(file.path):
                 return True
-            return not os.path.lexists(file.path) or _is_overwritten(file)
+            return not storage.lexists(file.path) or freshness(file) is Freshness.CHANGED
 
         return has_left
 
@@ -200,13 +201,6 @@ class Survey:
                 f"Pruning would drop {len(kept):,} corrected label{'s' * (len(kept) != 1)}, "
                 "of which there is no other copy, so those pictures keep their entries."
             )
-
-
-def _is_overwritten(file: File) -> bool:
-    """For a file that this run has not looked at."""
-    if stamp_at(file.path) in ("", file.stamp):
-        return False
-    return read_file(file.path)[0].digest not in (None, file.digest)
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import struct
 from typing import BinaryIO
 
+from .. import storage
 from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, is_streamed
 from ..images.signatures import identify
 from ..images.video.containers import is_cut_off
@@ -19,14 +20,15 @@ _MAX_PARTS = 100_000
 
 def looks_unfinished(path: str) -> bool:
     try:
-        with open(path, "rb") as file:
+        with storage.open_file(path) as file:
             head = file.read(HEAD_BYTES)
             if is_streamed(head):
                 return _ends_early(file, identify(head))
-            if os.path.getsize(path) > MAX_FILE_BYTES or not could_be_image(os.path.basename(path), head):
+            size = file.seek(0, os.SEEK_END)
+            if size > MAX_FILE_BYTES or not could_be_image(os.path.basename(path), head):
                 return False
             file.seek(0)
-            data = file.read()
+            data = file.read(size)
         return data.endswith(_BLANK_END) or _BLANK_MIDDLE in data or _is_cut(data)
     except (OSError, struct.error):
         return True

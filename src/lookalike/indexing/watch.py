@@ -11,16 +11,16 @@ from pathlib import Path
 
 import watchfiles
 
+from .. import storage
 from ..catalogue import Catalogue, NoIndex, Snapshots
 from ..disk import is_within
-from ..errors import LookalikeError
+from ..errors import LookalikeError, require
 from ..progress import Progress
 from . import debounce
 from .job import Job
 from .late_values import LateValues
 from .names import real, rebased
 from .report import Report
-from .roots import identity_of
 from .walk import Walk
 
 RESCAN = 300.0
@@ -59,6 +59,8 @@ class _Watcher:
             self._begin(None)
 
     def _begin(self, catalogue: Catalogue | None) -> None:
+        for folder in self._job.folders:
+            require(storage.is_local(folder), f"{folder} is not a local folder, so it cannot be watched.")
         self._job.check(self._index, catalogue)
         self._named = self._job.folders_in(catalogue)
         self._values.begin(catalogue)
@@ -79,14 +81,16 @@ class _Watcher:
                             return
 
     def _places(self) -> dict[str, tuple[str, str]]:
-        """Each folder to watch, with where it leads and its identity. They change when a drive comes or goes."""
+        """The local folders to watch, each with its target and id, which change when a drive comes or goes."""
         roots = list(self._named) if self._first else []
         if not (self._first and self._named):
             with self._snapshots.take() as catalogue:
                 roots = list(catalogue.files.roots())
         if self._named:
             roots = [root for root in roots if is_within(root, *self._named)]
-        return {root: (os.path.realpath(root), identity_of(root)) for root in roots}
+        return {
+            root: (storage.resolve(root), storage.folder_id(root)) for root in roots if storage.is_local(root)
+        }
 
     def _note(self, changes: Changes, places: dict[str, tuple[str, str]]) -> None:
         # The index may lie in a watched folder.
@@ -98,7 +102,7 @@ class _Watcher:
             {real(root): root for root in places},
         )
         for change, path in changes:
-            if change == watchfiles.Change.modified and os.path.isdir(path):
+            if change == watchfiles.Change.modified and storage.is_dir(path):
                 continue  # What changed in it has an event of its own.
             # A folder that links lead to is reported under any one of its names.
             path = os.path.join(real(os.path.dirname(path)), os.path.basename(path))
@@ -141,7 +145,7 @@ class _Watcher:
 
     @contextmanager
     def _without_repeats(self) -> Iterator[None]:
-        """What one run warns of, the next would again."""
+        """Drop the log messages that the previous run gave too."""
         earlier, self._told = self._told, set()
 
         def is_new(record: logging.LogRecord) -> bool:
@@ -158,7 +162,7 @@ class _Watcher:
 
 def _changes(folders: list[str], stop: threading.Event) -> Generator[Changes, None, None]:
     """The changes of each moment, even if there are none. It ends early if events may have been lost."""
-    present = [folder for folder in folders if os.path.isdir(folder)]
+    present = [folder for folder in folders if storage.is_dir(folder)]
     while not present and not stop.wait(_TICK_MS / 1000):
         yield set()
     try:

@@ -1,6 +1,5 @@
 """Which files belong together, as their names tell: a picture, its RAW file, its clip, its sidecars and its labels."""
 
-import mmap
 import os
 import re
 from collections import defaultdict
@@ -10,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from .. import storage
 from ..catalogue.fields import folded
 from ..images import DEVELOPED_EXTENSIONS, could_be_image, is_raw_name, is_video_name
 from ..images.metadata import Metadata
@@ -289,19 +289,15 @@ def _is_label(path: str) -> bool:
 def _listing(folder: str) -> Listing:
     """Empty if the folder cannot be read."""
     listing = Listing([], [])
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in sorted(entries, key=lambda entry: entry.name):
+    with suppress(OSError):
+        for entry in sorted(storage.scan(folder), key=lambda entry: entry.name):
             with suppress(OSError):
                 (listing.folders if entry.is_dir() else listing.files).append(entry.name)
     return listing
 
 
 def _names_in(path: str) -> dict[str, str]:
-    """A search for the one key is many times quicker than parsing a file of half a gigabyte."""
-    with (
-        suppress(OSError, ValueError),
-        open(path, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-    ):
+    """The pictures that a COCO file names. Searching for the key is far quicker than parsing it all."""
+    with suppress(OSError), storage.mapped(path) as data:
         return {folded(os.fsdecode(name)): path for name in _LISTED_NAME.findall(data)}
     return {}

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import storage
 from ..arguments import listed
 from ..catalogue import Catalogue
 from ..catalogue.fields import HASHED_FIELDS, field_name
@@ -105,7 +106,7 @@ def _in_folder(catalogue: Catalogue, folders: Values, text: str) -> np.ndarray:
     """A folder is given by its path, or by its name or last parts below an indexed folder's parent."""
     if not text or "\0" in text:
         return np.zeros(len(folders), bool)
-    path = os.path.join(os.path.realpath(os.path.expanduser(text)), "")
+    path = os.path.join(storage.resolve(os.path.expanduser(text)), "")
     parts = folded(os.sep + os.path.normpath(text.replace("\\", "/")) + os.sep)
     roots = catalogue.files.roots()
 

@@ -1,13 +1,12 @@
 """Which indexed path a name that a user wrote stands for, in a table, a TREC file or a Parquet file."""
 
-import filecmp
-import os
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from .. import storage
 from ..catalogue.fields import folded
 
 _MAX_PARTS = 200  # Work grows with their square, and no real path has so many.
@@ -93,9 +92,9 @@ class PathFinder:
     def _through_links(self, path: str) -> list[int]:
         """Only the folder is resolved, since a linked file is indexed under its own name."""
         folder, name = posixpath.split(_joined(self._base, path))
-        if not os.path.isdir(folder):
+        if not storage.is_dir(folder):
             return []
-        return self._beneath([slashed(os.path.realpath(folder))], name)
+        return self._beneath([slashed(storage.resolve(folder))], name)
 
     def _from_elsewhere(self, path: str, mentioned: set[str]) -> list[int]:
         parts, local = path.split("/"), _joined(self._base, path)
@@ -109,7 +108,7 @@ class PathFinder:
                 # Where the names go through out/photos as well, out/case9 is not what we call photos.
                 roots = [root for root in renamed if folded(renamed[root]) not in mentioned]
             if places := self._beneath(roots, rest):
-                if os.path.exists(local):
+                if storage.exists(local):
                     return [place for place in places if _is_copy(local, self._paths[place])]
                 return places
         return []
@@ -131,7 +130,9 @@ def _joined(folder: str, path: str) -> str:
 
 
 def _is_copy(first: str, second: str) -> bool:
+    """Equal sizes and times are trusted, to spare reading every picture that a table names."""
     try:
-        return os.path.samefile(first, second) or filecmp.cmp(first, second)
+        stamps = storage.stat(first).stamp, storage.stat(second).stamp
+        return storage.same_size_and_time(*stamps) or storage.same_bytes(first, second)
     except OSError:
         return False

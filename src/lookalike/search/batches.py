@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
+from .. import storage
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..errors import LookalikeError, ModelUnavailable, UnreadableImage
 from ..images import HEAD_BYTES, NotAPicture, could_be_image
 from ..indexing.report import Skip
-from ..indexing.walk import Walk
+from ..indexing.walk import files_beneath
 from ..progress import Progress
 
 Result = TypeVar("Result")
@@ -32,12 +33,12 @@ class Batch:
         for place, image in enumerate(images):
             if not isinstance(image, str | os.PathLike):
                 self._items.append(_Item(place, image))
-            elif not os.path.isdir(path := os.path.abspath(image)):
+            elif not storage.is_dir(path := storage.absolute(image)):
                 self._items.append(_Item(path, path))
             else:
-                walk = Walk({path: []}, str(catalogue.folder))
-                self._items += [_Item(file, file, True) for file in sorted(file for file, _ in walk)]
-                for failure in walk.failures.items():
+                files, failures = files_beneath(path, catalogue.folder)
+                self._items += [_Item(file, file, True) for file in files]
+                for failure in failures.items():
                     self._skip(*failure)
 
     def _skip(self, name: object, reason: str) -> None:
@@ -92,7 +93,6 @@ def _result(work: Callable[[Any], Result], item: _Item) -> Result | None:
 
 def _could_be_image(path: str) -> bool:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return could_be_image(os.path.basename(path), file.read(HEAD_BYTES))
+        return could_be_image(os.path.basename(path), storage.read_head(path, HEAD_BYTES)[0])
     except OSError as error:
         raise UnreadableImage(f"it cannot be read: {error.strerror}") from None

@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from .. import storage
 from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
 from ..descriptors.placement import turned_back
@@ -127,8 +127,8 @@ class Example:
 
     @classmethod
     def _at(cls, catalogue: Catalogue, name: str, number: int | None) -> "Example":
-        path = os.path.realpath(name)
-        if os.path.isdir(path):
+        path = storage.resolve(name)
+        if storage.is_dir(path):
             raise UnreadableImage(f"{name} is a folder; give the path of an image.")
         known = catalogue.files.by_paths([path]).get(path)
         try:
@@ -279,13 +279,17 @@ def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
 
 def _read(name: str) -> tuple[Content, bytes]:
     """The content of a file or a pipe, and its digest."""
-    with open(name, "rb") as file:
-        streamed = file.seekable() and is_streamed(file.peek(HEAD_BYTES))
+    store = storage.storage_for(name)
+    with store.open(name) as file:
+        streamed = False
+        if file.seekable():
+            streamed = is_streamed(file.read(HEAD_BYTES))
+            file.seek(0)
         limit = MAX_STREAMED_BYTES if streamed else MAX_FILE_BYTES
-        if os.fstat(file.fileno()).st_size > limit:
+        if store.fstat(file).size > limit:
             raise UnreadableImage(f"{name} is larger than the limit of {limit:,} bytes.")
         if streamed:
-            return Path(name), digest_of(file)
+            return name, digest_of(file)
         return (data := file.read()), digest_of(data)
 
 

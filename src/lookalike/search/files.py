@@ -1,6 +1,5 @@
-"""From indexed files to hits: those still on the disk, with RAW files and clips folded into their stills."""
+"""From indexed files to hits: those that are unchanged, with RAW files and clips folded into their stills."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import stamp_of
 from ..disk import is_within
 from ..images import is_raw_name
-from ..indexing.batch import read_file
+from ..indexing.freshness import Freshness, freshness
 from ..indexing.roots import is_offline
 from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name, shot_stems
 from .results import Hit
@@ -19,7 +17,7 @@ from .results import Hit
 
 @dataclass
 class FileResolver:
-    """Looks at the disk for each file about to be shown, so that none is deleted or holds another picture."""
+    """Makes hits of files, and leaves out those that were deleted or changed since they were indexed."""
 
     catalogue: Catalogue
     allowed: np.ndarray | None = None
@@ -32,13 +30,12 @@ class FileResolver:
 
     def is_offline(self, file: File) -> bool | None:
         """None for a file that has been deleted or changed since it was indexed."""
-        try:
-            stamp = stamp_of(os.stat(file.path))
-        except (FileNotFoundError, NotADirectoryError):
+        state = freshness(file)
+        if state is Freshness.UNCHANGED:
+            return False
+        if state is Freshness.MISSING:
             return is_within(file.path, *self.offline_roots) or None
-        except OSError:
-            return True
-        return False if stamp == file.stamp or read_file(file.path)[0].digest == file.digest else None
+        return True if state is Freshness.UNREACHABLE else None
 
     def bare_hit(self, file: File, offline: bool) -> Hit:
         return Hit(file.path, 0.0, {}, file.id, offline, content=self.catalogue.fields.token_of(file.content))

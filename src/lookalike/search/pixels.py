@@ -2,16 +2,15 @@
 
 import functools
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from ..catalogue import Catalogue, File
-from ..catalogue.files import stamp_at
 from ..descriptors import Descriptor
 from ..errors import UnreadableImage
 from ..images import NEUTRAL, WORKING_SIDE, Content, Decoded, decode
-from ..indexing.batch import read_file
+from ..indexing.freshness import read_if_unchanged
+from ..storage import stamp_at
 
 Location = tuple[File, int | None]
 """A file that holds a frame, and the frame's number there."""
@@ -29,9 +28,8 @@ def is_trusted(file: File) -> bool:
 def bytes_of(file: File) -> Content:
     """What an indexed file holds, provided that it is still what was indexed."""
     if is_trusted(file):
-        return Path(file.path)
-    outcome, data = read_file(file.path)
-    if data is None or outcome.digest != file.digest:
+        return file.path
+    if (data := read_if_unchanged(file.path, file.digest)) is None:
         raise UnreadableImage(f"{file.path} is offline or has changed since it was indexed.")
     return data
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..catalogue.fields import field_name, folded
-from ..disk import PathLike, copy_into
+from ..disk import PathLike
 from ..errors import LookalikeError
 from ..images import GivenWindow
 from ..plots.tiles import Tile
 from ..rerankers import Region
 from ..spreadsheet import csv_bytes
+from ..storage import copy_into
 
 
 @dataclass
@@ -227,7 +228,7 @@ class Results(list[Hit]):
         """
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
-            return [copy_into(Path(hit.path), Path(folder)) for hit in self if not hit.offline]
+            return [copy_into(hit.path, Path(folder)) for hit in self if not hit.offline]
         except OSError as error:
             raise LookalikeError(f"Cannot copy into {folder}: {error.strerror} ({error.filename}).") from None
 

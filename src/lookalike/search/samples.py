@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .. import storage
 from ..catalogue import Catalogue
 from ..disk import digest_of
 from ..errors import UnreadableImage
@@ -20,7 +21,7 @@ from ..images import (
     is_flat,
     series_number,
 )
-from ..indexing.walk import Walk
+from ..indexing.walk import files_beneath
 from .examples import Example
 from .query import Query
 
@@ -46,7 +47,7 @@ class Sample:
 
 
 def is_folder(image: Any) -> bool:
-    return isinstance(image, str | os.PathLike) and os.path.isdir(image)
+    return isinstance(image, str | os.PathLike) and storage.is_dir(image)
 
 
 class Sampler:
@@ -96,7 +97,7 @@ class Sampler:
         return Sample(examples, {example.content}, examples[0].frame in idle, bool(slices))
 
     def _decoded(self, example: Example, limit: int) -> Sample:
-        """Twice, so that only the chosen frames are ever held."""
+        """Sample a file that is not indexed. It is decoded twice, so that only the chosen frames are held."""
         assert example.origin
         data, idle, notes = example.origin.fetch(), dict[int, bool](), []
         try:
@@ -114,7 +115,7 @@ class Sampler:
     def _of_many(self, images: Sequence[Any], name: str) -> Sample:
         """Files are drawn by a hash of their first bytes: no name reaches the choice, and few need be read."""
         failures: dict[str, str] = {}
-        paths = [os.path.realpath(each) for each in images if isinstance(each, str | os.PathLike)]
+        paths = [storage.resolve(each) for each in images if isinstance(each, str | os.PathLike)]
         files = list(dict.fromkeys(self._files(paths, failures)))
         drawn = [
             *_drawn(files, set(paths), failures),
@@ -147,10 +148,10 @@ class Sampler:
 
     def _files(self, paths: list[str], failures: dict[str, str]) -> Iterator[str]:
         for path in paths:
-            if os.path.isdir(path):
-                walk = Walk({path: []}, str(self._catalogue.folder))
-                yield from (file for file, _ in walk)
-                failures |= walk.failures
+            if storage.is_dir(path):
+                files, failed = files_beneath(path, self._catalogue.folder)
+                failures |= failed
+                yield from files
             else:
                 yield path
 
@@ -173,14 +174,13 @@ class Sampler:
 
 
 def _drawn(files: Iterable[str], named: set[str], failures: dict[str, str]) -> list[str]:
-    """Those that could be pictures, in an order that only their contents decide."""
+    """The files that could be pictures, ordered by a hash of their size and first bytes."""
     lots = {}
     for path in files:
         try:
-            with open(path, "rb", buffering=0) as file:
-                head = file.read(HEAD_BYTES)
-                if path in named or could_be_image(os.path.basename(path), head):
-                    lots[path] = digest_of(b"%d %b" % (os.fstat(file.fileno()).st_size, head))
+            head, size = storage.read_head(path, HEAD_BYTES)
+            if path in named or could_be_image(os.path.basename(path), head):
+                lots[path] = digest_of(b"%d %b" % (size, head))
         except OSError as error:
             failures[path] = f"it cannot be read: {error.strerror}"
     return sorted(lots, key=lots.__getitem__)

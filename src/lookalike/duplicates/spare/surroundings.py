@@ -4,9 +4,8 @@ import os
 import struct
 from collections.abc import Container
 from contextlib import suppress
-from pathlib import Path
 
-from ...disk import same_bytes
+from ... import storage
 from ...images.parts import EmbeddedMetadata, attribute_metadata, sidecar_metadata
 from ...images.xmp import MAX_BYTES
 from ...metadata.companions import Companions, is_xmp_name
@@ -21,7 +20,7 @@ class Surroundings:
         self._embedded: dict[str, EmbeddedMetadata] = {}
 
     def embedded(self, path: str) -> EmbeddedMetadata:
-        """Those of its extended attributes and XMP sidecars."""
+        """The metadata in a file's extended attributes and XMP sidecars."""
         if path not in self._embedded:
             embedded = attribute_metadata(read_attributes(path) | _apple_double(path))
             for sidecar in self.companions.sidecars(path):
@@ -46,23 +45,23 @@ class Surroundings:
 
 def are_same(first: str, second: str) -> bool:
     try:
-        return same_bytes(Path(first), Path(second))
+        return storage.same_bytes(first, second)
     except OSError:
         return False
 
 
 def _content(path: str) -> bytes:
-    """A file that cannot be read in full equals only itself."""
+    """A file's bytes or, if they cannot be read in full, its path, so that it equals no other."""
     with suppress(OSError):
-        if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
-            return Path(path).read_bytes()
+        if storage.is_file(path) and (data := storage.read_bytes(path, MAX_BYTES)) is not None:
+            return data
     return os.fsencode(path)
 
 
 def _apple_double(path: str) -> dict[str, bytes]:
     """On a drive without attributes, macOS keeps those of `a.jpg` in `._a.jpg`."""
     folder, name = os.path.split(path)
-    if not os.path.isfile(double := os.path.join(folder, f"._{name}")):
+    if not storage.is_file(double := os.path.join(folder, f"._{name}")):
         return {}
     data = _content(double)
     try:
