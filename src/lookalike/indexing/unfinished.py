@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 from .. import storage
 from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, is_streamed
+from ..images.boxes import headers_in
 from ..images.signatures import identify
 from ..images.video.containers import is_cut_off
 
@@ -75,13 +76,5 @@ def _tiff_is_cut(data: bytes) -> bool:
 
 
 def _boxes_are_cut(data: bytes) -> bool:
-    """HEIF and AVIF are a row of boxes, each of which begins with its length."""
-    start = 0
-    for _ in range(_MAX_PARTS):
-        (length,) = struct.unpack_from(">I", data, start)
-        if length == 1:
-            (length,) = struct.unpack_from(">Q", data, start + 8)
-        start += length
-        if not length or start >= len(data):
-            break
-    return start > len(data)
+    """A whole HEIF or AVIF file ends where its last box does."""
+    return max((header.end for header in headers_in(data)), default=0) != len(data)
