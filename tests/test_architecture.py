@@ -1,4 +1,4 @@
-"""Imports run one way, the fronts use only the public API, and only the catalogue speaks SQL."""
+"""Imports run one way, fronts use the public API, only the catalogue speaks SQL, and only storage opens pictures."""
 
 import ast
 import re
@@ -18,6 +18,49 @@ LAYERS = """
 FRONTS = ("cli", "web")
 ORDER = LAYERS.split()
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
+MAY_CALL_THE_FILE_SYSTEM = {
+    "the seam": "storage/ disk.py",
+    "the fronts' own files, and the folders that a user picks": "cli/ web/",
+    "the index's own files": """
+        index.py search/advice.py vectors/ catalogue/access.py catalogue/catalogue.py catalogue/database.py
+        catalogue/derived.py catalogue/review.py catalogue/thumbnails.py catalogue/verdicts.py
+    """,
+    "models and plugins": "networks/ methods/",
+    "tables and outputs": "metadata/tables/ exchange/ evaluation/trec.py search/text.py indexing/outputs.py",
+    "watching and moving, which are local": """
+        indexing/debounce.py duplicates/moving/ duplicates/spare/places.py duplicates/spare/attributes.py
+        catalogue/lightroom.py
+    """,
+}
+FILE_SYSTEM_NAMES = re.compile(
+    r"(io\.)?open|io\.FileIO|glob\.i?glob|(shutil|filecmp|mmap)\.\w+|(np|cv2)\.(fromfile|memmap|imread)"
+    r"|os\.([lf]?stat|scandir|listdir|walk|access|open|readlink|(get|list)xattr)"
+    r"|os\.path\.(l?exists|is(file|dir|link|mount)|realpath|samefile|get(size|[acm]time))"
+)
+PATH_METHODS = re.compile(
+    r"l?stat|open|exists|is_(file|dir|symlink)|iterdir|r?glob|read_(bytes|text)|resolve|samefile"
+)
+NOT_PATHS = {"storage", "store", "entry", "Image", "av"}
+"""Objects whose methods are named like those of a `Path`."""
+
+
+def file_system_calls(source):
+    """The uses of what lists, examines or opens files, also where it is imported or passed by name."""
+    for node in ast.walk(ast.parse(source)):
+        names = []
+        if isinstance(node, ast.ImportFrom) and not node.level:
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Name | ast.Attribute):
+            names = [ast.unparse(node)]
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            owner, method = ast.unparse(node.func.value), node.func.attr
+            if PATH_METHODS.fullmatch(method) and owner not in NOT_PATHS:
+                yield f"{owner}.{method}"
+        yield from filter(FILE_SYSTEM_NAMES.fullmatch, names)
+
+
+def is_above_the_seam(module):
+    return not module.as_posix().startswith(tuple(" ".join(MAY_CALL_THE_FILE_SYSTEM.values()).split()))
 
 
 def packages_imported(module):
@@ -60,6 +103,25 @@ def test_a_package_only_exports(module):
     assert not [
         node for node in ast.walk(ast.parse((PACKAGE / module).read_text())) if isinstance(node, logic)
     ]
+
+
+@pytest.mark.parametrize("module", list(filter(is_above_the_seam, MODULES)), ids=str)
+def test_only_storage_calls_the_file_system_for_a_picture(module):
+    assert list(file_system_calls((PACKAGE / module).read_text())) == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "open(a)",
+        "os.stat(a)",
+        "map(os.path.realpath, a)",
+        "Path(a).read_bytes()",
+        "from os.path import isdir",
+    ],
+)
+def test_a_call_of_the_file_system_is_noticed(source):
+    assert list(file_system_calls(source))
 
 
 def test_every_public_name_can_be_imported():
