@@ -75,7 +75,10 @@ class Files:
 
     def _select(self, condition: str, *parameters: Any) -> list[File]:
         rows = self._db.query(f"{_FILE} WHERE {condition}", *parameters)
-        return [File(row[0], os.fsdecode(row[1]), *row[2:]) for row in rows]
+        return [
+            File(id, os.fsdecode(path), stamp, content, state, digest)
+            for id, path, stamp, content, state, digest in rows
+        ]
 
     def roots(self) -> dict[str, Root]:
         rows = self._db.query("SELECT path, excludes, offline, identity, named FROM roots ORDER BY path")

@@ -70,8 +70,9 @@ class Survey:
         reads_video = functools.cache(can_read_video)
         while page := dict(itertools.islice(stamps, _PAGE)):
             count += len(page)
-            for path, file in self._files.by_paths(list(page)).items():
-                self._seen[file.id] = True
+            known = self._files.by_paths(list(page))
+            self._seen[[file.id for file in known.values()]] = True
+            for path, file in known.items():
                 if file.stamp == page[path]:
                     del page[path]
                     self._report.unchanged += 1
