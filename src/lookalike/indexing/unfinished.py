@@ -4,7 +4,9 @@ import os
 import struct
 from typing import BinaryIO
 
+from .. import storage
 from ..images import HEAD_BYTES, MAX_FILE_BYTES, could_be_image, is_streamed
+from ..images.boxes import headers_in
 from ..images.signatures import identify
 from ..images.video.containers import is_cut_off
 
@@ -19,14 +21,15 @@ _MAX_PARTS = 100_000
 
 def looks_unfinished(path: str) -> bool:
     try:
-        with open(path, "rb") as file:
+        with storage.open_file(path) as file:
             head = file.read(HEAD_BYTES)
             if is_streamed(head):
                 return _ends_early(file, identify(head))
-            if os.path.getsize(path) > MAX_FILE_BYTES or not could_be_image(os.path.basename(path), head):
+            size = file.seek(0, os.SEEK_END)
+            if size > MAX_FILE_BYTES or not could_be_image(os.path.basename(path), head):
                 return False
             file.seek(0)
-            data = file.read()
+            data = file.read(size)
         return data.endswith(_BLANK_END) or _BLANK_MIDDLE in data or _is_cut(data)
     except (OSError, struct.error):
         return True
@@ -73,13 +76,5 @@ def _tiff_is_cut(data: bytes) -> bool:
 
 
 def _boxes_are_cut(data: bytes) -> bool:
-    """HEIF and AVIF are a row of boxes, each of which begins with its length."""
-    start = 0
-    for _ in range(_MAX_PARTS):
-        (length,) = struct.unpack_from(">I", data, start)
-        if length == 1:
-            (length,) = struct.unpack_from(">Q", data, start + 8)
-        start += length
-        if not length or start >= len(data):
-            break
-    return start > len(data)
+    """A whole HEIF or AVIF file ends where its last box does."""
+    return max((header.end for header in headers_in(data)), default=0) != len(data)
