@@ -7,11 +7,10 @@ import unicodedata
 from types import SimpleNamespace
 
 from lookalike.indexing.batch import describe_batch
-from lookalike.indexing.job import Job
 
 
 class _InlinePool:
-    def __init__(self, descriptors):
+    def __init__(self, descriptors, workers):
         self._descriptors = descriptors
 
     def run(self, tasks, total):
@@ -26,7 +25,7 @@ class _InlinePool:
 
 def without_workers(monkeypatch):
     """Describe in this process, which spares each run the second that a worker takes to start."""
-    monkeypatch.setattr(Job, "_pool", lambda _, descriptors: _InlinePool(descriptors))
+    monkeypatch.setattr("lookalike.indexing.job.LocalPool", _InlinePool)
 
 
 def count_list_searches(monkeypatch):

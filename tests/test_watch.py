@@ -29,7 +29,7 @@ QUIET = 0.3
 def photos(tmp_path, monkeypatch):
     without_workers(monkeypatch)
     monkeypatch.setattr(debounce, "QUIET", QUIET)
-    monkeypatch.setattr(watch, "_TICK_MS", 50)
+    monkeypatch.setattr(watch, "TICK_MS", 50)
     for seed, name in enumerate(["a.png", "b.png", "sub/c.png"]):
         save(tmp_path / "photos" / name, scene(seed))
     return tmp_path / "photos"
@@ -139,7 +139,7 @@ def test_a_drive_goes_and_comes_back_and_even_prune_loses_nothing(index, photos,
 
 def test_what_no_event_tells_of_is_found_by_a_walk(index, photos, monkeypatch):
     monkeypatch.setattr(watch, "RESCAN", QUIET)
-    monkeypatch.setattr(watch, "_RESCAN_SHARE", 1)
+    monkeypatch.setattr(watch, "RESCAN_SHARE", 1)
     monkeypatch.setattr(debounce.Debouncer, "note", lambda *_: None)
     with watching(index, photos) as watcher:
         save(photos / "d.png", scene(9))

@@ -13,7 +13,6 @@ from .. import distances
 from ..errors import LookalikeError, UsageError, described, require
 from ..kernels import frozen
 from .planes import sharing
-from .roles import Box as Box
 from .roles import DeviceEncoder, ImageEncoder, RegionEncoder, TextEncoder
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -25,9 +25,10 @@ from .walk import Walk
 
 RESCAN = 300.0
 """The fewest seconds between walks of everything, which find what no event told of, as on a network share."""
-_RESCAN_SHARE = 0.02
+RESCAN_SHARE = 0.02
 """The most of its time that the watcher spends on them."""
-_TICK_MS = 250
+TICK_MS = 250
+"""How long events are gathered before they are looked at."""
 
 Changes = set[tuple[watchfiles.Change, str]]
 RunJob = Callable[[Job, Progress | None], Report]
@@ -137,7 +138,7 @@ class _Watcher:
         if self._progress:
             self._progress("Watching", 0, 0)
         if everything:
-            self._next_rescan = time.monotonic() + max(RESCAN, (time.monotonic() - start) / _RESCAN_SHARE)
+            self._next_rescan = time.monotonic() + max(RESCAN, (time.monotonic() - start) / RESCAN_SHARE)
         first, self._first = self._first, False
         with self._snapshots.take() as catalogue:
             written = catalogue.database.revision() != before
@@ -163,14 +164,14 @@ class _Watcher:
 def _changes(folders: list[str], stop: threading.Event) -> Generator[Changes, None, None]:
     """The changes of each moment, even if there are none. It ends early if events may have been lost."""
     present = [folder for folder in folders if storage.is_dir(folder)]
-    while not present and not stop.wait(_TICK_MS / 1000):
+    while not present and not stop.wait(TICK_MS / 1000):
         yield set()
     try:
         yield from watchfiles.watch(
             *present,
             watch_filter=None,
-            debounce=_TICK_MS,
-            rust_timeout=_TICK_MS,
+            debounce=TICK_MS,
+            rust_timeout=TICK_MS,
             yield_on_timeout=True,
             stop_event=stop,
             ignore_permission_denied=True,

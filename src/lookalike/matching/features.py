@@ -104,6 +104,8 @@ def _fit(
         if _mark_inliers(matches, eligible, factor, shift, tolerance, fits) < _MIN_INLIERS:
             return 0, 0.0, 0j, 0j, False
         factor, shift = _least_squares(matches, fits)
+    if factor == 0:  # All the inliers are one point.
+        return 0, 0.0, 0j, 0j, False
     sources = np.conj(first[0]) if mirrors else first[0]
     here = _count_inside(sources, second[0], factor, shift)
     there = _count_inside(second[0], sources, 1 / factor, -shift / factor)

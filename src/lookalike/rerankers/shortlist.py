@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ..descriptors import Descriptor
-from ..descriptors.registry import Box
+from ..descriptors.roles import Box
 
 Region = tuple[int, int, int, int]
 """x, y, width and height, in pixels of the upright picture at its full size."""

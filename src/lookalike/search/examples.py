@@ -12,7 +12,7 @@ import numpy as np
 from .. import storage
 from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
-from ..descriptors.registry import Box
+from ..descriptors.roles import Box
 from ..disk import digest_of
 from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
 from ..images import (
