@@ -10,6 +10,14 @@ import lookalike
 from lookalike.descriptors import REGISTRY
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """In a folder of its own, or another test's files beside it could pass for the labels of its pictures."""
+    path = tmp_path_factory.mktemp("test") / "scratch"
+    path.mkdir()
+    return path
+
+
 @pytest.fixture(autouse=True)
 def _away_from_the_users_index(tmp_path, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_INDEX", str(tmp_path / "default.index"))

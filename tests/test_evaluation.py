@@ -31,7 +31,7 @@ def short(path):
 @pytest.fixture(scope="module")
 def annotated(tmp_path_factory):
     """3 kinds of 6 pictures. Each pair is a case, and two pictures have no organ."""
-    folder = tmp_path_factory.mktemp("annotated")
+    folder = tmp_path_factory.mktemp("tabled")
     paths = labelled_folder(folder / "images")
     with (folder / "table.csv").open("w", newline="") as file:
         csv.writer(file).writerows(

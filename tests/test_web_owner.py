@@ -40,7 +40,7 @@ def test_only_the_apps_own_page_changes_things(owner, index):
     origin, bearer = {"Origin": str(owner.base_url)}, {"Authorization": owner.headers["Authorization"]}
     with httpx.Client(base_url=owner.base_url, trust_env=False) as other, serving(index) as reader:
         cookie = other.get(owner.address).cookies[f"lookalike-{owner.base_url.port}"]
-        assert other.get("/api/info").status_code == 200 and len(ROUTES) == 18
+        assert other.get("/api/info").status_code == 200 and len(ROUTES) == 17
         for route in ROUTES:
             refused = [
                 other.post(route, headers=origin),
