@@ -182,14 +182,13 @@ def test_a_device_that_is_not_there_is_refused_before_the_run(tmp_path, index):
     assert not index.folder.exists()
 
 
-def test_the_manuals_examples_run(models, desk, monkeypatch):  # noqa: F811
+def test_the_manuals_examples_run(models, desk, tmp_path_factory, monkeypatch):  # noqa: F811
     monkeypatch.chdir(desk)
     shutil.copytree(models / "classifier", "models/chest-xray")
     for kind, name in ("timm", "resnet50.a1_in1k"), ("siglip", "siglip2-base-patch16-224"):
         shutil.copytree(models / kind, desk / "models" / name)
-    monkeypatch.setenv(
-        "LOOKALIKE_MODELS", str(shutil.copytree(desk.parent / "tiny-models", "models", dirs_exist_ok=True))
-    )
+    tiny = tmp_path_factory.getbasetemp() / "tiny-models"
+    monkeypatch.setenv("LOOKALIKE_MODELS", str(shutil.copytree(tiny, "models", dirs_exist_ok=True)))
     page = (Path(__file__).parents[1] / "docs/models.md").read_text()
     blocks = [each.partition("```")[0] for each in page.split("```sh\n")[1:]]
     lines = [
