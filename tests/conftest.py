@@ -35,6 +35,14 @@ def inline_indexing(monkeypatch):
     without_workers(monkeypatch)
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from pages import chromium  # Importing it skips the test where there is no browser.
+
+    with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture(scope="session")
 def collection(tmp_path_factory):
     """(index, paths) of 4 kinds of 12 generated pictures. Shared by many tests, so leave it as it is."""

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from helpers import save, save_frames, scene
-from pages import TILES, chromium, come_back, expect, named, press, saved, shows, tile, visiting, watched_page
+from pages import TILES, come_back, expect, named, press, saved, shows, tile, visiting, watched_page
 from pages import found as found_in
 from scans import body, write_series
 from serving import MARKUP, serving_a_catalogue
@@ -18,12 +18,6 @@ pytestmark = pytest.mark.usefixtures("inline_indexing")
 def site(tmp_path_factory):
     with serving_a_catalogue(tmp_path_factory.mktemp("site")) as client:
         yield client
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import shutil
 from contextlib import closing
 
 import pytest
-from pages import chromium, come_back, expect, named, saved, until, watched_page
+from pages import come_back, expect, named, saved, until, watched_page
 from serving import serving
 from test_duplicates import EDITS, photo
 from test_duplicates_moving import tree
@@ -14,12 +14,6 @@ from test_duplicates_spare import jpeg, write
 from lookalike.web import Indexer
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import threading
 import pytest
 from helpers import labelled_folder, save, scene
 from pages import (
-    chromium,
     come_back,
     expect,
     found,
@@ -31,12 +30,6 @@ from serving import serving, serving_a_catalogue
 import lookalike
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
