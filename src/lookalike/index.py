@@ -122,6 +122,8 @@ class Index:
         folders: Paths = None,
         method: Methods = None,
         *,
+        paths: Paths = None,
+        archives: bool | None = None,
         words: bool = False,
         metadata: PathLike | None = None,
         key: str | None = None,
@@ -140,14 +142,19 @@ class Index:
         Parameters
         ----------
         folders : path or list of paths, optional
-            By default all that were added before.
+            Folders, zip, tar and Parquet files, or URLs such as "s3://bucket/prefix". By default all that were
+            added before.
+        paths : list of paths, optional
+            Single files to index without the rest of their folders. One that is not there is skipped.
+        archives : bool, optional
+            Whether to read the zip, tar and Parquet files in these folders. It is remembered, and at first off.
         method : str or list of str, optional
             Computed for every image, and kept up to date from then on. A new index defaults to "neural".
             If its model cannot be had, all else is indexed and `ModelUnavailable` is raised.
         words : bool
             Also keep "siglip", so that words find what the pictures show. It downloads 813 MB once.
         metadata : path, optional
-            A CSV, TSV or xlsx table about the images.
+            A table about the images: CSV, TSV, xlsx, JSON Lines or Parquet, a COCO file or YOLO's `data.yaml`.
         key : str, optional
             The table's column that names images; by default it is found.
         columns, text_columns : list of str, optional
@@ -178,26 +185,26 @@ class Index:
         (0, 19)
         """
         from .indexing.job import Job
+        from .metadata.tables import TableOptions
 
-        job = Job.of(
-            folders,
-            method,
-            words,
-            metadata,
-            key,
-            columns,
-            text_columns,
-            workers,
-            exclude,
-            prune,
-            ray,
-            device,
-            drop_corrections,
+        job = Job(
+            folders=listed_paths(folders),
+            paths=None if paths is None else listed_paths(paths),
+            archives=archives,
+            methods=listed(method),
+            words=words,
+            table=TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
+            workers=workers,
+            exclude=list(map(os.fspath, listed(exclude))),
+            prune=prune,
+            drop_corrections=drop_corrections,
+            ray=ray,
+            device=device,
         )
         return self._run(job, progress)
 
     def _run(self, job: Job, progress: Progress | None) -> Report:
-        with self._reading_if_any() if job.folders else self._reading() as catalogue:
+        with self._reading_if_any() if job.folders or job.paths is not None else self._reading() as catalogue:
             job.check(self.folder, catalogue)
         with self._writing(create=True) as catalogue:
             return job.run(catalogue, progress)
@@ -207,6 +214,8 @@ class Index:
         folders: Paths = None,
         method: Methods = None,
         *,
+        paths: Paths = None,
+        archives: bool | None = None,
         words: bool = False,
         metadata: PathLike | None = None,
         key: str | None = None,
@@ -225,7 +234,7 @@ class Index:
 
         Parameters
         ----------
-        folders, method, words, metadata, key, columns, text_columns : optional
+        folders, method, paths, archives, words, metadata, key, columns, text_columns : optional
         workers, exclude, prune, drop_corrections, ray, device, progress : optional
             As for `add`. Each run ends with the step "Watching", whether or not it found anything.
         stop : threading.Event, optional
@@ -243,21 +252,21 @@ class Index:
         """
         from .indexing.job import Job
         from .indexing.watch import watch
+        from .metadata.tables import TableOptions
 
-        job = Job.of(
-            folders,
-            method,
-            words,
-            metadata,
-            key,
-            columns,
-            text_columns,
-            workers,
-            exclude,
-            prune,
-            ray,
-            device,
-            drop_corrections,
+        job = Job(
+            folders=listed_paths(folders),
+            paths=None if paths is None else listed_paths(paths),
+            archives=archives,
+            methods=listed(method),
+            words=words,
+            table=TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
+            workers=workers,
+            exclude=list(map(os.fspath, listed(exclude))),
+            prune=prune,
+            drop_corrections=drop_corrections,
+            ray=ray,
+            device=device,
         )
         return watch(self.folder, job, self._run, progress, stop)
 

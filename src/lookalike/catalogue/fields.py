@@ -21,7 +21,7 @@ from .values import Column, Values, folded, updated_values
 
 HASHED_FIELDS = ("study", "series", "accession")
 WORDED_FIELDS = ("keywords", "caption")
-"""Those of a file or its sidecar that are searched by words."""
+"""Those of a file that are searched by words. Of its sidecar, all are that hold any."""
 
 BY_HAND = b"corrections"
 """The source of the cells that `Index.correct` gave. A table's is an absolute path."""
@@ -29,11 +29,14 @@ IS_LENT = "instr(source, x'00')"
 """Of a cell; see `Cells.lend`."""
 
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
+_FILES = EACH.replace("?", "?1")
 _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
-    SELECT file, name, value FROM cells WHERE file IN {EACH} AND searched AND NOT hidden UNION ALL
+    SELECT file, name, value FROM cells WHERE file IN {_FILES} AND searched AND NOT hidden UNION ALL
     SELECT files.id, field.value, coalesce(
         json_extract(sidecars.metadata, '$.' || field.value), json_extract(contents.metadata, '$.' || field.value)
-    ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?) AS field WHERE files.id IN {EACH}
+    ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?2) AS field WHERE files.id IN {_FILES}
+    UNION ALL SELECT file, key, value FROM sidecars, json_each(metadata) WHERE file IN {_FILES} AND type = 'text'
+    AND key NOT IN (SELECT value FROM json_each(?2)) AND value GLOB '*[^-+.:0-9TeE]*'
 ) WHERE value IS NOT NULL"""
 
 
@@ -302,14 +305,14 @@ class Fields:
         self._db.query("INSERT INTO edits (file) SELECT value FROM json_each(?)", ids)
         self._db.query(f"DELETE FROM words WHERE rowid IN {EACH}", ids)
         sql = f"SELECT file, group_concat(value, char(10)) FROM ({_TEXTS}) GROUP BY file"
-        texts = self._db.query(sql, ids, json.dumps(WORDED_FIELDS), ids)
+        texts = self._db.query(sql, ids, json.dumps(WORDED_FIELDS))
         sql = "INSERT INTO words (rowid, text) VALUES (?, ?)"
         self._db.many(sql, ((file, searchable(text)) for file, text in texts))
 
     def texts(self, files: Iterable[int]) -> list[tuple[int, str, str]]:
         """(file, field, text) for each field of these files that is searched by words."""
         ids = listed(files)
-        return self._db.query(_TEXTS, ids, json.dumps(WORDED_FIELDS), ids)
+        return self._db.query(_TEXTS, ids, json.dumps(WORDED_FIELDS))
 
     def has_words(self) -> bool:
         return bool(self._db.query("SELECT 1 FROM words LIMIT 1"))

@@ -61,6 +61,8 @@ class Root(NamedTuple):
     """Its device and inode, when it was last within reach."""
     named: bool | None = None
     """False for a link or mount that a walk came upon; None if an older version did not record it."""
+    archives: bool = False
+    """Whether the containers in it are read."""
 
 
 def bounds(folder: str) -> tuple[bytes, bytes]:
@@ -81,20 +83,24 @@ class Files:
         ]
 
     def roots(self) -> dict[str, Root]:
-        rows = self._db.query("SELECT path, excludes, offline, identity, named FROM roots ORDER BY path")
+        sql = "SELECT path, excludes, offline, identity, named, archives FROM roots ORDER BY path"
         return {
             os.fsdecode(path): Root(
-                json.loads(excludes), bool(offline), identity, None if named is None else bool(named)
+                json.loads(excludes),
+                bool(offline),
+                identity,
+                None if named is None else bool(named),
+                bool(archives),
             )
-            for path, excludes, offline, identity, named in rows
+            for path, excludes, offline, identity, named, archives in self._db.query(sql)
         }
 
     def set_roots(self, roots: dict[str, Root]) -> None:
         known = self.roots()
         self._db.many(
-            "REPLACE INTO roots VALUES (?, ?, ?, ?, ?)",
+            "REPLACE INTO roots VALUES (?, ?, ?, ?, ?, ?)",
             [
-                (os.fsencode(path), json.dumps(root.excludes), root.offline, root.identity, root.named)
+                (os.fsencode(path), json.dumps(root.excludes), *root[1:])
                 for path, root in roots.items()
                 if root != known.get(path)
             ],

@@ -267,6 +267,14 @@ _FORMAT_5 = """
     ("cells", "INSERT", "new.file"), ("cells", "UPDATE", "new.file"), ("cells", "DELETE", "old.file")
 )
 
+_FORMAT_6 = """
+    -- Whether the zip, tar and Parquet files in it are read.
+    ALTER TABLE roots ADD COLUMN archives INTEGER NOT NULL DEFAULT 0;
+
+    -- Those files that a run has read to their end, so that they need not be listed again while `state` holds.
+    CREATE TABLE containers (path BLOB PRIMARY KEY, state TEXT NOT NULL, faults TEXT NOT NULL);
+    """
+
 
 def _run(connection: sqlite3.Connection, script: str) -> None:
     """Run a script inside the caller's transaction, which `executescript` would end."""
@@ -310,11 +318,16 @@ def _to_format_5(connection: sqlite3.Connection) -> None:
     _run(connection, _FORMAT_5)
 
 
+def _to_format_6(connection: sqlite3.Connection) -> None:
+    _run(connection, _FORMAT_6)
+
+
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_1,
     _to_format_2,
     _to_format_3,
     _to_format_4,
     _to_format_5,
+    _to_format_6,
 ]
 FORMAT_VERSION = len(MIGRATIONS)

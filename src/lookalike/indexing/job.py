@@ -1,7 +1,6 @@
 """What `index` was asked to do: checked before anything is written, then run."""
 
 import logging
-import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -9,11 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from .. import storage
-from ..arguments import listed, listed_paths
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
-from ..disk import PathLike
 from ..errors import LookalikeError, ModelUnavailable, UsageError, require
 from ..metadata.tables import Table, TableOptions, load_table, read_table
 from ..methods import parse
@@ -45,6 +42,8 @@ class Job:
     workers: int | None
     ray: str | None
     table: TableOptions | None
+    paths: list[str] | None = None
+    archives: bool | None = None
     words: bool = False
     device: str | None = None
     drop_corrections: bool = False
@@ -56,37 +55,6 @@ class Job:
     """While watching: the paths that have changed, to spare a walk of everything."""
     then: Callable[[Catalogue, Report], None] | None = None
     """While watching: the run's last step."""
-
-    @classmethod
-    def of(
-        cls,
-        folders: PathLike | Sequence[PathLike] | None,
-        method: str | Sequence[str] | None,
-        words: bool,
-        metadata: PathLike | None,
-        key: str | None,
-        columns: Sequence[str] | None,
-        text_columns: Sequence[str] | None,
-        workers: int | None,
-        exclude: str | Sequence[str] | None,
-        prune: bool,
-        ray: str | None,
-        device: str | None,
-        drop_corrections: bool,
-    ) -> "Job":
-        """From the arguments of `Index.add`."""
-        return cls(
-            [storage.resolve(path) for path in listed_paths(folders)],
-            listed(method),
-            list(map(os.fspath, listed(exclude))),
-            prune,
-            workers,
-            ray,
-            TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
-            words,
-            device,
-            drop_corrections,
-        )
 
     def check(self, index: Path, catalogue: Catalogue | None) -> None:
         if self.follows_up:
@@ -123,7 +91,7 @@ class Job:
 
     def folders_in(self, catalogue: Catalogue | None) -> list[str]:
         """The folders, as the index spells them."""
-        return [as_indexed(catalogue, folder) for folder in self.folders]
+        return [as_indexed(catalogue, storage.resolve(folder)) for folder in self.folders]
 
     def run(self, catalogue: Catalogue, progress: Progress | None) -> Report:
         default = [] if self.methods or catalogue.vectors.methods() else [catalogue.parse(DEFAULT)]

@@ -48,7 +48,8 @@ class _Watcher:
     ) -> None:
         self._index, self._snapshots, self._run, self._progress = index, snapshots, run, progress
         self._debouncer, self._values = debounce.Debouncer(), LateValues(job.table)
-        self._job = replace(job, debouncer=self._debouncer, then=self._values.give)
+        folders = list(map(storage.resolve, job.folders))
+        self._job = replace(job, folders=folders, debouncer=self._debouncer, then=self._values.give)
         self._first, self._next_rescan = True, 0.0
         self._told: set[str] = set()
         try:
