@@ -11,7 +11,7 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
-    audit evaluation duplicates clustering exchange inspection learning collection search plots indexing
+    exchange audit evaluation duplicates clustering inspection learning collection search plots indexing
     metadata vectors catalogue methods rerankers descriptors matching networks distances images
     storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
 """

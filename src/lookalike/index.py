@@ -1315,32 +1315,63 @@ class Index:
                 catalogue, id if isinstance(id, bytes) else int(id), side, frame, parse_window(window)
             )
 
-    def export(self, file: PathLike, method: Methods = None, *, fitted: bool = False) -> int:
-        """Write each file's path, fields and vectors to Parquet.
+    def export(
+        self,
+        file: PathLike,
+        method: Methods = None,
+        *,
+        fitted: bool = False,
+        format: str | None = None,
+        where: Where | None = None,
+        paths: Paths = None,
+        without_copies: bool = False,
+        labels: str | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Write paths, fields and vectors to Parquet; or, with a `format`, the pictures as a data set.
 
         Parameters
         ----------
         file : path
+            The Parquet file, or a new or empty folder for the data set.
         method : str or list of str, optional
             Whose vectors; by default all that the index keeps.
         fitted : bool
             As for `vectors`.
+        format : "yolo", "coco", "folders" or "webdataset", optional
+            The data set's layout. The pictures go with their labels and splits.
+        where : optional
+            Conditions, as in `Query`.
+        paths : list of paths, optional
+            Only these indexed files, and those in these folders.
+        without_copies : bool
+            Keep one of each group of copies, and no training picture that repeats a test picture.
+        labels : str, optional
+            The field that gives each picture's class, "folder" or "folder:N".
+        progress : callable, optional
+            As for `add`.
 
         Returns
         -------
         int
-            The number of rows.
+            The number of rows or pictures.
 
         Examples
         --------
         >>> index.export("vectors.parquet", "cedd")
         19
+        >>> index.export("birds", format="folders", where="species=birds")
+        6
         """
-        from .exchange.parquet import export
+        from .exchange.exporting import Request, export
 
         self.check_output(file)
+        chosen = None if paths is None else listed_paths(paths)
+        request = Request(
+            format, listed(method), fitted, where, chosen, without_copies, labels, progress or no_progress
+        )
         with self._reading() as catalogue:
-            return export(catalogue, Path(file), listed(method), fitted)
+            return export(catalogue, file, request)
 
     def import_vectors(
         self, file: PathLike, name: str, *, column: str | None = None, distance: str = "cosine"
