@@ -1,21 +1,24 @@
 """Copies across splits, with different labels, or simply repeated."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..catalogue import File
 from ..duplicates.groups import Request, groups_in
+from ..learning.labels import group_fields
+from ..learning.splits import splits_of
 from .data_set import DataSet
 from .results import Finding
-from .splits import Splits
 
 KINDS = "leaks", "conflicts", "copies"
 
 
 def check_copies(data: DataSet) -> dict[str, list[Finding]]:
     """Leaks, conflicts and plain copies. A file is among the last only if the other kinds do not name it."""
-    splits = Splits(data.catalogue, data.options.splits)
+    everything = [file for files in data.inventory.files.values() for file in data.with_links(files)]
+    split = splits_of(data.catalogue, everything, data.options.splits)
     groups, spare = _groups(data)
     found: dict[str, list[Finding]] = {kind: [] for kind in KINDS}
     named: set[File] = set()
@@ -28,12 +31,10 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
             named.add(file)
 
     for files in groups:
-        split = splits.of(files)
         # What repeats a training picture is the one to take out.
-        training = {file for file, name in split.items() if "train" in name.lower()}
-        files.sort(key=training.__contains__, reverse=True)
-        for file, match in _differing(files, split.get):
-            add("leaks", file, match, f" in {split[file]} and {split[match]}")
+        files.sort(key=lambda file: "train" not in split.get(file.id, "").lower())
+        for file, match in _differing(files, lambda file: split.get(file.id)):
+            add("leaks", file, match, f" in {split[file.id]} and {split[match.id]}")
         for file, match in _differing(files, data.label_of):
             add("conflicts", file, match)
         first, *others = files
@@ -43,7 +44,7 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
             elif file.id in spare:
                 add("copies", file, first, " in one folder", 0.5)
     if "leaks" in data.options.kinds:
-        data.notes += splits.notes_on_cases([file for files in data.files().values() for file in files])
+        data.notes += _notes_on_cases(data, split)
     return {
         kind: sorted(findings, key=lambda each: (-each.score, each.path))[: data.options.top]
         for kind, findings in found.items()
@@ -66,3 +67,15 @@ def _differing(files: list[File], attribute: Callable[[File], str | None]) -> It
     """Each file whose attribute is not that of the first file to have one, with that file."""
     having = [file for file in files if attribute(file)]
     return ((file, having[0]) for file in having if attribute(file) != attribute(having[0]))
+
+
+def _notes_on_cases(data: DataSet, split: dict[int, str]) -> Iterator[str]:
+    """Notes on patients or cases that lie in several splits, which leak as copies do."""
+    ids = [file.id for files in data.files().values() for file in files if file.id in split]
+    for field in group_fields(data.catalogue):
+        column, cases = data.catalogue.fields.column(field), defaultdict(set)
+        for file in ids:
+            if (value := column.of(file)) is not None:
+                cases[str(value)].add(split[file])
+        if torn := [value for value, own in cases.items() if len(own) > 1]:
+            yield f"Values of {field} that lie in several splits: {len(torn):,}, such as {min(torn)}."

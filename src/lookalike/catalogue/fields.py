@@ -23,11 +23,15 @@ HASHED_FIELDS = ("study", "series", "accession")
 WORDED_FIELDS = ("keywords", "caption")
 """Those of a file that are searched by words. Of its sidecar, all are that hold any."""
 
+BOXES = "box list"
+"""The cell, or sidecar entry, with a file's boxes as JSON text. It is no field, whose name cannot hold a space."""
+
 BY_HAND = b"corrections"
 """The source of the cells that `Index.correct` gave. A table's is an absolute path."""
 IS_LENT = "instr(source, x'00')"
 """Of a cell; see `Cells.lend`."""
 
+_BOXES_PATH = f'$."{BOXES}"'
 _SHOWN = "FROM files JOIN contents ON contents.id = files.content"
 _FILES = EACH.replace("?", "?1")
 _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
@@ -36,7 +40,7 @@ _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
         json_extract(sidecars.metadata, '$.' || field.value), json_extract(contents.metadata, '$.' || field.value)
     ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?2) AS field WHERE files.id IN {_FILES}
     UNION ALL SELECT file, key, value FROM sidecars, json_each(metadata) WHERE file IN {_FILES} AND type = 'text'
-    AND key NOT IN (SELECT value FROM json_each(?2)) AND value GLOB '*[^-+.:0-9TeE]*'
+    AND key NOT IN (SELECT value FROM json_each(?2)) AND key != '{BOXES}' AND value GLOB '*[^-+.:0-9TeE]*'
 ) WHERE value IS NOT NULL"""
 
 
@@ -85,13 +89,24 @@ class Fields:
         ids = listed(files)
         rows = self._db.query(f"SELECT files.id, metadata {_SHOWN} WHERE files.id IN {EACH}", ids)
         found = {file: self.with_keyed(json.loads(text)) for file, text in rows}
-        for file, text in self._db.query(f"SELECT file, metadata FROM sidecars WHERE file IN {EACH}", ids):
+        sql = f"SELECT file, json_remove(metadata, ?) FROM sidecars WHERE file IN {EACH}"
+        for file, text in self._db.query(sql, _BOXES_PATH, ids):
             found.setdefault(file, {}).update(json.loads(text))
         for file, name, value in self._db.query(
-            f"SELECT file, name, value FROM cells WHERE file IN {EACH} AND NOT hidden", ids
+            f"SELECT file, name, value FROM cells WHERE file IN {EACH} AND name != ? AND NOT hidden",
+            ids,
+            BOXES,
         ):
             found.setdefault(file, {})[name] = value
         return found
+
+    def boxes(self, files: Iterable[int]) -> dict[int, str]:
+        """Of those files that have boxes, their JSON text."""
+        ids = listed(files)
+        sql = f"SELECT file, json_extract(metadata, ?) AS text FROM sidecars WHERE file IN {EACH} AND text NOT NULL"
+        found = dict(self._db.query(sql, _BOXES_PATH, ids))
+        sql = f"SELECT file, value FROM cells WHERE file IN {EACH} AND name = ? AND NOT hidden"
+        return found | dict(self._db.query(sql, ids, BOXES))
 
     def names(self) -> list[str]:
         own = self._names("own names", self._own_names)
@@ -103,7 +118,8 @@ class Fields:
 
     def _names(self, key: str, layers: Layers) -> set[str]:
         """The field names that any file has. Each file's list is cached as one value, since the lists are few."""
-        return {name for names in self._values(key, layers, bool).as_list for name in json.loads(names)}
+        lists = self._values(key, layers, bool).as_list
+        return {name for names in lists for name in json.loads(names)} - {BOXES}
 
     def _own_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
         condition, files = changes.among("files.id")

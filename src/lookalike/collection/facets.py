@@ -11,7 +11,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..catalogue.fields import field_name, folded
 from ..disk import PathLike, is_within
-from ..metadata.filters import Where, conditions, matching_files
+from ..metadata.filters import LISTS, Where, conditions, matching_files
 from ..search.plan import Planner
 from ..search.query import Query
 
@@ -98,5 +98,5 @@ def _periods(date: str) -> list[str]:
 
 _FILTERS_MET: dict[str, Callable[[str], Iterable[str]]] = {
     "date": _periods,
-    "keywords": lambda keywords: filter(None, map(str.strip, keywords.split(";"))),
+    **dict.fromkeys(LISTS, lambda items: filter(None, map(str.strip, items.split(";")))),
 }

@@ -20,6 +20,9 @@ from ..kernels import frozen, kernel
 
 Where = str | Iterable[str] | Mapping[str, Any]
 
+LISTS = ("keywords", "objects")
+"""The fields whose items, divided by semicolons, each count as a value."""
+
 _OPERATOR = re.compile(r"(?=(<=|>=|!=|!~|==?|<|>|~))")  # It looks ahead, as candidates may overlap.
 _MISTYPED = re.compile(r"[<>].*|[-+]?\d+,\d+")
 _EXACT_DIGITS = 15
@@ -127,7 +130,7 @@ def _equal(name: str, values: Values, text: str) -> np.ndarray:
     if not np.isnat(moment_of(text)) and values.has_dates:
         return _ordered(name, values, ">=", text) & _ordered(name, values, "<=", text)
     same = values.spelt(text)
-    if name == "keywords":
+    if name in LISTS:
         same |= values.listing(text)
     low, dots, high = (part.strip() for part in text.partition(".."))
     if not same.any() and dots and re.search(r"\d", text):

@@ -1,0 +1,19 @@
+"""Which part of a data set, such as train or test, a name stands for."""
+
+import re
+
+SPLIT = "split"
+"""The field that names a picture's split."""
+
+_WORDS = {"train": "train(?:ing)?", "val": "val(?:id(?:ation)?)?", "test": "test(?:ing)?"}
+_NAMED = re.compile(
+    rf"(?<![a-z])(?:{'|'.join(f'(?P<{split}>{words})' for split, words in _WORDS.items())})"
+    r"(?:set|data|images)?(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def usual_split(name: str) -> str | None:
+    """`train`, `val` or `test`, for a name such as `training`, `instances_val2017.json` or `test-00001.tar`."""
+    found = {match.lastgroup for match in _NAMED.finditer(name)}
+    return found.pop() if len(found) == 1 else None
