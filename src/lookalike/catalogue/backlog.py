@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from ..storage import located
 from .database import Database
 
 
@@ -24,4 +25,4 @@ class Backlog:
         """Each file's stamp by its path."""
         for start in range(0, self.length, size):
             rows = self._db.query("SELECT path, stamp FROM backlog WHERE rowid > ? LIMIT ?", start, size)
-            yield {os.fsdecode(path): stamp for path, stamp in rows}
+            yield {located(os.fsdecode(path), stamp): stamp for path, stamp in rows}

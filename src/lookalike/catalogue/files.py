@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..disk import digest_of
-from ..storage import size_in, stamp_at
+from ..storage import located, size_in, stamp_at
 from . import listing
 from .database import EACH, Database, listed
 from .derived import LAST_FILE_ID
@@ -78,7 +78,7 @@ class Files:
     def _select(self, condition: str, *parameters: Any) -> list[File]:
         rows = self._db.query(f"{_FILE} WHERE {condition}", *parameters)
         return [
-            File(id, os.fsdecode(path), stamp, content, state, digest)
+            File(id, located(os.fsdecode(path), stamp), stamp, content, state, digest)
             for id, path, stamp, content, state, digest in rows
         ]
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from ..images import (
     is_video,
 )
 from ..images.video.containers import lacks_video
-from ..storage import same_size_and_time, stamp_at, storage_for
+from ..storage import patiently, read_each, same_size_and_time, stamp_at, storage_for
 from .miniature import miniature_of
 
 _READ_ATTEMPTS = 3
@@ -81,8 +82,8 @@ def read_file(
 
     A video that is wanted only `to_decode` is not even hashed without the extra.
     """
-    storage = storage_for(path)
     try:
+        storage = storage_for(path)
         for _ in range(_READ_ATTEMPTS):
             with storage.open(path) as file:
                 status, head = storage.fstat(file), file.read(HEAD_BYTES)
@@ -111,16 +112,33 @@ def describe_batch(
 ) -> list[Outcome]:
     """The outcomes of the first tasks, in order: as many as a second allows, so that they are stored soon."""
     outcomes, deadline, describer = [], time.monotonic() + 1, _Describer(descriptors)
-    for task in tasks:
-        outcomes.append(_describe_file(task, describer, still_working))
-        if time.monotonic() > deadline:
-            break
+    read = partial(read_file, on_read=still_working, to_decode=True)
+    with patiently():
+        for task, (outcome, data) in zip(tasks, read_each(read, [task.path for task in tasks]), strict=True):
+            outcomes.append(_describe_file(task, outcome, data, describer, still_working))
+            if time.monotonic() > deadline:
+                break
     describer.flush()
     return outcomes
 
 
-def _describe_file(task: Task, describer: "_Describer", still_working: Callable[[], None]) -> Outcome:
-    outcome, data = read_file(task.path, still_working, to_decode=True)
+def describe_content(
+    descriptors: Sequence[Descriptor], outcome: Outcome, data: Content, task: Task
+) -> Outcome:
+    """The outcome of one file that has been read."""
+    describer = _Describer(descriptors)
+    described = _describe_content(outcome, data, task, describer, lambda: None)
+    describer.flush()
+    return described
+
+
+def _describe_file(
+    task: Task,
+    outcome: Outcome,
+    data: Content | None,
+    describer: "_Describer",
+    still_working: Callable[[], None],
+) -> Outcome:
     if data is None:
         return outcome
     described = _describe_content(outcome, data, task, describer, still_working)

@@ -1,7 +1,11 @@
 """Listing, stamping and opening pictures and their sidecars, wherever they are stored."""
 
-from .base import Entry, Stat, Storage, same_size_and_time, size_in
+from .base import Entry, Located, Stat, Storage, located, same_size_and_time, size_in
+from .containers.container import Container, Listing, is_container_name
+from .containers.format import Member
 from .copying import copy_into, copy_new
+from .many import look_ahead, read_each, reading_order
+from .outages import patiently
 from .paths import (
     absolute,
     exists,
@@ -12,6 +16,7 @@ from .paths import (
     is_link,
     is_local,
     is_readable,
+    is_remote,
     lexists,
     list_names,
     resolve,
@@ -20,10 +25,14 @@ from .paths import (
     stat,
 )
 from .reading import mapped, open_file, read_bytes, read_head, same_bytes
-from .registry import registered, storage_for
+from .registry import forget_answers, is_url, registered, storage_for
 
 __all__ = [
+    "Container",
     "Entry",
+    "Listing",
+    "Located",
+    "Member",
     "Stat",
     "Storage",
     "absolute",
@@ -32,17 +41,26 @@ __all__ = [
     "exists",
     "file_id",
     "folder_id",
+    "forget_answers",
+    "is_container_name",
     "is_dir",
     "is_file",
     "is_link",
     "is_local",
     "is_readable",
+    "is_remote",
+    "is_url",
     "lexists",
     "list_names",
+    "located",
+    "look_ahead",
     "mapped",
     "open_file",
+    "patiently",
     "read_bytes",
+    "read_each",
     "read_head",
+    "reading_order",
     "registered",
     "resolve",
     "same_bytes",

@@ -1,8 +1,13 @@
 """The interface that every kind of storage implements, and the format of its stamps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import BinaryIO, NamedTuple, Protocol
+
+import xxhash
+
+AT_ONCE = 16
+"""Requests that one process has under way to a server."""
 
 
 class Stat(NamedTuple):
@@ -30,6 +35,33 @@ class Stat(NamedTuple):
         return (self.device, self.inode) if self.inode else None
 
 
+FOLDER = Stat("0 0 0", is_file=False, is_dir=True)
+"""One that is only a part of its files' names."""
+
+
+class Located(str):
+    """A member's path with its stamp, which says where in the container it lay.
+
+    While the container is unchanged, any process can open it without listing that. A plain path works too.
+    """
+
+    stamp: str
+
+
+def located(path: str, stamp: str) -> str:
+    """The path as it is best handed to a storage. Only a member's stamp has a fourth part."""
+    if stamp.count(" ") < 3:
+        return path
+    member = Located(path)
+    member.stamp = stamp
+    return member
+
+
+def version_of(text: str) -> str:
+    """Any text as one short part of a stamp."""
+    return xxhash.xxh3_64_hexdigest(text.encode(errors="replace"))
+
+
 def size_in(stamp: str) -> int:
     return int(stamp.split()[0])
 
@@ -42,8 +74,11 @@ def same_size_and_time(first: str, second: str) -> bool:
 class Entry(Protocol):
     """An item of a folder's listing, like `os.DirEntry`. Its methods follow links, and may raise `OSError`."""
 
-    name: str
-    path: str
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def path(self) -> str: ...
 
     def is_file(self) -> bool: ...
 
@@ -52,6 +87,26 @@ class Entry(Protocol):
     def is_link(self) -> bool: ...
 
     def stamp(self) -> str: ...
+
+
+class ListedEntry(NamedTuple):
+    """An `Entry` of a storage that has no links, and whose listings say all."""
+
+    name: str
+    path: str
+    status: Stat
+
+    def is_file(self) -> bool:
+        return self.status.is_file
+
+    def is_dir(self) -> bool:
+        return self.status.is_dir
+
+    def is_link(self) -> bool:
+        return False
+
+    def stamp(self) -> str:
+        return self.status.stamp
 
 
 class Storage(ABC):
@@ -63,6 +118,8 @@ class Storage(ABC):
 
     is_local = False
     """Whether its paths are the operating system's, so that files can be watched and moved."""
+    is_remote = False
+    """Whether each request waits for a server, so that many should be under way at once."""
 
     @abstractmethod
     def scan(self, folder: str) -> Iterator[Entry]:
@@ -87,6 +144,9 @@ class Storage(ABC):
     def resolve(self, path: str) -> str:
         """The absolute path, with links resolved."""
         return self.absolute(path)
+
+    def look_ahead(self, paths: Collection[str]) -> None:  # noqa: B027
+        """A hint that `stat` is about to be called for each of these."""
 
     def is_link(self, path: str) -> bool:
         return False

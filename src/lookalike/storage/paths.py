@@ -4,8 +4,8 @@ import os
 from collections.abc import Hashable, Iterator
 
 from ..disk import PathLike
-from .base import Entry, Stat
-from .registry import storage_for
+from .base import Entry, Located, Stat
+from .registry import host_for, storage_for
 
 
 def scan(folder: str) -> Iterator[Entry]:
@@ -54,6 +54,8 @@ def stamp_at(path: PathLike) -> str:
 
 def file_id(path: str) -> Hashable:
     """Equal for two names of one file: its device and inode or, without those, its resolved path."""
+    if not is_local(path):
+        return path
     status = _stat_or_none(path)
     return (status.id or resolve(path)) if status else path
 
@@ -68,11 +70,15 @@ def folder_id(folder: str) -> str:
 
 
 def is_local(path: str) -> bool:
-    return storage_for(path).is_local
+    return host_for(path).is_local and storage_for(path).is_local
+
+
+def is_remote(path: str) -> bool:
+    return host_for(path).is_remote
 
 
 def is_link(path: str) -> bool:
-    return storage_for(path).is_link(path)
+    return host_for(path).is_link(path)
 
 
 def is_readable(path: str) -> bool:
@@ -80,11 +86,21 @@ def is_readable(path: str) -> bool:
 
 
 def absolute(path: PathLike) -> str:
-    path = os.fspath(path)
-    return storage_for(path).absolute(path)
+    path = _as_path(path)
+    return path if isinstance(path, Located) else host_for(path).absolute(path)
 
 
 def resolve(path: PathLike) -> str:
     """The absolute path, with links resolved."""
-    path = os.fspath(path)
-    return storage_for(path).resolve(path)
+    path = _as_path(path)
+    return absolute(path) if is_remote(path) else storage_for(path).resolve(path)
+
+
+def _as_path(given: PathLike) -> str:
+    """A `file://` address is a local path."""
+    path = os.fspath(given)
+    if not path.startswith("file://"):
+        return path
+    from urllib.request import url2pathname
+
+    return url2pathname(path.removeprefix("file://"))
