@@ -13,7 +13,7 @@ from ..metadata.filters import Where, matching_files
 from ..methods import Embedding, Measure, descriptors_of
 from ..search.ranker import choose_ranker
 from ..search.spaces import open_space
-from ..vectors.unfitted import encode, width_of
+from ..vectors.unfitted import rows_of, width_of
 from .borrowed import are_own
 
 _PAGE = 4096
@@ -121,7 +121,5 @@ def vectors_of(catalogue: Catalogue, stage: Measure, frames: np.ndarray, fitted:
         for table in tables:
             held, values = catalogue.vectors.get(table, page)
             raw[table.key] = values[np.searchsorted(held, page)]
-        rows[start : start + _PAGE] = (
-            encode(stage, raw, identities) if isinstance(stage, Embedding) else np.hstack(list(raw.values()))
-        )
+        rows[start : start + _PAGE] = rows_of(stage, raw, identities)
     return rows

@@ -2,14 +2,13 @@
 
 import logging
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from .. import storage
 from ..catalogue import Catalogue
-from ..cores import available_cores
+from ..cores import in_order
 from ..errors import LookalikeError, ModelUnavailable, UnreadableImage
 from ..images import HEAD_BYTES, NotAPicture, could_be_image
 from ..indexing.report import Skip
@@ -49,7 +48,7 @@ class Batch:
         self, work: Callable[[Any], Result], step: str, progress: Progress
     ) -> Iterator[tuple[str | int, Result]]:
         """Each image's absolute path, or else its place, with its result; in order, as soon as it is known."""
-        for done, (item, future) in enumerate(_in_order(work, self._items)):
+        for done, (item, future) in enumerate(in_order(partial(_result, work), self._items)):
             progress(step, done, len(self._items))
             try:
                 result = future.result()
@@ -61,22 +60,6 @@ class Batch:
             if result is not None:
                 yield item.name, result
         progress(step, len(self._items), len(self._items))
-
-
-def _in_order(
-    work: Callable[[Any], Result], items: list[_Item]
-) -> Iterator[tuple[_Item, Future[Result | None]]]:
-    """Decoders, kernels and networks all release the GIL, so threads suffice, and they start at once."""
-    cores, waiting = available_cores(), deque[tuple[_Item, Future[Result | None]]]()
-    threads = ThreadPoolExecutor(cores)
-    try:
-        for item in items:
-            waiting.append((item, threads.submit(_result, work, item)))
-            if len(waiting) > 4 * cores:
-                yield waiting.popleft()
-        yield from waiting
-    finally:
-        threads.shutdown(cancel_futures=True)
 
 
 def _result(work: Callable[[Any], Result], item: _Item) -> Result | None:

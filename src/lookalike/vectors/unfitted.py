@@ -15,8 +15,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xxhash
 
-from ..descriptors.registry import Location
-from ..methods import Embedding, Single, descriptors_of
+from ..descriptors.registry import Descriptor, Location
+from ..methods import Embedding, Measure, Single, descriptors_of
 from .projection import RawVectors
 
 _SCALE = 1 / 16
@@ -27,6 +27,13 @@ _SIGNATURE, _TOLERANCE = 2, 2e-3
 def width_of(widths: Sequence[int]) -> int:
     """The length of a row, given those of the descriptors' vectors."""
     return sum(widths) + len(widths) + _SIGNATURE
+
+
+def rows_of(stage: Measure, raw: RawVectors, identities: Mapping[str, str]) -> np.ndarray:
+    """The float32 rows that users get. For any stage but an embedding, the descriptors' values end to end."""
+    if isinstance(stage, Embedding):
+        return encode(stage, raw, identities)
+    return np.hstack([raw[each.key] for each in descriptors_of(stage)], dtype=np.float32)
 
 
 def encode(embedding: Embedding, raw: RawVectors, identities: Mapping[str, str]) -> np.ndarray:
@@ -74,15 +81,18 @@ def _shares(embedding: Embedding) -> dict[str, float]:
     return shares
 
 
+def identity_of(descriptor: Descriptor, weights: str) -> str:
+    """All that its values depend on. Saved rows are refused if this changes, so it leaves out where a model lies."""
+    settings = [
+        f"{name}={value}"
+        for name, value in sorted(descriptor.stored_parameters.items())
+        if not isinstance(value, Location)
+    ]
+    return " ".join([descriptor.stored_name, *settings, str(descriptor.version), weights])
+
+
 def _signature(embedding: Embedding, identities: Mapping[str, str]) -> np.ndarray:
-    """Numbers from ¼ to 1. Saved rows are refused if this changes, so it leaves out where a model lies."""
-    names = []
-    for each in descriptors_of(embedding):
-        settings = [
-            f"{name}={value}"
-            for name, value in sorted(each.stored_parameters.items())
-            if not isinstance(value, Location)
-        ]
-        names += [each.stored_name, *settings, str(each.version), identities[each.key]]
+    """Numbers from ¼ to 1."""
+    names = [identity_of(each, identities[each.key]) for each in descriptors_of(embedding)]
     digest = xxhash.xxh3_64_digest(" ".join(names).encode())
     return 0.25 + 0.75 * np.frombuffer(digest, "<u4") / 2**32
