@@ -11,7 +11,7 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
-    exchange audit evaluation duplicates clustering inspection learning collection search plots indexing
+    exchange audit evaluation duplicates clustering encoding keyed inspection learning collection search plots indexing
     metadata vectors catalogue methods rerankers descriptors matching networks distances images
     storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
 """
@@ -23,10 +23,13 @@ MAY_CALL_THE_FILE_SYSTEM = {
     "the fronts' own files, and the folders that a user picks": "cli/ web/",
     "the index's own files": """
         index.py search/advice.py vectors/ catalogue/access.py catalogue/catalogue.py catalogue/database.py
-        catalogue/derived.py catalogue/review.py catalogue/thumbnails.py catalogue/verdicts.py
+        catalogue/derived.py catalogue/pictures.py catalogue/review.py catalogue/thumbnails.py
+        catalogue/verdicts.py
     """,
     "models and plugins": "networks/ methods/",
-    "tables and outputs": "metadata/tables/ exchange/ evaluation/trec.py search/text.py indexing/outputs.py",
+    "tables and outputs": """
+        metadata/tables/ exchange/ evaluation/trec.py search/text.py indexing/outputs.py encoding/saving.py
+    """,
     "watching and moving, which are local": """
         indexing/debounce.py duplicates/moving/ duplicates/spare/places.py duplicates/spare/attributes.py
         catalogue/lightroom.py

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .inspection.describing import Quantized, describe, plot_network, quantize
     from .learning.labelling import Suggestion, Suggestions
     from .learning.learn import Lesson
+    from .metadata.boxes import Box
     from .methods.listing import list_methods
     from .methods.plugins import register
     from .search.each import Answer, Answers
@@ -34,6 +35,7 @@ __all__ = [
     "Answer",
     "Answers",
     "Audit",
+    "Box",
     "Cluster",
     "Clustering",
     "Copy",
@@ -100,6 +102,7 @@ __getattr__, __dir__ = lazy_exports(
         "indexing.report": "Report Skip",
         "learning.labelling": "Suggestion Suggestions",
         "learning.learn": "Lesson",
+        "metadata.boxes": "Box",
         "methods.listing": "list_methods",
         "methods.plugins": "register",
         "inspection.describing": "Quantized describe plot_network quantize",

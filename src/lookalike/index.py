@@ -154,7 +154,7 @@ class Index:
         words : bool
             Also keep "siglip", so that words find what the pictures show. It downloads 813 MB once.
         metadata : path, optional
-            A table about the images: CSV, TSV, xlsx, JSON Lines or Parquet, a COCO file or YOLO's `data.yaml`.
+            A table (CSV, TSV, xlsx, JSON Lines or Parquet), a COCO file or YOLO's `data.yaml`.
         key : str, optional
             The table's column that names images; by default it is found.
         columns, text_columns : list of str, optional
@@ -193,7 +193,7 @@ class Index:
             archives=archives,
             methods=listed(method),
             words=words,
-            table=TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
+            table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns) if metadata else None,
             workers=workers,
             exclude=list(map(os.fspath, listed(exclude))),
             prune=prune,
@@ -260,7 +260,7 @@ class Index:
             archives=archives,
             methods=listed(method),
             words=words,
-            table=TableOptions(Path(metadata).expanduser(), key, columns, text_columns) if metadata else None,
+            table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns) if metadata else None,
             workers=workers,
             exclude=list(map(os.fspath, listed(exclude))),
             prune=prune,
