@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -45,7 +45,7 @@ Methods = str | Sequence[str] | None
 
 
 class Index:
-    """A searchable collection of images. The first `add` creates it.
+    """A searchable collection of images. The first `add` or `put` creates it.
 
     One `Index` may be used from several threads, and several processes may open the same folder. Each call that
     reads sees the index as it was at one moment, and none waits for a call that writes.
@@ -193,7 +193,9 @@ class Index:
             archives=archives,
             methods=listed(method),
             words=words,
-            table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns) if metadata else None,
+            table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns)
+            if metadata
+            else None,
             workers=workers,
             exclude=list(map(os.fspath, listed(exclude))),
             prune=prune,
@@ -204,7 +206,8 @@ class Index:
         return self._run(job, progress)
 
     def _run(self, job: Job, progress: Progress | None) -> Report:
-        with self._reading_if_any() if job.folders or job.paths is not None else self._reading() as catalogue:
+        may_create = job.folders or job.methods or job.paths is not None
+        with self._reading_if_any() if may_create else self._reading() as catalogue:
             job.check(self.folder, catalogue)
         with self._writing(create=True) as catalogue:
             return job.run(catalogue, progress)
@@ -260,7 +263,9 @@ class Index:
             archives=archives,
             methods=listed(method),
             words=words,
-            table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns) if metadata else None,
+            table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns)
+            if metadata
+            else None,
             workers=workers,
             exclude=list(map(os.fspath, listed(exclude))),
             prune=prune,
@@ -269,6 +274,117 @@ class Index:
             device=device,
         )
         return watch(self.folder, job, self._run, progress, stop)
+
+    def put(self, key: str, image: Source, fields: Mapping[str, Any] | None = None) -> bool:
+        """Keep a picture in the index under your own key. Once this returns, searches find it and a crash spares it.
+
+        Parameters
+        ----------
+        key : str
+            Any text of 1 to 1,000 characters. Putting it again replaces the picture and the fields.
+        image : path, bytes, array or PIL image
+            The index keeps its own copy. A new index describes it by "neural", unless `add(method=...)` came first.
+        fields : dict, optional
+            Text, numbers, dates and lists of them, for `where`, `text` and the hits' `metadata`.
+
+        Returns
+        -------
+        bool
+            Whether the key is new.
+
+        Examples
+        --------
+        >>> index.put("sku-1", "query.jpg", {"price": 12})
+        True
+        >>> index.search("query.jpg", where="price<20")[0].key
+        'sku-1'
+        """
+        from .keyed.putting import put
+
+        with self._putting() as catalogue:
+            return put(catalogue, key, image, fields)
+
+    def put_many(self, triples: Iterable[Sequence[Any]], *, progress: Progress | None = None) -> Report:
+        """As `put`, for any number of pictures, on all cores.
+
+        Parameters
+        ----------
+        triples : iterable of (key, image, fields) or (key, image)
+            It is read as the work goes on. Of two with one key, the later stays.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Report
+            `added` counts new keys, and `updated` and `unchanged` those that had another picture or this one.
+            Each that cannot be put is in `skipped`, with its key as the `path`.
+
+        Examples
+        --------
+        >>> report = index.put_many([("sku-1", "query.jpg", {"price": 12}), ("sku-2", b"no picture", None)])
+        >>> report.added, [skip.path for skip in report.skipped]
+        (1, ['sku-2'])
+        """
+        from .keyed.putting import put_many
+
+        require(isinstance(triples, Iterable), "Give (key, image, fields) for each picture.")
+        with self._putting() as catalogue:
+            return put_many(catalogue, triples, progress or no_progress)
+
+    def _putting(self) -> AbstractContextManager[Catalogue]:
+        return self._writing(create=True)
+
+    def get(self, key: str) -> Entry | None:
+        """The picture that was put under a key, as `image` gives it; None if there is none.
+
+        Parameters
+        ----------
+        key : str
+
+        Returns
+        -------
+        Entry or None
+
+        Examples
+        --------
+        >>> _ = index.put("sku-1", "query.jpg", {"price": 12})
+        >>> index.get("sku-1").metadata["price"], index.get("sku-2")
+        (12, None)
+        """
+        from .collection.entries import image
+        from .keyed.keys import file_of
+
+        with self._reading_if_any() as catalogue:
+            return (
+                image(catalogue, file.id, None) if catalogue and (file := file_of(catalogue, key)) else None
+            )
+
+    def delete(self, key: str | Iterable[str]) -> int:
+        """Erase keyed pictures from the index, with their keys, fields and corrected labels.
+
+        Parameters
+        ----------
+        key : str or iterable of str
+            Several at once take hardly longer than one. A key that the index lacks is passed over.
+
+        Returns
+        -------
+        int
+            How many there were.
+
+        Examples
+        --------
+        >>> _ = index.put("sku-1", "query.jpg")
+        >>> index.delete(["sku-1", "sku-2"])
+        1
+        """
+        from .indexing.upkeep import delete
+        from .keyed.keys import checked_path
+
+        paths = list(map(checked_path, [key] if key is None else listed(key)))
+        with self._writing() as catalogue:
+            return delete(catalogue, paths)
 
     def search(
         self,

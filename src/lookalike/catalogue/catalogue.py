@@ -21,6 +21,7 @@ from .files import Files
 from .frames import Frames
 from .miniatures import Miniatures
 from .models import Models
+from .pictures import Pictures
 from .postings import Postings
 from .slices import Slices
 from .used_names import UsedNames
@@ -42,6 +43,7 @@ class Catalogue:
         self.loose_cells = LooseCells(self.database, self.fields)
         self.used_names = UsedNames(self.database, self.fields)
         self.miniatures = Miniatures(self.database)
+        self.pictures = Pictures(self.database)
 
     def parse(self, text: str) -> Method:
         """The method that `text` spells, which may name this index's imported vectors and what it has learnt.
@@ -108,12 +110,14 @@ class Catalogue:
         """By frame id, whether some file shows it."""
         return self.database.remember("shown frames", lambda: self.frames.spread(self.files.shown_contents()))
 
-    def drop_files(self, ids: np.ndarray) -> None:
-        """Drop these entries, and all trace of their words."""
+    def drop_files(self, ids: np.ndarray, purge: bool = True) -> None:
+        """Drop these entries and, with `purge`, all trace of their words, which takes a pass over all words."""
         if len(ids):
             review.forget(self.folder, (path for _, path in self.files.paths(ids)))
+            self.pictures.release(ids)
             self.files.drop(ids)
-            self.fields.purge_words()
+            if purge:
+                self.fields.purge_words()
 
     def drop_orphans(self) -> None:
         """Forget the contents that no file has any more."""

@@ -183,8 +183,15 @@ class Database:
                 yield
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """A write transaction, which gives the catalogue a new revision."""
+    def writing(self, durable: bool = False) -> Iterator[None]:
+        """A write transaction, which gives the catalogue a new revision. Inside another, it is part of that.
+
+        Any outlasts a kill. A `durable` one waits for the disk, and so outlasts a loss of power too.
+        """
+        if self.is_writing:
+            yield
+            return
+        self.query(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with self._transaction("BEGIN IMMEDIATE"):
             changes = self._connection.total_changes
             yield

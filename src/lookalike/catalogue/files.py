@@ -13,6 +13,7 @@ import numpy as np
 
 from ..disk import digest_of
 from ..storage import located, size_in, stamp_at
+from ..storage.keyed import SCHEME, KeyedPath
 from . import listing
 from .database import EACH, Database, listed
 from .derived import LAST_FILE_ID
@@ -78,9 +79,12 @@ class Files:
     def _select(self, condition: str, *parameters: Any) -> list[File]:
         rows = self._db.query(f"{_FILE} WHERE {condition}", *parameters)
         return [
-            File(id, located(os.fsdecode(path), stamp), stamp, content, state, digest)
+            File(id, self._located(os.fsdecode(path), stamp), stamp, content, state, digest)
             for id, path, stamp, content, state, digest in rows
         ]
+
+    def _located(self, path: str, stamp: str) -> str:
+        return KeyedPath(path, stamp, self._db.folder) if path.startswith(SCHEME) else located(path, stamp)
 
     def roots(self) -> dict[str, Root]:
         sql = "SELECT path, excludes, offline, identity, named, archives FROM roots ORDER BY path"

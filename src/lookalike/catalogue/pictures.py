@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from ..disk import replacing
 from ..storage.keyed import SCHEME, name_in, place_of
 from .database import EACH, Database, listed
@@ -42,10 +44,14 @@ class Pictures:
         for folder in {self._place(name).parent for name in pictures}:
             _sync(folder)
 
-    def release(self, files: Iterable[int]) -> None:
+    def release(self, files: np.ndarray) -> None:
         """Before these files are dropped: have `settle` look at the bytes of those that are keyed."""
         sql = f"SELECT stamp FROM files WHERE id IN {EACH} AND +{BENEATH}"
         self._note(name_in(stamp) for (stamp,) in self._db.query(sql, listed(files), *bounds(SCHEME)))
+
+    def settle_arrivals(self, files: Iterable[int]) -> None:
+        """No run is to take these keyed files for others that were moved."""
+        self._db.query(f"DELETE FROM arrivals WHERE file IN {EACH}", listed(files))
 
     def settle(self) -> None:
         """Between transactions: delete the listed files that no key has."""
@@ -57,8 +63,7 @@ class Pictures:
             digest = name.partition(".")[0]
             if len(digest) != 32:  # A full disk cut the list short.
                 continue
-            stamp = self._db.value(sql, bytes.fromhex(digest), *bounds(SCHEME))
-            if not stamp:
+            if not self._db.value(sql, bytes.fromhex(digest), *bounds(SCHEME)):
                 place = self._place(name)
                 for file in (place, *place.parent.glob(".*.part")):
                     file.unlink(missing_ok=True)

@@ -79,6 +79,7 @@ def browse(
     chosen = listed[start:end].tolist()
     files = {file.id: file for file in catalogue.files.by_ids(chosen) if not file.missing}
     resolver, ordered = FileResolver(catalogue, allowed), [files[id] for id in chosen if id in files]
+    storage.look_ahead(file.path for file in ordered)
     if ids is None:
         # A RAW file is folded into its JPEG, which may belong to another page.
         hits = [hit for hit in resolver.hits(ordered) if hit.id in files]

@@ -37,8 +37,9 @@ class Inventory:
         roots = catalogue.files.roots().items()
         away = [path for path, root in roots if is_offline(path, root)]
         present = [file for file in catalogue.files.every() if self._is_present(file, away)]
-        self._pair_raw_files(present)
-        self._pair_clips(present, catalogue)
+        named = [file for file in present if storage.key_of(file.path) is None]
+        self._pair_raw_files(named)
+        self._pair_clips(named, catalogue)
         paired = self._paired()
         self.independent = {file.path for file in present if file.id not in paired}
         self.surroundings = Surroundings(self.independent)

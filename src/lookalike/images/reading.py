@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from PIL import Image
@@ -29,7 +29,7 @@ from .limits import (
 )
 from .picture import Decoded, Picture, size_of
 from .quiet import quietly
-from .signatures import HEAD_BYTES, STREAMED, VIDEO_DEMUXERS, identify
+from .signatures import GZIP, HEAD_BYTES, STREAMED, VIDEO_DEMUXERS, identify
 from .video.containers import lacks_video
 from .windows import GivenWindow, Window, parse_window
 
@@ -41,6 +41,14 @@ Content: TypeAlias = bytes | str
 _DECODERS = {"DICOM": ".dicom.decoder", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
 _DECODERS |= {"NIFTI": ".nifti"} | dict.fromkeys(VIDEO_DEMUXERS, ".video.decoder")
 _DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
+_EXTENSIONS = {
+    "DICOM": "dcm",
+    "HEIF": "heic",
+    "JPEG": "jpg",
+    "JPEG2000": "jp2",
+    "NIFTI": "nii",
+    "TIFF": "tif",
+}
 
 
 def read_image(
@@ -100,7 +108,7 @@ def decode(
     window: Window | None = None,
 ) -> Decoded:
     """As `read_image`, with the metadata and the frame's number. Its errors do not repeat the path."""
-    if isinstance(source, np.ndarray) or (isinstance(source, Image.Image) and not _only_opened(source)):
+    if _is_pixels(source):
         with _decoding("image"):
             _check_frame(frame or 0, 1, 1)
             if isinstance(source, np.ndarray):
@@ -183,6 +191,23 @@ def decode_frames(
             raise UnreadableImage(failure)
 
 
+def file_bytes(source: object) -> bytes:
+    """A picture as a file's content. Pixels become a PNG of what `read_image` gives."""
+    if _is_pixels(source):
+        import cv2  # Its PNG encoder is several times as fast as Pillow's.
+
+        return cv2.imencode(".png", cv2.cvtColor(decode(source, None).pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+    data = _content(source, whole=True)
+    assert isinstance(data, bytes)
+    return data
+
+
+def extension_of(data: bytes) -> str:
+    """The usual one for this content's format, without the dot."""
+    kind = _kind(data)
+    return "nii.gz" if data.startswith(GZIP) else _EXTENSIONS.get(kind, kind.lower())
+
+
 def _others(frames: Frames, kind: str) -> Iterator[int]:
     """Choosing a video's frames decodes it, and so can fail."""
     numbers = iter(frames.others())
@@ -263,13 +288,21 @@ def _from_array(array: np.ndarray) -> Picture:
     return Picture(samples, size_of(array))
 
 
+def _is_pixels(source: object) -> TypeGuard[np.ndarray | Image.Image]:
+    return isinstance(source, np.ndarray) or (isinstance(source, Image.Image) and not _only_opened(source))
+
+
 def _only_opened(image: Image.Image) -> bool:
     """Whether its file is all there is to it. It is then read as that file, and stays unloaded."""
     waiting = getattr(image, "tile", None) and getattr(image, "fp", None)
     return bool(waiting) and image.tell() == 0 and not getattr(image, "decoderconfig", None)
 
 
-def _content(source: object) -> Content:
+def _content(source: object, whole: bool = False) -> Content:
+    """With `whole`, a video or volume is read into memory too."""
+    if isinstance(source, io.IOBase):
+        with _decoding("image"):
+            source = source.read()
     if isinstance(source, bytes | bytearray | memoryview):
         check_bytes(len(source))
         return bytes(source)
@@ -287,7 +320,7 @@ def _content(source: object) -> Content:
     try:
         with storage.open(path) as file:
             head = file.read(HEAD_BYTES)
-            streamed = _kind(head) in STREAMED
+            streamed = _kind(head) in STREAMED and not whole
             check_bytes(storage.fstat(file).size, MAX_STREAMED_BYTES if streamed else MAX_FILE_BYTES)
             if not file.seekable():
                 return head + file.read()

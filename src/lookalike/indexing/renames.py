@@ -14,6 +14,7 @@ from ..catalogue import Catalogue, File
 from ..catalogue.cells import Cell, Loose
 from ..catalogue.files import State
 from ..disk import is_within
+from ..storage import key_of
 from .overwrites import edited
 
 Donor = TypeVar("Donor", bound=File | Loose)
@@ -79,7 +80,7 @@ def hand_on_values(catalogue: Catalogue, excluded: Callable[[str], bool]) -> Non
                 shown[donor.content, own] -= 1
             elif own and not excluded(donor.path):
                 values[donor] = own
-        takers = [file for file in files if not file.missing and file.id not in cells]
+        takers = [file for file in files if not (file.missing or file.id in cells or key_of(file.path))]
         for old, new in _paired(list(values), takers):
             handed[new.id] |= values[old]
     catalogue.cells.give(handed)
@@ -107,7 +108,7 @@ def _paired(
 def hide_moved_folder(catalogue: Catalogue, root: str, away: Collection[str]) -> None:
     """If most files of an absent folder are now elsewhere, show them only there, for as long as they are."""
     ids = catalogue.files.ids_within(root, State.SHOWN, State.MOVED)
-    twins = [twin for twin in catalogue.files.twins(ids) if not twin.missing]
+    twins = [twin for twin in catalogue.files.twins(ids) if not (twin.missing or key_of(twin.path))]
     anywhere = set(map(_likeness, twins))
     online = {_likeness(twin) for twin in twins if not is_within(twin.path, *away)}
     hidden = []

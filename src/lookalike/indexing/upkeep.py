@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..catalogue import Catalogue, derived
 from ..catalogue.database import damaged
 from ..errors import UsageError
@@ -11,6 +13,8 @@ from ..vectors import clear, derive
 from .corrections import Corrections, listed
 from .removal import Removal
 
+_PAGE = 512
+
 
 def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -> int:
     removal = Removal(catalogue, paths)
@@ -19,12 +23,24 @@ def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -
             f"That would drop {lost:,} corrected label{'s' * (lost != 1)}, of which there is no other copy; "
             "save the corrections first, or agree to drop them."
         )
-    with catalogue.database.writing():
+    with catalogue.database.writing(durable=True):
         removed = removal.carry_out()
         catalogue.miniatures.settle()
-    catalogue.drop_orphans()
+        catalogue.drop_orphans()
+    catalogue.pictures.settle()
     derive(catalogue)
     return removed
+
+
+def delete(catalogue: Catalogue, paths: Sequence[str]) -> int:
+    """Drop the files at just these paths. Returns how many there were."""
+    pages = (paths[start : start + _PAGE] for start in range(0, len(paths), _PAGE))
+    ids = np.unique([file.id for page in pages for file in catalogue.files.by_paths(page).values()])
+    with catalogue.database.writing(durable=True):
+        catalogue.drop_files(ids)
+        catalogue.drop_orphans()
+    catalogue.pictures.settle()
+    return len(ids)
 
 
 def list_corrections(catalogue: Catalogue, removing: Sequence[str] | None) -> Corrections:

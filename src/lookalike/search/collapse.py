@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..rerankers import Ranking
+from ..storage import look_ahead
 from .files import FileResolver
 from .plan import Plan
 from .results import Hit
@@ -91,6 +92,7 @@ def _hits(plan: Plan, ranking: Ranking, gone: list[int]) -> Iterator[tuple[Hit, 
     for start in range(0, len(ranking), _PAGE):
         page = contents[start : start + _PAGE].tolist()
         files = catalogue.files.of_contents(page)
+        look_ahead(file.path for each in files.values() for file in each)
         for place, content in enumerate(page, start):
             if keys[place] in unliked:
                 continue

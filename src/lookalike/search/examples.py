@@ -134,7 +134,7 @@ class Example:
         try:
             if known and is_trusted(known):
                 return cls.indexed(catalogue, known, number)
-            data, digest = _read(name)
+            data, digest = _read(known.path if known and not storage.is_local(path) else name)
         except OSError as error:
             if known:
                 return cls.indexed(catalogue, known, number)

@@ -12,6 +12,7 @@ from ..images import is_raw_name
 from ..indexing.freshness import Freshness, freshness
 from ..indexing.roots import is_offline
 from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name, shot_stems
+from ..storage import key_of
 from .results import Hit
 
 
@@ -50,7 +51,7 @@ class FileResolver:
                 continue
             self._shown.add(file.id)
             hit = self.bare_hit(file, offline)
-            if is_developed_name(file.path) or may_have_a_still(file):
+            if hit.key is None and (is_developed_name(file.path) or may_have_a_still(file)):
                 self._fold(hit, file)
             yield hit
 
@@ -98,4 +99,4 @@ class FileResolver:
 
 
 def may_have_a_still(file: File) -> bool:
-    return is_raw_name(file.path) or is_clip_name(file.path)
+    return key_of(file.path) is None and (is_raw_name(file.path) or is_clip_name(file.path))

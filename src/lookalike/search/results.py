@@ -14,7 +14,7 @@ from ..images import GivenWindow
 from ..plots.tiles import Tile
 from ..rerankers import Region
 from ..spreadsheet import csv_bytes
-from ..storage import copy_into
+from ..storage import copy_into, key_of
 
 
 @dataclass
@@ -58,6 +58,8 @@ class Hit:
         The clip of a Live Photo.
     content : str or None
         This index's name for the file's bytes. It stays when the file is renamed, and changes when it is replaced.
+    key : str or None
+        What it was `put` under. Its `path` is then `key://` and the key.
 
     Examples
     --------
@@ -83,6 +85,10 @@ class Hit:
     words: list[dict[str, Any]] | None = None
     clip: str | None = None
     content: str | None = None
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        self.key = key_of(self.path)
 
     def as_dict(self) -> dict[str, Any]:
         """The hit as it stands in JSON, without the attributes that are None."""

@@ -4,12 +4,14 @@ from .base import Entry, Located, Stat, Storage, located, same_size_and_time, si
 from .containers.container import Container, Listing, is_container_name
 from .containers.format import Member
 from .copying import copy_into, copy_new
+from .keyed import key_of
 from .many import look_ahead, read_each, reading_order
 from .outages import patiently
 from .paths import (
     absolute,
     exists,
     file_id,
+    file_name,
     folder_id,
     is_dir,
     is_file,
@@ -40,6 +42,7 @@ __all__ = [
     "copy_new",
     "exists",
     "file_id",
+    "file_name",
     "folder_id",
     "forget_answers",
     "is_container_name",
@@ -50,6 +53,7 @@ __all__ = [
     "is_readable",
     "is_remote",
     "is_url",
+    "key_of",
     "lexists",
     "list_names",
     "located",

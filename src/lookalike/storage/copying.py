@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..disk import PathLike, numbered_names
-from .paths import is_local
+from .paths import file_name, is_local
 from .reading import open_file, same_bytes
 
 
@@ -38,7 +38,7 @@ def copy_new(source: PathLike, target: Path, durable: bool = False) -> None:
 
 def copy_into(source: str, folder: Path) -> Path:
     """The copy of `source` in `folder`, made under the first free name unless one with its bytes is met first."""
-    names = numbered_names(folder / os.path.basename(source))
+    names = numbered_names(folder / file_name(source))
     while True:
         target = next(names)
         try:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from ..disk import PathLike
 from .base import Entry, Located, Stat
+from .keyed import KeyedPath
 from .registry import host_for, storage_for
 
 
@@ -67,6 +68,11 @@ def folder_id(folder: str) -> str:
     """
     status = _stat_or_none(folder)
     return f"{status.device} {status.inode}" if status else ""
+
+
+def file_name(path: str) -> str:
+    """The name for a copy. A keyed picture's path may end in one that is too long, or has no extension."""
+    return path.file_name if isinstance(path, KeyedPath) else os.path.basename(path)
 
 
 def is_local(path: str) -> bool:

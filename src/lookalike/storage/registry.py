@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from .base import Storage
 from .containers.container import ENDS_OF_CONTAINERS, Container
 from .containers.format import Source
+from .keyed import SCHEME, KeyedStorage
 from .local import LocalStorage
 from .remote import RemoteStorage, S3Storage
 
@@ -22,6 +23,8 @@ def is_url(path: str) -> bool:
 
 def host_for(path: str) -> Storage:
     """The storage of a file, or of its container. It asks no server."""
+    if path.startswith(SCHEME):
+        return KeyedStorage(path)
     if not (server := _SERVER(path)):
         return _LOCAL
     if storage := _BY_SCHEME.get(server[1]) or _BY_SERVER.get(server[0]):
@@ -33,7 +36,7 @@ def host_for(path: str) -> Storage:
 def storage_for(path: str) -> Storage:
     """A path lies in a container if one of its parts is a file that is named like one."""
     host = host_for(path)
-    for end in ENDS_OF_CONTAINERS(path):
+    for end in () if isinstance(host, KeyedStorage) else ENDS_OF_CONTAINERS(path):
         with suppress(OSError, ValueError):  # The host will say the same of the whole path.
             if (status := host.stat(container := path[: end.end()])).is_file:
                 return Container(Source(host, container, status.stamp))

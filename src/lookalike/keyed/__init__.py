@@ -1,0 +1,1 @@
+"""Pictures that the index keeps itself, under its users' keys."""
