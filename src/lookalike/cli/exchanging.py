@@ -1,4 +1,4 @@
-"""Commands that take vectors to other tools and back."""
+"""Commands that take vectors and data sets to other tools, and vectors back."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,13 +8,36 @@ import typer
 
 import lookalike
 
-from .app import IndexOption, JsonOption, app
-from .output import counted, print_json, say
+from .app import IndexOption, JsonOption, WhereOption, app
+from .lists import read_list
+from .output import counted, print_json, progress_bars, say
 
 
 @app.command()
 def export(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The Parquet file to write.")],
+    target: Annotated[
+        str,
+        typer.Argument(metavar="FILE|DIR", help="The Parquet file; with --format, a new or empty folder."),
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="F", help="Write the pictures and labels: yolo, coco, folders or webdataset."),
+    ] = None,
+    where: WhereOption = None,
+    listed: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="LIST", help="Only the paths in this file, or in - for a pipe."),
+    ] = None,
+    without_copies: Annotated[
+        bool,
+        typer.Option("--without-copies", help="Keep one of each picture, and out of train if it is in test."),
+    ] = False,
+    labels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="The class: a field, folder or folder:N; by default label, or the folders."
+        ),
+    ] = None,
     method: Annotated[
         list[str] | None,
         typer.Option(metavar="M", help="Whose vectors; by default all that the index holds."),
@@ -25,9 +48,21 @@ def export(
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write paths, metadata and vectors to Parquet."""
-    with lookalike.Index(index) as opened:
-        count = opened.export(file, method, fitted=fitted)
+    """Write paths, metadata and vectors to Parquet, or the pictures as a data set. The source is not changed."""
+    paths = read_list(listed) if listed else None
+    with lookalike.Index(index) as opened, progress_bars() as progress:
+        opened.check_output(target, [listed] if listed else [])
+        count = opened.export(
+            target,
+            method,
+            fitted=fitted,
+            format=format,
+            where=where,
+            paths=paths,
+            without_copies=without_copies,
+            labels=labels,
+            progress=progress,
+        )
     if as_json:
         print_json({"images": count})
     else:

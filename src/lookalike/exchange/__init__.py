@@ -1,1 +1,1 @@
-"""Vectors to and from other tools."""
+"""Vectors to and from other tools, and pictures to them as data sets."""

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,12 +66,19 @@ def _spelled(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
-def export(catalogue: Catalogue, target: Path, texts: Sequence[str], fitted: bool) -> int:
-    """Write a row for each file, and return their number."""
-    require(
-        target.suffix.lower() in (".parquet", ".pq"),
-        f"The file will be Parquet, so {target} must end in .parquet.",
+def shown_digest(catalogue: Catalogue, file: File) -> str:
+    """Keyed where it could identify: with an anonymised copy, a plain digest would confirm a guess."""
+    fields, plain = catalogue.fields, file.digest.hex()
+    identifiable = catalogue.database.remember(
+        "identifiable", lambda: np.any([fields.own_column(name).codes >= 0 for name in HASHED_FIELDS], axis=0)
     )
+    return fields.keyed(plain) if identifiable[file.id] else plain
+
+
+def export(
+    catalogue: Catalogue, target: Path, chosen: Iterable[File], texts: Sequence[str], fitted: bool
+) -> int:
+    """Write a row for each file, and return their number."""
     arrow, parquet = _arrow()
     methods = [choose_ranker(catalogue, text)[0].method for text in texts] or [
         method
@@ -84,20 +91,14 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str], fitted: boo
     described = {name: _described(catalogue, stage) for name, stage in stages.items()}
     left_out = dict.fromkeys(stages, 0)
     kinds = {name: _kind(arrow, catalogue.fields.column(name).values) for name in catalogue.fields.names()}
-    identifiable = np.any([catalogue.fields.own_column(name).codes >= 0 for name in HASHED_FIELDS], axis=0)
     taken = {"path", "digest", *stages}
     titles = {name: f"metadata_{name}" if name in taken else name for name in kinds}
-
-    def digest(file: File) -> str:
-        """Keyed where it could identify: with an anonymised copy, a plain digest would confirm a guess."""
-        plain = file.digest.hex()
-        return catalogue.fields.keyed(plain) if identifiable[file.id] else plain
 
     def table(files: list[File]) -> Any:
         metadata = catalogue.fields.metadata(file.id for file in files)
         columns = {
             "path": arrow.array([_spelled(file.path) for file in files], arrow.string()),
-            "digest": arrow.array([digest(file) for file in files], arrow.string()),
+            "digest": arrow.array([shown_digest(catalogue, file) for file in files], arrow.string()),
         }
         for name, kind in kinds.items():
             if kind == arrow.string():
@@ -116,7 +117,7 @@ def export(catalogue: Catalogue, target: Path, texts: Sequence[str], fitted: boo
             columns[name] = arrow.ListArray.from_arrays(ends, rows.ravel(), mask=arrow.array(~has))
         return arrow.table(columns)
 
-    count, files = 0, catalogue.files.every()
+    count, files = 0, iter(chosen)
     try:
         with replacing(target) as file, parquet.ParquetWriter(file, table([]).schema) as writer:
             while page := list(itertools.islice(files, _PAGE)):
