@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import HASHED_FIELDS
 from ..disk import is_within
 from ..learning.folder_labels import folder_level
 from ..metadata.boxes import boxes_of
@@ -66,8 +65,9 @@ class Records:
                 record[field] = typed if isinstance(typed, int | float) else given[name]
         if sample.format in SCANS:
             record.pop("date", None)
-            for name in set(grouping_fields(record)) - set(HASHED_FIELDS):
-                record[name] = fields.keyed(str(record[name]))
+            for name, value in record.items():
+                if grouping_fields([name.removeprefix("table_")]):
+                    record[name] = fields.keyed(str(value))
         if (label := self._label_of(file)) and str(record.get("label")) != label:
             record["label"] = label
         return record

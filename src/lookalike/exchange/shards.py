@@ -37,7 +37,7 @@ class Shards(ClassLayout):
         def members(sample: Sample) -> Iterator[tuple[str, bytes]]:
             yield extension, (folder / sample.place).read_bytes()
             if numbers:
-                yield ".cls", b"%d" % numbers.get(self.label_of(sample.file), -1)
+                yield ".cls", b"%d" % numbers.get(self.label_of(sample.file) or "", -1)
             if records.has_captions:
                 yield ".txt", records.caption(sample).encode(errors="replace")
             yield ".json", json.dumps(records.of(sample)).encode()
@@ -57,7 +57,7 @@ class Shards(ClassLayout):
                     progress("Packing", done := done + 1, len(samples))
         (folder / "pictures").rmdir()
 
-    def _numbers(self) -> dict[str | None, int]:
+    def _numbers(self) -> dict[str, int]:
         """By class, its number: the one that it came with, or else its place among all the index's classes."""
         names = self.labels.names if self.labels else []
         if all(name.removeprefix("-").isdecimal() for name in names):
