@@ -12,7 +12,7 @@ from .limits import (
 )
 from .metadata import hash_identifier, xmp_fields
 from .picture import Decoded, shrink
-from .reading import Content, Source, decode, decode_frames, extension_of, file_bytes, read_image
+from .reading import Content, Source, decode, decode_frames, detached, extension_of, file_bytes, read_image
 from .signatures import (
     DEVELOPED_EXTENSIONS,
     HEAD_BYTES,
@@ -46,6 +46,7 @@ __all__ = [
     "could_be_image",
     "decode",
     "decode_frames",
+    "detached",
     "extension_of",
     "file_bytes",
     "hash_identifier",

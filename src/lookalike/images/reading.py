@@ -208,6 +208,14 @@ def extension_of(data: bytes) -> str:
     return "nii.gz" if data.startswith(GZIP) else _EXTENSIONS.get(kind, kind.lower())
 
 
+def detached(source: object) -> Source:
+    """The same picture, safe to decode later: a generator may go on to close its file, or reuse its array or image."""
+    if _is_pixels(source):
+        with _decoding("image"):
+            return source.copy()
+    return source if isinstance(source, str | os.PathLike) else _content(source)
+
+
 def _others(frames: Frames, kind: str) -> Iterator[int]:
     """Choosing a video's frames decodes it, and so can fail."""
     numbers = iter(frames.others())

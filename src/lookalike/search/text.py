@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..descriptors.roles import TextEncoder
 from ..disk import PathLike
 from ..errors import LookalikeError, NotIndexed, UsageError
 from ..metadata.words import TextSearch
@@ -105,6 +106,11 @@ def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
         raise LookalikeError(f"Cannot read the synonyms in {synonyms}: {error.strerror}.") from None
 
 
+def text_vectors(encoder: TextEncoder, text: str) -> np.ndarray:
+    """A row for each prompt. A picture's score is the mean of its cosines with them."""
+    return np.array([encoder.encode_text(each.format(text)) for each in _PROMPTS], np.float32)
+
+
 def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _NetworkScores | None:
     for descriptor in (each for method in methods for each in method.descriptors):
         encoder = descriptor.text_encoder
@@ -117,8 +123,7 @@ def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) 
         if not space.count:
             continue
         check_weights(catalogue, descriptor)
-        points = [encoder.encode_text(each.format(text)) for each in _PROMPTS]
-        cosines = 1 - space.distances(np.array(points, np.float32), space.take(slice(None))).mean(axis=0)
+        cosines = 1 - space.distances(text_vectors(encoder, text), space.take(slice(None))).mean(axis=0)
         scale, bias = encoder.calibration()
         if bias is None:
             # CLIP-style models learn no bias, so their odds are relative to the collection's average picture.
