@@ -297,8 +297,8 @@ class Files:
         self._db.query("DELETE FROM roots WHERE path = ?", os.fsencode(folder))
 
     def drop_folder(self, folder: str) -> None:
-        """Forget the roots and skips at or beneath `folder`."""
-        for table in ("roots", "skips"):
+        """Forget the roots, skips and containers at or beneath `folder`."""
+        for table in ("roots", "skips", "containers"):
             self._db.query(
                 f"DELETE FROM {table} WHERE path = ? OR {BENEATH}", os.fsencode(folder), *bounds(folder)
             )

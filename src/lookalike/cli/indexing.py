@@ -17,6 +17,7 @@ import lookalike
 
 from .app import IndexOption, JsonOption, app
 from .corrections import REMEDY, DropOption, SaveOption, check_new, may_drop
+from .lists import read_list
 from .output import counted, print_json, print_table, printable, progress_bars, say
 
 _LISTED_ROWS = 10
@@ -26,7 +27,17 @@ _LISTED_ROWS = 10
 def index_command(
     folders: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FOLDER...", help="With none, all that were indexed before."),
+        typer.Argument(
+            metavar="FOLDER...",
+            help="Or zip, tar, Parquet, s3://... With none, all that were indexed before.",
+        ),
+    ] = None,
+    from_list: Annotated[
+        Path | None, typer.Option("--from", metavar="LIST", help="Index the paths in this file; - is stdin.")
+    ] = None,
+    archives: Annotated[
+        bool | None,
+        typer.Option(help="Read the folders' zip, tar and Parquet files, from now on.", show_default=False),
     ] = None,
     method: Annotated[
         list[str] | None,
@@ -39,7 +50,11 @@ def index_command(
         typer.Option("--words", help="Let --text find what pictures show. Downloads SigLIP, 813 MB, once."),
     ] = False,
     metadata: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="A CSV, TSV or xlsx table about the images.")
+        str | None,
+        typer.Option(
+            metavar="TABLE",
+            help="CSV, xlsx, JSON Lines, Parquet, COCO or YOLO's data.yaml.",
+        ),
     ] = None,
     key: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The table's column that names images.")
@@ -76,6 +91,8 @@ def index_command(
 ) -> None:
     """Add folders to the index, or bring it up to date."""
     options: dict[str, Any] = {
+        "paths": read_list(from_list) if from_list else None,
+        "archives": archives,
         "words": words,
         "metadata": metadata,
         "key": key,
@@ -104,7 +121,10 @@ def index_command(
             report = opened.add(folders, method, **options, progress=progress)
         seconds = time.monotonic() - start
         if report.kept_corrections and may_drop(opened, report.kept_corrections, save_corrections):
-            report.pruned += opened.add(folders, workers=workers, prune=True, drop_corrections=True).pruned
+            again = opened.add(
+                folders, paths=options["paths"], workers=workers, prune=True, drop_corrections=True
+            )
+            report.pruned += again.pruned
             report.kept_corrections = None
     _name_problems(report, metadata)
     if as_json:
@@ -140,7 +160,7 @@ def _watch(
         say("Stopped watching. What was indexed so far is kept.")
 
 
-def _name_problems(report: lookalike.Report, metadata: Path | None) -> None:
+def _name_problems(report: lookalike.Report, metadata: str | None) -> None:
     for skip in report.skipped:
         say(f"Skipped {skip.path}: {skip.reason}")
     if report.kept_corrections:
@@ -249,7 +269,9 @@ def remove(
     if as_json:
         print_json({"removed": removed})
     else:
-        unloaded = [f"the values of {path}" for path in paths or [] if os.path.realpath(path) in tables]
-        others = [path for path in paths or [] if os.path.realpath(path) not in tables]
+        unloaded = [
+            f"the values of {path}" for path in paths or [] if {path, os.path.realpath(path)} & set(tables)
+        ]
+        others = [path for path in paths or [] if not {path, os.path.realpath(path)} & set(tables)]
         what = [*([counted(removed, "image")] if removed else others), *unloaded, *(method or [])]
         print(printable(f"Removed {', '.join(what)} from the index."))

@@ -17,6 +17,7 @@ from ..disk import digest_of
 from ..images.parts import EmbeddedMetadata
 from ..progress import Progress
 from ..search.threads import one_blas_thread
+from ..storage import is_remote, reading_order
 from ..version import __version__
 from . import jobs
 from .candidates import find_candidates
@@ -64,8 +65,7 @@ class ContentCache:
         if kept.startswith(seal):
             table = np.frombuffer(kept, np.int32, offset=len(seal))
         else:
-            # In the order of the paths, which is kinder to a disk.
-            fingerprints = self.fingerprints(sorted(digests, key=self.paths.__getitem__), "Reading")
+            fingerprints = self.fingerprints(digests, "Reading")
             digests = sorted(fingerprints)
             table = find_candidates([fingerprints[digest] for digest in digests])
             self._store.save({key: digest_of(b"".join(digests)) + table.tobytes()})
@@ -121,9 +121,9 @@ class ContentCache:
         """`parse(work(content))` for each content."""
         keys = [(digest, name) for digest in digests]
         missing = [key for key in self._recall(keys, parse) if key[0] not in self.failed]
-        self._learn(
-            {key: Job(partial(jobs.study, work, self._content(key[0]))) for key in missing}, parse, step
-        )
+        contents = {key: self._content(key[0]) for key in missing}
+        missing.sort(key=lambda key: list(map(reading_order, contents[key].paths)))
+        self._learn({key: Job(partial(jobs.study, work, contents[key])) for key in missing}, parse, step)
         return {key[0]: self._known[key] for key in keys if key in self._known}
 
     def _recall(self, keys: list[Key], parse: Callable[[bytes], Any]) -> list[Key]:
@@ -134,9 +134,9 @@ class ContentCache:
 
     def _learn(self, wanted: Mapping[Key, Job], parse: Callable[[bytes], Any], step: str) -> None:
         fresh, due = {}, time.monotonic() + 0.5
-        for done, (key, outcome) in enumerate(
-            zip(wanted, self._workers.map(list(wanted.values())), strict=True), 1
-        ):
+        download = any(is_remote(path) for key in wanted for path in self.paths.get(key[0], ()))
+        outcomes = self._workers.map(list(wanted.values()), download)
+        for done, (key, outcome) in enumerate(zip(wanted, outcomes, strict=True), 1):
             if isinstance(outcome, list):
                 self.failed.update(outcome)
             else:

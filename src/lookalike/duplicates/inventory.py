@@ -36,7 +36,9 @@ class Inventory:
         self.unchecked: list[tuple[File, str]] = []
         roots = catalogue.files.roots().items()
         away = [path for path, root in roots if is_offline(path, root)]
-        present = [file for file in catalogue.files.every() if self._is_present(file, away)]
+        every = list(catalogue.files.every())
+        storage.look_ahead(file.path for file in every)
+        present = [file for file in every if self._is_present(file, away)]
         named = [file for file in present if storage.key_of(file.path) is None]
         self._pair_raw_files(named)
         self._pair_clips(named, catalogue)
@@ -54,6 +56,8 @@ class Inventory:
         state = freshness(file)
         if state is Freshness.CHANGED:
             self.unchecked.append((file, "changed since indexing"))
+        elif state is Freshness.UNREACHABLE and storage.is_remote(file.path):
+            self.unchecked.append((file, "offline"))
         elif state in (Freshness.UNREACHABLE, Freshness.UNREADABLE):
             self.unchecked.append((file, "unreadable"))
         elif state is Freshness.MISSING and is_within(file.path, *away):
@@ -122,6 +126,6 @@ def files_that_are(count: int) -> str:
     return "1 file that is" if count == 1 else f"{count:,} files that are"
 
 
-def age(file: File) -> tuple[int, str]:
+def age(file: File) -> tuple[int, tuple[str, list[int]]]:
     """Sorts the file that was written first before the others."""
-    return file.modified_ns, file.path
+    return file.modified_ns, storage.reading_order(file.path)

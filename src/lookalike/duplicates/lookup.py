@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,8 +86,8 @@ def _read(paths: Sequence[str], index: Path, progress: Progress) -> _Listing:
             raise UsageError(f"{path} is not a file or a folder; check the path.")
     digests, others, files, asked = {}, 0, list(dict.fromkeys(files)), set(named)
     streamed = set()
-    for done, path in enumerate(files, 1):
-        outcome, data = read_file(path, to_decode=True)
+    read = storage.read_each(partial(read_file, to_decode=True), files)
+    for done, (path, (outcome, data)) in enumerate(zip(files, read, strict=True), 1):
         if outcome.digest:
             digests[path] = outcome.digest
             if isinstance(data, str):

@@ -15,6 +15,7 @@ import cv2
 
 from ..cores import available_cores
 from ..errors import LookalikeError
+from ..storage.base import AT_ONCE
 from ..worker_process import ONE_THREAD, Worker, WorkerLost
 
 MANY_JOBS = 200
@@ -34,21 +35,22 @@ class Workers:
     def __init__(self) -> None:
         self._count = min(available_cores(), _MOST_WORKERS)
         self._threads = ThreadPoolExecutor(self._count)
+        self._waiting_threads = ThreadPoolExecutor(AT_ONCE)
         self._processes: list[Worker] = []
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         self._few_large = threading.Semaphore(2)
         self._opencv_threads = cv2.getNumThreads()
         cv2.setNumThreads(1)  # Every core has a job already.
 
-    def map(self, jobs: Sequence[Job]) -> Iterator[Any]:
-        """The results, in order."""
+    def map(self, jobs: Sequence[Job], download: bool = False) -> Iterator[Any]:
+        """The results, in order. Jobs that `download` mostly wait, and so get more threads."""
         if len(jobs) >= MANY_JOBS and not self._processes:
             for _ in range(self._count - 1):
                 self._processes.append(Worker(__name__, ONE_THREAD))
                 self._idle.put(self._processes[-1])
         heavy = any(job.pixels > _LARGE / 8 for job in jobs)
         size = 1 if heavy else max(1, min(_MOST_AT_ONCE, len(jobs) // (8 * self._count)))
-        for results in self._threads.map(
+        for results in (self._waiting_threads if download and not heavy else self._threads).map(
             self._run, (jobs[at : at + size] for at in range(0, len(jobs), size))
         ):
             yield from results
@@ -72,7 +74,8 @@ class Workers:
         cv2.setNumThreads(self._opencv_threads)
         for process in self._processes:
             process.kill()
-        self._threads.shutdown(cancel_futures=True)
+        for threads in (self._threads, self._waiting_threads):
+            threads.shutdown(cancel_futures=True)
         for process in self._processes:
             process.close()
 

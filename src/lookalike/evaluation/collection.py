@@ -20,6 +20,7 @@ from ..indexing.batch import read_file
 from ..indexing.walk import Walk
 from ..learning.corrections import corrections
 from ..learning.folder_labels import folder_label, folder_level, refuse_ambiguous_folders
+from ..learning.labels import default_source
 from ..metadata.filters import matching_files
 from . import trec
 from .options import EvaluationOptions, Paths
@@ -47,14 +48,17 @@ class Collection:
     ) -> None:
         """`usable` says, by content id, what every method can rank."""
         self._catalogue, self._options, self._notes = catalogue, options, notes
-        self._labels = field_name(options.labels or "folder")
+        # Queries from outside the index have only their folders.
+        self._labels = field_name(
+            options.labels or ("folder" if options.queries else default_source(catalogue))
+        )
         self._level = folder_level(self._labels)
         self._column = None if self._level else catalogue.fields.column(self._labels)
         self._corrected = corrections(catalogue, self._labels)
         self._same = catalogue.fields.column(options.exclude_same) if options.exclude_same else None
         query_folders = _real(options.queries)
         self.files = self._labelled(self._candidates(usable, query_folders), "images")
-        if not options.labels and not options.qrels:
+        if self._level and not options.labels and not options.qrels:
             refuse_ambiguous_folders(file.path for file in self.files)
         self.queries = self._labelled(self._find(query_folders), "queries") if query_folders else self.files
         self._ids, self._contents = np.array([(file.id, file.content) for file in self.files]).T

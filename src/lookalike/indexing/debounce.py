@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 from ..images import NEEDS_VIDEO_EXTRA
-from ..storage import is_local, same_size_and_time, stamp_at
+from ..storage import same_size_and_time, stamp_at
 from ..storage.local import stamp_of
 from .batch import Outcome
 from .unfinished import looks_unfinished
@@ -49,7 +49,7 @@ class Debouncer:
     def admits(self, path: str, wait: float = 0.0) -> bool:
         """Whether `path` may be read. If not, it is held, and released later. Only local files are."""
         try:
-            status = os.stat(path) if is_local(path) else None
+            status = os.stat(path)
         except OSError:
             status = None
         if status and stat.S_ISREG(status.st_mode):

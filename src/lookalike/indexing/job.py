@@ -27,10 +27,27 @@ from .pool import LocalPool
 from .report import Report
 from .roots import Roots
 from .run import Pool, Run
+from .singles import folders_and_files
 from .upkeep import drop_methods
 from .walk import Walk
 
 MAX_WORKERS = 256
+
+
+def _check_folder(folder: str, is_indexed: bool) -> None:
+    """One that is indexed may be offline."""
+    try:
+        is_folder = storage.stat(folder).is_dir
+    except (OSError, ValueError) as error:
+        if is_indexed:
+            return
+        if isinstance(error, FileNotFoundError | NotADirectoryError | ValueError):
+            raise LookalikeError(f"There is no folder {folder}; check the path.") from None
+        raise LookalikeError(f"Cannot read {folder}: {error.strerror}.") from None
+    require(
+        is_folder,
+        f"{folder} is a file; give the folder that holds it, a zip, tar or Parquet file, or a list with --from.",
+    )
 
 
 @dataclass(frozen=True)
@@ -63,11 +80,9 @@ class Job:
         _ = self._table  # A table that cannot be read stops the run before it starts.
         named = [catalogue.parse_new(text) if catalogue else parse(text) for text in self.methods]
         roots = catalogue.files.roots() if catalogue else {}
+        storage.forget_answers()
         for folder in self.folders_in(catalogue):
-            if storage.is_file(folder):
-                raise UsageError(f"{folder} is a file; give the folder that holds it.")
-            if not storage.is_dir(folder) and not (catalogue and len(catalogue.files.ids_within(folder))):
-                raise LookalikeError(f"There is no folder {folder}; check the path.")
+            _check_folder(folder, is_indexed=bool(catalogue and len(catalogue.files.ids_within(folder))))
             require(
                 real(folder) != real(str(index)),
                 f"{folder} cannot hold both the images and their index; change --index.",
@@ -113,7 +128,11 @@ class Job:
         )
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
         with reporting_downloads(progress) if progress else nullcontext():
-            roots = Roots(catalogue, self.folders_in(catalogue), self.exclude)
+            folders, files = folders_and_files(catalogue, self.paths or [])
+            folders = list(dict.fromkeys(self.folders_in(catalogue) + folders))
+            roots = Roots(
+                catalogue, folders, self.exclude, self.archives, None if self.paths is None else files
+            )
             report = run(roots, self.only, self.prune, self.drop_corrections)
         # A method that could describe nothing would only fail again in every later run.
         if broken := {text: reason for text, reason in run.broken_methods().items() if text in new}:

@@ -11,6 +11,7 @@ import cloudpickle
 
 from ..descriptors import Descriptor
 from ..errors import LookalikeError
+from ..storage import is_remote
 from ..worker_process import ONE_THREAD, Worker, WorkerLost
 from .batch import Outcome, Task
 from .worker import describe, load_descriptors
@@ -20,6 +21,8 @@ PATIENCE = 120.0
 
 _START_PATIENCE = 600.0
 _BATCH_SECONDS = 0.25
+_REMOTE_BATCH_SECONDS = 0.8
+"""Longer, as a worker waits for the first file of each batch."""
 _MAX_BATCH = 256
 
 
@@ -86,7 +89,8 @@ class LocalPool:
             return [Outcome(tasks[0].path, reason=f"the process that read it {lost}")]
         self._idle.put(worker)
         if outcomes:
-            fitting = int(_BATCH_SECONDS * len(outcomes) / max(seconds, 1e-6))
+            aim = _REMOTE_BATCH_SECONDS if is_remote(tasks[0].path) else _BATCH_SECONDS
+            fitting = int(aim * len(outcomes) / max(seconds, 1e-6))
             self._batch_size = max(1, min(fitting, 4 * self._batch_size, _MAX_BATCH))
         return outcomes
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..images import NEEDS_VIDEO_EXTRA
 from ..metadata.tables import TableReport
+from ..storage.outages import NO_ANSWER
 from .corrections import Corrections
 
 
@@ -45,6 +46,8 @@ class Report:
         How the metadata table's rows met the images.
     videos_passed_over : int or None
         If any were, for lack of the `video` extra. They are not among the skipped.
+    containers_passed_over : int or None
+        The zip, tar and Parquet files in the folders that were not read, if any; see `archives`.
     kept_corrections : Corrections or None
         The corrected labels that pruning would have lost, if any. Their entries were not pruned.
 
@@ -64,15 +67,34 @@ class Report:
     table: TableReport | None = None
     videos_passed_over: int | None = None
     kept_corrections: Corrections | None = None
+    containers_passed_over: int | None = None
 
 
 def settle_skips(report: Report) -> None:
-    """Name each skipped file once, in order. Videos that only lack the extra are counted, and told of in one line."""
-    skips = sorted(set(report.skipped), key=lambda skip: skip.path)
+    """Name each skipped file once, in order. What was passed over for one cause is told of in one line."""
+    log, skips = logging.getLogger("lookalike"), _without_outage(set(report.skipped))
+    skips.sort(key=lambda skip: skip.path)
     report.skipped = [skip for skip in skips if skip.reason != NEEDS_VIDEO_EXTRA]
     if count := len(skips) - len(report.skipped):
         report.videos_passed_over = count
-        logging.getLogger("lookalike").warning(videos_passed_over(count))
+        log.warning(videos_passed_over(count))
+    if count := report.containers_passed_over or 0:
+        log.warning(
+            f"Passed over {count:,} zip, tar or Parquet file{'s' * (count != 1)}; "
+            "name one, or give --archives, to index the pictures in it."
+        )
+
+
+def _without_outage(skips: set[Skip]) -> list[Skip]:
+    """The first of the paths whose server did not answer stands for them all."""
+    unanswered = sorted(
+        (skip for skip in skips if skip.reason.endswith(NO_ANSWER)), key=lambda skip: skip.path
+    )
+    others = list(skips.difference(unanswered))
+    if not unanswered[1:]:
+        return others + unanswered
+    reason = f"it and {len(unanswered) - 1:,} more wait for the next run, as their server does not answer"
+    return [*others, Skip(unanswered[0].path, reason)]
 
 
 def videos_passed_over(count: int) -> str:

@@ -24,10 +24,18 @@ def is_offline(path: str, root: Root) -> bool:
 
 
 class Roots:
-    """One run's folders; with none `named`, all that the index knows."""
+    """One run's folders and single files; with neither given, all that the index knows."""
 
-    def __init__(self, catalogue: Catalogue, named: Sequence[str], exclude: Sequence[str]) -> None:
-        self._files, self.named = catalogue.files, named
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        named: Sequence[str],
+        exclude: Sequence[str],
+        archives: bool | None = None,
+        singles: Sequence[str] | None = None,
+    ) -> None:
+        self._files, self.named, self.singles = catalogue.files, named, singles or []
+        self.is_everything = not named and singles is None
         self.known = known = catalogue.files.roots()
         self._targets = {root: real(root) for root in known}
         self.aliases = {
@@ -36,10 +44,15 @@ class Roots:
             if target != root and is_within(target, *known, *named)
         }
         """Folders that now lead into another, and would list the same files twice."""
-        self.covered = {root: known[root].excludes for root in known if not named or is_within(root, *named)}
+        self.covered = {
+            root: known[root].excludes for root in known if self.is_everything or is_within(root, *named)
+        }
         """Those of this run, each with its patterns."""
         self._unmatched: dict[str, Exclusions] = {}
-        self._add_patterns(list(named or known), exclude)
+        self._add_patterns(list(known if self.is_everything else named), exclude)
+        self._archives = {root: each.archives for root, each in known.items()}
+        if archives is not None:
+            self._archives |= dict.fromkeys(self.covered, archives)
         self._identities = {root: storage.folder_id(root) for root in self.covered}
         """As they were before the walk."""
         every = {root: each.excludes for root, each in known.items()} | self.covered
@@ -48,6 +61,7 @@ class Roots:
             str(catalogue.folder),
             {root: patterns for root, patterns in every.items() if root not in self.aliases},
             on_excluded=self._note_match,
+            archives=[root for root, is_read in self._archives.items() if is_read],
         )
 
     def _add_patterns(self, folders: Sequence[str], exclude: Sequence[str]) -> None:
@@ -127,5 +141,5 @@ class Roots:
             if root in self.known and root not in online:
                 identity = self.known[root].identity
             named = root in self.named or self.known[root].named
-            roots[root] = Root(patterns, root in offline, identity, named)
+            roots[root] = Root(patterns, root in offline, identity, named, self._archives.get(root, False))
         self._files.set_roots(roots)

@@ -16,7 +16,16 @@ from ..errors import LookalikeError, ModelUnavailable
 from ..images import can_read_video, is_video_name
 from ..methods import Method
 from ..progress import EVERY_RUN, Progress
-from ..storage import is_file, same_size_and_time, size_in
+from ..storage import (
+    is_file,
+    is_remote,
+    look_ahead,
+    patiently,
+    read_each,
+    reading_order,
+    same_size_and_time,
+    size_in,
+)
 from ..vectors import derive
 from .batch import Outcome, Task, read_file
 from .debounce import Debouncer
@@ -41,13 +50,14 @@ class _Phase(IntEnum):
 
     SMALL = 0
     LARGE = 1
+    """With all that a second pass would have to download again."""
     VIDEOS = 2
 
 
 def _phase_of(path: str, stamp: str) -> _Phase:
     if is_video_name(path):
         return _Phase.VIDEOS
-    return _Phase.LARGE if size_in(stamp) > _LARGE_BYTES else _Phase.SMALL
+    return _Phase.LARGE if size_in(stamp) > _LARGE_BYTES or is_remote(path) else _Phase.SMALL
 
 
 class Pool(Protocol):
@@ -89,13 +99,15 @@ class Run:
         with closing(self._pool):
             with self._keeping_methods():
                 survey = Survey(catalogue, roots, only, self._debouncer, self._report)
-                survey.look(self._progress, on_much_work=self._pool.warm_up)
+                with patiently():
+                    survey.look(self._progress, on_much_work=self._pool.warm_up)
                 self._open_tables(networks=False)
                 # A GPU keeps up with the decoding, which a second pass would do again.
                 one_pass = self._on_gpu or survey.backlog.length <= ONE_PASS_UP_TO or not self._store.tables
                 if one_pass:
                     self._open_tables(networks=True)
-            self._read_backlog(survey, one_pass)
+            with patiently():
+                self._read_backlog(survey, one_pass)
             survey.settle(prune, drop_corrections)
             catalogue.drop_orphans()
             self._decode_outdated()
@@ -180,6 +192,8 @@ class Run:
                 stamp = listed.pop(each.path)
                 if each.stamp and same_size_and_time(each.stamp, stamp):
                     each.stamp = stamp
+                elif not each.stamp:
+                    survey.unfinished.append(each.path)
             survey.rewritten.update(self._store.record(self._finished(outcomes)))
             done += len(outcomes)
             self._progress("Indexing", done, total)
@@ -196,8 +210,12 @@ class Run:
                 listed.update(page)
                 # Only a file of a size that an earlier run saw can be a known one moved, copied or touched.
                 sizes, recognised = files.known_sizes(map(size_in, page.values()), earlier), []
-                for path, stamp in page.items():
-                    outcome = read_file(path)[0] if size_in(stamp) in sizes else None
+                familiar = [path for path, stamp in page.items() if size_in(stamp) in sizes]
+                hashed = dict(
+                    zip(familiar, read_each(lambda path: read_file(path)[0], familiar), strict=True)
+                )
+                for path in page:
+                    outcome = hashed.get(path)
                     if outcome and outcome.digest and files.content_of(outcome.digest):
                         recognised.append(outcome)
                     else:
@@ -237,12 +255,12 @@ class Run:
 
         def tasks() -> Iterator[Task]:
             for start in range(0, len(contents), _PAGE):
-                for content, files in self._catalogue.files.of_contents(
-                    contents[start : start + _PAGE]
-                ).items():
-                    if file := next((file for file in files if is_file(file.path)), None):
-                        expected[file.path] = content, file.digest
-                        yield task_for(content, file.path)
+                holders = self._catalogue.files.of_contents(contents[start : start + _PAGE]).values()
+                look_ahead(files[0].path for files in holders)
+                present = (next((file for file in files if is_file(file.path)), None) for files in holders)
+                for file in sorted(filter(None, present), key=lambda file: reading_order(file.path)):
+                    expected[file.path] = file.content, file.digest
+                    yield task_for(file.content, file.path)
 
         if not len(contents):
             return

@@ -1,4 +1,4 @@
-"""XMP sidecars: `a.xmp` and `a.jpg.xmp` speak for `a.jpg`, in any letter case."""
+"""Sidecars: `a.xmp` and `a.jpg.xmp` speak for `a.jpg`, in any letter case, and a container for its members."""
 
 import os
 from collections import defaultdict
@@ -10,8 +10,10 @@ import numpy as np
 
 from .. import storage
 from ..catalogue import Catalogue, File
+from ..catalogue.fields import HASHED_FIELDS
 from ..images import xmp_fields
 from ..metadata.companions import xmp_stems
+from .member_fields import Given, MemberFields
 
 _MAX_BYTES = 2**24
 _PAGE = 4096
@@ -38,8 +40,8 @@ _Sidecar = tuple[str, str]
 class Sidecars:
     """The XMP sidecars that a walk found. One is opened only if its stamp has changed."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, members: MemberFields) -> None:
+        self._catalogue, self._members = catalogue, members
         self._by_folder: dict[str, dict[str, list[_Sidecar]]] = {}
 
     def add(self, path: str, stamp: str) -> None:
@@ -61,22 +63,34 @@ class Sidecars:
     def update(self, ids: np.ndarray, ready: Callable[[str], bool]) -> list[File]:
         """Store the fields of these files' sidecars; returns the files whose sidecars changed."""
         catalogue, changed = self._catalogue, []
-        if not self._by_folder:
+        if not (self._by_folder or self._members):
             ids = np.array(list(catalogue.fields.sidecar_stamps(ids)), np.int64)
         for start in range(0, len(ids), _PAGE):
             page, rows = ids[start : start + _PAGE], []
             recorded = catalogue.fields.sidecar_stamps(page)
-            for file, picture in catalogue.files.paths(page):
-                sidecars = dict(self._of(picture))
-                stamp = ", ".join(sidecars.values()) or None
+            pictures = catalogue.files.paths(page)
+            in_containers = self._members.of([picture for _, picture in pictures])
+            for file, picture in pictures:
+                sidecars, given = dict(self._of(picture)), in_containers.get(picture, Given("", {}))
+                stamp = ", ".join(filter(None, [*sidecars.values(), given.stamp])) or None
                 if stamp != recorded.get(file) and all(map(ready, sidecars)):
                     with suppress(OSError):  # What is on record stays, and the next run tries again.
-                        rows.append((file, stamp, _read(sidecars)))
+                        rows.append(
+                            (file, stamp, _read(sidecars) | self._without_identifiers(file, given.fields))
+                        )
             if rows:
                 with catalogue.database.writing():
                     catalogue.fields.set_sidecars(rows)
                 changed += catalogue.files.by_ids(file for file, _, _ in rows)
+        self._members.name_faults()
         return changed
+
+    def _without_identifiers(self, file: int, fields: dict[str, Any]) -> dict[str, Any]:
+        """A scan's own are kept only as hashes, so a column of the same name must not show them."""
+        if fields.keys().isdisjoint(HASHED_FIELDS):
+            return fields
+        own = self._catalogue.files.own_metadata(self._catalogue.files.by_ids([file])[0].content)
+        return {name: value for name, value in fields.items() if not (name in HASHED_FIELDS and name in own)}
 
 
 def _read(sidecars: Iterable[str]) -> dict[str, Any]:

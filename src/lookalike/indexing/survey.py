@@ -18,6 +18,8 @@ from ..images import NEEDS_VIDEO_EXTRA, can_read_video
 from ..metadata.companions import is_xmp_name
 from ..progress import EVERY_RUN, Progress
 from ..version import __version__
+from . import singles
+from .containers import Containers
 from .corrections import listed
 from .debounce import Debouncer
 from .freshness import Freshness, freshness
@@ -54,10 +56,21 @@ class Survey:
         self._offline = {root for root, known in roots.known.items() if known.offline}
         self._last_old_id = catalogue.files.last_id()
         self._seen = np.zeros(self._last_old_id + 1, bool)
-        self._sidecars = Sidecars(catalogue)
+        self._containers = Containers(catalogue, f"{reader()} {self._patterns()}", self._is_ready)
+        self._walk.list_container = self._containers.list
+        self._sidecars = Sidecars(catalogue, self._containers.fields)
+        is_whole = roots.is_everything and self._walk.only is None
+        self._singles = singles.add_to_walk(
+            self._walk, singles.indexed_singles(catalogue) if is_whole else roots.singles
+        )
         self.backlog = Backlog(catalogue.database)
         self.rewritten: set[int] = set()
         """The known files that were found with other contents; the run fills it in."""
+        self.unfinished: list[str] = []
+        """The files that the next run should try again; likewise."""
+
+    def _patterns(self) -> list[tuple[str, list[str]]]:
+        return sorted((root, patterns) for root, patterns in self._walk.indexed.items() if patterns)
 
     def _is_ready(self, path: str) -> bool:
         return not self._debouncer or self._debouncer.admits(path)
@@ -89,7 +102,12 @@ class Survey:
             progress("Looking for files", count, None)
         progress("Looking for files", count, count)
         self._roots.name_unmatched_patterns()
-        self._report.skipped += [Skip(*failure) for failure in self._walk.failures.items()]
+        self._seen[union(self._containers.unlisted)] = True
+        self._report.unchanged += self._containers.unchanged
+        self._report.containers_passed_over = self._walk.passed_over or None
+        unknown = [path for path in self._walk.absent if not self._files.by_paths([path])]
+        skips = self._walk.failures | self._walk.refused | dict.fromkeys(unknown, "there is no such file")
+        self._report.skipped += itertools.starmap(Skip, skips.items())
         with self._catalogue.database.writing():
             self._files.set_state(back, State.SHOWN)
 
@@ -105,18 +123,22 @@ class Survey:
         roots, report = self._roots, self._report
         scope = roots.covered if self._walk.only is None else self._walk.only
         entries = {path: self._files.ids_within(path) for path in scope}
-        ids = union(entries.values())
+        single_ids = singles.ids_of(self._catalogue, self._singles)
+        ids = union([*entries.values(), single_ids])
         unseen = self._unseen(ids)
         if self._walk.only is None:
             offline = {root for root in entries if self._has_gone(root, entries[root])}
         else:
             offline = {root for root in roots.covered if root in self._offline or roots.has_changed(root)}
-        unreachable = union(self._files.ids_within(path) for path in (*offline, *self._walk.failures))
+        out_of_reach = *offline, *self._walk.failures, *singles.maybe_unplugged(self._walk.absent)
+        unreachable = union(map(self._files.ids_within, out_of_reach))
         away = offline | roots.aliases
         away |= {
             root for root, known in roots.known.items() if root not in entries and is_offline(root, known)
         }
-        self._read_sidecars(np.setdiff1d(ids, unseen, assume_unique=True))
+        self._read_sidecars(
+            np.setdiff1d(ids, union([unseen, *self._containers.unlisted]), assume_unique=True)
+        )
         with self._catalogue.database.writing():
             self._roots.save(offline, online=entries.keys() - offline)
             self._files.set_state(np.setdiff1d(unseen, unreachable), State.MISSING)
@@ -138,12 +160,14 @@ class Survey:
                 self._files.set_state(self._files.ids_within(root), State.MISSING)
             hand_on_values(self._catalogue, self._walk.excluded)
             if prune:
-                self._prune(offline, drop_corrections)
+                self._prune(offline, single_ids, drop_corrections)
+            self._containers.remember(report.skipped, self.unfinished)
         for root in sorted(offline):
             if count := len(self._files.ids_within(root, State.SHOWN)):
                 report.offline.append(root)
+                why = "out of reach" if storage.is_remote(root) else "gone or empty"
                 _log.warning(
-                    f"{root} is offline (gone or empty); its {count:,} images stay searchable.",
+                    f"{root} is offline ({why}); its {count:,} images stay searchable.",
                     extra=EVERY_RUN,
                 )
 
@@ -180,9 +204,12 @@ class Survey:
                 self._report.unchanged -= 1
                 self._report.updated += 1
 
-    def _prune(self, offline: set[str], drop_corrections: bool) -> None:
+    def _prune(self, offline: set[str], single_ids: np.ndarray, drop_corrections: bool) -> None:
         catalogue, covered = self._catalogue, self._roots.covered
         gone = union(self._files.ids_within(root, State.MISSING, State.MOVED) for root in covered)
+        gone = union(
+            [gone, np.array([file.id for file in self._files.by_ids(single_ids) if file.missing], int)]
+        )
         kept = [
             cell
             for cell in ([] if drop_corrections else catalogue.cells.corrections())

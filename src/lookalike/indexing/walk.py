@@ -1,14 +1,18 @@
-"""Finding the files beneath the indexed folders."""
+"""Finding the files beneath the indexed folders, and in their containers."""
 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import storage
 from ..disk import PathLike, is_within
+from ..storage import Container, Listing
+from ..storage.base import FOLDER
 from .exclusions import Exclusions
+from .member_fields import is_fields_name
 from .names import real, rebased
 
 # Besides all that begins with a dot: thumbnail caches and recycle bins.
@@ -23,6 +27,7 @@ _LEFT_OUT = {
     "system volume information",
     "thumbs.db",
 }
+_NESTED = "a container inside a container is not read"
 
 
 class _Pending(NamedTuple):
@@ -50,8 +55,20 @@ class Walk:
     """Files and folders within the roots, none within another, to look at in place of everything."""
     on_excluded: Callable[[str, str], None] | None = None
     """Called with each path that a pattern leaves out, and where it leads."""
+    archives: Collection[str] = ()
+    """The folders whose containers are entered."""
+    list_container: Callable[[Container, str, Collection[str] | None], Listing] = lambda each, *_: each.list()
+    """Called with the container, the folder in it, and the only paths that are wanted."""
+    singles: Sequence[str] = ()
+    """Files to look at besides, without the rest of their folders."""
     failures: dict[str, str] = field(default_factory=dict)
     """Paths that could not be examined, with the reason."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Paths that were examined and cannot be used, with the reason."""
+    absent: list[str] = field(default_factory=list)
+    """The singles that are not there."""
+    passed_over: int = 0
+    """The containers that were not entered."""
     mounts: list[str] = field(default_factory=list)
     """Folders behind a link, or on another device than their parent; each may be unplugged by itself."""
 
@@ -68,13 +85,25 @@ class Walk:
         return visible and not is_within(path, real(self.avoid)) and not self.excluded(path)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
+        yield from self._in_folders()
+        yield from self._singles()
+
+    def _in_folders(self) -> Iterator[tuple[str, str]]:
         visited = {storage.stat(self.avoid).id or real(self.avoid)}
+        entered = defaultdict[str, list[str]](list)
         stack = sorted(self._starts(), key=lambda pending: pending.folder, reverse=True)
         while stack:
             pending = stack.pop()
             folder = pending.folder
             try:
-                status = storage.stat(folder)
+                if isinstance(container := storage.storage_for(folder), Container):
+                    if not is_within(folder, *entered[container.path]):
+                        entered[container.path].append(folder)
+                        yield from self._members(container, folder)
+                    continue
+                # A server has no links or mounts to ask about.
+                is_plain = pending.parent_device is not None and storage.is_remote(folder)
+                status = FOLDER if is_plain else storage.stat(folder)
                 identity = status.id or real(folder)
                 if identity in visited or self._exclusions.covers(folder, pending.target):
                     continue
@@ -120,14 +149,69 @@ class Walk:
             if is_hidden(entry.name) or (is_link and self._reached_anyway(target)):
                 continue
             try:
-                if entry.is_file():
+                if not entry.is_file():
+                    if entry.is_dir():
+                        subfolders[path] = target
+                elif not storage.is_container_name(entry.name):
                     yield path, entry.stamp()
-                elif entry.is_dir():
+                elif path in self.roots or is_within(path, *self.archives):
                     subfolders[path] = target
+                else:
+                    self.passed_over += path not in self.indexed
             except FileNotFoundError:
                 continue
             except OSError as error:
                 self.failures[path] = f"it cannot be examined: {error.strerror}"
+
+    def _members(
+        self, container: Container, folder: str, only: Collection[str] | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """As they lie in the container. Those that only give fields are left out."""
+        listing, excluding = self.list_container(container, folder, only), bool(self._exclusions)
+
+        def is_wanted(path: str) -> bool:
+            if excluding and self._exclusions.covers(path):
+                if self.on_excluded:
+                    self.on_excluded(path, path)
+                return False
+            return _is_visible_in(path, folder) if only is None else path in only
+
+        for path, reason in listing.faults.items():
+            if path == container.path or os.pardir in path.split(os.sep) or is_wanted(path):
+                self.refused[path] = reason
+        for path, stamp in listing.stamps.items():
+            if not is_fields_name(path) and is_wanted(path):
+                if storage.is_container_name(path):
+                    self.refused[path] = _NESTED
+                else:
+                    yield storage.located(path, stamp), stamp
+        if only and listing.stamps:
+            self.absent += [
+                path for path in only if path not in listing.stamps and path not in listing.faults
+            ]
+
+    def _singles(self) -> Iterator[tuple[str, str]]:
+        members = defaultdict[str, set[str]](set)
+        storage.look_ahead(self.singles)
+        for path in self.singles:
+            with self._examining(path):
+                if isinstance(container := storage.storage_for(path), Container):
+                    members[container.path].add(path)
+                elif (status := storage.stat(path)).is_file:
+                    yield path, status.stamp
+        for path, only in members.items():
+            with self._examining(os.path.join(path, "")):
+                if isinstance(container := storage.storage_for(path), Container):
+                    yield from self._members(container, path, only)
+
+    @contextmanager
+    def _examining(self, single: str) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            self.absent.append(single)
+        except OSError as error:
+            self.failures[os.path.dirname(single)] = f"the folder cannot be read: {error.strerror}"
 
     def _reached_anyway(self, target: str) -> bool:
         """A link into a root would list its files twice; one to a folder above a root is a loop."""
@@ -137,7 +221,7 @@ class Walk:
 def files_beneath(folder: str, index: PathLike) -> tuple[list[str], dict[str, str]]:
     """The sorted paths of the files in a folder that need not be indexed, and the walk's failures."""
     walk = Walk({folder: []}, os.fspath(index))
-    return sorted(path for path, _ in walk), walk.failures
+    return sorted(path for path, _ in walk), walk.failures | walk.refused
 
 
 def is_hidden(name: str) -> bool:

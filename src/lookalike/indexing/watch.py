@@ -61,6 +61,7 @@ class _Watcher:
             self._begin(None)
 
     def _begin(self, catalogue: Catalogue | None) -> None:
+        require(self._job.paths is None, "A list of files cannot be watched; watch their folder.")
         for folder in self._job.folders:
             require(storage.is_local(folder), f"{folder} is not a local folder, so it cannot be watched.")
         self._job.check(self._index, catalogue)
@@ -104,7 +105,7 @@ class _Watcher:
             {real(root): root for root in places},
         )
         for change, path in changes:
-            if change == watchfiles.Change.modified and storage.is_dir(path):
+            if change == watchfiles.Change.modified and not storage.is_file(path):
                 continue  # What changed in it has an event of its own.
             # A folder that links lead to is reported under any one of its names.
             path = os.path.join(real(os.path.dirname(path)), os.path.basename(path))
@@ -131,7 +132,14 @@ class _Watcher:
                     f"{self._named[0]} was removed from the index; nothing is left to watch."
                 )
             job = replace(
-                job, folders=folders, methods=[], words=False, exclude=[], table=None, follows_up=True
+                job,
+                folders=folders,
+                methods=[],
+                words=False,
+                exclude=[],
+                archives=None,
+                table=None,
+                follows_up=True,
             )
         self._debouncer.trusts_times = self._first or not everything
         with self._without_repeats():

@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from ..errors import LookalikeError
+from ..storage import is_container_name
 
 _SPLIT = (
     r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval|holdout|fold|split)[-_ ]?(set|data|images)?[-_ ]?\d*"
 )
 is_split = re.compile(_SPLIT, re.IGNORECASE).fullmatch
 names_split = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])", re.IGNORECASE).search
+_is_numbered = re.compile(r"(^|[-_.])\d+\.").search
+"""As the shard `train-00017.tar` is. ImageNet's `n01440764.tar` is a class."""
 
 
 def folder_level(labels: str) -> int:
@@ -33,6 +36,8 @@ def refuse_ambiguous_folders(paths: Iterable[str]) -> None:
     for folder in sorted(set(map(os.path.dirname, paths))):
         by_name[os.path.basename(folder)].append(folder)
     for name, (first, *others) in by_name.items():
+        if is_container_name(name) and _is_numbered(name):
+            raise _ambiguous(f"{name!r} looks like a shard of a data set, not a class", 2)
         for other in others:
             upwards = zip_longest(reversed(first.split(os.sep)), reversed(other.split(os.sep)), fillvalue="")
             differing = {level: pair for level, pair in enumerate(upwards, 1) if pair[0] != pair[1]}

@@ -18,6 +18,7 @@ from .folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 NEIGHBOURS = 12
 
 _IS_UNSORTED = re.compile(r"un(labell?ed|sorted)", re.IGNORECASE).fullmatch
+_CLASS_FIELDS = "label", "fine_label", "labels", "cls"
 _SURELY_A_COPY = 0.95
 _LIKELY_A_COPY, _PERHAPS_A_COPY = (0.75, 0.5), (0.6, 0.65)
 """The least cosine, and the greatest share of the last neighbour's distance."""
@@ -36,14 +37,20 @@ class Labels:
     """By content id: the label that most of its files have; none if two labels tie."""
 
 
+def default_source(catalogue: Catalogue) -> str:
+    """The folders, unless a data set gives its classes itself, as Parquet and WebDataset do. No table counts."""
+    own = set(catalogue.fields.names()) - catalogue.fields.table_names()
+    return next((name for name in _CLASS_FIELDS if name in own), "folder")
+
+
 def read_labels(catalogue: Catalogue, source: str | None = None) -> Labels:
-    """The labels from a field, or by default from the pictures' folders, with their corrections.
+    """The labels from a field, or from the `default_source`, with their corrections.
 
     Pictures in a folder called `unlabelled` or `unsorted` have none, nor have those that lie loose in an indexed
     folder while the classes are subfolders. Raises `UsageError` if no image has the field, and `LookalikeError` if
     `source` is None and the folders are ambiguous. There may be any number of classes, even none.
     """
-    name = field_name(source or "folder")
+    name = field_name(source or default_source(catalogue))
     column = catalogue.fields.column("folder" if folder_level(name) else name)
     if level := folder_level(name):
         texts = _folder_labels(column.values, level, set(catalogue.files.roots()))

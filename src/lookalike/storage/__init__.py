@@ -1,6 +1,6 @@
 """Listing, stamping and opening pictures and their sidecars, wherever they are stored."""
 
-from .base import Entry, Located, Stat, Storage, located, same_size_and_time, size_in
+from .base import Entry, Located, Stat, Storage, located, same_size_and_time, size_in, version_of
 from .containers.container import Container, Listing, is_container_name
 from .containers.format import Member
 from .copying import copy_into, copy_new
@@ -74,4 +74,5 @@ __all__ = [
     "stamp_at",
     "stat",
     "storage_for",
+    "version_of",
 ]

@@ -16,6 +16,8 @@ _REST = 2.0
 """A server that was given up is asked at most once in so many seconds."""
 _LONGEST_PAUSE = 2.0
 
+NO_ANSWER = "The server does not answer"
+
 _patient: list[None] = []
 
 
@@ -53,7 +55,7 @@ class Connection:
             else:
                 self._given_up = None
                 return answer
-        raise OSError(errno.EHOSTUNREACH, "The server does not answer")
+        raise OSError(errno.EHOSTUNREACH, NO_ANSWER)
 
 
 def _refusal(error: Exception) -> OSError | None:

@@ -14,7 +14,7 @@ from ...indexing.names import rebased
 from ...indexing.report import Skip
 from ...indexing.roots import is_offline
 from ...metadata.companions import split_name
-from ...storage import folder_id, is_local
+from ...storage import folder_id, forget_answers, is_dir, is_file, is_local
 from ...vectors import derive
 from ..groups import Request, groups_in
 from ..inventory import Inventory
@@ -73,7 +73,7 @@ def _check_kept(catalogue: Catalogue, folders: list[str]) -> None:
             is_within(folder, *offline) and not catalogue.files.ids_within(folder, State.MOVED).size
         )
         require(
-            os.path.isdir(folder) or is_unplugged,
+            is_dir(folder) or is_unplugged,
             f"The folder to keep, {folder}, is gone; name the folders to keep anew before moving anything.",
         )
 
@@ -148,8 +148,9 @@ class _Mover:
             self.report.moved.append(Move(each.source, each.target, each.size, stays))
 
     def _objection(self, spare: File, kept: File, is_chosen: bool) -> str | None:
-        if not (is_local(spare.path) and is_local(kept.path)):
-            return f"it or the copy to keep, {kept.path}, is not in a local folder"
+        if not is_local(spare.path):
+            return "it is not in a local folder"
+        forget_answers()
         if kept.path in self.gone or not holds(kept.path, kept.digest.hex()):
             return f"the copy to keep, {kept.path}, is gone or has changed"
         if _one_file(spare.path, kept.path):
@@ -215,7 +216,8 @@ class _Mover:
                 else:
                     self._trash.put(Path(each.source))
             # Two mounts of one share show one file under two names, and no number gives that away.
-            if not os.path.isfile(kept.path):
+            forget_answers()
+            if not is_file(kept.path):
                 raise OSError(errno.EINVAL, f"it and {kept.path} are one file")
         except OSError as error:
             with suppress(OSError):  # What cannot come back now stays in the journal.

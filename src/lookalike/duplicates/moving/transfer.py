@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import hashlib
 import os
 import stat
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import NamedTuple
 
 import xxhash
 
-from ...storage import copy_new, same_bytes
+from ...disk import digest_of
+from ...storage import copy_new, is_file, open_file, same_bytes
 from ..spare.attributes import read_attributes, write_attributes
 
 
@@ -44,13 +44,13 @@ class Status(NamedTuple):
 
 def file_digest(path: str | Path) -> str:
     """The digest that the catalogue has for these bytes, in hexadecimal."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    with open_file(path) as file:
+        return digest_of(file).hex()
 
 
 def holds(path: str | Path, digest: str) -> bool:
     try:
-        return os.path.isfile(path) and file_digest(path) == digest
+        return is_file(path) and file_digest(path) == digest
     except OSError:
         return False
 

@@ -46,7 +46,7 @@ class Places:
     def instability(self, path: str) -> str | None:
         """Why no copy may be given up for this file; None if one may."""
         if not is_local(path):
-            return _NOT_LOCAL
+            return None if self.is_kept(path) else _NOT_LOCAL
         place = self._real(path)
         if os.path.islink(path):
             return "is a link"

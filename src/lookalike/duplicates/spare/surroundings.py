@@ -61,7 +61,7 @@ def _content(path: str) -> bytes:
 def _apple_double(path: str) -> dict[str, bytes]:
     """On a drive without attributes, macOS keeps those of `a.jpg` in `._a.jpg`."""
     folder, name = os.path.split(path)
-    if not storage.is_file(double := os.path.join(folder, f"._{name}")):
+    if not storage.is_local(path) or not storage.is_file(double := os.path.join(folder, f"._{name}")):
         return {}
     data = _content(double)
     try:

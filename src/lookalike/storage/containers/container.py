@@ -80,7 +80,7 @@ class Container(Storage):
                             listing.faults[path] = "an earlier member had this name; only the last is read"
                         listing.stamps[path] = f"{member.size} {self._version} {member.place}"
                         if on_member:
-                            on_member(path, member)
+                            on_member(path, member._replace(read=member.read and _as_os_error()(member.read)))
         except Damaged as damage:
             count = len(listing.stamps)
             listing.faults[self.path] = (
