@@ -23,6 +23,14 @@ def _away_from_the_users_index(tmp_path, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_INDEX", str(tmp_path / "default.index"))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_cloud():
+    """Without credentials, botocore would ask the cloud's metadata service for some."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
 @pytest.fixture
 def index(tmp_path):
     with lookalike.Index(tmp_path / "test.index") as opened:
