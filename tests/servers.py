@@ -1,11 +1,13 @@
 """Other programs' servers, on loopback, for as long as a test needs them."""
 
+import os
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -48,3 +50,26 @@ def running(command, ready, **options):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(2)
             process.kill()
+
+
+@contextmanager
+def postgres_with_pgvector():
+    """The environment variables that lead a client to a new PostgreSQL, on a socket in a private folder."""
+    programs = Path(program("postgres")).resolve().parent
+    shared = subprocess.check_output([programs / "pg_config", "--sharedir"], text=True).strip()
+    if not Path(shared, "extension/vector.control").exists():
+        pytest.skip(f"the PostgreSQL in {programs} lacks pgvector; .ci/run shows how to install both")
+    owner = {"user": "nobody"} if os.geteuid() == 0 else {}  # It refuses to run as root.
+    # Not under pytest's folder, which others cannot enter, and whose path is too long for a socket.
+    with tempfile.TemporaryDirectory() as folder:
+        if owner:
+            shutil.chown(folder, **owner)
+        initdb = [programs / "initdb", "--no-sync", "--auth=trust", "--username=tester", "data"]
+        subprocess.run(initdb, cwd=folder, check=True, **owner)
+        variables = {"PGHOST": folder, "PGPORT": "5432", "PGUSER": "tester"}
+        server = [programs / "postgres", "-D", "data", "-F", "-h", "", "-k", folder, "-p", "5432"]
+        ask = [programs / "pg_isready", "--quiet"]
+        with running(
+            server, lambda: subprocess.call(ask, env=os.environ | variables) == 0, cwd=folder, **owner
+        ):
+            yield variables

@@ -14,12 +14,15 @@ import pytest
 from example_outputs import COPY, Printed, check
 from helpers import save, scene
 from onnx_models import write_linear
+from servers import postgres_with_pgvector
 
 import lookalike
 from lookalike.methods.recipes import RECIPES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BEHIND_A_PROXY = ROOT / "docs/server.md"
+"""`test_web_proxy.py` runs this page."""
 ELSEWHERE = (
     "make ",
     "pip ",
@@ -34,6 +37,7 @@ ELSEWHERE = (
 """Installing, benchmarks, the server, watching and the papers' tables have tests of their own."""
 NEED_TORCH = "hub(", "--device"
 """`test_torch.py` runs the blocks that hold these."""
+NEED_POSTGRES = "psycopg"
 RECORDING = """
 lookalike() {
     local record=$(mktemp -d "$RECORDS/XXXXXX")
@@ -44,16 +48,18 @@ lookalike() {
 """Keeps each command's arguments and output, wherever the example sends that."""
 
 
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
 def examples(page):
-    for language, text in re.findall(
-        r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
-    ):
+    for language, text in blocks(page) if page != BEHIND_A_PROXY else []:
         if language == "sh":
             lines = text.replace("\\\n", "").splitlines()
             text = "\n".join(
                 line for line in lines if not line.startswith(ELSEWHERE) and "--watch" not in line
             )
-        if text.strip() and not any(each in text for each in NEED_TORCH):
+        if text.strip() and not any(each in text for each in (*NEED_TORCH, NEED_POSTGRES)):
             yield language, text
 
 
@@ -144,6 +150,23 @@ def test_the_examples_print_what_they_should(page, desk, tmp_path_factory):
             run_shell(text, desk, tmp_path_factory.mktemp("records"))
         else:
             run_python(text, desk)
+
+
+def test_the_encoder_feeds_a_real_pgvector(desk, monkeypatch):
+    (example,) = [text for _, text in blocks(ROOT / "docs/encoder.md") if NEED_POSTGRES in text]
+    with postgres_with_pgvector() as variables:
+        output = execute([sys.executable, "-c", f"import lookalike\n{example}"], desk, **variables)
+    found = [line.split() for line in output.splitlines()]
+    monkeypatch.chdir(desk)
+    encoder, paths = lookalike.Encoder.load("encoder.npz"), list(map(str, Path("photos").rglob("*.jpg")))
+    distances = dict(
+        zip(paths, 1 - encoder.transform(paths) @ encoder.transform("query.jpg")[0], strict=True)
+    )
+    assert [float(distance) for _, distance in found] == pytest.approx(
+        sorted(distances.values())[:5], abs=1e-3
+    )
+    assert all(distances[path] == pytest.approx(float(distance), abs=1e-3) for path, distance in found)
+    assert {Path(path).parent.name for path, _ in found} == {"birds"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .collection.pages import Page
     from .collection.vectors import Vectors
     from .duplicates import Copy, Duplicates, Group, Lookup, Match, Move, Moves
+    from .encoding.encoder import Encoder
     from .evaluation import Evaluation, EvaluationOptions
     from .exchange.parquet import Imported
     from .images import read_image
@@ -42,6 +43,7 @@ __all__ = [
     "Correction",
     "Corrections",
     "Duplicates",
+    "Encoder",
     "Entry",
     "Evaluation",
     "EvaluationOptions",
@@ -94,6 +96,7 @@ __getattr__, __dir__ = lazy_exports(
         "collection.pages": "Page",
         "collection.vectors": "Vectors",
         "duplicates": "Copy Duplicates Group Lookup Match Move Moves",
+        "encoding.encoder": "Encoder",
         "evaluation": "Evaluation EvaluationOptions",
         "exchange.parquet": "Imported",
         "images": "read_image",

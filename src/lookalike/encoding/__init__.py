@@ -1,0 +1,1 @@
+"""Pictures to vectors without an index."""
