@@ -8,21 +8,27 @@ SCRIPTS := bin
 endif
 VENV_PYTHON := ".venv/$(SCRIPTS)/python"
 LOWEST := .venv/lowest
+TORCH := .venv/torch
 DEMO := demo-output
 
-.PHONY: demo lint-js test test-lowest test-torch wheel-test
+.PHONY: demo lint lint-js pytest test test-lowest test-torch wheel-test
 
 demo: export DEMO_IMAGES := $(value IMAGES)
 demo: .venv/demo
 	$(VENV_PYTHON) scripts/demo.py $(DEMO)
 
-# The tests start many processes, and where Python keeps no bytecode each would compile the source again.
-test: .venv/dev
+test: lint pytest
+
+lint: .venv/dev
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m ruff format --check .
 	$(VENV_PYTHON) -m mypy
-	$(VENV_PYTHON) -m compileall -q src
-	$(VENV_PYTHON) -m pytest --numprocesses 2
+
+# The tests start many processes, and where Python keeps no bytecode each would compile the source again.
+# They often wait for those, so two cores have room for three workers.
+pytest test-torch: export PYTHONDONTWRITEBYTECODE :=
+pytest: .venv/dev
+	$(VENV_PYTHON) -m pytest --numprocesses 3 --dist worksteal
 
 # With the oldest version that pyproject.toml allows of each direct dependency. What those depend on is the
 # newest, and warns them of deprecations.
@@ -32,11 +38,10 @@ test-lowest: .venv/pyvenv.cfg
 	$(VENV_PYTHON) -m uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	"$(LOWEST)/$(SCRIPTS)/python" -m pytest -W ignore::DeprecationWarning $(TESTS)
 
-# The torch extra is large, so `test` does without it.
-test-torch: export PYTHONDONTWRITEBYTECODE :=
-test-torch: .venv/dev
-	$(VENV_PYTHON) -m pip install --quiet --no-compile torch==2.13.0 --editable ".[torch]"
-	$(VENV_PYTHON) -m pytest tests/test_torch.py
+# The torch extra is large and holds back other packages, so it has an environment of its own.
+test-torch: $(TORCH)/pyvenv.cfg
+	"$(TORCH)/$(SCRIPTS)/python" -m pip install --quiet --no-compile torch==2.13.0 --editable ".[test,torch]"
+	"$(TORCH)/$(SCRIPTS)/python" -m pytest tests/test_torch.py
 
 lint-js:
 	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
@@ -46,6 +51,9 @@ wheel-test: .venv/dev
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
+
+$(TORCH)/pyvenv.cfg:
+	$(PYTHON) -m venv $(TORCH)
 
 .venv/demo .venv/dev: .venv/%: pyproject.toml | .venv/pyvenv.cfg
 	$(VENV_PYTHON) -m pip install --quiet --editable ".[$*]"
