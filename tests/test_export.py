@@ -11,7 +11,7 @@ import pyarrow.parquet as parquet
 import pydicom
 import pytest
 import webdataset
-from helpers import run, save, save_frames, scene
+from helpers import labelled_folder, run, save, save_frames, scene
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -301,3 +301,33 @@ def test_folders_that_are_no_classes(index, tmp_path, folders):
         index.export(tmp_path / "out", format="folders")
     index.export(tmp_path / "out", format="webdataset")
     assert not any("cls" in sample for sample in samples_in(*(tmp_path / "out").iterdir()).values())
+
+
+def test_shards_that_are_indexed_give_the_same_shards(index, pets, tmp_path):
+    rows = [
+        f"{name},{7 if 'cat' in name else 3},{name.split('/')[1]},It is {name}.,0.5" for name in tree(pets)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["file,cls,label,caption,weight", *rows]))
+    index.add(metadata=tmp_path / "t.csv", key="file")
+    index.export(first := tmp_path / "first", format="webdataset")
+    with lookalike.Index(tmp_path / "again.index") as again:
+        again.add(first, "cld", archives=True)
+        [hit] = again.browse(where=["caption=It is test/dog/1.jpg.", "cls=3", "label=dog", "weight=0.5"])
+        assert hit.path.startswith(str(first / "test-000000.tar"))
+        again.export(tmp_path / "second", format="webdataset")
+        again.export(tmp_path / "folders", format="folders", paths=hit.path)
+    assert tree(tmp_path / "second") == tree(first)
+    assert list(tree(tmp_path / "folders").values()) == [(pets / "test/dog/1.jpg").read_bytes()]
+
+
+def test_members_and_keyed_pictures_are_exported(index, tmp_path):
+    paths = labelled_folder(tmp_path / "loose", classes=2, each=2)
+    index.add(shutil.make_archive(tmp_path / "set", "zip", tmp_path / "loose"), "cld")
+    index.export(tmp_path / "members", format="folders")
+    assert tree(tmp_path / "members") == tree(tmp_path / "loose")
+    index.put("../sku/1.5", paths[0].read_bytes(), {"label": "shoe"})
+    index.put("b", scene(7), {"label": "hat"})
+    listed = [hit.path for hit in index.browse(where="label=shoe")]
+    index.export(tmp_path / "keyed", format="folders", paths=list(map(str, listed)))
+    assert tree(tmp_path / "keyed") == {"shoe/1.5.png": paths[0].read_bytes()}
+    assert index.export(tmp_path / "all", format="webdataset", without_copies=True) == 5

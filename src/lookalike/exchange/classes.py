@@ -1,13 +1,10 @@
 """Each picture's class, for the formats that have one."""
 
-import os
-
 from ..catalogue import Catalogue, File
 from ..errors import LookalikeError
 from ..learning.corrections import corrections
-from ..learning.folder_labels import folder_level, is_split, refuse_ambiguous_folders
-from ..learning.labels import Labels, read_labels
-from ..storage import is_container_name
+from ..learning.folder_labels import folder_label, folder_level, is_split, refuse_ambiguous_folders
+from ..learning.labels import Labels, default_source, read_labels
 from .layout import Layout
 from .pictures import SCANS
 
@@ -40,9 +37,10 @@ class ClassLayout(Layout):
 
 
 def _usual_labels(catalogue: Catalogue, files: list[File]) -> Labels:
-    """From a field with a usual name, or else from the folders if they look like classes."""
+    """From a field with a usual name, or else from the folders if they look like classes; corrected ones first."""
     names = catalogue.fields.names()
-    for source in (*(name for name in _USUAL_FIELDS if name in names), "folder"):
+    sources = [name for name in (default_source(catalogue), *_USUAL_FIELDS) if name in names] + ["folder"]
+    for source in sorted(sources, key=lambda source: not corrections(catalogue, source)):
         labels = read_labels(catalogue, source)
         if labelled := [file for file in files if labels.by_file[file.id] >= 0]:
             if not folder_level(source):
@@ -53,10 +51,8 @@ def _usual_labels(catalogue: Catalogue, files: list[File]) -> Labels:
                     "The folders of scans may be named after patients; "
                     "use --labels folder if they are classes, or --labels COLUMN."
                 )
-            folders = {os.path.basename(os.path.dirname(file.path)) for file in labelled}
-            if len(labels.names) > 1 and not all(
-                is_split(name) or is_container_name(name) for name in folders
-            ):
+            stems = {folder_label(file.path, 1).partition(".")[0] for file in labelled}  # As of train.zip.
+            if len(labels.names) > 1 and not all(map(is_split, stems)):
                 return labels
     raise LookalikeError(
         "These images have no field called label, and their folders are no classes; "

@@ -60,9 +60,9 @@ class Records:
         file, fields = sample.file, self._catalogue.fields
         given, record = fields.metadata([file.id])[file.id], {}
         for name in sorted(given, key=lambda name: name.startswith(_CORRECTED)):
-            field, typed = name.removeprefix(_CORRECTED), fields.column(name).of(file.id)
-            if not (field in _SAID_ELSEWHERE or folder_level(field) or is_within(str(typed), *self._roots)):
-                record[field] = typed if isinstance(typed, int | float) else given[name]
+            field, value = name.removeprefix(_CORRECTED), given[name]
+            if not (field in _SAID_ELSEWHERE or folder_level(field) or is_within(str(value), *self._roots)):
+                record[field] = value
         if sample.format in SCANS:
             record.pop("date", None)
             for name, value in record.items():

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tarfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from .pictures import Sample
 from .records import Records
 
 MOST_BYTES, MOST_SAMPLES = 500_000_000, 10_000
+_is_number = re.compile(r"-1|0|[1-9][0-9]{0,17}").fullmatch
 
 
 class Shards(ClassLayout):
@@ -60,20 +62,25 @@ class Shards(ClassLayout):
     def _numbers(self) -> dict[str, int]:
         """By class, its number: the one that it came with, or else its place among all the index's classes."""
         names = self.labels.names if self.labels else []
-        if all(name.removeprefix("-").isdecimal() for name in names):
+        if all(map(_is_number, names)):
             return {name: int(name) for name in names}
-        if NUMBER_FIELD in self.catalogue.fields.names():
-            column = self.catalogue.fields.column(NUMBER_FIELD)
-            files = (file for file in self.catalogue.files.every() if not self.is_corrected(file))
-            pairs = {(name, column.of(file.id)) for file in files if (name := self.label_of(file))}
-            given = {name: number for name, number in pairs if isinstance(number, int)}
-            if len(set(given.values())) == len(pairs):
-                new = [name for name in names if name not in given]
-                return {
-                    **given,
-                    **{name: max(given.values(), default=-1) + 1 + place for place, name in enumerate(new)},
-                }
-        return {name: number for number, name in enumerate(names)}
+        given = self._given_numbers()
+        new = (name for name in names if name not in given)
+        return given | {name: number for number, name in enumerate(new, max(given.values(), default=-1) + 1)}
+
+    def _given_numbers(self) -> dict[str, int]:
+        """Those of the field `cls`, if it numbers these very classes."""
+        if NUMBER_FIELD not in self.catalogue.fields.names():
+            return {}
+        column = self.catalogue.fields.column(NUMBER_FIELD)
+        pairs = {
+            (name, int(number))
+            for file in self.catalogue.files.every()
+            if (name := self.label_of(file))
+            and _is_number(number := str(column.of(file.id)))
+            and not self.is_corrected(file)
+        }
+        return dict(pairs) if len(set(dict(pairs).values())) == len(pairs) else {}
 
 
 def _shards(samples: list[Sample], folder: Path) -> Iterator[tuple[str, list[Sample]]]:
