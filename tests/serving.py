@@ -14,7 +14,7 @@ import httpx
 from helpers import labelled_folder, save, scene
 
 import lookalike
-from lookalike.web import Server
+from lookalike.web import Server, Settings
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> & "quotes"'
 FORMULA = '=HYPERLINK("x")'
@@ -32,23 +32,23 @@ def catalogue(index, folder):
 
 
 @contextmanager
-def client_of(address):
+def client_of(address, lasting=None):
     """A client that holds the token; its `address` is the one that a user would open."""
-    base, token = address.split("/?token=")
+    base, token = (address.rstrip("/"), lasting) if lasting else address.split("/?token=")
     headers = {"Authorization": f"Bearer {token}"}
     with httpx.Client(base_url=base, headers=headers, timeout=60, trust_env=False) as client:
-        client.address, client.token = address, token
+        client.address, client.token = f"{base}/?token={token}", token
         yield client
 
 
 @contextmanager
-def serving(index, port=0, indexer=None):
+def serving(index, port=0, indexer=None, **settings):
     announced = queue.Queue()
-    server = Server(index, port, announced.put, indexer=indexer)
+    server = Server(index, port, announced.put, Settings(**settings), indexer)
     thread = threading.Thread(target=server.run_until_stopped)
     thread.start()
     try:
-        with client_of(announced.get(timeout=60)) as client:
+        with client_of(announced.get(timeout=60), settings.get("token")) as client:
             yield client
     finally:
         server.should_exit = True

@@ -403,7 +403,7 @@ def test_a_stopped_and_restarted_server_is_announced_and_an_upload_keeps_its_mar
     with serving(site.index, client.base_url.port) as again:
         come_back(blank)
         expect(blank.locator("#trouble")).to_contain_text("has been restarted")
-        blank.request.get(again.address)  # as another tab would
+        blank.evaluate("token => { localStorage['token /'] = token }", again.token)  # as another tab would
         come_back(blank)
         expect(blank.locator("main")).to_contain_text("add the picture again")
         expect(blank.locator("#trouble")).to_be_empty()
@@ -413,8 +413,13 @@ def test_a_stopped_and_restarted_server_is_announced_and_an_upload_keeps_its_mar
 
 def test_a_page_without_the_token_says_what_to_do(blank, site):
     blank.may_fail = True
-    assert blank.goto(str(site.base_url)).status == 401
-    expect(blank.get_by_role("heading")).to_have_text("This address lacks its token")
+    blank.goto(f"{site.base_url}/?token=wrong#where=case%3Dc0")
+    expect(blank.get_by_role("heading")).to_have_text("This page needs its token")
+    for token, answer in (("wröng", re.compile("missing or wrong")), (site.token, "")):
+        blank.get_by_label("Token").fill(token)
+        named(blank, "enter").click()
+        expect(blank.locator("#toast")).to_have_text(answer)
+    shows(blank, site.ids[:3])
 
 
 def test_a_dropped_folder_or_json_file_gets_advice_for_people(page, site):

@@ -21,12 +21,18 @@ from PIL import Image
 from serving import FORMULA, MARKUP, catalogue, serving, serving_a_catalogue
 
 import lookalike
-from lookalike.web import guard, jobs, uploads
+from lookalike.web import jobs, uploads
 
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     with serving_a_catalogue(tmp_path_factory.mktemp("served")) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def frugal(served):
+    with serving(served.index, max_body_bytes=1000) as client:
         yield client
 
 
@@ -185,22 +191,35 @@ def test_a_path_in_a_request_is_never_read(served):
 
 def test_everything_needs_the_token(served, stranger):
     routes = [re.sub("{.*}", "1", path) for path in served.get("/openapi.json").json()["paths"]]
-    assert len(routes) == 17
-    for route in ["/", "/openapi.json", "/static/main.js", *routes]:
+    assert len(routes) == 20
+    for route in ["/", "/openapi.json", "/metrics", *routes]:
         for reply in (stranger.get(route), stranger.post(route), stranger.get(route, params={"token": "é"})):
             assert (reply.status_code, "set-cookie" in reply.headers) == (401, False)
     assert stranger.get("/api/images", params={"token": served.token}).status_code == 200
     assert served.get("/docs").status_code == 404
 
 
-def test_the_address_sets_a_cookie_that_only_the_page_can_use(served, stranger):
+def test_the_address_sets_a_cookie_for_a_program_but_not_for_a_browser(served, stranger):
+    for browsers in ({"Accept": "text/html"}, {"Sec-Fetch-Site": "none"}):
+        assert "set-cookie" not in stranger.get(served.address, headers=browsers).headers
     page = stranger.get(served.address)
-    name = f"lookalike-{served.base_url.port}"
-    assert re.fullmatch(rf"{name}=\w+; Path=/; HttpOnly; SameSite=Strict", page.headers["set-cookie"])
+    assert "cookie" not in stranger.build_request("GET", "http://127.0.0.1:9/").headers
     assert served.token not in page.headers["set-cookie"]
     assert page.headers["content-security-policy"].startswith("default-src 'none'")
     assert stranger.get("/api/info").status_code == 200
     assert stranger.get("/api/info", headers={"Sec-Fetch-Site": "same-site"}).status_code == 401
+
+
+def test_a_pictures_address_and_its_cookie_are_useless_apart(served, stranger):
+    info = stranger.get("/api/info", params={"token": served.token})
+    address = f"/{info.json()['view']}/api/images/1/thumbnail"
+    assert stranger.get(address).content == served.index.thumbnail(1)
+    assert stranger.get(address, headers={"Sec-Fetch-Site": "same-site"}).status_code == 401
+    cookie = {"Cookie": f"lookalike={stranger.cookies['lookalike']}"}
+    stranger.cookies.clear()
+    assert stranger.get(address).status_code == 401
+    assert stranger.get("/api/images/1/thumbnail", headers=cookie).status_code == 401
+    assert stranger.post(address.replace("images/1/", ""), headers=cookie).status_code == 401
 
 
 @pytest.mark.parametrize(
@@ -221,14 +240,13 @@ def test_host_and_origin_are_checked(served, headers, status):
 
 @pytest.mark.parametrize("route", ["/api/uploads", "/api/search"])
 @pytest.mark.parametrize("chunked", [False, True])
-def test_too_large_an_upload_is_refused_before_it_ends(served, monkeypatch, route, chunked):
-    monkeypatch.setattr(guard, "MAX_BODY_BYTES", 1000)
-    connection = http.client.HTTPConnection("127.0.0.1", served.base_url.port, timeout=30)
-    connection.putrequest("POST", f"{route}?token={served.token}")
+def test_too_large_an_upload_is_refused_before_it_ends(frugal, route, chunked):
+    connection = http.client.HTTPConnection("127.0.0.1", frugal.base_url.port, timeout=30)
+    connection.putrequest("POST", f"{route}?token={frugal.token}")
     connection.putheader(*(("Transfer-Encoding", "chunked") if chunked else ("Content-Length", 1001)))
     connection.endheaders(b"3e9\r\n" + bytes(1001) + b"\r\n" if chunked else b"")
     reply = connection.getresponse()
-    assert (reply.status, b"limit of 100 MB" in reply.read()) == (413, True)
+    assert (reply.status, b"limit of 0.001 MB" in reply.read()) == (413, True)
     connection.close()
 
 

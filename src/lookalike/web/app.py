@@ -18,11 +18,26 @@ from starlette.requests import ClientDisconnect
 
 from lookalike import Index, LookalikeError, ModelUnavailable, __version__
 
-from . import auditing, browsing, grouping, looking_up, moving, owners_files, owning, saving, searching
-from .guard import TOO_LARGE, Guard
+from . import (
+    auditing,
+    browsing,
+    grouping,
+    items,
+    looking_up,
+    monitoring,
+    moving,
+    owners_files,
+    owning,
+    saving,
+    searching,
+)
+from .guard import Guard, view_of
 from .indexer import Indexer
+from .public_index import PublicIndex
+from .public_paths import PathHider
 from .replies import refusal
 from .service import Service
+from .settings import Settings
 from .warming import keep_warm
 
 STATIC = Path(__file__).with_name("static")
@@ -34,14 +49,15 @@ class Refusal(BaseModel):
 
 def create_app(
     index: Index,
+    settings: Settings,
     token: str,
-    synonyms: Path | None = None,
-    window: str | None = None,
     indexer: Indexer | None = None,
     ticket: str | None = None,
 ) -> FastAPI:
-    """With an `indexer` it is the owner's app; without, it only reads."""
-    service = Service(index, synonyms, window, indexer)
+    """With an `indexer` it is the owner's app."""
+    if settings.is_public:
+        index = PublicIndex(index.folder)
+    service = Service(index, settings, view_of(token), indexer)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -50,21 +66,25 @@ def create_app(
         service.jobs.close()
         warming.cancel()
         await asyncio.wait([warming])
+        await service.search.close()
+        await service.work(index.close)
 
     app = FastAPI(
         title="Lookalike",
         version=__version__,
-        description=f"Every request needs the token, as ?token= or a bearer header. 413: {TOO_LARGE}",
+        description="Every request needs the token, as ?token= or a bearer header; items need the write token.",
+        servers=[{"url": settings.public_url.rstrip("/")}] if settings.public_url else None,
+        redirect_slashes=False,  # It would lead out of a sub-path.
         docs_url=None,  # Both of FastAPI's pages load scripts from other hosts.
         redoc_url=None,
         lifespan=lifespan,
         responses={"4XX": {"model": Refusal, "description": "The cause, in one line."}},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service = service
+    app.state.service, app.state.metrics = service, monitoring.Metrics()
     for routes in (searching, browsing, grouping, looking_up, auditing, saving):
         app.include_router(routes.router, prefix="/api")
-    for routes in (owning, moving, owners_files) if indexer else ():
+    for routes in (items, monitoring, *((owning, moving, owners_files) if indexer else ())):
         app.include_router(routes.router)
 
     @app.get("/", include_in_schema=False)
@@ -73,7 +93,10 @@ def create_app(
 
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which no module loads from.
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_middleware(Guard, token=token, ticket=ticket, has_owner=bool(indexer))
+    if isinstance(index, PublicIndex):
+        app.add_middleware(PathHider, current=index.paths)
+    app.add_middleware(Guard, settings=settings, token=token, ticket=ticket, has_owner=bool(indexer))
+    app.add_middleware(monitoring.Monitor, metrics=app.state.metrics, logs=settings.is_service)
     for kind in (LookalikeError, HTTPException, RequestValidationError, ValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _fail)
@@ -106,5 +129,8 @@ def _cause(problem: Any) -> str:
 
 
 async def _fail(request: Request, error: Exception) -> Response:
-    logging.getLogger("lookalike").error(f"Could not answer {request.scope['path']}: {error!r}")
+    cause, settings = repr(error), request.app.state.service.settings
+    for token in filter(None, (settings.token, settings.write_token)):
+        cause = cause.replace(token, "TOKEN")
+    logging.getLogger("lookalike").error(f"Could not answer {monitoring.route_of(request.scope)}: {cause}")
     return refusal(500, "The server failed; its terminal says why.")

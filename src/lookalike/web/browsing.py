@@ -112,6 +112,8 @@ async def thumbnail(
 ) -> Response:
     """A JPEG of at most 400 pixels a side; if large, 2,000; if full, 8,000."""
     window = service.window_or(window)
+    if full:
+        service.require_copies("A picture at full size")
     try:
         picture = await service.draw(
             lambda: service.index.thumbnail(

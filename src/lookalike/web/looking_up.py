@@ -14,6 +14,7 @@ from starlette.datastructures import UploadFile
 from lookalike import Hit, Lookup, Skip, UsageError
 
 from .options import MAX_RESULTS
+from .public_paths import without_folders
 from .replies import Json
 from .service import Served, Service
 from .uploads import FILE_SCHEMA
@@ -45,11 +46,15 @@ def looked_up(service: Service, found: Lookup) -> LookedUp:
 )
 async def lookup(service: Served, request: Request) -> Response:
     """For each file of the form, whether the index has it, as it is or edited. Send sidecars along."""
+    # The answer tells whether a file's metadata is the indexed one's, and so would test a guess of it.
+    service.require_copies("A lookup")
     async with request.form(max_files=MAX_RESULTS) as form:
         files = [each for each in form.getlist("image") if isinstance(each, UploadFile)]
         if not files:
             raise UsageError("Send the files in a form's field image.")
         sent = [(each.filename or "", await each.read()) for each in files]
+    if service.settings.is_public and any(without_folders(name) != name for name, _ in sent):
+        raise UsageError("Send each file under a relative name.")  # The reply would show if it is ours.
     return Json(await service.work(_look_up, service, sent))
 
 

@@ -47,3 +47,10 @@ def whole_path(path: str) -> str:
     if not os.path.isabs(whole := os.path.expanduser(path)):
         raise UsageError(f"Give the whole path, unlike {path!r}.")
     return os.path.normpath(whole)
+
+
+def source_path(path: str) -> str:
+    """A folder, container or URL as the index will list it. A container's link is not followed."""
+    if "://" in path:
+        return path
+    return os.path.realpath(path) if os.path.isdir(path) else os.path.abspath(path)

@@ -5,8 +5,8 @@ from typing import Any
 
 from lookalike import Index, list_methods
 
-from .guard import MAX_BODY_BYTES
 from .indexer import Activity
+from .settings import MAX_BODY_BYTES
 
 FEATURES = {"words": "siglip", "objects": "objects"}
 """What the owner can turn on, and the recipe that each is."""
@@ -31,6 +31,12 @@ class Overview:
     learned: dict[str, Any] | None = None
     activity: Activity | None = None
     """Only in `lookalike open`."""
+    view: str = ""
+    """For the page: where the cookie that comes with this reply lets it load pictures."""
+    copies: bool = False
+    """Whether full-size pictures, ZIPs and lookups are allowed."""
+    originals: bool = False
+    """Whether the files themselves can be downloaded."""
     max_upload_bytes: int = MAX_BODY_BYTES
 
 

@@ -13,16 +13,18 @@ from pydantic import Field
 
 from lookalike import LookalikeError, Progress, Results
 
-from .guard import MAX_BODY_BYTES, OWNERS
+from .guard import OWNERS
 from .job_options import JobOptions, job_for
 from .looking_up import LookedUp, looked_up
 from .options import MAX_RESULTS, Options, PathText, Text, whole_path
 from .replies import Json
 from .service import LEFT, Served
+from .settings import MAX_BODY_BYTES
 
 router = APIRouter(prefix=OWNERS, include_in_schema=False)
 
-_TABLES = (".csv", ".tsv", ".xlsx")
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".parquet", ".yaml", ".yml")
+_CONTAINERS = (".zip", ".tar", ".parquet")
 
 
 class Place(Options):
@@ -50,6 +52,7 @@ class Listing:
     parent: str | None
     folders: list[str]
     tables: list[str]
+    containers: list[str]
 
 
 @router.post("/list")
@@ -69,11 +72,14 @@ def _listing(folder: str) -> Listing:
     except OSError as error:
         raise LookalikeError(f"Cannot open {folder}: {error.strerror}.") from None
     folders = [each.path for each in entries if os.path.isdir(each)]
-    tables = [each.path for each in entries if each.name.lower().endswith(_TABLES) and os.path.isfile(each)]
+    tables, containers = (
+        [each.path for each in entries if each.name.lower().endswith(endings) and os.path.isfile(each)]
+        for endings in (_TABLES, _CONTAINERS)
+    )
     parent = os.path.dirname(folder)
     if parent == folder and os.name == "nt":
         folders += filter(os.path.isdir, (f"{letter}:\\" for letter in string.ascii_uppercase))
-    return Listing(folder, parent if parent != folder else None, folders, tables)
+    return Listing(folder, parent if parent != folder else None, folders, tables, containers)
 
 
 @router.post("/lookup")

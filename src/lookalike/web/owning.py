@@ -11,7 +11,7 @@ from lookalike import Corrections, Progress, UsageError
 from .guard import OWNERS
 from .indexer import Indexer, Request
 from .jobs import Status
-from .options import Format, Options, PathText, Text, whole_path
+from .options import Format, Options, PathText, Text, source_path, whole_path
 from .overview import FEATURES
 from .replies import Json, spreadsheet
 from .service import Served, Service
@@ -28,8 +28,9 @@ class Part(Options):
     feature: Literal["words", "objects"] | None = None
 
     def request(self) -> Request:
-        given = {"folders": self.folder, "metadata": self.table}
-        paths = {name: os.path.realpath(whole_path(path)) for name, path in given.items() if path}
+        paths = {"metadata": os.path.realpath(whole_path(self.table))} if self.table else {}
+        if self.folder:
+            paths["folders"] = source_path(self.folder if "://" in self.folder else whole_path(self.folder))
         return paths | ({"method": FEATURES[self.feature]} if self.feature else {})
 
 
@@ -79,7 +80,7 @@ async def write(service: Service, work: Callable[[Progress], Value]) -> Value:
 @router.post("/add")
 async def add(service: Served, part: Addition) -> Response:
     request = part.request()
-    if part.folder and not os.path.isdir(request["folders"]):
+    if part.folder and "://" not in part.folder and not os.path.exists(request["folders"]):
         raise UsageError(f"There is no folder {part.folder}; check the path.")
     if part.table:
         if not os.path.isfile(request["metadata"]):

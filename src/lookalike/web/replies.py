@@ -5,6 +5,8 @@ from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
 
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
@@ -17,7 +19,7 @@ def _fields(record: object) -> dict[str, Any]:
 
 
 def refusal(status: int, cause: str) -> Json:
-    return Json({"detail": cause}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+    return Json({"detail": cause}, status, _ADVICE.get(status))
 
 
 def attachment(name: str, content: bytes, kind: str) -> Response:

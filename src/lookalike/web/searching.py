@@ -101,15 +101,20 @@ async def search_by_upload(
 
 async def _answer(service: Service, options: SearchOptions, sent: dict[str, list[bytes]]) -> Response:
     await service.check_method(options.method)
-    results = await service.ask(_search, service, options, sent)
+    query, lost = await service.ask(_query, service, options, sent)
+    results = await service.search(query)
+    if lost:
+        results.notes.append(f"Examples that have left the index, and are left out: {lost}.")
     if options.format == "csv":
         return spreadsheet("results", results.as_csv())
     run = service.searches.add(run_name("results"), Results(results), len(results))
     return Json(Found(results.method, list(map(service.discreet, results.notes)), results, run))
 
 
-def _search(service: Service, options: SearchOptions, sent: dict[str, list[bytes]]) -> Results:
-    """An example that has left the index is left out, and with it what cannot do without it."""
+def _query(
+    service: Service, options: SearchOptions, sent: dict[str, list[bytes]]
+) -> tuple[lookalike.Query, int]:
+    """With how many examples have left the index. They are left out, as is what cannot do without them."""
     liked, unliked = (list(map(service.picture, names)) for names in (options.image, options.unlike))
     images = [*sent.get("image", []), *map(_example, filter(None, liked))]
     asked = options.model_dump(exclude={"image", "unlike", "region", "synonyms", "format"})
@@ -123,12 +128,8 @@ def _search(service: Service, options: SearchOptions, sent: dict[str, list[bytes
             )
         asked |= {"unlike": [], "any_orientation": False, "exclude_same": None}
     # Synonyms are a list, never a `str`, which would name a file.
-    results = service.index.search(
-        lookalike.Query(images, synonyms=options.synonyms or service.synonyms, **asked)
-    )
-    if lost := [*liked, *unliked].count(None):
-        results.notes.append(f"Examples that have left the index, and are left out: {lost}.")
-    return results
+    query = lookalike.Query(images, synonyms=options.synonyms or service.synonyms, **asked)
+    return query, [*liked, *unliked].count(None)
 
 
 def _example(picture: Picture) -> int | bytes | Frame:

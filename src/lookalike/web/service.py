@@ -7,7 +7,6 @@ import re
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -20,6 +19,8 @@ from .jobs import GONE, Jobs, Status
 from .options import INDEXED
 from .overview import Overview, overview_of
 from .recent import Recent
+from .searchers import Searchers
+from .settings import Settings
 from .uploads import NAME, Uploads
 
 Value = TypeVar("Value")
@@ -35,12 +36,8 @@ class Picture(NamedTuple):
 
 
 class Service:
-    def __init__(
-        self, index: Index, synonyms: Path | None, window: str | None, indexer: Indexer | None
-    ) -> None:
-        self._window = window
-        self.synonyms = synonyms
-        """The file that serves a search that brings no synonyms of its own."""
+    def __init__(self, index: Index, settings: Settings, view: str, indexer: Indexer | None) -> None:
+        self.settings, self.synonyms, self._view = settings, settings.synonyms, view
         self.index, self.uploads, self.jobs = index, Uploads(), Jobs()
         self.searches = Recent[Results](GONE, _MAX_SEARCHES, _MAX_HITS)
         self.indexer = indexer
@@ -53,11 +50,12 @@ class Service:
         threads = min(8, max(2, os.cpu_count() or 1))
         self.ask, self.draw = _Queue(threads), _Queue(threads)
         self.work, self.change = _Queue(_MAX_TASKS), _Queue(1)
+        self.search = Searchers(index, settings.workers, self.ask)
 
     def window_or(self, asked: str | None) -> str | None:
         """The window for a picture; raises `UsageError` if the one asked for is none."""
         Query(window=asked)
-        return asked or self._window
+        return asked or self.settings.window
 
     def discreet(self, message: str) -> str:
         """A message without the index's folder, which only the server's own terminal may show."""
@@ -71,7 +69,18 @@ class Service:
         except NoIndex:
             self._overview = Overview()
         activity = replace(self.indexer.activity, task=self.task) if self.indexer else None
-        return replace(self._overview, activity=activity)
+        return replace(
+            self._overview,
+            activity=activity,
+            view=self._view,
+            copies=self.settings.gives_copies,
+            originals=self.settings.originals,
+            max_upload_bytes=self.settings.max_body_bytes,
+        )
+
+    def require_copies(self, what: str) -> None:
+        if not self.settings.gives_copies:
+            raise HTTPException(403, f"{what} needs a server that was started with --originals.")
 
     async def check_method(self, method: str | None) -> None:
         """`Index` refuses descriptors that it lacks, but would fit and store any new embedding of the rest."""

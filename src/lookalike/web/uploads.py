@@ -5,8 +5,8 @@ import hashlib
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from .guard import MAX_BODY_BYTES
 from .recent import Recent
+from .settings import MAX_BODY_BYTES
 
 MAX_KEPT = 100
 MAX_KEPT_BYTES = 2 * MAX_BODY_BYTES

@@ -1,4 +1,8 @@
-// Talking to the server. The cookie carries the token.
+// Talking to the server. All addresses are relative, as a proxy may put the page under a path.
+
+/** Unlike a cookie, the storage is not shared with the host's other ports. */
+const TOKEN = `token ${location.pathname}`;
+const bearing = (token) => ({ Authorization: `Bearer ${token}` });
 
 /** Lists repeat their name; empty values are left out. */
 export function encode(values) {
@@ -6,19 +10,31 @@ export function encode(values) {
   return new URLSearchParams(pairs.filter(([, value]) => value != null && value !== ""));
 }
 
-export const address = (path, values = {}) => `/api/${path}?${encode(values)}`;
+const route = (path, values = {}) => `api/${path}?${encode(values)}`;
+
+/** For a picture or a link, which can send no token. The server has set a cookie for these addresses alone. */
+export const address = (path, values) => `${info.view}/${route(path, values)}`;
 
 /** The reply; a failure is an Error whose message is the cause, and whose `status` is 0 if none came. */
 export async function request(path, values, options) {
   let reply;
   try {
-    reply = await fetch(address(path, values), options);
+    const headers = { ...bearing(localStorage[TOKEN] ?? ""), ...options?.headers };
+    reply = await fetch(route(path, values), { ...options, headers });
   } catch {
     const cause = "The server does not answer; check that it is still running in its terminal.";
     throw Object.assign(new Error(cause), { status: 0 });
   }
-  if (!reply.ok) throw Object.assign(new Error((await reply.json()).detail), { status: reply.status });
-  return reply;
+  if (reply.ok) return reply;
+  // A proxy's own refusal is not JSON.
+  const { detail = `The proxy answers with the error ${reply.status}.` } = await reply.json().catch(() => ({}));
+  throw Object.assign(new Error(detail), { status: reply.status });
+}
+
+/** Keeps the token unless the server refuses it, so that a wrong link does not undo the right one. */
+export async function signIn(token) {
+  await request("info", {}, { headers: bearing(/^[!-~]+$/.test(token) ? token : "") });
+  localStorage[TOKEN] = token;
 }
 
 export const ask = async (path, values, options) => (await request(path, values, options)).json();
@@ -30,11 +46,10 @@ export const sending = (body) => ({
   headers: { "Content-Type": "application/octet-stream" },
 });
 
-/** The cookie only lets the page read. To change things it shows the token, which no other port can get at. */
 export const asOwner = (values = {}) => ({
   method: "POST",
   body: JSON.stringify(values),
-  headers: { "Content-Type": "application/json", Authorization: `Bearer ${localStorage.token}` },
+  headers: { "Content-Type": "application/json" },
 });
 export const tell = (path, values) => ask(`own/${path}`, {}, asOwner(values));
 

@@ -1,6 +1,6 @@
 // Groups of copies, the best one first.
 
-import { ask, isOwner, keyOf, tell } from "./api.js";
+import { ask, info, isOwner, keyOf, tell } from "./api.js";
 import { chooseFolder } from "./chooser.js";
 import { fill, h } from "./dom.js";
 import { counted, fileSize, number, shortNames } from "./format.js";
@@ -31,13 +31,13 @@ export const duplicateTabs = ({ view, similar }) =>
       changes: { view: "duplicates", similar: "true" },
       current: view !== "lookup" && Boolean(similar),
     },
-    {
+    info.copies && {
       name: "lookup",
       label: "Look up a folder",
       changes: { view: "lookup", kind: "" },
       current: view === "lookup",
     },
-  ]);
+  ].filter(Boolean));
 
 export function verdict(copy, group) {
   const usual = copy === group.copies[0] ? "best" : `${copy.spare ? "spare" : "keep"} · ${copy.kind}`;

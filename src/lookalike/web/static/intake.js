@@ -47,7 +47,7 @@ function refuseFolder(name) {
     toast();
     go({ view: "lookup" });
   });
-  toast(`${name} is a folder; drop pictures to search with them.`, lookUp);
+  toast(`${name} is a folder; drop pictures to search with them.`, info.copies && lookUp);
 }
 
 input.onchange = () => {

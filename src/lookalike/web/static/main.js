@@ -1,6 +1,6 @@
 // Draws whatever the address says.
 
-import { info, refreshInfo } from "./api.js";
+import { info, refreshInfo, signIn } from "./api.js";
 import { auditView } from "./audit.js";
 import { clustersView } from "./clusters.js";
 import { drawDetail } from "./detail.js";
@@ -15,6 +15,7 @@ import { holdFocus, recall, remember, scrollBack } from "./places.js";
 import { searchView } from "./results.js";
 import { drawReview } from "./review.js";
 import { drawSelection } from "./selection.js";
+import { signInView } from "./signin.js";
 import { isDescribed, link, read } from "./state.js";
 import { drawStatus } from "./status.js";
 import { drawing, watch } from "./watch.js";
@@ -98,6 +99,10 @@ async function refresh() {
   try {
     await refreshInfo();
   } catch (error) {
+    if (error.status === 401 && !info.edition) {
+      find("#panel").hidden = true;
+      return fill(main, signInView());
+    }
     drawStatus({ error });
     if (!listed.question) fill(main, failure(error));
     return;
@@ -106,12 +111,12 @@ async function refresh() {
   await draw(true);
 }
 
-// The cookie has the token now; keep it out of the history and of copied addresses.
+// Keep the token out of the history and of copied addresses.
 const token = new URLSearchParams(location.search).get("token");
-if (token) localStorage.token = token;
-history.replaceState(history.state, "", `/${location.hash}`);
+history.replaceState(history.state, "", `${location.pathname}${location.hash}`);
 history.scrollRestoration = "manual";
 addEventListener("popstate", () => (info.edition ? draw() : refresh()));
 addEventListener("refresh", refresh);
 addEventListener("pagehide", () => listed.question && remember(listed.question));
+if (token) await signIn(token).catch(() => {}); // `refresh` meets the same fault, and shows it.
 refresh().then(watch);

@@ -1,6 +1,6 @@
 // One group of copies or shots, side by side. All zoom and pan together.
 
-import { isOwner } from "./api.js";
+import { info, isOwner } from "./api.js";
 import { fill, find, h, isPlainKey, keepingFocus, named } from "./dom.js";
 import { drawCounts, listing, measures, redrawCard, verdict } from "./duplicates.js";
 import { picture, pictureAddress } from "./grid.js";
@@ -31,7 +31,7 @@ function look({ zoom = view.zoom, x = view.x, y = view.y }) {
   view = { zoom: scale, x: within(x), y: within(y) };
   for (const [name, value] of Object.entries(view)) panes.style.setProperty(`--${name}`, value);
   slider.value = Math.log2(scale);
-  if (scale < FULL_SIZE_FROM) return;
+  if (scale < FULL_SIZE_FROM || !info.copies) return;
   for (const image of panes.querySelectorAll("img:not(.full)")) {
     image.classList.add("full");
     image.src = pictureAddress(image.dataset.shows, { full: true });

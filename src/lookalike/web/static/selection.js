@@ -1,6 +1,6 @@
 // The pictures that the user has selected, in any view, and the bar that acts on them.
 
-import { ask, fileOf, isOwner, tell } from "./api.js";
+import { ask, fileOf, info, isOwner, tell } from "./api.js";
 import { chooseFolder } from "./chooser.js";
 import { fill, find, h, keepingFocus } from "./dom.js";
 import { counted, number } from "./format.js";
@@ -69,7 +69,7 @@ export function drawSelection() {
       bar,
       h("strong", { role: "status" }, `${number(selected.size)} selected`),
       isOwner() && button("Copy files to…", copyFiles, { primary: true }),
-      button("Save as JPEGs", saveJpegs),
+      info.copies && button("Save as JPEGs", saveJpegs),
       button("Copy paths", async () => copyPaths(await presentPaths())),
       button("Select all shown", selectShown),
       button("Select none", clear),

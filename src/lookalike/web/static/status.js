@@ -27,7 +27,7 @@ async function resume() {
 
 function trouble(error) {
   const restarted =
-    "The server has been restarted. Open the new address that it printed; this page then goes on.";
+    "The server has been restarted with another token. Open the address that it printed, or reload to enter the token.";
   const lost = error && (error.status === 401 ? restarted : error.message);
   const offline = lost ? [] : info.folders.filter((folder) => folder.offline);
   const errors = lost ? [] : (info.activity?.errors ?? []);

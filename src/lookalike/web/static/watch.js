@@ -79,7 +79,7 @@ async function check() {
     } else drawStatus({ isBehind: isBehind && !draws && !followsAtOnce() });
   } catch (error) {
     wasLost = true;
-    drawStatus({ error });
+    if (error.status !== 401 || info.edition) drawStatus({ error }); // Else the page asks for the token.
   }
 }
 
