@@ -50,7 +50,7 @@ def test_only_the_apps_own_page_changes_things(owner, index):
                 other.post(route, headers=bearer | {"Origin": "http://127.0.0.1:9"}),
                 reader.post(route, headers={"Origin": str(reader.base_url)}),
             ]
-            assert [reply.status_code for reply in refused] == [403] * 6
+            assert [reply.status_code for reply in refused] == [403, 401, 403, 403, 403, 403]
         assert "activity" not in reader.get("/api/info").json()
 
 
