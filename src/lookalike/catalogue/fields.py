@@ -108,6 +108,13 @@ class Fields:
         sql = f"SELECT file, value FROM cells WHERE file IN {EACH} AND name = ? AND NOT hidden"
         return found | dict(self._db.query(sql, ids, BOXES))
 
+    def boxed(self) -> dict[int, bool]:
+        """By the id of each file that has a list of boxes, whether that holds any."""
+        sql = "SELECT file, json_extract(metadata, ?) != '[]' AS some FROM sidecars WHERE some NOT NULL"
+        found = dict(self._db.query(sql, _BOXES_PATH))
+        sql = "SELECT file, value != '[]' FROM cells WHERE name = ? AND NOT hidden"
+        return {file: bool(some) for file, some in (found | dict(self._db.query(sql, BOXES))).items()}
+
     def names(self) -> list[str]:
         own = self._names("own names", self._own_names)
         return sorted(own | self.table_names())
@@ -186,9 +193,10 @@ class Fields:
                 keyed = {value: self.keyed(value) for value in set(values)}
                 values = [keyed[value] for value in values]
             yield files, values
-            if not own:
-                yield self._arrays(f"SELECT file, {value} FROM sidecars WHERE {holds} AND {of_rows}", *field)
         if not own:
+            sql = f"""SELECT file, value FROM sidecars, json_each(metadata)
+                WHERE key = ? AND instr(metadata, ?) AND {of_rows}"""
+            yield self._arrays(sql, name, json.dumps(name) + ":", changed)
             sql = f"SELECT file, value FROM cells WHERE name = ? AND NOT hidden AND {of_rows}"
             yield self._arrays(sql, name, changed)
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..catalogue import Catalogue, File, thumbnails
 from ..errors import UnreadableImage, UsageError
 from ..images import Source, Window, decode
+from ..metadata.boxes import Box, boxes_of
 from ..metadata.groups import grouping_fields
 from ..plots.jpeg import to_jpeg
 from ..search.files import FileResolver
@@ -32,6 +33,8 @@ class Entry(Hit):
         By id, the `content` of each of those.
     frames : list of dict
         For a file of several, each that is indexed: its `frame`, any `time`, and whether it is the `cover`.
+    boxes : list of Box or None
+        The objects that its data set marks in it. None if it has no such label, and empty if that shows nothing.
 
     Examples
     --------
@@ -42,6 +45,7 @@ class Entry(Hit):
     sequences: dict[str, list[int]] = field(default_factory=dict)
     contents: dict[int, str] = field(default_factory=dict)
     frames: list[dict[str, Any]] = field(default_factory=list)
+    boxes: list[Box] | None = None
 
 
 def locate(catalogue: Catalogue, token: str, preferred: int | None) -> int | None:
@@ -59,6 +63,7 @@ def image(catalogue: Catalogue, id: int, frame: int | None) -> Entry:
         raise UnreadableImage(f"{file.path} is gone or has changed since it was indexed.")
     metadata, token_of = catalogue.fields.metadata([id]).get(id, {}), catalogue.fields.token_of
     entry = Entry(file.path, 0.0, metadata, id, offline, frame=frame, content=token_of(file.content))
+    entry.boxes = boxes_of(catalogue, [id]).get(id)
     for name in reversed(grouping_fields(metadata)):
         codes = catalogue.fields.column(name).codes
         others = catalogue.files.by_ids(np.flatnonzero(codes == codes[id]))

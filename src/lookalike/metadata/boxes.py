@@ -1,16 +1,25 @@
 """The objects that a data set marks in its pictures, and its classes."""
 
 import json
-import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..catalogue import Catalogue
+import numpy as np
+
+from ..catalogue import Catalogue, File
 from ..catalogue.fields import BOXES
 
 OBJECTS = "objects"
 """The field that lists the names of a picture's boxes."""
+CLASS_KEYS = "category", "categories", "label", "labels", "category_id", "class"
+DECIMALS = 6
+_SAMPLE = 200
+
+Named = tuple[str, list[float]]
+"""A class, and x, y, width and height in pixels."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +68,47 @@ class Box:
 
 def boxes_of(catalogue: Catalogue, files: Iterable[int]) -> dict[int, list[Box]]:
     """By file id. A file without a label is left out, and one whose label shows nothing has an empty list."""
-    return {
-        file: [Box(**box) for box in json.loads(text)] for file, text in catalogue.fields.boxes(files).items()
-    }
+    found = {}
+    for file, text in catalogue.fields.boxes(files).items():
+        if isinstance(stored := json.loads(text), list):
+            found[file] = [Box(**box) for box in stored]
+        elif (boxes := _from_pixels(catalogue, file, stored["pixels"])) is not None:
+            found[file] = boxes
+    return found
+
+
+def _from_pixels(catalogue: Catalogue, id: int, pairs: Sequence[Named]) -> list[Box] | None:
+    """A container's row is stored before its picture's size is known. The rows around it show its convention."""
+
+    def size_of(file: File) -> tuple[float, float]:
+        own = catalogue.files.own_metadata(file.content)
+        return own["width"], own["height"]
+
+    def sample_fits() -> bool:
+        sample = catalogue.files.by_ids(catalogue.files.ids_within(folder)[:_SAMPLE])
+        texts = catalogue.fields.boxes(each.id for each in sample)
+        stored = {
+            each: json.loads(texts[each.id]) for each in sample if texts.get(each.id, "").startswith("{")
+        }
+        return are_in_pixels(
+            [(*bbox, *size_of(each)) for each in stored for _, bbox in stored[each]["pixels"]]
+        )
+
+    [file] = catalogue.files.by_ids([id])
+    folder, sides = os.path.dirname(file.path), size_of(file) * 2
+    if not catalogue.database.remember(("boxes fit", folder), sample_fits):
+        return None
+    shares = (np.divide([bbox for _, bbox in pairs], sides)).round(DECIMALS).tolist()
+    return [Box(name, *box) for (name, _), box in zip(pairs, shares, strict=True)]
+
+
+def are_in_pixels(rows: Sequence[Sequence[float]]) -> bool:
+    """Of rows of x, y, width, height and the picture's size. Some sets give two corners, or fractions, instead."""
+    if not rows:
+        return True
+    corners, sides, pictures = np.hsplit(np.array(rows, float), 3)
+    outside = (corners + sides > 1.05 * pictures).any(axis=1)
+    return not (sides.max() <= 1 or (outside.mean() > 0.1 and (sides >= corners).all()))
 
 
 def classes_of(catalogue: Catalogue) -> list[tuple[int, str]]:
@@ -79,35 +126,88 @@ def classes_of(catalogue: Catalogue) -> list[tuple[int, str]]:
     return sorted(names.items())
 
 
+def listed_names(names: Iterable[str]) -> str:
+    """The value of the field `objects`."""
+    return "; ".join(sorted(set(names)))
+
+
+def turned(box: Box, orientation: int) -> Box:
+    """The box once its picture is turned as that EXIF orientation says. Its mask is left behind."""
+
+    def moved(numbers: Sequence[float], step: int = 2) -> list[float]:
+        points = list(numbers)
+        xs, ys = (
+            (numbers[1::step], numbers[::step]) if orientation > 4 else (numbers[::step], numbers[1::step])
+        )
+        points[::step] = [round(1 - x, 9) for x in xs] if orientation in (2, 3, 6, 7) else xs
+        points[1::step] = [round(1 - y, 9) for y in ys] if orientation in (3, 4, 7, 8) else ys
+        return points
+
+    corners = moved([box.x, box.y, round(box.x + box.width, 9), round(box.y + box.height, 9)])
+    width, height = (box.height, box.width) if orientation > 4 else (box.width, box.height)
+    x, y, polygons = min(corners[::2]), min(corners[1::2]), list(map(moved, box.polygons))
+    return Box(box.name, x, y, width, height, box.crowd, polygons, None, moved(box.keypoints, 3))
+
+
 def box_fields(boxes: Sequence[Box]) -> dict[str, str]:
     """What is stored for a picture with these boxes. `objects` is empty if it has none."""
     text = json.dumps([box.as_dict() for box in boxes], separators=(",", ":"))
-    return {OBJECTS: "; ".join(sorted({box.name for box in boxes})), BOXES: text}
+    return {OBJECTS: listed_names(box.name for box in boxes), BOXES: text}
+
+
+def fields_of_record(record: Mapping[str, Any]) -> dict[str, str]:
+    """For a sidecar's or a row's `objects`, or its `boxes` as `Box.as_dict` gives them; none for other values."""
+    with suppress(ValueError):
+        if pairs := named_boxes(record.get(OBJECTS)):
+            return {OBJECTS: listed_names(name for name, _ in pairs), BOXES: json.dumps({"pixels": pairs})}
+        if pairs == [] and isinstance(record[OBJECTS], dict):
+            return {BOXES: "[]"}
+    return fields_of_json(record.get("boxes"))
 
 
 def fields_of_json(given: Any) -> dict[str, str]:
-    """The fields for a list of what `Box.as_dict` gives; none for any other value."""
-    try:
-        boxes = [Box(**each) for each in given]
-        is_sound = isinstance(given, list) and all(map(_is_sound, boxes))
-    except (TypeError, OverflowError):
-        return {}
-    return {name: value for name, value in box_fields(boxes).items() if value} if is_sound else {}
+    with suppress(TypeError, OverflowError):
+        if isinstance(given, list) and all(map(_is_sound, boxes := [Box(**each) for each in given])):
+            return {name: value for name, value in box_fields(boxes).items() if value}
+    return {}
+
+
+def named_boxes(objects: Any) -> list[Named] | None:
+    """From Hugging Face's `objects`, a record of lists or a list of records; None for any other value.
+
+    A `ValueError` has the end of a sentence about the row.
+    """
+
+    def class_of(record: Mapping[str, Any]) -> Any:
+        return next((record[key] for key in CLASS_KEYS if key in record), None)
+
+    if isinstance(objects, list) and all(isinstance(each, dict) and "bbox" in each for each in objects):
+        pairs = [(class_of(each), each["bbox"]) for each in objects]
+    elif isinstance(objects, dict) and isinstance(boxes := objects.get("bbox"), list):
+        classes = class_of(objects) or [None] * len(boxes)
+        if not isinstance(classes, list) or len(classes) != len(boxes):
+            raise ValueError("does not have one category for each bbox")
+        pairs = list(zip(classes, boxes, strict=True))
+    else:
+        return None
+    if not all(are_numbers(bbox) and len(bbox) == 4 for _, bbox in pairs):
+        raise ValueError("has a bbox that is not four numbers")
+    return [(class_name("" if name is None else name) or "object", bbox) for name, bbox in pairs]
+
+
+def class_name(given: Any) -> str:
+    """A name that can be an item of the field `objects`."""
+    text = str(given).encode(errors="replace").decode().replace("\0", "")
+    return " ".join(text.replace(";", ",").split())
+
+
+def are_numbers(given: Any) -> bool:
+    """Whether it is a list of numbers that could be coordinates."""
+    return isinstance(given, list) and all(type(each) in (int, float) and abs(each) < 1e9 for each in given)
 
 
 def _is_sound(box: Box) -> bool:
-    numbers = [
-        box.x,
-        box.y,
-        box.width,
-        box.height,
-        *box.keypoints,
-        *(each for part in box.polygons for each in part),
-    ]
-    return (
-        isinstance(box.name, str)
-        and box.name.isprintable()
-        and bool(box.name)
-        and all(map(math.isfinite, numbers))
-        and isinstance(box.mask, dict | None)
-    )
+    parts = [box.x, box.y, box.width, box.height], list(box.keypoints), *box.polygons
+    is_named = bool(box.name) and box.name == class_name(box.name)
+    is_whole = len(box.keypoints) % 3 == 0 and not any(len(part) % 2 for part in box.polygons)
+    return is_named and is_whole and all(map(are_numbers, parts)) and isinstance(box.mask, dict | None)

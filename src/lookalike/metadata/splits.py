@@ -11,6 +11,12 @@ _NAMED = re.compile(
     r"(?:set|data|images)?(?![a-z])",
     re.IGNORECASE,
 )
+_ALONE = re.compile(rf"{_NAMED.pattern}[-_ ]?\d*(\.zip|\.tar)?", re.IGNORECASE)
+
+
+def is_usual_split(name: str) -> bool:
+    """Whether a folder's or archive's name says no more than a split, as `val2017` does."""
+    return bool(_ALONE.fullmatch(name))
 
 
 def usual_split(name: str) -> str | None:

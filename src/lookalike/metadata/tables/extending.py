@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Container
-from pathlib import Path
 
 from ...catalogue import Catalogue
 from ...catalogue.cells import Cell
@@ -24,7 +23,7 @@ def extend_table(catalogue: Catalogue, source: str, new: Container[int]) -> int:
 
     A row that names a file describes one picture. Once that has left, the next to bear the name gets nothing.
     """
-    table = with_earlier_options(read_table(TableOptions(Path(source))), catalogue.fields.options(source))
+    table = with_earlier_options(read_table(TableOptions(source)), catalogue.fields.options(source))
     matcher, report, origin = Matcher(catalogue, os.path.dirname(source)), TableReport(), os.fsencode(source)
 
     def cells_of(values: dict[str, str]) -> frozenset[Cell]:
@@ -33,7 +32,7 @@ def extend_table(catalogue: Catalogue, source: str, new: Container[int]) -> int:
         )
 
     rows = []
-    for sheet, key in keyed_sheets(table, matcher):
+    for sheet, key in keyed_sheets(table, matcher, new):
         columns = columns_to_store(table, sheet, key, matcher, report)
         for place, (name, files) in enumerate(zip(key.cells, key.targets, strict=True)):
             values = {column: cells[place] for column, cells in columns.items()}

@@ -10,7 +10,7 @@ from .matching import Matcher, Matches
 from .rows import unclosed_quote
 from .sheets import TITLE_ROWS, Sheet, sounds_like_key
 
-_IMAGE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf]|avif|jp2|jxl|dcm)$", re.IGNORECASE)
+IMAGE_NAME = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf]|avif|jp2|jxl|dcm)$", re.IGNORECASE)
 
 
 class NoKey(LookalikeError):
@@ -129,7 +129,7 @@ def _choose(sheet: Sheet, keys: list[Key]) -> Key:
     if chosen.kind != "file" or chosen.may_be_chance:
         # A column of file names that fails is a fault to report, not a reason to fall back on a label.
         for name, cells in sheet.columns.items():
-            if name != chosen.name and 2 * sum(bool(_IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
+            if name != chosen.name and 2 * sum(bool(IMAGE_NAME.search(cell)) for cell in cells) > len(cells):
                 raise unsure(f"{chosen.name} matches, but the files in {name} are absent or ambiguous")
     return chosen
 

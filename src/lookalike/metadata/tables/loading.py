@@ -4,24 +4,38 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
+from ... import storage
 from ...catalogue import Catalogue
-from ...catalogue.fields import field_name
+from ...catalogue.fields import BOXES, field_name
 from ...errors import LookalikeError, UsageError
+from ..boxes import OBJECTS, box_fields
+from ..splits import SPLIT
+from .annotations import missing_files
 from .keys import Key, NoKey, find_key
+from .label_sets import LabelSet
 from .matching import Matcher, Target
+from .record_files import read_json, read_json_lines, read_parquet
 from .restoring import are_saved_corrections, restore_corrections
 from .sheets import Sheet, read_sheets
 from .values import standardised
+from .yolo import Yolo
 
 _log = logging.getLogger("lookalike")
 _REMEMBERED = ("key", "columns", "text_columns")
 _PERSONAL = re.compile(r"patient.?(name|id)|mrn|dob|.*birth.*")
 _WORDLESS = re.compile(r"[-+.\d][-+.:\dTeE]*")
+_LABEL_SETS: dict[str, Callable[[str], LabelSet]] = {
+    ".json": read_json,
+    ".jsonl": read_json_lines,
+    ".ndjson": read_json_lines,
+    ".parquet": read_parquet,
+    ".yaml": Yolo,
+    ".yml": Yolo,
+}
 
 Mention = dict[str, int | str]
 """How the report names a row."""
@@ -30,7 +44,8 @@ Values = dict[str, str]
 
 @dataclass(frozen=True)
 class TableOptions:
-    path: Path
+    path: str
+    """It may be a URL, or lie in a container."""
     key: str | None = None
     columns: Sequence[str] | None = None
     text_columns: Sequence[str] | None = None
@@ -39,6 +54,7 @@ class TableOptions:
 @dataclass(frozen=True)
 class Table(TableOptions):
     sheets: Sequence[Sheet] = ()
+    labels: LabelSet | None = None
 
 
 @dataclass
@@ -58,7 +74,10 @@ class TableReport:
 
 def read_table(options: TableOptions) -> Table:
     """Read and check all that can be without the index."""
-    sheets = read_sheets(options.path)
+    path = os.path.expanduser(options.path)
+    read_labels = _LABEL_SETS.get(os.path.splitext(path)[1].lower())
+    labels = read_labels(path) if read_labels else None
+    sheets = [labels.sheet] if labels else read_sheets(path)
     known = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
 
     def named(given: Sequence[str] | None) -> list[str] | None:
@@ -71,12 +90,12 @@ def read_table(options: TableOptions) -> Table:
 
     if options.key and field_name(options.key) not in known:
         named(options.key)
-    return Table(options.path, options.key, named(options.columns), named(options.text_columns), sheets)
+    return Table(path, options.key, named(options.columns), named(options.text_columns), sheets, labels)
 
 
 def load_table(catalogue: Catalogue, table: Table) -> TableReport:
     """Replace what the table said before. Nothing is written unless some row applies."""
-    source = os.path.realpath(os.path.expanduser(table.path))
+    source = storage.resolve(table.path)
     table = with_earlier_options(table, catalogue.fields.options(source))
     matcher, report = Matcher(catalogue, os.path.dirname(source)), TableReport()
     if restores := are_saved_corrections(table.sheets):
@@ -121,8 +140,11 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
             restore_corrections(catalogue, by_file)
         else:
             earlier = _earlier_versions(catalogue, source, offered | set(report.columns), set(by_file))
-            catalogue.fields.load(source, report.columns, cells, replacing=earlier)
-        catalogue.fields.set_options(source, {name: getattr(table, name) for name in _REMEMBERED})
+            catalogue.fields.load(source, [*report.columns, BOXES], cells, replacing=earlier)
+        options = {name: getattr(table, name) for name in _REMEMBERED}
+        if table.labels:
+            options["classes"] = sorted(table.labels.classes.items())
+        catalogue.fields.set_options(source, options)
         catalogue.used_names.add(source, used, replace=True)
     if personal := [name for name in report.columns if _PERSONAL.fullmatch(name)]:
         _log.warning(f"The index now holds {', '.join(personal)}; choose other --columns to keep them out.")
@@ -134,13 +156,40 @@ def with_earlier_options(table: Table, earlier: dict[str, Any]) -> Table:
     names = {name for sheet in table.sheets for name in sheet.columns}
     if earlier.get("key") and not names >= set(map(field_name, earlier["key"].split(","))):
         del earlier["key"]
-    table = replace(table, **{name: value for name, value in earlier.items() if getattr(table, name) is None})
+    remembered = {
+        name: earlier[name] for name in _REMEMBERED if name in earlier and getattr(table, name) is None
+    }
+    table = replace(table, **remembered)
     if table.columns is None:
         return table
     return replace(table, columns=list(dict.fromkeys([*table.columns, *(table.text_columns or [])])))
 
 
-def keyed_sheets(table: Table, matcher: Matcher) -> list[tuple[Sheet, Key]]:
+def orphans_of(catalogue: Catalogue, source: str, deleted: Container[int]) -> list[str]:
+    """Read a loaded table again, and give a path for each of its labels whose picture does not exist."""
+    table = with_earlier_options(read_table(TableOptions(source)), catalogue.fields.options(source))
+    matcher = Matcher(catalogue, os.path.dirname(source), deleted)
+    keys = [key for _, key in keyed_sheets(table, matcher, boxes_for=())]
+    if table.labels:
+        return list(table.labels.orphans(matcher, keys[0]))
+    return [path for key in keys for path in missing_files(matcher.folder, key)]
+
+
+def keyed_sheets(
+    table: Table, matcher: Matcher, boxes_for: Container[int] | None = None
+) -> list[tuple[Sheet, Key]]:
+    """A label set gets the boxes of all files, or only of some."""
+    if labels := table.labels:
+        sheet, key = labels.keyed(matcher, table.key)
+        if labels.has_boxes and (table.columns is None or OBJECTS in table.columns):
+            files = {row: min(files) for row, files in enumerate(key.targets) if files}
+            files = {row: file for row, file in files.items() if boxes_for is None or file in boxes_for}
+            columns = {name: [""] * len(key.cells) for name in (OBJECTS, BOXES)}
+            for row, boxes in labels.boxes(matcher, files):
+                for name, value in box_fields(boxes).items():
+                    columns[name][row] = value
+            sheet = replace(sheet, columns=columns | sheet.columns)
+        return [(sheet, key)]
     keyed, failures = [], {}
     for sheet in table.sheets:
         try:
@@ -160,6 +209,9 @@ def columns_to_store(
     """The columns to store, under the names of their fields, which are added to the report."""
     columns = {}
     for name, cells in sheet.columns.items():
+        if name == BOXES:
+            columns[name] = cells
+            continue
         if name == key.name:
             # A case's folder name is worth grouping by, which a file's name is not.
             if key.kind != "folder" or name == "folder" or _identifies(key.cells, key, matcher):
@@ -169,13 +221,15 @@ def columns_to_store(
         elif _identifies(cells, key, matcher):
             _log.warning(f"Column {name} of {sheet.title} holds DICOM identifiers and is left out.")
             continue
-        elif not are_saved_corrections(table.sheets):  # A label stays as it was typed.
-            cells = standardised(sheet, name)
+        elif name not in sheet.plain and not are_saved_corrections(table.sheets):
+            cells = standardised(sheet, name)  # But a label stays as it was typed.
         if table.text_columns is not None:
             searched = name in table.text_columns
         else:
             worded = any(cell and not _WORDLESS.fullmatch(cell) for cell in cells)
-            searched = worded and name not in (key.name, *key.name.split(","))
+            # Every picture of a split would otherwise be found as a train.
+            is_split = name == SPLIT and table.labels is not None
+            searched = worded and not is_split and name not in (key.name, *key.name.split(","))
         if name in ("folder", "width", "height", *matcher.identifying):
             _log.warning(f"Column {name} is loaded as table_{name}, as images have their own {name}.")
             name = f"table_{name}"

@@ -3,10 +3,13 @@
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 
+from ... import storage
 from ...catalogue import Catalogue
 from ...catalogue.fields import HASHED_FIELDS
+from ...catalogue.files import State
+from ...disk import is_within
 from ...images import hash_identifier, is_raw_name
 from ..companions import is_clip_name, is_clip_of, shot_name
 from ..paths import PathFinder, folders_above, slashed
@@ -20,12 +23,14 @@ _LONGEST_UID, _LONGEST_ACCESSION = 64, 16
 
 
 class Matcher:
-    def __init__(self, catalogue: Catalogue, table_folder: str) -> None:
-        self._catalogue = catalogue
-        self._files = [(file.id, file.path) for file in catalogue.files.every()]
-        roots = set(map(slashed, catalogue.files.roots()))
+    def __init__(self, catalogue: Catalogue, table_folder: str, without: Container[int] = ()) -> None:
+        self._catalogue, self.folder = catalogue, table_folder
+        self.files = [(file.id, file.path) for file in catalogue.files.every() if file.id not in without]
+        """The id and path of each. A file's place is its position here."""
+        self._roots, self._resolve = list(catalogue.files.roots()), functools.cache(storage.resolve)
+        roots = set(map(slashed, self._roots))
         by_folder, beneath = defaultdict(list), defaultdict[str, list[int]](list)
-        for file, path in self._files:
+        for file, path in self.files:
             by_folder[os.path.dirname(path)].append(file)
         for folder, files in by_folder.items():
             lineage = [slashed(folder), *folders_above(slashed(folder))]
@@ -35,7 +40,7 @@ class Matcher:
                 beneath[each] += files
         self._folders = list(map(frozenset, beneath.values()))
         self._folder_finder = PathFinder(beneath, table_folder, roots, stems=False)
-        self._file_finder = PathFinder((path for _, path in self._files), table_folder, roots)
+        self._file_finder = PathFinder((path for _, path in self.files), table_folder, roots)
         self._keyed, self._identify = catalogue.fields.keyed, functools.cache(self._carriers)
         columns = {name: catalogue.fields.own_column(name) for name in HASHED_FIELDS}
         self.identifying = [name for name, column in columns.items() if column.values]
@@ -51,12 +56,41 @@ class Matcher:
         return {
             "folder": {value: [self._folders[place] for place in folders[value]] for value in folders},
             "identifier": self.identified(values),
-            "file": {value: self._shots(places) for value, places in files.items()},
+            "file": {value: self.shots(places) for value, places in files.items()},
         }
 
-    def _shots(self, places: list[int]) -> list[Target]:
+    def candidates(self, names: Collection[str]) -> dict[str, list[int]]:
+        """For each file name, the places of all that it could mean, whichever folders were indexed."""
+        found = PathFinder((path for _, path in self.files), self.folder).find(names)
+        return found | self._file_finder.find(name for name in names if name not in found)
+
+    def beneath(self, folder: str) -> dict[int, str]:
+        """By id, the path of each file in that folder. Where it is a link, the paths go through it."""
+        found: dict[int, str] = {}
+        for top in {folder, storage.resolve(folder)}:
+            paths = self._catalogue.files.paths(self._catalogue.files.ids_within(top, State.SHOWN))
+            found |= {file: folder + path[len(top) :] for file, path in paths if path in self._ids}
+        return found
+
+    def file_at(self, path: str) -> int | None:
+        folder, name = os.path.split(path)
+        return self._ids.get(path) or self._ids.get(os.path.join(self._resolve(folder), name))
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, int]:
+        return {path: file for file, path in self.files}
+
+    def is_indexed_place(self, path: str) -> bool:
+        return is_within(path, *self._roots)
+
+    def sizes(self, files: Iterable[int]) -> dict[int, tuple[int, int]]:
+        """The width and height of each, upright."""
+        widths, heights = map(self._catalogue.fields.own_column, ("width", "height"))
+        return {file: (widths.of(file) or 1, heights.of(file) or 1) for file in files}
+
+    def shots(self, places: list[int]) -> list[Target]:
         """What a name may mean: each file by itself, or a still together with its RAW file or its clip."""
-        files, paths = zip(*(self._files[place] for place in places), strict=True)
+        files, paths = zip(*(self.files[place] for place in places), strict=True)
         twins = len(paths) == 2 and shot_name(paths[0]) == shot_name(paths[1])
         if twins and (is_raw_name(paths[0]) != is_raw_name(paths[1]) or self._is_live_photo(files)):
             return [frozenset(files)]

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 
 from ...errors import LookalikeError
 
@@ -21,7 +20,7 @@ Rows = dict[int, list[str]]
 """The cells of each row that has any, by its number as a spreadsheet shows it."""
 
 
-def read_text(data: bytes, path: Path) -> tuple[str, Rows]:
+def read_text(data: bytes, path: str) -> tuple[str, Rows]:
     """The delimiter and the rows."""
     try:
         text = data.decode("utf-8-sig")
@@ -51,7 +50,7 @@ def read_text(data: bytes, path: Path) -> tuple[str, Rows]:
                 yield record
                 number += 1
         except csv.Error:
-            raise unclosed_quote(number, str(path)) from None
+            raise unclosed_quote(number, path) from None
 
     return delimiter, filled(records(), path)
 
@@ -69,18 +68,23 @@ def unclosed_quote(number: int, title: str) -> LookalikeError:
     )
 
 
-def filled(records: Iterable[list[str]], path: Path) -> Rows:
+def filled(records: Iterable[list[str]], path: str) -> Rows:
     rows, widest = {}, 0
     for number, record in enumerate(records, 1):
         cells = [cell.strip() if cell.isascii() else _tidied(cell) for cell in record]
         if any(cells):
             rows[number], widest = cells, max(widest, len(cells))
-        if len(rows) > MAX_ROWS + 1 or widest > MAX_COLUMNS or len(rows) * widest > MAX_CELLS:
-            raise LookalikeError(
-                f"{path} is past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
-                f"or {MAX_CELLS:,} cells; split it."
-            )
+        check_size(len(rows) - 1, widest, path)
     return rows
+
+
+def check_size(rows: int, columns: int, path: str) -> None:
+    """`rows` is without the header, whose cells count."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or (rows + 1) * columns > MAX_CELLS:
+        raise LookalikeError(
+            f"{path} is past the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
+            f"or {MAX_CELLS:,} cells; split it."
+        )
 
 
 def _tidied(cell: str) -> str:

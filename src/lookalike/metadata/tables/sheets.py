@@ -5,9 +5,12 @@ import logging
 import os
 import re
 import statistics
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from typing import BinaryIO
 
+from ... import storage
 from ...catalogue.fields import field_name
 from ...errors import LookalikeError
 from .rows import Rows, read_text
@@ -31,20 +34,38 @@ class Sheet:
     header: list[str]  # As it was written; `columns` has the fields' names.
     numbers: list[int]
     columns: dict[str, list[str]]
+    plain: Collection[str] = ()  # The columns that hold no dates or numbers, whatever they look like.
 
 
 def sounds_like_key(name: str) -> bool:
     return bool(_KEY_HEADER.fullmatch(field_name(name)))
 
 
-def read_sheets(path: Path) -> list[Sheet]:
+@contextmanager
+def reading(path: str) -> Iterator[BinaryIO]:
     try:
-        with open(os.path.expanduser(path), "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        with storage.open_file(path) as file:
+            yield file
     except OSError as error:
-        raise LookalikeError(f"Cannot read the table {path}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise LookalikeError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB; split it.")
+        raise LookalikeError(f"Cannot read the table {path}: {error.strerror or error}.") from None
+
+
+def _read_bytes(path: str, limit: int) -> bytes:
+    with reading(path) as file:  # A pipe has no size.
+        if storage.stat(os.fspath(path)).size > limit or len(data := file.read(limit + 1)) > limit:
+            raise LookalikeError(f"{path} is larger than the limit of {limit // 10**6:,} MB; split it.")
+    return data
+
+
+def read_utf8(path: str, limit: int) -> str:
+    try:
+        return _read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise LookalikeError(f"The encoding of {path} is not UTF-8; save it as that.") from None
+
+
+def read_sheets(path: str) -> list[Sheet]:
+    data = _read_bytes(path, MAX_BYTES)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise LookalikeError(f"{path} is an old or password-protected workbook; save it as xlsx or CSV.")
     if data.startswith(b"PK\x03\x04"):
@@ -82,8 +103,8 @@ def _header_number(rows: Rows) -> int:
     return max(familiar, key=lambda number: min(usual, _width(top[number])), default=first)
 
 
-def _sheet(path: Path, name: str, delimiter: str, rows: Rows) -> Sheet:
-    title = f"{path} (sheet {name})" if name else str(path)
+def _sheet(path: str, name: str, delimiter: str, rows: Rows) -> Sheet:
+    title = f"{path} (sheet {name})" if name else path
     start = _header_number(rows)
     header = rows[start]
     rows = {number: row for number, row in rows.items() if number > start and row != header}

@@ -7,7 +7,6 @@ import re
 import warnings
 from contextlib import closing
 from datetime import datetime, time, timedelta
-from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -26,7 +25,7 @@ _LAST_ROW = 2**20
 _ROW, _FORMULA, _VALUE, _MERGE = (f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "f", "v", "mergeCell"))
 
 
-def read_workbook(data: bytes, path: Path) -> dict[str, Rows]:
+def read_workbook(data: bytes, path: str) -> dict[str, Rows]:
     try:
         with ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and extensions.
@@ -58,7 +57,7 @@ def _related(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
     return {link["Id"]: posixpath.join(folder, link["Target"]).lstrip("/") for link in wanted}
 
 
-def _rows(sheet: Any, path: Path) -> Rows:
+def _rows(sheet: Any, path: str) -> Rows:
     def texts(row: Any) -> list[str]:
         last = max((place for place, cell in enumerate(row, 1) if cell.value is not None), default=0)
         return list(map(_shown, row[:last]))
@@ -67,7 +66,7 @@ def _rows(sheet: Any, path: Path) -> Rows:
     return filled(map(texts, itertools.islice(sheet.iter_rows(), _LAST_ROW)), path)
 
 
-def _merged_areas(markup: IO[bytes], path: Path) -> list[str]:
+def _merged_areas(markup: IO[bytes], path: str) -> list[str]:
     """The sheet's merged ranges. It refuses a formula without a result, which would pass for an empty cell."""
     areas = []
     for _, element in ElementTree.iterparse(markup):
