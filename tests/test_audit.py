@@ -60,7 +60,8 @@ def test_each_planted_fault_is_named_and_no_file_changes(faulty):
     index, images = faulty
     before, report = stamps(images), index.audit()
     assert stamps(images) == before
-    assert (report.images, report.labels, report.checked) == (54, "folder", list(report.TITLES))
+    assert (report.images, report.labels) == (54, "folder")
+    assert report.checked == [kind for kind in report.TITLES if kind not in ("orphans", "unlabelled")]
     for kind in (*pixels.KINDS, "leaks", "conflicts", "copies"):
         assert names(report[kind]) == [kind]
     wrong = {Path(each.path).stem: (each.label, each.suggested) for each in report["mislabelled"]}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..catalogue import Catalogue
 from ..errors import require
 from ..search.ranker import choose_ranker
-from . import copies, pixels
+from . import copies, pairing, pixels
 from .data_set import DataSet, Options
 from .labels import check_labels
 from .outliers import check_outliers
@@ -23,6 +23,7 @@ class Check(NamedTuple):
 CHECKS = (
     Check(copies.KINDS, copies.check_copies),
     Check(pixels.KINDS, pixels.check_pixels),
+    Check(pairing.KINDS, pairing.check_pairing),
     Check(["mislabelled"], check_labels),
     Check(["outliers"], check_outliers),
 )

@@ -1,15 +1,18 @@
 """Copies across splits, with different labels, or simply repeated."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..catalogue import File
+from ..catalogue import Catalogue, File
 from ..duplicates.groups import Request, groups_in
 from ..learning.labels import group_fields
 from ..learning.splits import splits_of
+from ..metadata.boxes import boxes_of
 from .data_set import DataSet
+from .objects import difference
 from .results import Finding
 
 KINDS = "leaks", "conflicts", "copies"
@@ -37,6 +40,8 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
             add("leaks", file, match, f" in {split[file.id]} and {split[match.id]}")
         for file, match in _differing(files, data.label_of):
             add("conflicts", file, match)
+        for file, match, how in _with_other_boxes(data, files):
+            add("conflicts", file, match, f", {how}")
         first, *others = files
         for file in (other for other in others if other not in named):
             if os.path.dirname(file.path) != os.path.dirname(first.path):
@@ -61,6 +66,27 @@ def _groups(data: DataSet) -> tuple[list[list[File]], set[int]]:
     groups += [[file] for file in ungrouped.values() if file.id in inventory.aliases]
     spare = {copy.id for group in found for copy in group.copies if copy.spare}
     return [data.with_links(files) for files in groups if files], spare
+
+
+def _with_other_boxes(data: DataSet, files: list[File]) -> Iterator[tuple[File, File, str]]:
+    """Each file whose boxes are not those of the first file to have a label, with that file and the difference."""
+    boxes = boxes_of(data.catalogue, (file.id for file in files)) if data.boxed else {}
+    labelled = [file for file in files if file.id in boxes]
+    for file in labelled[1:]:
+        first = labelled[0]
+        if data.label_of(file) == data.label_of(first) and (
+            how := difference(boxes[file.id], boxes[first.id], _turns(data.catalogue, file, first))
+        ):
+            yield file, first, how
+
+
+def _turns(catalogue: Catalogue, file: File, match: File) -> list[int]:
+    """An edited copy may be turned or mirrored. One of another shape is cropped, so its boxes lie elsewhere."""
+    if file.digest == match.digest:
+        return [1]
+    sizes = (catalogue.files.own_metadata(each.content) for each in (file, match))
+    ours, theirs = (math.log(size["width"] / size["height"]) for size in sizes)
+    return [turn for turn in range(1, 9) if abs(ours - (theirs if turn <= 4 else -theirs)) < 0.02]
 
 
 def _differing(files: list[File], attribute: Callable[[File], str | None]) -> Iterator[tuple[File, File]]:

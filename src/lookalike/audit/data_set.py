@@ -1,5 +1,7 @@
 """The files under audit, with what several checks need to know of them."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -11,12 +13,15 @@ from ..collection.selection import points_of
 from ..duplicates.inventory import Inventory
 from ..errors import LookalikeError
 from ..learning.folder_labels import refuse_ambiguous_folders
-from ..learning.labels import Labels, read_labels
+from ..learning.labels import Labels, default_source, read_labels
 from ..metadata.filters import Where, matching_files
 from ..methods import Measure
 from ..progress import Progress
 from ..search.ranker import choose_ranker
 from .results import Finding
+
+_SPLIT = r"(train|val|valid|test)\d*"
+_IN_DETECTION_SET = re.compile(rf"[/\\](images[/\\]{_SPLIT}|{_SPLIT}[/\\]images)$").search
 
 
 class Options(NamedTuple):
@@ -47,6 +52,9 @@ class DataSet:
         """Notes that the user has been given already."""
         self._wanted = matching_files(catalogue, options.where)
         self.inventory = Inventory(catalogue)
+        self.boxed = catalogue.fields.boxed()
+        """By the id of each file that a detection set labels, whether it has any box."""
+        self.has_boxes = any(file.id in self.boxed for files in self.files().values() for file in files)
         self.labels = self._read_labels()
 
     def is_wanted(self, file: File) -> bool:
@@ -64,13 +72,33 @@ class DataSet:
             if (wanted := list(filter(self.is_wanted, self.with_links(files))))
         }
 
+    def deleted(self) -> set[int]:
+        """The ids of the files that the index still shows, but that are gone for good."""
+        there = {
+            id
+            for files in self.inventory.files.values()
+            for file in files
+            for id in self.inventory.names(file.id)
+        }
+        there.update(file.id for file, _ in self.inventory.unchecked)
+        return set(self.catalogue.files.shown()[:, 0].tolist()) - there
+
     def _read_labels(self) -> Labels | None:
         if not (files := [file for files in self.files().values() for file in files]):
             why = " ".join(self.inventory.notes()) or "Index some, or loosen the filter."
             raise LookalikeError(f"No image is left to audit. {why}")
-        labels = read_labels(self.catalogue, self.options.labels or "folder")
+        source = self.options.labels or default_source(self.catalogue)
+        by_folders = not self.options.labels and source == "folder"
+        if by_folders and self.has_boxes:
+            return None  # The folders of a detection set are no classes.
+        if by_folders and all(map(_IN_DETECTION_SET, {os.path.dirname(file.path) for file in files})):
+            self.notes.append(
+                "To check this set's labels, load its data.yaml or COCO file with `index --metadata`."
+            )
+            return None
+        labels = read_labels(self.catalogue, source)
         try:
-            if not self.options.labels:
+            if by_folders:
                 refuse_ambiguous_folders(file.path for file in files if labels.by_file[file.id] >= 0)
         except LookalikeError as error:
             self.notes.append(f"Labels are not checked. {error}")

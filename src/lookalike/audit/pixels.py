@@ -57,8 +57,7 @@ def check_pixels(data: DataSet) -> dict[str, list[Finding]]:
         data.notes.append(f"Videos and volumes, whose pixels are not checked: {passed_over:,}.")
     with open_cache(data.catalogue.folder, data.options.progress) as pictures:
         pictures.paths = {digest: [file.path for file in each] for digest, each in files.items()}
-        in_disk_order = sorted(files, key=pictures.paths.__getitem__)
-        records = pictures.of_each(NAME, in_disk_order, measure, bytes, "Checking pictures")
+        records = pictures.of_each(NAME, list(files), measure, bytes, "Checking pictures")
         data.inventory.give_up(pictures.failed)
     if not records:
         return {}

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ..disk import PathLike
 from ..images import GivenWindow
 from ..plots.tiles import Tile
@@ -15,6 +17,8 @@ TITLES = {
     "leaks": "Copies across splits",
     "conflicts": "Copies with different labels",
     "copies": "Copies",
+    "orphans": "Labels without pictures",
+    "unlabelled": "Pictures without labels",
     "blurry": "Blurry",
     "dark": "Dark",
     "overexposed": "Overexposed",
@@ -31,8 +35,10 @@ class Finding:
 
     Attributes
     ----------
-    id : int
+    id : int or None
+        None for a label without a picture.
     path : str
+        For such a label, its file if it has one of its own, or else where the picture should be.
     score : float
         From 0 to 1; higher is worse. For a label it is the estimated chance that the label is wrong.
     reason : str
@@ -52,7 +58,7 @@ class Finding:
     ['birds', 'gulls']
     """
 
-    id: int
+    id: int | None
     path: str
     score: float
     reason: str
@@ -67,6 +73,8 @@ class Finding:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def _tiles(self) -> list[Tile]:
+        if self.id is None:
+            return [Tile(np.full((1, 1, 3), 230, np.uint8), "No picture", path=self.path)]
         if self.match:
             titles = [self.reason, "← of this"]
             if self.label and self.match_label and self.label != self.match_label:

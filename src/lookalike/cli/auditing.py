@@ -32,7 +32,8 @@ def audit(
         list[str] | None,
         typer.Option(
             metavar="KIND,...",
-            help="Of mislabelled, outliers, leaks, conflicts, copies, blurry, dark, overexposed, blank and odd_sized.",
+            help="Of mislabelled, outliers, leaks, conflicts, copies, orphans, unlabelled, blurry, dark, "
+            "overexposed, blank and odd_sized.",
         ),
     ] = None,
     top: Annotated[
@@ -48,7 +49,7 @@ def audit(
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a data set for wrong labels, outliers, copies across splits, and faulty pictures. No file is changed."""
+    """Check a data set for wrong or missing labels, outliers, leaks and faulty pictures. No file is changed."""
     check_one_format(as_json, paths or nul)
     with lookalike.Index(index) as opened, progress_bars() as progress:
         check_outputs(opened, sheet=sheet, csv=csv)

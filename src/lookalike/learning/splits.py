@@ -3,14 +3,14 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
 from ..catalogue import Catalogue, File
 from ..disk import is_within
 from ..metadata.splits import SPLIT, usual_split
+from ..storage import is_container_name
 from .folder_labels import is_split, names_split
-
-_CONTAINER = re.compile(r".*\.(zip|tar|tgz|tar\.\w+|parquet)", re.IGNORECASE)
 
 
 def splits_of(catalogue: Catalogue, files: Iterable[File], field: str | None = None) -> dict[int, str]:
@@ -20,16 +20,7 @@ def splits_of(catalogue: Catalogue, files: Iterable[File], field: str | None = N
     """
     is_known = field or SPLIT in catalogue.fields.names()
     column = catalogue.fields.column(field or SPLIT) if is_known else None
-    roots = sorted(catalogue.files.roots(), key=len)
-    roots_are_splits = len({_named(os.path.basename(root)) for root in roots} - {None}) > 1
-
-    @functools.cache
-    def of_folder(folder: str) -> str | None:
-        """An indexed folder's own name counts only beside another split's: `~/test` is none."""
-        root = next((root for root in roots if is_within(folder, root)), folder)
-        top, names = os.path.basename(root), folder[len(root) :].replace(os.sep, "/").split("/")
-        names = [top, *names] if roots_are_splits else [*names, top] if _CONTAINER.fullmatch(top) else names
-        return next(filter(None, map(_named, names)), None)
+    of_folder = _by_folder(catalogue)
 
     @functools.cache
     def of_value(value: str) -> str:
@@ -39,9 +30,42 @@ def splits_of(catalogue: Catalogue, files: Iterable[File], field: str | None = N
     for file in files:
         if column and (value := column.of(file.id)) is not None:
             found[file.id] = of_value(str(value))
-        elif not field and (split := of_folder(os.path.dirname(file.path))):
+        elif not field and (split := of_folder.get(os.path.dirname(file.path))):
             found[file.id] = split
     return found
+
+
+def _by_folder(catalogue: Catalogue) -> dict[str, str | None]:
+    """The split of each folder of pictures: that of the first folder on the way down that is one."""
+    roots = sorted(catalogue.files.roots(), key=len)
+    lineages, children = {}, defaultdict[str, set[str]](set)
+    for folder in catalogue.fields.column("folder").values if catalogue.files.counts()[0] else []:
+        root = next((root for root in roots if is_within(folder, root)), folder)
+        lineage, above = list[tuple[str, str]](), folder
+        while len(above) > len(root):
+            above, name = os.path.split(above)
+            lineage.insert(0, (above, name))
+            children[above].add(name)
+        lineages[folder] = os.path.basename(root), lineage
+    splits = {folder: _splits_among(names) for folder, names in children.items()}
+    # An indexed folder's own name counts only beside another split's: `~/test` is none.
+    tops = {top: _named(top) for top in map(os.path.basename, roots)}
+    several = len(set(tops.values()) - {None}) > 1
+    found = {}
+    for folder, (top, lineage) in lineages.items():
+        below = [splits[above].get(name) for above, name in lineage]
+        own = [tops.get(top)] if several or is_container_name(top) else []
+        found[folder] = next(filter(None, own + below if several else below + own), None)
+    return found
+
+
+def _splits_among(names: Collection[str]) -> dict[str, str]:
+    """Of the folders in one, the splits. Among `bus` and `car`, `train` and `test_tube` are classes."""
+    named = {name: split for name in names if (split := _named(name))}
+    plain = {name: split for name, split in named.items() if is_split(name) or is_container_name(name)}
+    if len(set(named.values())) > 1 and 2 * len(named) > len(names):
+        return named
+    return plain if len(set(plain.values())) > 1 or len(plain) == len(names) else {}
 
 
 def _named(name: str) -> str | None:

@@ -74,7 +74,7 @@ async def audit(service: Served, options: Annotated[AuditOptions, Query()]) -> R
         if options.kind in (None, kind)
     ]
     listed = [finding for check in checks for finding in check.findings]
-    ids, matches = [each.id for each in listed], [each.match for each in listed if each.match]
+    ids, matches = [each.id for each in listed if each.id], [each.match for each in listed if each.match]
     images = await service.ask(service.hits, ids, matches) if options.images else None
     notes = list(map(service.discreet, found.notes))
     return Json(Audited(checks, found.images, found.labels, notes, job.name, images))
