@@ -1,6 +1,7 @@
 """The whole job in `lookalike open`, once by mouse and once by keyboard. Every control that appears must be used."""
 
 import csv
+import json
 import os
 import re
 import shutil
@@ -158,6 +159,8 @@ def fill_home(home):
     write_series(home / "more/scan", body(1, 4), 1, StudyInstanceUID="1.1")
     rows = [f"{path},{'amber' if n < 22 else 'jade'},secret" for n, path in enumerate(paths)]
     (home / "table.csv").write_text("\n".join(["file,caption,name", *rows]))
+    objects = {"bbox": [[24, 16, 48, 32]], "category": ["page"]}
+    (home / "boxes.jsonl").write_text(json.dumps({"file_name": "book.tif", "objects": objects}))
     (home / "bad.csv").write_text("file,caption\nabsent.png,nothing")
     shutil.copy(paths[30], save(home / "card/new.png", scene(999)).with_name("known.png"))
     return paths
@@ -450,6 +453,22 @@ def cluster(user, index):
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
+def use_boxes(user, client, index, home):
+    user.use("view:library", "Add a table")
+    user.answers("Load this table", home / "boxes.jsonl")
+    user.sees("describes 1 of the images: objects.")
+    at_rest(client)
+    user.use("brand")
+    user.on_tile(book := index.browse(where="objects=page")[0].id, "info")
+    user.use("boxes")
+    expect(named(user.page, "box:")).to_be_hidden()
+    user.use("boxes", "box:")
+    shows(user.page, found(index, book, region=(24, 16, 48, 32), method="objects"))
+    user.use("view:library", f"remove-table:{home / 'boxes.jsonl'}")
+    user.answers("Remove")
+    at_rest(client)
+
+
 def finish(user, index, home):
     user.use("view:library", "reload:")
     user.sees("describes 66")
@@ -487,6 +506,7 @@ def test_the_whole_job(by_keyboard, tmp_path, tiny_models):
         scroll(user, index, tmp_path)
         cluster(user, index)
         sort_out(user, index, paths, tmp_path)
+        use_boxes(user, client, index, tmp_path)
         finish(user, index, tmp_path)
     assert len(controls["seen"]) > 90
     assert controls["seen"] - controls["used"] <= {"Update"}  # That has a test of its own.

@@ -12,7 +12,7 @@ import { refresh } from "./state.js";
 import { adopt, watch } from "./watch.js";
 
 const PAGE = 30;
-const ABOUT_LABELS = ["mislabelled", "conflicts", "outliers"];
+const ABOUT_LABELS = ["mislabelled", "conflicts", "outliers", "unlabelled"];
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** The list stays as it is while the user goes through it; each card says what was decided. */
@@ -77,10 +77,15 @@ function cardsOf(findings, images, labels) {
   return findings.filter(({ path }) => hits.has(path)).map(card);
 }
 
+/** Labels whose pictures are missing have no tile to show. */
+const orphanCard = ({ path, reason }) =>
+  h("article.copies", {}, h("div.caption", {}, h("strong", {}, path), h("small", {}, reason)));
+
 /** For each tab: its title, its total, and the cards at an offset. */
 function checkList({ kind, title, total }, { run, labels }) {
   async function cards(offset, limit) {
     const { checks, images } = await ask("audit", { run, kind, offset, limit, images: true });
+    if (kind === "orphans") return checks[0].findings.map(orphanCard);
     const explained = (each) =>
       each.suggested ? { ...each, reason: `${percent(each.score)} likely wrong` } : each;
     return cardsOf(checks[0].findings.map(explained), images, ABOUT_LABELS.includes(kind) && labels);
@@ -176,9 +181,9 @@ export async function auditView(state, interim, place) {
   const others = labels
     ? [await unlabelledList(labels, interim), await correctedList(labels, state.where)]
     : [];
-  const lists = [...found.checks.map((check) => checkList(check, found)), ...others].filter(
-    (each) => each?.total,
-  );
+  // Suggested labels say more than the bare list of the pictures that have none.
+  const checks = found.checks.filter(({ kind }) => !others.some((each) => each?.kind === kind));
+  const lists = [...checks.map((check) => checkList(check, found)), ...others].filter((each) => each?.total);
   const shown = lists.find(({ kind }) => kind === state.kind) ?? lists[0];
   const loaded = Math.max(PAGE, place.shown ?? 0);
   const list = shown && h("div.groups", {}, await shown.cards(0, loaded));
@@ -200,7 +205,8 @@ export async function auditView(state, interim, place) {
     ),
     info.learned && lesson(info.learned),
     found.notes.map(note),
-    !labels && note("To check labels and learn from them, choose them under Labels."),
+    !(labels || info.fields.includes("objects")) &&
+      note("To check labels and learn from them, choose them under Labels."),
     shown
       ? [
           tabs(lists.map(tab)),

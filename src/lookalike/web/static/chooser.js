@@ -70,7 +70,8 @@ export function chooseTable(run) {
     h(
       "p.hint",
       {},
-      "A CSV, TSV or xlsx file. Leave out the columns that name patients: the index keeps what it loads.",
+      "A CSV, TSV, xlsx, JSON Lines or Parquet file, a COCO file, or a YOLO data.yaml. " +
+        "Leave out the columns that name patients: the index keeps what it loads.",
     ),
   ];
   const load = () =>

@@ -139,18 +139,19 @@ function actions(entry) {
 
 /** The value is plain text, to read and to copy. A short one has a button that filters by it. */
 function fact(name, value) {
-  const text = String(value);
-  const label = `Only images with this ${fieldLabel(name).toLowerCase()}`;
+  const items = name === "objects" ? String(value).split("; ") : [String(value)];
+  return [h("dt", {}, fieldLabel(name)), items.map((text) => factValue(name, text))];
+}
+
+function factValue(name, text) {
+  const label = `Only images with this ${name === "objects" ? text : fieldLabel(name).toLowerCase()}`;
   const filter = iconButton("filter", label, () => addFilter(`${name}=${text}`), { name: `filter:${name}` });
-  return [
-    h("dt", {}, fieldLabel(name)),
-    h(
-      "dd",
-      {},
-      h("span", {}, isHash(text) ? "hidden" : text),
-      (name === "folder" || text.length <= 60) && filter,
-    ),
-  ];
+  return h(
+    "dd",
+    {},
+    h("span", {}, isHash(text) ? "hidden" : text),
+    (name === "folder" || text.length <= 60) && filter,
+  );
 }
 
 function why(hit) {
@@ -194,6 +195,7 @@ dialog.addEventListener("keydown", (event) => {
     "+": press(".good"),
     "=": press(".good"),
     "-": press(".bad"),
+    b: press("[name=boxes]"),
     s: press("[name=Select]"),
   }[event.key];
   if (!act || !isPlainKey(event) || (event.target.name === "slider" && event.key.startsWith("Arrow"))) return;

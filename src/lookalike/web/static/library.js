@@ -96,7 +96,7 @@ function tables() {
     "Tables",
     isOwner() && info.folders.length > 0 && add,
     rows,
-    "A table gives images captions, labels and fields to filter by.",
+    "A table, a COCO file or a YOLO data.yaml gives images captions, labels, boxes and fields to filter by.",
   );
 }
 

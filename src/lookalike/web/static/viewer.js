@@ -1,6 +1,7 @@
 // The picture's side of the details: it scrolls through a series, a case or a file's frames, in a chosen window.
 
 import { isSame, keyOf } from "./api.js";
+import { boxes, boxesBar, drawBoxes } from "./boxes.js";
 import { fill, h, keepingFocus } from "./dom.js";
 import { baseName, clock, fieldLabel } from "./format.js";
 import { picture, pictureAddress } from "./grid.js";
@@ -23,7 +24,7 @@ let wanted; // the address of the picture to show
 const slides = () => sequences.get(leading) ?? [];
 const image = h("img", { onload: load, onerror: load });
 const box = h("div.region", { hidden: true });
-const frame = h("div.frame", {}, image, box);
+const frame = h("div.frame", {}, image, box, boxes);
 const arrows = h("div.arrows");
 const caption = h("p");
 const strip = h("div.strip");
@@ -36,7 +37,7 @@ const slider = h("input", {
 const sequence = h("div.sequence", {}, caption, strip, slider);
 const windows = h("div.windows");
 const stage = h("div.stage", {}, frame, arrows);
-export const viewer = h("div.viewer", {}, stage, sequence, windows);
+export const viewer = h("div.viewer", {}, stage, boxesBar, sequence, windows);
 
 /** One picture loads at a time, and the last stays until then, so fast scrolling neither blinks nor queues. */
 function load() {
@@ -55,6 +56,7 @@ export function slideTo(target) {
   place = target;
   const { key } = slides()[place];
   box.hidden = true;
+  fill(boxes);
   showPicture(key);
   drawSequence();
   clearTimeout(settling);
@@ -198,6 +200,7 @@ export function drawViewer(entry, hit, steps) {
   image.alt = baseName(entry.path);
   showPicture(key);
   outline(box, hit?.region, entry.metadata);
+  drawBoxes(entry);
   shown = entry;
   sequences = sequencesOf(entry);
   lead(sequences.has(leading) ? leading : [...sequences.keys()][0]);
