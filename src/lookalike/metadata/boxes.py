@@ -151,7 +151,9 @@ def turned(box: Box, orientation: int) -> Box:
 
 def box_fields(boxes: Sequence[Box]) -> dict[str, str]:
     """What is stored for a picture with these boxes. `objects` is empty if it has none."""
-    text = json.dumps([box.as_dict() for box in boxes], separators=(",", ":"))
+    from pydantic_core import to_json  # It writes numbers several times as fast as `json`.
+
+    text = to_json([box.as_dict() for box in boxes]).decode()
     return {OBJECTS: listed_names(box.name for box in boxes), BOXES: text}
 
 
@@ -206,8 +208,24 @@ def are_numbers(given: Any) -> bool:
     return isinstance(given, list) and all(type(each) in (int, float) and abs(each) < 1e9 for each in given)
 
 
+def is_mask(given: Any) -> bool:
+    """Whether it is None, or a run-length mask, whose counts are numbers or packed into text."""
+    if not isinstance(given, dict) or given.keys() != {"size", "counts"}:
+        return given is None
+    counts = given["counts"]
+    return are_numbers(given["size"]) and (
+        counts.isascii() if isinstance(counts, str) else are_numbers(counts)
+    )
+
+
 def _is_sound(box: Box) -> bool:
     parts = [box.x, box.y, box.width, box.height], list(box.keypoints), *box.polygons
     is_named = bool(box.name) and box.name == class_name(box.name)
     is_whole = len(box.keypoints) % 3 == 0 and not any(len(part) % 2 for part in box.polygons)
-    return is_named and is_whole and all(map(are_numbers, parts)) and isinstance(box.mask, dict | None)
+    return (
+        is_named
+        and is_whole
+        and type(box.crowd) is bool
+        and all(map(are_numbers, parts))
+        and is_mask(box.mask)
+    )

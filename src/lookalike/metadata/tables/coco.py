@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import LookalikeError
-from ..boxes import OBJECTS, are_numbers, listed_names
+from ..boxes import OBJECTS, are_numbers, is_mask, listed_names
 from ..records import flattened
 from ..splits import SPLIT
 from .annotations import Annotations, Mark, stated_size
@@ -21,10 +21,12 @@ Record = dict[str, Any]
 
 
 def with_arrays(record: Record) -> Record:
-    """A hook for the JSON parser. As arrays, a set's polygons take a quarter of the memory."""
-    if isinstance(parts := record.get("segmentation"), list):
+    """A hook for the JSON parser. Sound polygons become a tuple of arrays, which take a quarter of the memory."""
+    if (parts := record.get("segmentation")) and isinstance(parts, list):
+        parts = parts if isinstance(parts[0], list) else [parts]  # Some tools leave out the outer list.
         with suppress(TypeError, ValueError, OverflowError):
-            record["segmentation"] = tuple(np.array(part, np.float64) for part in parts)
+            if all(len(part) % 2 == 0 and sum(map(abs, part)) < 1e12 for part in parts):
+                record["segmentation"] = tuple(np.array(part, np.float64) for part in parts if part)
     return record
 
 
@@ -99,14 +101,10 @@ def _file_name(image: Record, row: int, path: str) -> str:
 def _marks(annotation: Record, name: str) -> list[Mark]:
     """One, or none if the annotation gives only a class."""
     outline, bbox, keypoints = (annotation.get(each) or [] for each in ("segmentation", "bbox", "keypoints"))
-    mask, polygons = (outline, []) if isinstance(outline, dict) else (None, outline)
-    if polygons and not isinstance(polygons, tuple):
-        raise ValueError("has a segmentation that is not numbers")
-    if polygons and polygons[0].ndim == 0:  # Some tools leave out the outer list.
-        polygons = [np.array([part.item() for part in polygons])]
-    polygons = [part.ravel() for part in polygons if part.size]
-    if any(len(part) % 2 or not np.isfinite(part).all() for part in polygons):
-        raise ValueError("has a polygon that is not pairs of numbers")
+    mask, polygons = (outline, ()) if isinstance(outline, dict) else (None, outline or ())
+    mask = mask and {part: mask.get(part) for part in ("size", "counts")}
+    if not (isinstance(polygons, tuple) and is_mask(mask)):
+        raise ValueError("has a segmentation that is neither pairs of numbers nor a mask")
     if polygons and not bbox:
         points = np.concatenate(polygons).reshape(-1, 2)
         bbox = np.r_[points.min(axis=0), np.ptp(points, axis=0)].tolist()

@@ -142,7 +142,7 @@ function skipped() {
 }
 
 export function libraryView() {
-  const subtitle = isOwner() ? "its folders are watched for changes" : "this server only reads";
+  const subtitle = isOwner() ? "its folders are watched for changes" : "this page only reads";
   return h(
     "section.library",
     {},
