@@ -25,8 +25,12 @@ lint: .venv/dev
 	$(VENV_PYTHON) -m mypy
 
 # The tests start many processes, and where Python keeps no bytecode each would compile the source again.
-# They often wait for those, so two cores have room for three workers.
 pytest test-torch: export PYTHONDONTWRITEBYTECODE :=
+# Idle threads of OpenMP and OpenBLAS spin, which on busy cores makes some tests three times as slow.
+pytest test-torch: export OMP_WAIT_POLICY := PASSIVE
+pytest test-torch: export OPENBLAS_THREAD_TIMEOUT := 4
+
+# The tests often wait, so two cores have room for three workers.
 pytest: .venv/dev
 	$(VENV_PYTHON) -m pytest --numprocesses 3 --dist worksteal
 

@@ -73,7 +73,7 @@ def write_dicom(path, pixels):
 
 
 @pytest.fixture
-def desk(tmp_path, tiny_models):
+def desk(tmp_path, tiny_models, inline_indexing):
     """A folder with every file that the examples name."""
     header = "file,caption,species,date,region,patient,case"
     rows = []
