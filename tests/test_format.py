@@ -136,7 +136,7 @@ def test_a_kill_in_mid_migration_leaves_format_1_whole(old):
     assert kills >= 3
     with lookalike.Index(old) as index:
         index.check()
-        assert (index.info()["format"], len(index), index.search(QUERY)[0].path) == (5, 17, QUERY)
+        assert (index.info()["format"], len(index), index.search(QUERY)[0].path) == (6, 17, QUERY)
 
 
 def test_processes_that_open_it_at_once_migrate_it_once(old):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .indexing.corrections import Corrections
     from .indexing.job import Job
     from .indexing.report import Report
+    from .keyed.refitting import Refitter
     from .learning.labelling import Suggestions
     from .learning.learn import Lesson
     from .metadata.filters import Where
@@ -65,6 +66,9 @@ class Index:
     def __init__(self, folder: PathLike | None = None) -> None:
         self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
         self._snapshots = Snapshots(self.folder)
+        self._turn = threading.Lock()
+        """Threads that write queue for it, as they would have to poll the folder's lock."""
+        self._refitter: Refitter | None = None
         # An index that cannot be used is refused at once, but a damaged one can still `undo`.
         with suppress(DamagedIndex), self._reading_if_any():
             pass
@@ -82,29 +86,56 @@ class Index:
             yield catalogue
 
     @contextmanager
-    def _writing(self, create: bool = False) -> Iterator[Catalogue]:
-        with self._reading_if_any() if create else self._reading():
-            pass
+    def _in_turn(self, writer: AbstractContextManager[Catalogue]) -> Iterator[Catalogue]:
         try:
-            with sole_writer(self.folder, create) as catalogue:
+            with self._turn, writer as catalogue:
                 yield catalogue
-                if catalogue.models.request():
-                    from .learning.learn import keep_up
-
-                    keep_up(catalogue)
-                catalogue.refresh_arrays()
         except OSError as error:
             raise LookalikeError(
                 f"Cannot write the index at {self.folder}: {error.strerror or error}."
             ) from error
 
+    @contextmanager
+    def _writing(self, create: bool = False) -> Iterator[Catalogue]:
+        with self._reading_if_any() if create else self._reading():
+            pass
+        with self._in_turn(sole_writer(self.folder, create)) as catalogue:
+            yield catalogue
+            if erasing := catalogue.erasure_mark.exists():
+                from .indexing.upkeep import scrub
+
+                scrub(catalogue)
+            if catalogue.models.request():
+                from .learning.learn import keep_up
+
+                keep_up(catalogue)
+            catalogue.refresh_arrays()
+            if erasing:
+                catalogue.database.vacuum(only_if_small=True)
+                if self._snapshots.empty_log(catalogue):
+                    catalogue.erasure_mark.unlink()
+
+    @contextmanager
+    def _putting(self) -> Iterator[Catalogue]:
+        from .keyed.refitting import Refitter
+
+        with self._in_turn(self._snapshots.take_for_writing()) as catalogue:
+            self._refitter = self._refitter or Refitter(self._reading, self._writing)
+            before = catalogue.frames.length()
+            yield catalogue
+            self._refitter.follow(catalogue, before)
+
     def close(self) -> None:
         """Let go of the index's files, as the end of a `with` block does. A later call opens them again.
+
+        It waits for any refit that `put` has started.
 
         Examples
         --------
         >>> index.close()
         """
+        if self._refitter:
+            self._refitter.wait()
         self._snapshots.close()
 
     def __enter__(self) -> Self:
@@ -331,9 +362,6 @@ class Index:
         require(isinstance(triples, Iterable), "Give (key, image, fields) for each picture.")
         with self._putting() as catalogue:
             return put_many(catalogue, triples, progress or no_progress)
-
-    def _putting(self) -> AbstractContextManager[Catalogue]:
-        return self._writing(create=True)
 
     def get(self, key: str) -> Entry | None:
         """The picture that was put under a key, as `image` gives it; None if there is none.

@@ -27,6 +27,8 @@ from .slices import Slices
 from .used_names import UsedNames
 from .vectors import Vectors
 
+_MAX_PARSED = 256
+
 
 class Catalogue:
     def __init__(self, folder: Path, create: bool = False) -> None:
@@ -44,6 +46,8 @@ class Catalogue:
         self.used_names = UsedNames(self.database, self.fields)
         self.miniatures = Miniatures(self.database)
         self.pictures = Pictures(self.database)
+        self.erasure_mark = folder / "erasing"
+        """An empty file, from before pictures are dropped until nothing of them is left, whatever is killed."""
 
     def parse(self, text: str) -> Method:
         """The method that `text` spells, which may name this index's imported vectors and what it has learnt.
@@ -80,11 +84,15 @@ class Catalogue:
         return {location for text in texts for location in locations_in(text)}
 
     def _parse(self, text: str) -> Method:
-        key = "method", text, *REGISTRY.values()  # A notebook may register a descriptor again.
         learnt_on = model.embedding if (model := self.models.model()) else None
-        return self.database.remember(
-            key, lambda: parse(text, self.vectors.imported(), learnt_on, locate=str)
-        )
+        # A notebook may register a descriptor again, and a table gets a new token with new weights.
+        key = text, learnt_on, *REGISTRY.values(), *self.vectors.tables().values()
+        methods = self.database.cache.methods
+        if not (method := methods.get(key)):
+            if len(methods) > _MAX_PARSED:
+                methods.clear()
+            method = methods[key] = parse(text, self.vectors.imported(), learnt_on, locate=str)
+        return method
 
     def kept_methods(self, complain: bool = False) -> list[Method]:
         """The methods that the index keeps up to date, less those whose plug-in is not loaded."""
@@ -111,12 +119,13 @@ class Catalogue:
         return self.database.remember("shown frames", lambda: self.frames.spread(self.files.shown_contents()))
 
     def drop_files(self, ids: np.ndarray, purge: bool = True) -> None:
-        """Drop these entries and, with `purge`, all trace of their words, which takes a pass over all words."""
+        """Drop these entries. With `purge`, all trace of them is to go, which takes a pass over the index."""
         if len(ids):
             review.forget(self.folder, (path for _, path in self.files.paths(ids)))
             self.pictures.release(ids)
             self.files.drop(ids)
             if purge:
+                self.erasure_mark.touch(0o600)
                 self.fields.purge_words()
 
     def drop_orphans(self) -> None:
@@ -126,6 +135,7 @@ class Catalogue:
                 frames = self.frames.of_contents(orphans)
                 self.vectors.drop(frames)
                 self.slices.drop(frames)
+                self.frames.blank(frames)
                 self.forget_pictures(orphans)
                 review.forget(self.folder, digests=orphans.values())
 

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
@@ -24,8 +24,12 @@ EACH = "(SELECT value FROM json_each(?))"
 """For `x IN {EACH}`, with `listed(...)` as its parameter; unlike placeholders, it has no limit."""
 
 _MAX_REMEMBERED = 256
+_PATIENCE = 60
+"""Seconds to wait for SQLite's own locks."""
 MAX_EDITS = 50_000
 """The length of the log of edits. Arrays that are further behind are built anew."""
+VACUUMED_UP_TO = 2**29
+"""Bytes: about 100,000 pictures, and a few seconds."""
 _OLDEST_SQLITE = (3, 35)
 """For RETURNING, DROP COLUMN and AS MATERIALIZED."""
 
@@ -52,12 +56,16 @@ class Version(NamedTuple):
 
 
 class Cache:
-    """Values computed from the latest revision that was read."""
+    """Values computed from the latest revision that was read. Those in the public attributes outlast it."""
 
     def __init__(self) -> None:
         self._latest: tuple[str, dict[Hashable, Any]] = "", {}
         self.versions: dict[str, Version] = {}
-        """By name. Unlike all else, they outlast their revision, as the next is made from them."""
+        """By name. The next revision's are made from them."""
+        self.matrices: dict[Path, Any] = {}
+        """By their folders, the open matrices that can take new rows."""
+        self.methods: dict[Hashable, Any] = {}
+        """By their texts and all that those depend on."""
         self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def lock_for(self, name: str) -> threading.Lock:
@@ -92,7 +100,7 @@ class Database:
         self._opened = file.stat()
         with self._explaining():
             self._connection = sqlite3.connect(
-                file, timeout=60, isolation_level=None, check_same_thread=False
+                file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
             )
         try:
             version = self._version()
@@ -245,6 +253,26 @@ class Database:
 
     def forget(self) -> None:
         self.cache = Cache()
+
+    def vacuum(self, only_if_small: bool = False) -> None:
+        """Write the catalogue anew. As SQLite moves rows between pages, it leaves copies that no deletion wipes."""
+        size = self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        if size <= VACUUMED_UP_TO or not only_if_small:
+            self.query("VACUUM")
+
+    def log_size(self) -> int:
+        """Bytes of the write-ahead log."""
+        with suppress(OSError):
+            return self._file.with_name(f"{FILE_NAME}-wal").stat().st_size
+        return 0
+
+    def empty_log(self, seconds: float) -> bool:
+        """Empty the write-ahead log, which holds earlier pages. Returns False if a snapshot kept them that long."""
+        self.query(f"PRAGMA busy_timeout = {int(1000 * seconds)}")
+        try:
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.query(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
 
     def problems(self) -> list[str]:
         """What SQLite's own checks find wrong."""

@@ -104,6 +104,13 @@ def note_removal(database: Database) -> None:
     database.query("INSERT INTO edits (file) VALUES (0)")
 
 
+def removed_since(database: Database) -> bool:
+    """Whether this snapshot may hold what a user has removed since. Nothing of it may then be saved."""
+    with closing(Database(database.folder, create=False)) as now:
+        start = now.value("SELECT id FROM edits WHERE revision = ?", database.revision())
+        return start is None or bool(now.value("SELECT 1 FROM edits WHERE id > ? AND file = 0", start))
+
+
 def refresh(database: Database, read_all: Callable[[], None]) -> None:
     """Bring the arrays on disk to this revision and delete older ones, unless little has changed."""
     length, last = database.value(LAST_FILE_ID) + 1, _load(_file(database, "refreshed"))

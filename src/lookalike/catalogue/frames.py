@@ -81,9 +81,10 @@ class Frames:
 
         def update(changes: Changes) -> Arrays:
             old = changes.before.get("tiebreaks", np.zeros(1, np.int64))
-            return {
-                "tiebreaks": np.r_[old, self.tiebreaks_between(len(old), self._db.value(LAST_FRAME_ID) + 1)]
-            }
+            found = np.r_[old, self.tiebreaks_between(len(old), self._db.value(LAST_FRAME_ID) + 1)]
+            if 0 in changes.files:
+                found[self.dropped()] = 0
+            return {"tiebreaks": found}
 
         return derived(self._db, "tiebreaks", update)["tiebreaks"]
 
@@ -117,6 +118,15 @@ class Frames:
                 f"SELECT id, time FROM frames WHERE id IN {EACH} AND time NOT NULL", listed(frames)
             )
         )
+
+    def blank(self, frames: Sequence[int]) -> None:
+        """Of a dropped content's frames only the ids stay, so that they are not used again."""
+        self._db.query(f"UPDATE frames SET tiebreak = 0, time = NULL WHERE id IN {EACH}", listed(frames))
+
+    def dropped(self) -> np.ndarray:
+        """The frames of the contents that were dropped."""
+        sql = "SELECT id FROM contents INDEXED BY contents_not_shown WHERE shown = 0 AND digest IS NULL"
+        return np.array(self.of_contents(self._db.integers(sql).ravel().tolist()), np.int64)
 
     def of_contents(self, contents: Iterable[int]) -> list[int]:
         """The ids of all frames of these contents."""

@@ -5,7 +5,8 @@ name stands in a list, so that the next writer can delete what a kill has left b
 """
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,22 @@ from ..storage.keyed import SCHEME, name_in, place_of
 from .database import EACH, Database, listed
 from .files import BENEATH, bounds
 
+_NAME = re.compile(r"(?P<digest>[0-9a-f]{32})[.\w]+\n")
+
 
 class Pictures:
-    """Only for the holder of the writer's lock."""
+    """Only the holder of the writer's lock may change them."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
         self._list = database.folder / "pictures" / "pending"
+
+    def any(self) -> bool:
+        return bool(self._db.value(f"SELECT 1 FROM files WHERE {BENEATH} LIMIT 1", *bounds(SCHEME)))
+
+    def files_up_to(self, most: int) -> int:
+        """How many files the index has, keyed or not. Counting stops at `most`."""
+        return self._db.value("SELECT count(*) FROM (SELECT 1 FROM files LIMIT ?)", most)
 
     def _place(self, name: str) -> Path:
         return Path(place_of(self._db.folder, name))
@@ -32,17 +42,21 @@ class Pictures:
             with open(self._list, "a", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(text)
 
-    def write(self, pictures: Mapping[str, bytes]) -> None:
-        """Put these on the disk for good. A name is the content's digest in hex, with an extension."""
-        self._note(pictures)
-        for name, data in pictures.items():
-            _make_folder((place := self._place(name)).parent)
-            with replacing(place) as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-        for folder in {self._place(name).parent for name in pictures}:
-            _sync(folder)
+    def write(self, name: str, data: bytes) -> None:
+        """Put a picture on the disk for good. Its name is its digest in hex, with an extension."""
+        self._note([name])
+        place = self._place(name)
+        if place.exists() and place.read_bytes() == data:
+            return
+        _make_folder(place.parent)
+        with replacing(place) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        _sync(place.parent)
+
+    def read(self, name: str) -> bytes:
+        return self._place(name).read_bytes()
 
     def release(self, files: np.ndarray) -> None:
         """Before these files are dropped: have `settle` look at the bytes of those that are keyed."""
@@ -54,25 +68,24 @@ class Pictures:
         self._db.query(f"DELETE FROM arrivals WHERE file IN {EACH}", listed(files))
 
     def settle(self) -> None:
-        """Between transactions: delete the listed files that no key has."""
+        """At the end of a write: delete the listed files that no key has."""
         if not self._list.exists():
             return
         sql = f"""SELECT stamp FROM contents CROSS JOIN files ON content = contents.id
             WHERE digest = ? AND +{BENEATH} LIMIT 1"""
-        for name in set(self._list.read_text().split()):
-            digest = name.partition(".")[0]
-            if len(digest) != 32:  # A full disk cut the list short.
-                continue
-            if not self._db.value(sql, bytes.fromhex(digest), *bounds(SCHEME)):
-                place = self._place(name)
-                for file in (place, *place.parent.glob(".*.part")):
-                    file.unlink(missing_ok=True)
+        with open(self._list) as lines:
+            # A full disk may have cut a line short.
+            for found in filter(None, map(_NAME.fullmatch, lines)):
+                if not self._db.value(sql, bytes.fromhex(found["digest"]), *bounds(SCHEME)):
+                    place = self._place(found[0].strip())
+                    for file in (place, *place.parent.glob(".*.part")):
+                        file.unlink(missing_ok=True)
         self._list.unlink()
 
 
 def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
-        folder.mkdir(mode=0o700)
+        folder.mkdir(mode=0o700, exist_ok=True)
         _sync(folder.parent)
 
 

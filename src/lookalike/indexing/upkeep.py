@@ -9,7 +9,7 @@ from ..catalogue.database import damaged
 from ..errors import UsageError
 from ..methods import Learned, Reranker, descriptors_of, summands
 from ..methods.recipes import LEARNED
-from ..vectors import clear, derive
+from ..vectors import clear, derive, erase
 from .corrections import Corrections, listed
 from .removal import Removal
 
@@ -27,7 +27,6 @@ def remove(catalogue: Catalogue, paths: Sequence[str], drop_corrections: bool) -
         removed = removal.carry_out()
         catalogue.miniatures.settle()
         catalogue.drop_orphans()
-    catalogue.pictures.settle()
     derive(catalogue)
     return removed
 
@@ -39,8 +38,14 @@ def delete(catalogue: Catalogue, paths: Sequence[str]) -> int:
     with catalogue.database.writing(durable=True):
         catalogue.drop_files(ids)
         catalogue.drop_orphans()
-    catalogue.pictures.settle()
     return len(ids)
+
+
+def scrub(catalogue: Catalogue) -> None:
+    """Take what was dropped out of the kept pictures and the matrices."""
+    catalogue.pictures.settle()
+    derive(catalogue)
+    erase(catalogue)
 
 
 def list_corrections(catalogue: Catalogue, removing: Sequence[str] | None) -> Corrections:
@@ -82,3 +87,5 @@ def check(catalogue: Catalogue) -> None:
     clear(catalogue)
     derived.clear(catalogue.database)
     derive(catalogue)
+    catalogue.database.vacuum()
+    catalogue.database.empty_log(0)

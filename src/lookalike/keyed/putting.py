@@ -2,7 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from ..cores import in_order
 from ..descriptors import Descriptor
 from ..disk import digest_of
 from ..errors import LookalikeError, ModelUnavailable, UnreadableImage, require
-from ..images import decode, extension_of, file_bytes
+from ..images import detached, extension_of, file_bytes
 from ..indexing.batch import Outcome, Task, describe_content
 from ..indexing.report import Report, Skip
 from ..indexing.store import Store
@@ -25,61 +27,82 @@ from ..search.threads import one_blas_thread
 from ..storage.keyed import name_in
 from .keys import checked_fields, checked_path
 
-_BATCH, _BATCH_BYTES, _BATCH_SECONDS = 256, 2**26, 1
+_BATCH, _BATCH_SECONDS = 256, 1
+_DISK_THREADS = 8
+"""They wait for the disk while pictures are described."""
 
 
 class _Item(NamedTuple):
     outcome: Outcome
-    data: bytes
+    """It has no frames if the key had these bytes already."""
     fields: dict[str, Value]
+    written: Future[None]
 
 
 def put(catalogue: Catalogue, key: Any, image: Any, fields: Any) -> bool:
     """Returns whether the key is new."""
-    putter = _Putter(catalogue)
-    putter.commit([putter.prepare((key, image, fields))])
+    with closing(_Putter(catalogue)) as putter:
+        putter.commit([putter.prepare(key, image, checked_fields(fields))])
     return bool(putter.report.added)
 
 
 def put_many(catalogue: Catalogue, triples: Iterable[Any], progress: Progress) -> Report:
-    putter, done = _Putter(catalogue), 0
-    report = putter.report
+    """If `triples` raises, all that it gave before is put first."""
+    putter, done, failures = _Putter(catalogue), 0, list[Exception]()
 
-    def items() -> Iterator[_Item]:
-        for triple, future in in_order(putter.prepare, map(_unpacked, triples)):
+    def skip(key: Any, error: LookalikeError) -> None:
+        putter.report.skipped.append(Skip(str(key), str(error)))
+        logging.getLogger("lookalike").warning(f"Skipped {key!r}: {error}")
+
+    def given() -> Iterator[tuple[Any, Any, Any]]:
+        try:
+            for key, image, fields in map(_unpacked, triples):
+                try:  # The caller may use these again, while they wait for a thread.
+                    own = key, detached(image), checked_fields(fields)
+                except LookalikeError as error:
+                    skip(key, error)
+                else:
+                    yield own
+        except Exception as error:
+            failures.append(error)
+
+    def prepared() -> Generator[_Item, None, None]:
+        for (key, _, _), future in in_order(lambda triple: putter.prepare(*triple), given()):
             try:
                 yield future.result()
             except ModelUnavailable:
                 raise
             except LookalikeError as error:
-                report.skipped.append(Skip(str(triple[0]), str(error)))
-                logging.getLogger("lookalike").warning(f"Skipped {triple[0]!r}: {error}")
+                skip(key, error)
 
-    for batch in _batches(items()):
-        putter.commit(batch)
-        progress("Indexing", done := done + len(batch), None)
+    with closing(putter), closing(prepared()) as items:
+        for batch in _batches(items):
+            putter.commit(batch)
+            progress("Indexing", done := done + len(batch), None)
+    if failures:
+        raise failures[0]
     progress("Indexing", done, done)
-    return report
+    return putter.report
 
 
-def _unpacked(triple: Any) -> tuple[Any, Any, Any]:
+def _unpacked(triple: Any) -> list[Any]:
     sound = isinstance(triple, tuple | list) and len(triple) in (2, 3)
     require(sound, "Give (key, image, fields) or (key, image) for each picture.")
-    key, image, fields = [*triple, None][:3]
-    # A caller may fill one array anew for each picture, while the last is still waiting for a thread.
-    return key, image.copy() if hasattr(image, "ndim") else image, fields
+    return [*triple, None][:3]
 
 
 def _batches(items: Iterator[_Item]) -> Iterator[list[_Item]]:
     """In none of which a key stands twice."""
     batch: dict[str, _Item] = {}
-    size, start = 0, time.monotonic()
+    deadline = time.monotonic() + _BATCH_SECONDS
     for item in items:
-        is_full = len(batch) >= _BATCH or size > _BATCH_BYTES or time.monotonic() > start + _BATCH_SECONDS
-        if batch and (is_full or item.outcome.path in batch):
+        if item.outcome.path in batch:
             yield list(batch.values())
-            batch, size, start = {}, 0, time.monotonic()
-        batch[item.outcome.path], size = item, size + len(item.data)
+            batch = {}
+        batch[item.outcome.path] = item
+        if len(batch) == _BATCH or time.monotonic() > deadline:
+            yield list(batch.values())
+            batch, deadline = {}, time.monotonic() + _BATCH_SECONDS
     if batch:
         yield list(batch.values())
 
@@ -90,38 +113,47 @@ class _Putter:
         self._store = Store(catalogue, self.report)
         tables = _tables(catalogue)
         self._descriptors, self._store.tables = list(tables), dict(enumerate(tables.values()))
+        self._disk = ThreadPoolExecutor(_DISK_THREADS)
+
+    def close(self) -> None:
+        self._disk.shutdown()
+        self._catalogue.pictures.settle()
 
     @one_blas_thread
-    def prepare(self, triple: tuple[Any, Any, Any]) -> _Item:
-        """All that is slow. Any thread may call it."""
-        key, image, fields = triple
-        path, fields, data = checked_path(key), checked_fields(fields), file_bytes(image)
-        return _Item(_described(self._descriptors, path, data), data, fields)
+    def prepare(self, key: Any, image: Any, fields: dict[str, Value]) -> _Item:
+        """Store the bytes and describe them, which is all that is slow. Any thread may call it."""
+        catalogue, path, data = self._catalogue, checked_path(key), file_bytes(image)
+        digest, known = digest_of(data), catalogue.files.by_paths([path]).get(path)
+        name = f"{digest.hex()}.{extension_of(data)}"
+        outcome = Outcome(path, f"{len(data)} {time.time_ns()} {name}", digest, len(data))
+        written = self._disk.submit(catalogue.pictures.write, name, data)
+        if known and known.digest == digest:
+            outcome.stamp = known.stamp
+        else:
+            _describe(self._descriptors, outcome, data)
+        return _Item(outcome, fields, written)
 
     def commit(self, items: Sequence[_Item]) -> None:
         """One transaction, which is on the disk when this returns."""
         catalogue, report = self._catalogue, self.report
+        for item in items:
+            item.written.result()
         outcomes = {item.outcome.path: item.outcome for item in items}
         known = catalogue.files.by_paths(list(outcomes))
-        replaced = [file.id for path, file in known.items() if file.digest != outcomes[path].digest]
-        new = {name_in(item.outcome.stamp or ""): item.data for item in items}
-        for path, file in known.items():
-            if file.id not in replaced:
-                outcomes[path].stamp = file.stamp
-        try:
-            catalogue.pictures.write(new)
-            with catalogue.database.writing(durable=True):
-                catalogue.drop_files(np.array(replaced), purge=False)
-                self._store.record(list(outcomes.values()))
-                ids = {path: file.id for path, file in catalogue.files.by_paths(list(outcomes)).items()}
-                catalogue.pictures.settle_arrivals(ids.values())
-                catalogue.fields.set_sidecars(
-                    (ids[item.outcome.path], "" if item.fields else None, item.fields) for item in items
-                )
-                if replaced:
-                    catalogue.drop_orphans()
-        finally:
-            catalogue.pictures.settle()
+        replaced = {path: file.id for path, file in known.items() if file.digest != outcomes[path].digest}
+        for outcome in (outcomes[path] for path in replaced if not outcomes[path].frames):
+            # The key has had another picture meanwhile.
+            _describe(self._descriptors, outcome, catalogue.pictures.read(name_in(outcome.stamp or "")))
+        with catalogue.database.writing(durable=True):
+            catalogue.drop_files(np.array(list(replaced.values())), purge=False)
+            self._store.record(list(outcomes.values()))
+            ids = {path: file.id for path, file in catalogue.files.by_paths(list(outcomes)).items()}
+            catalogue.pictures.settle_arrivals(ids.values())
+            catalogue.fields.set_sidecars(
+                (ids[item.outcome.path], "" if item.fields else None, item.fields) for item in items
+            )
+            if replaced:
+                catalogue.drop_orphans()
         report.added, report.updated = report.added - len(replaced), report.updated + len(replaced)
 
 
@@ -145,12 +177,11 @@ def _tables(catalogue: Catalogue) -> dict[Descriptor, VectorTable]:
     return tables
 
 
-def _described(descriptors: Sequence[Descriptor], path: str, data: bytes) -> Outcome:
-    digest, slots = digest_of(data), tuple(range(len(descriptors)))
-    outcome = describe_content(descriptors, Outcome(path, "", digest, len(data)), data, Task(path, slots))
+def _describe(descriptors: Sequence[Descriptor], outcome: Outcome, data: bytes) -> None:
+    path, slots = outcome.path, tuple(range(len(descriptors)))
+    refusal = describe_content(descriptors, outcome, data, Task(path, slots)).reason
     if not outcome.frames:
-        decode(data)  # For its error.
-        raise UnreadableImage(outcome.reason)
+        raise UnreadableImage(refusal or "the file holds no picture; give a picture or a video")
     if outcome.slices and (networks := tuple(slot for slot in slots if descriptors[slot].network)):
         # A run gives slices their networks once it has their whole series, which here may never come.
         again = describe_content(
@@ -161,5 +192,3 @@ def _described(descriptors: Sequence[Descriptor], path: str, data: bytes) -> Out
             outcome.frames[number] |= vectors
     if outcome.failures:
         raise LookalikeError(next(iter(outcome.failures.values())))
-    outcome.stamp = f"{len(data)} {time.time_ns()} {digest.hex()}.{extension_of(data)}"
-    return outcome

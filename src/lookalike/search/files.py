@@ -31,6 +31,8 @@ class FileResolver:
 
     def is_offline(self, file: File) -> bool | None:
         """None for a file that has been deleted or changed since it was indexed."""
+        if key_of(file.path) is not None:  # Only the index changes it, and this snapshot has it.
+            return False
         state = freshness(file)
         if state is Freshness.UNCHANGED:
             return False

@@ -47,6 +47,22 @@ def extended_lists(
     return faiss.serialize_index(lists)
 
 
+def lists_without(stored: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    import faiss
+
+    lists = _read(stored)
+    lists.remove_ids(rows)
+    # FAISS leaves a removed code in the unused end of its list's last block.
+    blocks, blank = faiss.downcast_InvertedLists(lists.invlists), np.zeros(lists.code_size, np.uint8)
+    for number in range(lists.nlist):
+        whole, rest = divmod(blocks.list_size(number), blocks.n_per_block)
+        if rest:
+            codes = faiss.rev_swig_ptr(blocks.get_codes(number), (whole + 1) * blocks.block_size)
+            for place in range(rest, blocks.n_per_block):
+                blocks.packer.pack_1(blank, place, codes[None, -blocks.block_size :])
+    return faiss.serialize_index(lists)
+
+
 def _read(stored: np.ndarray) -> Any:
     import faiss
 
@@ -72,6 +88,9 @@ class IvfIndex:
     def __init__(self, stored: np.ndarray, rows: np.ndarray, unlisted: np.ndarray) -> None:
         self._lists, self._rows, self._unlisted = _read(stored), frozen(rows), unlisted
 
+    def add_unlisted(self, rows: np.ndarray) -> None:
+        self._unlisted = np.r_[self._unlisted, rows]
+
     def search(
         self, queries: np.ndarray, k: int, allowed: np.ndarray, bonus: np.ndarray | None = None
     ) -> Rows:
@@ -80,7 +99,8 @@ class IvfIndex:
             return ExactScan.rows(allowed)
         allowed, queries = frozen(allowed), frozen(queries, np.float32)
         few = _if_few(allowed, count)
-        found = [self._unlisted[self._unlisted < len(allowed)]]
+        unlisted = self._unlisted
+        found = [unlisted[unlisted < len(allowed)]]
         for query in queries:
             if few is not None:
                 found.append(self._top_exact(query, few, bonus, count))

@@ -12,15 +12,19 @@ import shutil
 import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Literal
 
 import numpy as np
 import xxhash
 
 from ..disk import replacing
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise it when these files would be written differently."""
+
+
+def new_rows_name() -> str:
+    return f"rows-{secrets.token_hex(8)}.bin"
 
 
 @dataclass
@@ -29,14 +33,25 @@ class Manifest:
     """The tokens of the vector tables that the rows come from."""
     layout: int = LAYOUT
     revision: str = ""
-    settled: bool = False
-    """Whether the fit is the one that a new index would have. During a run, an older fit is kept."""
+    drift: float = 1
+    """How much of the fit's sample is out of date; 0 if it is the fit that a run would leave."""
     width: int = 0
     dtype: str = "float32"
-    rows: str = field(default_factory=lambda: f"rows-{secrets.token_hex(8)}.bin")
+    spare: int = 0
+    """How many empty rows end the file; see `opened.py`."""
+    rows: str = field(default_factory=new_rows_name)
     stamp: list[int] = field(default_factory=list)
-    arrays: dict[str, tuple[str, str, list[int]]] = field(default_factory=dict)
+    arrays: dict[str, list[Any]] = field(default_factory=dict)
     """Each one's checksum, dtype and shape."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest | None":
+        try:
+            checksum, _, text = (folder / "manifest").read_bytes().partition(b" ")
+            fields = json.loads(_verified(text, checksum.decode()))
+        except (OSError, ValueError):
+            return None
+        return cls(**fields) if fields["layout"] == LAYOUT else None
 
 
 @dataclass
@@ -46,14 +61,13 @@ class StoredMatrix:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path, tokens: list[int]) -> "StoredMatrix | None":
+    def read(cls, folder: Path, tokens: list[int] | None = None) -> "StoredMatrix | None":
         """None if it is missing, damaged, or made of other vectors. See `is_intact` for the rows."""
+        manifest = Manifest.read(folder)
+        if not manifest or tokens not in (None, manifest.tokens):
+            return None
+        stored = cls(folder, manifest)
         try:
-            checksum, _, text = (folder / "manifest").read_bytes().partition(b" ")
-            fields = json.loads(_verified(text, checksum.decode()))
-            if (fields["layout"], fields["tokens"]) != (LAYOUT, tokens):
-                return None
-            stored = cls(folder, Manifest(**fields))
             for name, (part, dtype, shape) in stored.manifest.arrays.items():
                 data = _verified((folder / f"{part}.bin").read_bytes(), part)
                 stored.arrays[name] = np.frombuffer(data, dtype).reshape(shape)
@@ -83,10 +97,17 @@ class StoredMatrix:
                 shutil.copyfileobj(rows, copy)
         return copy
 
-    def mapped(self, file: IO[bytes], length: int) -> np.ndarray:
+    def mapped(self, file: IO[bytes], length: int, mode: Literal["r", "c"] = "r") -> np.ndarray:
         if not self.manifest.width:
             return np.zeros((length, 0), np.float32)
-        return np.asarray(np.memmap(file, self.manifest.dtype, "r", shape=(length, self.manifest.width)))
+        return np.asarray(np.memmap(file, self.manifest.dtype, mode, shape=(length, self.manifest.width)))
+
+    def mapped_with_spare(self, file: IO[bytes], length: int) -> np.ndarray:
+        """With the spare rows after them, if it has any; and then copy-on-write."""
+        if self.manifest.spare:
+            with contextlib.suppress(OSError):  # The system refuses that for a file larger than its memory.
+                return self.mapped(file, length + self.manifest.spare, "c")
+        return self.mapped(file, length)
 
     def publish(self) -> None:
         """Make this the folder's matrix. Only the holder of the lock may."""
@@ -100,14 +121,15 @@ class StoredMatrix:
                 with replacing(self.folder / f"{part}.bin") as file:
                     file.write(data)
                 written.add(part)
-            manifest.arrays[name] = part, array.dtype.name, list(array.shape)
+            manifest.arrays[name] = [part, array.dtype.name, list(array.shape)]
         text = json.dumps(asdict(manifest)).encode()
         with replacing(self.folder / "manifest") as file:
             file.write(xxhash.xxh3_64_hexdigest(text).encode() + b" " + text)
-        delete_files(
-            self.folder,
-            {"manifest", manifest.rows, *(f"{part}.bin" for part, _, _ in manifest.arrays.values())},
-        )
+        self.delete_others()
+
+    def delete_others(self) -> None:
+        parts = (f"{part}.bin" for part, _, _ in self.manifest.arrays.values())
+        delete_files(self.folder, {"manifest", self.manifest.rows, *parts})
 
 
 def delete_files(folder: Path, keeping: set[str]) -> None:

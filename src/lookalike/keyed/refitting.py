@@ -1,0 +1,66 @@
+"""What follows a stream of puts now and then, on a thread of its own: the matrices get their rows and a new fit."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from ..catalogue import Catalogue
+from ..errors import LookalikeError
+from ..search.threads import one_blas_thread
+from ..vectors import derive
+
+_DRIFT = 0.1
+_LONGEST_STEP = 512
+_LONGEST_LOG = 2**26
+
+Opener = Callable[[], AbstractContextManager[Catalogue]]
+
+
+class Refitter:
+    def __init__(self, reading: Opener, writing: Opener) -> None:
+        self._reading, self._writing = reading, writing
+        self._lock, self._is_due = threading.Lock(), False
+        self._thread: threading.Thread | None = None
+
+    def follow(self, catalogue: Catalogue, before: int) -> None:
+        """After puts, which found `before` frames. Whoever puts many at once waits, as that hardly slows them.
+
+        The turns go by the frames' ids, so programs that each put one picture take theirs too.
+        """
+        after, count = catalogue.frames.length(), catalogue.pictures.files_up_to(16 * _LONGEST_STEP)
+        step = 2 ** max(0, count.bit_length() - 5)
+        if after - before >= step:
+            derive(catalogue, _DRIFT)
+        if after // step > before // step:
+            with self._lock:
+                self._is_due = True
+                if not self._thread:
+                    self._thread = threading.Thread(target=self._run, name="lookalike-refit")
+                    self._thread.start()
+
+    def _run(self) -> None:
+        while True:
+            with self._lock:
+                if not self._is_due:
+                    self._thread = None
+                    return
+                self._is_due = False
+            try:
+                self._refit()
+            except Exception as error:  # Nobody is there to catch it, and searches can do this work too.
+                level = logging.DEBUG if isinstance(error, LookalikeError) else logging.WARNING
+                logging.getLogger("lookalike").log(level, f"The index was not fitted anew: {error}")
+
+    @one_blas_thread
+    def _refit(self) -> None:
+        with self._reading() as catalogue:
+            derive(catalogue, _DRIFT)
+            has_learnt, is_long = catalogue.models.request(), catalogue.database.log_size() > _LONGEST_LOG
+        if has_learnt or is_long:
+            with self._writing() as catalogue:  # It ends by learning again.
+                catalogue.database.empty_log(1)  # While searches overlap, it would only ever grow.
+
+    def wait(self) -> None:
+        if thread := self._thread:
+            thread.join()
