@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 
 import lookalike
 from lookalike import Box, LookalikeError, storage
-from lookalike.metadata.boxes import classes_of, fields_of_json, turned
+from lookalike.metadata.boxes import classes_of, fields_of_record, turned
 from lookalike.metadata.tables import record_files
 from lookalike.metadata.tables.extending import extend_table
 from lookalike.metadata.tables.yolo_lines import parse_lines
@@ -262,6 +262,31 @@ def test_a_faulty_yolo_line_is_named(line):
         parse_lines(f"\n{line}".encode(), {0: "a"}, None)
 
 
+def test_a_run_loads_labels_that_were_mended_and_a_later_table_still_wins(index, data, caplog):
+    (table := data / "link.yaml").symlink_to(shutil.move(write_yolo(data), data.parent / "blob"))
+    load(index, data, table)
+    load(index, None, write(data / "splits.csv", "file,split\ntrain/2.png,test\n"))
+    write(data / "labels/train/2.txt", "")
+    assert "have changed since" in index.audit(only="leaks").notes[0]
+    index.add(workers=1)
+    assert labels_in(index) == LABELS | {"train/2": []} and found(index, "split=test") == ["train/2"]
+    assert not index.audit(only="leaks").notes
+    write(table, "train: [")
+    index.add(workers=1)
+    assert "keeps the earlier labels" in caplog.text and len(labels_in(index)) == 5
+
+
+def test_the_rows_of_a_parquet_container_give_their_boxes(index, data):
+    for name, bbox in ("sides", [48, 8, 24, 48]), ("corners", [48, 8, 72, 56]):
+        image = {"bytes": (data / "images/train/2.png").read_bytes(), "path": f"{name}/2.png"}
+        row = {"image": image, "objects": {"bbox": [bbox], "category": ["dining table"]}}
+        pq.write_table(pa.Table.from_pylist([row]), path := data / f"{name}.parquet")
+        index.add(path, "cld", workers=1)
+    assert (
+        labels_in(index) == {"sides/2": LABELS["train/2"]} and len(found(index, "objects=dining table")) == 2
+    )
+
+
 def test_a_picture_that_arrives_later_gets_its_boxes(index, data):
     late = shutil.move(data / "images/val/4.png", data.parent)
     load(index, data, table := write_yolo(data))
@@ -371,9 +396,10 @@ def test_a_bad_file_stops_the_run_before_it_starts(index, tmp_path, monkeypatch,
 
 def test_only_a_list_of_sound_boxes_in_a_sidecar_is_taken_for_boxes():
     box = Box("a", 0, 0.25, 0.5, 0.5, polygons=[[0, 0, 1, 1]])
-    assert fields_of_json([box.as_dict()])["objects"] == "a" and list(fields_of_json([]).values()) == ["[]"]
+    assert fields_of_record({"boxes": [box.as_dict()]})["objects"] == "a"
+    assert list(fields_of_record({"boxes": []}).values()) == ["[]"]
     for other in (None, "", 3, [[1, 2, 3, 4]], [{"name": "a"}], [box.as_dict() | {"x": float("nan")}]):
-        assert fields_of_json(other) == {}
+        assert fields_of_record({"boxes": other}) == {}
 
 
 def test_the_command_says_what_it_loaded(data, tmp_path):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..catalogue import Catalogue
 from ..errors import require
+from ..metadata.tables import changed_label_sets
 from ..search.ranker import choose_ranker
 from . import copies, pairing, pixels
 from .data_set import DataSet, Options
@@ -43,6 +44,10 @@ def run_audit(catalogue: Catalogue, options: Options) -> Audit:
         )
     wanted = [kind for kind in TITLES if kind in kinds or not kinds]
     data, found = DataSet(catalogue, options._replace(kinds=wanted)), dict[str, list[Finding]]()
+    for source in changed_label_sets(catalogue):
+        data.notes.append(
+            f"The labels of {source} have changed since they were loaded; run `lookalike index`."
+        )
     for check in CHECKS:
         if set(check.kinds).intersection(wanted):
             found |= check.run(data)

@@ -243,10 +243,11 @@ class Fields:
         columns: Sequence[str],
         cells: Iterable[tuple[int, str, str, bool]],
         replacing: Sequence[str] = (),
+        as_last: bool = True,
     ) -> None:
         """Replace what the tables at `source` and `replacing` said with (file, name, value, searched).
 
-        Its cells hide those of the other tables, even where they are empty.
+        Its cells hide those of the other tables, even where they are empty. Without `as_last`, it keeps its rank.
         """
         touched: set[int] = set()
         for path in (source, *replacing):
@@ -257,8 +258,9 @@ class Fields:
         self._db.query(
             """INSERT INTO table_options (source, options, position)
             SELECT ?, '{}', coalesce(max(position), 0) + 1 FROM table_options WHERE true
-            ON CONFLICT (source) DO UPDATE SET position = excluded.position""",
+            ON CONFLICT (source) DO UPDATE SET position = excluded.position WHERE ?""",
             origin,
+            as_last,
         )
 
         def rows() -> Iterator[tuple[Any, ...]]:

@@ -7,13 +7,11 @@ from collections.abc import Container
 from ...catalogue import Catalogue
 from ...catalogue.cells import Cell
 from .loading import (
-    TableOptions,
     TableReport,
     agreed_values,
     columns_to_store,
     keyed_sheets,
-    read_table,
-    with_earlier_options,
+    read_again,
 )
 from .matching import Matcher
 
@@ -23,8 +21,8 @@ def extend_table(catalogue: Catalogue, source: str, new: Container[int]) -> int:
 
     A row that names a file describes one picture. Once that has left, the next to bear the name gets nothing.
     """
-    table = with_earlier_options(read_table(TableOptions(source)), catalogue.fields.options(source))
-    matcher, report, origin = Matcher(catalogue, os.path.dirname(source)), TableReport(), os.fsencode(source)
+    table = read_again(catalogue, source)
+    matcher, report, origin = Matcher(catalogue, table.folder), TableReport(), os.fsencode(source)
 
     def cells_of(values: dict[str, str]) -> frozenset[Cell]:
         return frozenset(

@@ -19,6 +19,8 @@ class LabelSet(ABC):
     """As far as it can be read without the index."""
     classes: Mapping[int, str] = {}
     has_boxes = False
+    stamps: Mapping[str, str] = {}
+    """After `keyed`: those of its other files and folders."""
 
     @abstractmethod
     def keyed(self, matcher: Matcher, column: str | None) -> tuple[Sheet, Key]:

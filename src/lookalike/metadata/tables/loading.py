@@ -55,6 +55,15 @@ class TableOptions:
 class Table(TableOptions):
     sheets: Sequence[Sheet] = ()
     labels: LabelSet | None = None
+    stamp: str = ""
+    """Of its file, before that was read."""
+
+    @property
+    def folder(self) -> str:
+        """Where its paths start. A label set's file may be a link into a cache, as DVC and Hugging Face make."""
+        if self.labels:
+            return storage.resolve(os.path.dirname(storage.absolute(self.path)))
+        return os.path.dirname(storage.resolve(self.path))
 
 
 @dataclass
@@ -76,6 +85,7 @@ def read_table(options: TableOptions) -> Table:
     """Read and check all that can be without the index."""
     path = os.path.expanduser(options.path)
     read_labels = _LABEL_SETS.get(os.path.splitext(path)[1].lower())
+    stamp = storage.stamp_at(path)
     labels = read_labels(path) if read_labels else None
     sheets = [labels.sheet] if labels else read_sheets(path)
     known = dict.fromkeys(name for sheet in sheets for name in sheet.columns)
@@ -90,14 +100,25 @@ def read_table(options: TableOptions) -> Table:
 
     if options.key and field_name(options.key) not in known:
         named(options.key)
-    return Table(path, options.key, named(options.columns), named(options.text_columns), sheets, labels)
+    return Table(
+        path, options.key, named(options.columns), named(options.text_columns), sheets, labels, stamp
+    )
 
 
-def load_table(catalogue: Catalogue, table: Table) -> TableReport:
-    """Replace what the table said before. Nothing is written unless some row applies."""
-    source = storage.resolve(table.path)
+def read_again(catalogue: Catalogue, source: str) -> Table:
+    """A loaded table as it is now, with its options."""
+    options = catalogue.fields.options(source)
+    return with_earlier_options(read_table(TableOptions(options.get("path", source))), options)
+
+
+def load_table(catalogue: Catalogue, table: Table, source: str | None = None) -> TableReport:
+    """Replace what the table said before. Nothing is written unless some row applies.
+
+    With the `source` of a loaded table, it takes that one's place among the others, and not the last.
+    """
+    as_last, source = not source, source or storage.resolve(table.path)
     table = with_earlier_options(table, catalogue.fields.options(source))
-    matcher, report = Matcher(catalogue, os.path.dirname(source)), TableReport()
+    matcher, report = Matcher(catalogue, table.folder), TableReport()
     if restores := are_saved_corrections(table.sheets):
         table = replace(table, key="path", text_columns=[])
     rows, offered, used = [], set[str](), set[str]()
@@ -140,10 +161,12 @@ def load_table(catalogue: Catalogue, table: Table) -> TableReport:
             restore_corrections(catalogue, by_file)
         else:
             earlier = _earlier_versions(catalogue, source, offered | set(report.columns), set(by_file))
-            catalogue.fields.load(source, [*report.columns, BOXES], cells, replacing=earlier)
+            catalogue.fields.load(source, [*report.columns, BOXES], cells, earlier, as_last)
         options = {name: getattr(table, name) for name in _REMEMBERED}
         if table.labels:
             options["classes"] = sorted(table.labels.classes.items())
+            options["path"] = path = os.path.join(table.folder, os.path.basename(table.path))
+            options["stamps"] = {path: table.stamp, **table.labels.stamps} if table.labels.has_boxes else {}
         catalogue.fields.set_options(source, options)
         catalogue.used_names.add(source, used, replace=True)
     if personal := [name for name in report.columns if _PERSONAL.fullmatch(name)]:
@@ -167,8 +190,8 @@ def with_earlier_options(table: Table, earlier: dict[str, Any]) -> Table:
 
 def orphans_of(catalogue: Catalogue, source: str, deleted: Container[int]) -> list[str]:
     """Read a loaded table again, and give a path for each of its labels whose picture does not exist."""
-    table = with_earlier_options(read_table(TableOptions(source)), catalogue.fields.options(source))
-    matcher = Matcher(catalogue, os.path.dirname(source), deleted)
+    table = read_again(catalogue, source)
+    matcher = Matcher(catalogue, table.folder, deleted)
     keys = [key for _, key in keyed_sheets(table, matcher, boxes_for=())]
     if table.labels:
         return list(table.labels.orphans(matcher, keys[0]))

@@ -31,7 +31,7 @@ def read_json(path: str) -> Annotations:
         raise _not_json(path, error) from None
     del text
     if isinstance(data, dict) and data.get("images"):
-        return read_coco(data, path, split_named_by(storage.resolve(path)))
+        return read_coco(data, path, split_named_by(storage.absolute(path)))
     if not isinstance(data, list):
         raise LookalikeError(f"{path} is neither a COCO file that lists `images`, nor a list of records.")
     return _from_records(enumerate(data, 1), path)
@@ -129,7 +129,7 @@ def _from_records(records: Iterable[tuple[int, Any]], path: str) -> Annotations:
     if not found:
         raise LookalikeError(f"{path} holds no records.")
     columns = {name: [cells.get(row, "") for row in range(len(numbers))] for name, cells in found.items()}
-    split = None if SPLIT in columns else split_named_by(storage.resolve(path))
+    split = None if SPLIT in columns else split_named_by(storage.absolute(path))
     if split:
         columns[SPLIT] = [split] * len(numbers)
     names = {mark.name for own in marks.values() for mark in own}

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import xxhash
+
 from ... import storage
 from ...catalogue.fields import folded
 from ...errors import LookalikeError
@@ -38,6 +40,7 @@ class Yolo(LabelSet):
         self._labels: list[str | None] = []
         """For each row, its label file."""
         self._orphans: list[str] = []
+        self.stamps: dict[str, str] = {}
 
     def keyed(self, matcher: Matcher, column: str | None) -> tuple[Sheet, Key]:
         rows, folders, twice = dict[int, tuple[str, str]](), dict[str, bool](), dict[int, str]()
@@ -54,7 +57,10 @@ class Yolo(LabelSet):
             _log.warning(
                 f"Pictures that are in two splits count for the first: {some(list(twice.values()))}."
             )
-        labels = dict(found for folder, deep in folders.items() for found in _label_files(folder, deep))
+        self.stamps |= {folder + os.sep: stamp_of(folder + os.sep) for folder in folders}
+        labels = {
+            stem: entry.path for folder, deep in folders.items() for stem, entry in _label_files(folder, deep)
+        }
         stems = [os.path.splitext(path)[0] for path, _ in rows.values()]
         # Sets come from systems that ignore letter case and normal form.
         alike = {folded(stem): path for stem, path in labels.items()}
@@ -95,6 +101,7 @@ class Yolo(LabelSet):
         for place in _places(entry if _is_absolute(entry) else given, matcher):
             if entry.lower().endswith(".txt"):
                 if storage.is_file(place):
+                    self.stamps[place] = stamp_of(place)
                     pictures = dict(_listed(place, matcher))
                     return pictures, dict.fromkeys(map(os.path.dirname, pictures.values()), False)
             elif pictures := matcher.beneath(place):
@@ -223,15 +230,23 @@ def _scan(folder: str) -> list[storage.Entry]:
         raise LookalikeError(f"Cannot list {folder}: {error.strerror}.") from None
 
 
-def _label_files(folder: str, deep: bool, depth: int = 20) -> Iterator[tuple[str, str]]:
+def _label_files(folder: str, deep: bool, depth: int = 20) -> Iterator[tuple[str, storage.Entry]]:
     """For a folder of pictures, each label file with the path that its picture has but for the extension."""
     for entry in _scan(_labels_folder(folder)):
         if entry.name.startswith("."):
             continue
-        if entry.name.lower().endswith(".txt"):
-            yield os.path.join(folder, entry.name[:-4]), entry.path
+        if entry.name.lower().endswith(".txt") and entry.is_file():
+            yield os.path.join(folder, entry.name[:-4]), entry
         elif deep and depth and entry.is_dir():
             yield from _label_files(os.path.join(folder, entry.name), deep, depth - 1)
+
+
+def stamp_of(path: str) -> str:
+    """Of a set's own file; or, for a folder of pictures, of its label files together."""
+    if path.endswith(os.sep):
+        stamps = sorted(f"{entry.path} {entry.stamp()}" for _, entry in _label_files(path[:-1], deep=True))
+        return xxhash.xxh3_128_hexdigest(os.fsencode("\0".join(stamps)))
+    return storage.stat(path).stamp
 
 
 def _without_pictures(labels: Mapping[str, str]) -> list[str]:

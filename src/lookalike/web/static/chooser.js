@@ -8,7 +8,7 @@ import { icon } from "./icons.js";
 
 let lastFolder = "~";
 
-function browser(withTables) {
+function browser({ withTables, withContainers }) {
   const input = h("input", { name: "path", "aria-label": "Path", autocomplete: "off", required: true });
   const list = h("ul.entries");
   let latest;
@@ -16,13 +16,15 @@ function browser(withTables) {
   const entry = (name, picture, label, onclick) =>
     h("li", {}, h("button", { type: "button", name, onclick }, icon(picture), label));
 
-  function draw({ path, parent, folders, tables }) {
+  function draw({ path, parent, folders, tables, containers }) {
     const hadFocus = list.contains(document.activeElement);
     lastFolder = path;
     fill(
       list,
       parent && entry("up", "left", `Up to ${baseName(parent) || parent}`, () => enter(parent)),
       withTables && tables.map((each) => entry("table", "tree", baseName(each), () => choose(each))),
+      withContainers &&
+        containers.map((each) => entry("table", "folder", baseName(each), () => choose(each))),
       folders.map((each) => entry("subfolder", "folder", baseName(each) || each, () => enter(each))),
     );
     if (hadFocus) (find("button", list) ?? input).focus();
@@ -53,15 +55,15 @@ function browser(withTables) {
   return { input, elements: [input, list] };
 }
 
-/** `run(path)` does what the folder is chosen for. */
-export function chooseFolder(title, label, run) {
-  const { input, elements } = browser(false);
+/** `run(path)` does what the folder is chosen for. With `withContainers`, a zip, tar or Parquet file will do. */
+export function chooseFolder(title, label, run, { withContainers = false } = {}) {
+  const { input, elements } = browser({ withContainers });
   askUser(title, elements, { label, run: () => run(input.value) });
 }
 
 /** `run({table, key, columns})` loads it. */
 export function chooseTable(run) {
-  const { input, elements } = browser(true);
+  const { input, elements } = browser({ withTables: true });
   const key = h("input", { name: "key", placeholder: "Found by itself" });
   const columns = h("input", { name: "columns", placeholder: "All; or some, with commas" });
   const options = [

@@ -1,6 +1,6 @@
 // One image, large: its metadata, why it matched, and the other images of its series or case.
 
-import { ask, fileOf, frameOf, isOwner, keyOf, pathOf, tell } from "./api.js";
+import { address, ask, fileOf, frameOf, info, isOwner, keyOf, pathOf, tell } from "./api.js";
 import { fill, find, h, isPlainKey, keepingFocus } from "./dom.js";
 import { baseName, fieldLabel, folderOf, isHash } from "./format.js";
 import { column, focusTile, hitOf, openDetails, openedTile, tileOf, tileStop, tilesIn } from "./grid.js";
@@ -131,6 +131,8 @@ function actions(entry) {
       {},
       button("Select", select, { picture: "check", "aria-pressed": String(isSelected(key)) }),
       button("Copy path", () => copyPaths([entry.path]), { picture: "copy" }),
+      info.originals &&
+        h("a.button", { name: "original", href: address(`${pathOf(key)}/original`), download: "" }, "Download"),
       isOwner() &&
         button("Show in folder", () => tell("show", { image: fileOf(key) }), { picture: "folder" }),
     ),

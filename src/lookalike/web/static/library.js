@@ -23,7 +23,9 @@ async function change(path, part) {
 }
 
 const addFolder = () =>
-  chooseFolder("Add a folder", "Add this folder", (folder) => change("add", { folder }));
+  chooseFolder("Add a folder", "Add this folder", (folder) => change("add", { folder }), {
+    withContainers: true,
+  });
 const awaited = (name) => (info.activity?.waiting ?? []).map((request) => request[name]).filter(Boolean);
 
 function removal(label, name, title, text, part) {
