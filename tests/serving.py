@@ -17,6 +17,7 @@ import lookalike
 from lookalike.web import Server, Settings
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> & "quotes"'
+TOKEN, WRITE_TOKEN = "r7q2m9x4k1v8b5n3z6c0w2j4", "w5h8d1f6g3s9p2l7t4y0u6e1"
 FORMULA = '=HYPERLINK("x")'
 
 

@@ -23,7 +23,7 @@ from .settings import MAX_BODY_BYTES
 
 router = APIRouter(prefix=OWNERS, include_in_schema=False)
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".parquet", ".yaml", ".yml")
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet", ".yaml", ".yml")
 _CONTAINERS = (".zip", ".tar", ".parquet")
 
 

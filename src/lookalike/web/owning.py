@@ -84,7 +84,7 @@ async def add(service: Served, part: Addition) -> Response:
         raise UsageError(f"There is no folder {part.folder}; check the path.")
     if part.table:
         if not os.path.isfile(request["metadata"]):
-            raise UsageError(f"There is no table {part.table}; choose a CSV, TSV or xlsx file.")
+            raise UsageError(f"There is no table {part.table}; check the path.")
         request |= part.model_dump(include={"key", "columns"}, exclude_none=True)
     await service.work(_indexer(service).ask, request)
     return Json({})

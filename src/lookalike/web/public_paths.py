@@ -17,7 +17,9 @@ _FOLDERS = re.compile(
     (?: /(?!/)[^\s/]+/                     # a POSIX path's first folder,
       | [a-z]:[\\/] | (?<!:)[\\/]{2}(?=\w) # a drive or a share,
       | (?!https?:|key:)[a-z][a-z0-9+]{1,15}:/{2,3}  # or a bucket,
-    ) (?: (?:[^\\/\n]*[^\\/\s'"`(\[<=,;:])? [\\/] )*  # and the further folders, up to another path's start.""",
+    ) (?:                                  # and the further folders, up to another path's start.
+      (?: (?!\s\w+:[\\/]) [^\\/\n] )* (?<![\s'"(]) [\\/]
+    )*""",
     re.VERBOSE | re.IGNORECASE,
 )
 _KEYED = "key:/"
