@@ -13,6 +13,7 @@ import pydicom
 import pytest
 from example_outputs import COPY, Printed, check
 from helpers import save, scene
+from imitations import without_workers
 from onnx_models import write_linear
 from servers import postgres_with_pgvector
 
@@ -73,7 +74,7 @@ def write_dicom(path, pixels):
 
 
 @pytest.fixture
-def desk(tmp_path, tiny_models, inline_indexing):
+def desk(tmp_path, tiny_models):
     """A folder with every file that the examples name."""
     header = "file,caption,species,date,region,patient,case"
     rows = []
@@ -111,7 +112,8 @@ def desk(tmp_path, tiny_models, inline_indexing):
     write_linear(tmp_path / "model.onnx")
     (tmp_path / "qrels.txt").write_text("7 0 boats1.jpg 1\n")
     (tmp_path / "theirs.run").write_text("7 Q0 boats1.jpg 1 1.0 theirs\n")
-    with lookalike.Index(tmp_path / "my.index") as index:
+    with pytest.MonkeyPatch.context() as patch, lookalike.Index(tmp_path / "my.index") as index:
+        without_workers(patch)
         index.add(tmp_path / "photos", ["classic", "cedd"], metadata=tmp_path / "captions.csv")
     return tmp_path
 

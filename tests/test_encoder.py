@@ -25,7 +25,7 @@ from sklearn.utils import estimator_checks
 import lookalike
 from lookalike import Encoder, LookalikeError, ModelUnavailable, UnreadableImage, UsageError
 from lookalike.cores import available_cores
-from lookalike.descriptors import REGISTRY
+from lookalike.descriptors import REGISTRY, Descriptor
 
 SMALL = "embed(rgb, lbp, size=8)"
 
@@ -169,6 +169,12 @@ def test_a_worker_names_the_file_at_fault(paths, tmp_path, on_workers):
 def test_an_unreadable_picture_is_named(wrong, message):
     with pytest.raises(UnreadableImage, match=message):
         Encoder("rgb").transform([scene(0), wrong, scene(1)])
+
+
+def test_a_descriptor_of_varying_length_is_named(monkeypatch):
+    monkeypatch.setitem(REGISTRY, "ragged", Descriptor("ragged", np.ravel))
+    with pytest.raises(LookalikeError, match="ragged gave 12 values for one picture and 27 for another"):
+        Encoder("ragged").transform([np.zeros((2, 2), np.uint8), np.zeros((3, 3), np.uint8)])
 
 
 def test_the_fitted_space_is_that_of_an_index(index, tmp_path, inline_indexing):

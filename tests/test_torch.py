@@ -96,6 +96,18 @@ def test_batches_give_each_picture_its_own_vector_and_words_find_them(models, tm
         assert [scores[str(path)] for path in paths] == pytest.approx(odds / (1 + odds), abs=0.003)
 
 
+def test_an_encoder_gives_a_models_rows_and_words(models, tmp_path, monkeypatch):
+    paths = [save(tmp_path / f"{number}.png", each) for number, each in enumerate(PICTURES)]
+    encoder = lookalike.Encoder(f"hub({models / 'clip'})")
+    rows, (words,) = encoder.transform(PICTURES), encoder.transform_text("red bus")
+    logits = in_torch("logits", models / "clip", ("red bus", "a photo of a red bus"), PICTURES, False)
+    assert cosines(rows @ words, logits.mean(axis=0)) > 0.999
+    monkeypatch.setattr("lookalike.encoding.describing._TORCH_WORKERS_ABOVE", 1)
+    assert encoder.transform(paths) == pytest.approx(rows, abs=2e-3)
+    with pytest.raises(lookalike.UsageError, match="cannot turn words"):
+        lookalike.Encoder(f"hub({models / 'timm'})").transform_text("red bus")
+
+
 def test_swapped_weights_are_noticed(tmp_path, index):
     (path,) = labelled_folder(tmp_path / "images", 1, 1)
     folder, method = tmp_path / "model", f"hub({tmp_path / 'model'})"

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from .. import arguments
+from ..descriptors import Descriptor
 from ..disk import PathLike
 from ..distances import unit
-from ..errors import ModelUnavailable, UsageError, require
+from ..errors import LookalikeError, ModelUnavailable, UsageError, require
 from ..methods import Embedding, Measure, Sum, descriptors_of, parse
 from ..methods.locations import respelled
 from ..methods.recipes import DEFAULT, WORDS
@@ -279,7 +280,14 @@ def _pictures(images: Any) -> Iterator[Picture]:
 
 
 def _described(stage: Measure, pictures: Iterator[Picture]) -> Iterator[Described]:
-    return describe_all(descriptors_of(stage), pictures)
+    descriptors, widths = descriptors_of(stage), dict[Descriptor, int]()
+    for vectors in describe_all(descriptors, pictures):
+        for descriptor, vector in zip(descriptors, vectors, strict=True):
+            if (width := widths.setdefault(descriptor, len(vector))) != len(vector):
+                raise LookalikeError(
+                    f"Descriptor {descriptor} gave {width} values for one picture and {len(vector)} for another."
+                )
+        yield vectors
 
 
 def _slots() -> Iterator[int]:
