@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import numbers
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -662,7 +663,7 @@ class Index:
         Returns
         -------
         dict
-            `images`, `missing`, `folders`, `tables`, `methods`, `default_method`, `fields`, `bytes`, `format` and more.
+            `images`, `missing`, `keyed`, `folders`, `tables`, `methods`, `default_method`, `fields`, `bytes`, `format` and more.
 
         Examples
         --------
@@ -1127,13 +1128,13 @@ class Index:
             self.folder, self._reading if dry_run else self._writing, dry_run, progress or no_progress
         )
 
-    def lookup(self, paths: Paths, *, progress: Progress | None = None) -> Lookup:
+    def lookup(self, paths: Source | Sequence[Source] | None, *, progress: Progress | None = None) -> Lookup:
         """Say which of some pictures the index has already, as they are or edited. The index stays as it is.
 
         Parameters
         ----------
-        paths : path or list of paths
-            Files and folders, such as a card or a test set.
+        paths : image, folder, or list of them
+            Such as a card or a test set. Bytes, an array or a PIL image is named by its place in the list.
         progress : callable, optional
             As for `add`.
 
@@ -1147,10 +1148,10 @@ class Index:
         >>> [match.status for match in index.lookup([shutil.copy("photos/birds/0.png", "."), "query.jpg"])]
         ['copy', 'new']
         """
-        from .duplicates import look_up
+        from .duplicates.pictures import look_up_pictures
 
         with self._reading() as catalogue:
-            return look_up(catalogue, listed_paths(paths), progress=progress)
+            return look_up_pictures(catalogue, listed(paths), progress)
 
     def audit(
         self,
@@ -1422,18 +1423,18 @@ class Index:
 
     def thumbnail(
         self,
-        id: int | bytes,
+        id: int | Source,
         *,
         large: bool = False,
         full: bool = False,
         frame: int | None = None,
         window: GivenWindow = None,
     ) -> bytes:
-        """A JPEG, with no metadata, of an indexed file or of a picture's bytes.
+        """A JPEG, with no metadata, of an indexed file or of any picture.
 
         Parameters
         ----------
-        id : int or bytes
+        id : int, path, bytes, array or PIL image
         large, full : bool
             At most 2,000 or 8,000 pixels a side, and not 400.
         frame : int, optional
@@ -1455,9 +1456,8 @@ class Index:
 
         side = FULL_SIDE if full else LARGE_SIDE if large else SMALL_SIDE
         with self._reading() as catalogue:
-            return thumbnail(
-                catalogue, id if isinstance(id, bytes) else int(id), side, frame, parse_window(window)
-            )
+            given = int(id) if isinstance(id, numbers.Integral) else id
+            return thumbnail(catalogue, given, side, frame, parse_window(window))
 
     def export(
         self,

@@ -66,6 +66,7 @@ class Cache:
         """By their folders, the open matrices that can take new rows."""
         self.methods: dict[Hashable, Any] = {}
         """By their texts and all that those depend on."""
+        self.of_frames: dict[str, tuple[int, Any]] = {}
         self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def lock_for(self, name: str) -> threading.Lock:
@@ -250,6 +251,17 @@ class Database:
         if key not in remembered:
             remembered[key] = compute()
         return remembered[key]
+
+    def note_frames(self) -> None:
+        """While `writing`, after a change to the slices or the numbered frames."""
+        self.query("UPDATE revision SET frames = random()")
+
+    def remember_of_frames(self, key: str, compute: Callable[[], Value]) -> Value:
+        """`compute()`, kept until `note_frames`."""
+        token, held = self.value("SELECT frames FROM revision"), self.cache.of_frames.get(key)
+        if not held or held[0] != token:
+            held = self.cache.of_frames[key] = token, compute()
+        return held[1]
 
     def forget(self) -> None:
         self.cache = Cache()

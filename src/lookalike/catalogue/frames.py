@@ -5,6 +5,7 @@ frame id can be read by content id too, and a collection of single pictures need
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,8 @@ class Frames:
 
     def numbered(self) -> Numbered:
         sql = "SELECT id, content, number FROM frames WHERE number NOT NULL ORDER BY content, number"
-        return self._db.remember("numbered frames", lambda: Numbered(*self._db.integers(sql).T))
+        read = partial(self._db.remember_of_frames, "numbered", lambda: Numbered(*self._db.integers(sql).T))
+        return self._db.remember("numbered frames", read)
 
     def contents(self, frames: np.ndarray) -> np.ndarray:
         """The content of each of these frames."""
@@ -106,6 +108,7 @@ class Frames:
             "INSERT OR IGNORE INTO frames (content, number, tiebreak) VALUES (?, ?, ?)",
             [(content, each, tiebreak_of(xxhash.xxh3_64_digest(digest, each))) for each in numbers[1:]],
         )
+        self._db.note_frames()
 
     def set_times(self, rows: Iterable[tuple[float, int]]) -> None:
         """Record the (seconds, frame) of a video's frames."""

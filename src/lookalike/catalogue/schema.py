@@ -273,6 +273,10 @@ _FORMAT_6 = """
 
     -- Those files that a run has read to their end, so that they need not be listed again while `state` holds.
     CREATE TABLE containers (path BLOB PRIMARY KEY, state TEXT NOT NULL, faults TEXT NOT NULL);
+
+    -- A token that changes only with the slices and the numbered frames, which take long to read.
+    ALTER TABLE revision ADD COLUMN frames INTEGER NOT NULL DEFAULT 0;
+    UPDATE revision SET frames = random();
     """
 
 

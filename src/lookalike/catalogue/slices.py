@@ -27,14 +27,20 @@ class Slices:
         return self._db.remember("series", self._series)
 
     def _series(self) -> Series | None:
-        frames, numbers, flags = self._db.integers("SELECT frame, series, ancillary FROM slices").T
+        frames, names, flags = self._db.remember_of_frames("slices", self._read)
         if not len(frames):
             return None
-        order, length = np.argsort(frames), Frames(self._db).length()
-        _, firsts, codes = np.unique(numbers[order], return_index=True, return_inverse=True)
+        length = Frames(self._db).length()
         series = Series(np.zeros(length, np.int64), np.zeros(length, bool))
-        series.of[frames[order]], series.ancillary[frames] = frames[order][firsts][codes], flags
+        series.of[frames], series.ancillary[frames] = names, flags
         return series
+
+    def _read(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each slice's frame, the lowest frame of its series, and whether it is ancillary."""
+        rows = self._db.integers("SELECT frame, series, ancillary FROM slices")
+        frames, numbers, flags = rows[np.argsort(rows[:, 0])].T
+        _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
+        return frames, frames[firsts][codes], flags
 
     def get(self, frames: Iterable[int] | np.ndarray) -> dict[int, Slice]:
         """By frame id, the `Slice` of those frames that are slices."""
@@ -45,6 +51,8 @@ class Slices:
     def put(self, rows: Iterable[tuple[int, int, Slice]]) -> None:
         """Record each (frame, series number, slice)."""
         self._db.many("REPLACE INTO slices VALUES (?, ?, ?, ?, ?)", [(*row[:2], *row[2]) for row in rows])
+        self._db.note_frames()
 
     def drop(self, frames: Iterable[int]) -> None:
-        self._db.query(f"DELETE FROM slices WHERE frame IN {EACH}", listed(frames))
+        if self._db.query(f"DELETE FROM slices WHERE frame IN {EACH} RETURNING 1", listed(frames)):
+            self._db.note_frames()

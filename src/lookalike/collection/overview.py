@@ -14,6 +14,7 @@ from ..indexing.roots import is_offline
 from ..methods import Method, descriptors_of
 from ..methods.recipes import LEARNED
 from ..search.advice import reads_words
+from ..storage.keyed import SCHEME
 
 
 def overview(catalogue: Catalogue) -> dict[str, Any]:
@@ -46,6 +47,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
         "format": FORMAT_VERSION,
         "images": images,
         "missing": missing,
+        "keyed": catalogue.files.count_beneath(SCHEME, State.SHOWN),
         "bytes": catalogue.size(),
         "folders": folders,
         "tables": catalogue.cells.sources(),

@@ -1,6 +1,7 @@
 """Putting pictures under keys. They are described in this process, as a search's are, so no worker starts."""
 
 import logging
+import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,7 @@ from ..catalogue.vectors import VectorTable
 from ..cores import in_order
 from ..descriptors import Descriptor
 from ..disk import digest_of
-from ..errors import LookalikeError, ModelUnavailable, UnreadableImage, require
+from ..errors import LookalikeError, ModelUnavailable, NotIndexed, UnreadableImage, require
 from ..images import detached, extension_of, file_bytes
 from ..indexing.batch import Outcome, Task, describe_content
 from ..indexing.report import Report, Skip
@@ -70,7 +71,7 @@ def put_many(catalogue: Catalogue, triples: Iterable[Any], progress: Progress) -
         for (key, _, _), future in in_order(lambda triple: putter.prepare(*triple), given()):
             try:
                 yield future.result()
-            except ModelUnavailable:
+            except (ModelUnavailable, NotIndexed):
                 raise
             except LookalikeError as error:
                 skip(key, error)
@@ -111,9 +112,16 @@ class _Putter:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self.report = catalogue, Report()
         self._store = Store(catalogue, self.report)
-        tables = _tables(catalogue)
-        self._descriptors, self._store.tables = list(tables), dict(enumerate(tables.values()))
+        self._descriptors: list[Descriptor] = []
+        self._opening = threading.Lock()
         self._disk = ThreadPoolExecutor(_DISK_THREADS)
+
+    def _open_tables(self) -> None:
+        """Not before there is a picture, as a new index then gets its method and a model may be downloaded."""
+        with self._opening:
+            if not self._descriptors:
+                tables = _tables(self._catalogue)
+                self._descriptors, self._store.tables = list(tables), dict(enumerate(tables.values()))
 
     def close(self) -> None:
         self._disk.shutdown()
@@ -126,6 +134,7 @@ class _Putter:
         digest, known = digest_of(data), catalogue.files.by_paths([path]).get(path)
         name = f"{digest.hex()}.{extension_of(data)}"
         outcome = Outcome(path, f"{len(data)} {time.time_ns()} {name}", digest, len(data))
+        self._open_tables()
         written = self._disk.submit(catalogue.pictures.write, name, data)
         if known and known.digest == digest:
             outcome.stamp = known.stamp
@@ -171,7 +180,7 @@ def _tables(catalogue: Catalogue) -> dict[Descriptor, VectorTable]:
             vectors.keep_methods(method.text for method in methods)
     tables = {each: table for each in descriptors.values() if (table := vectors.table(each))}
     if not tables:
-        raise LookalikeError("The index holds no method that can describe a picture; run `lookalike index`.")
+        raise NotIndexed("The index holds no method that can describe a picture; run `lookalike index`.")
     for descriptor in tables:
         check_weights(catalogue, descriptor)
     return tables

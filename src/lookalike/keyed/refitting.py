@@ -35,7 +35,7 @@ class Refitter:
         if after // step > before // step:
             with self._lock:
                 self._is_due = True
-                if not self._thread:
+                if not (self._thread and self._thread.is_alive()):  # A fork leaves a dead one.
                     self._thread = threading.Thread(target=self._run, name="lookalike-refit")
                     self._thread.start()
 

@@ -131,6 +131,8 @@ class Example:
         if storage.is_dir(path):
             raise UnreadableImage(f"{name} is a folder; give the path of an image.")
         known = catalogue.files.by_paths([path]).get(path)
+        if known and getattr(name, "stamp", known.stamp) != known.stamp and storage.key_of(path):
+            known = None  # It is another index's picture of that key.
         try:
             if known and is_trusted(known):
                 return cls.indexed(catalogue, known, number)

@@ -31,7 +31,10 @@ _SPARE = 8
 
 def search(catalogue: Catalogue, query: Query) -> Results:
     check_complete(query)
-    results = answer(Planner(catalogue, query, has_examples=query.liked > 0), query.images)
+    if catalogue.vectors.methods() or catalogue.files.last_id():
+        results = answer(Planner(catalogue, query, has_examples=query.liked > 0), query.images)
+    else:  # It waits for its first `put`, which gives it a method.
+        results = Results(notes=["The index holds no images."])
     for note in results.notes:
         logging.getLogger("lookalike").warning(note)
     return results
