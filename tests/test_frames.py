@@ -169,7 +169,7 @@ def as_format_1_left_it(index):
         database.execute("DELETE FROM frames WHERE id != content")
         database.execute("UPDATE frames SET number = NULL")
         database.execute("UPDATE contents SET reader = 1, metadata = json_remove(metadata, '$.frames')")
-        database.execute("UPDATE revision SET token = random()")
+        database.execute("UPDATE revision SET token = random(), frames = random()")
     index.check()
 
 

@@ -245,7 +245,7 @@ def test_nothing_of_a_deleted_picture_stays_in_the_folder(shop, monkeypatch, lar
     if large:
         monkeypatch.setattr(derived, "SAVED_FROM", 0)
         monkeypatch.setattr(building, "EXACT_UP_TO", 0)
-        monkeypatch.setattr(building, "DRIFT", 1)
+        monkeypatch.setattr(building, "DRIFT", 0.5)
         monkeypatch.setattr("lookalike.vectors.erasing.EXACT_UP_TO", 0)
     rng = random.Random(0)
     keys = [f"shelf/{rng.getrandbits(64):x}" for _ in range(150)]
@@ -366,7 +366,7 @@ def test_every_call_takes_every_kind_of_picture(calls, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("wrong", [b"text", 2.5, object(), np.zeros((3, 9, 9)), np.array([["a"]])], ids=repr)
+@pytest.mark.parametrize("wrong", [b"text", 2.5, object(), np.zeros((3, 9, 9)), np.array([["a"]])])
 def test_what_is_no_picture_gets_our_error(calls, wrong):
     for name in calls.keys() - {"search_each", "label"}:  # Those list it as skipped.
         with pytest.raises(lookalike.LookalikeError):
