@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -22,7 +23,20 @@ def test_ray_gives_the_local_vectors_even_when_a_node_is_killed(tmp_path, decode
     for seed in range(240):
         save(tmp_path / f"images/{seed}.png", scene(seed, 48, 32))
     save(tmp_path / "images/crash.png", scene(0, 41, 32))
-    options = ["index", tmp_path / "images", "--method", "classic", "--method", "spy(pause=0.05)", "--index"]
+    for kind in ("zip", "tar"):  # Nodes open a member by the stamp that comes with its task.
+        for seed in range(3):
+            save(tmp_path / f"{kind}/{seed}.png", scene(ord(kind[0]) * 10 + seed, 48, 32))
+        shutil.make_archive(tmp_path / "images/set", kind, tmp_path / kind)
+    options = [
+        "index",
+        tmp_path / "images",
+        "--archives",
+        "--method",
+        "classic",
+        "--method",
+        "spy(pause=0.05)",
+        "--index",
+    ]
     with Cluster() as cluster:
         command = [sys.executable, "-m", "lookalike", *options, tmp_path / "ray", "--ray", cluster.address]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -43,7 +57,7 @@ def test_ray_gives_the_local_vectors_even_when_a_node_is_killed(tmp_path, decode
         ]
     run(*options, tmp_path / "local", "--workers", 4)
     rows = exported(tmp_path / "ray")
-    assert len(rows) == 240
+    assert len(rows) == 246
     assert rows == exported(tmp_path / "local")
 
 

@@ -17,7 +17,7 @@ from ..disk import digest_of
 from ..images.parts import EmbeddedMetadata
 from ..progress import Progress
 from ..search.threads import one_blas_thread
-from ..storage import is_remote, reading_order
+from ..storage import is_fetched_alone, reading_order
 from ..version import __version__
 from . import jobs
 from .candidates import find_candidates
@@ -134,7 +134,7 @@ class ContentCache:
 
     def _learn(self, wanted: Mapping[Key, Job], parse: Callable[[bytes], Any], step: str) -> None:
         fresh, due = {}, time.monotonic() + 0.5
-        download = any(is_remote(path) for key in wanted for path in self.paths.get(key[0], ()))
+        download = any(is_fetched_alone(path) for key in wanted for path in self.paths.get(key[0], ()))
         outcomes = self._workers.map(list(wanted.values()), download)
         for done, (key, outcome) in enumerate(zip(wanted, outcomes, strict=True), 1):
             if isinstance(outcome, list):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..catalogue import Catalogue
 from ..catalogue.containers import Records
-from ..metadata.boxes import fields_of_json
+from ..metadata.boxes import fields_of_record
 from ..metadata.records import flattened
 from ..storage import Container, Member, version_of
 
@@ -19,7 +19,6 @@ _EXTENSIONS = ".json", ".cls", ".txt"
 _OWN = "folder", "width", "height"
 _SPLIT_OF_SHARD = re.compile(r"(train|test|validation|valid|val|dev)[-.]").match
 _HAS_LETTER = re.compile(r"[^\W\deE]").search
-_NOT_IN_A_NAME = re.compile(r"^(?=\d)|\W")
 
 
 class Given(NamedTuple):
@@ -105,7 +104,8 @@ def _read(path: str, member: Member) -> dict[str, Any]:
 
 
 def _fields(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Under names that a filter can spell. As in a table, the picture keeps its own size and folder."""
-    plain = {_NOT_IN_A_NAME.sub("_", name): value for name, value in flattened(record).items()}
-    named = {f"table_{name}" if name in _OWN else name: value for name, value in plain.items()}
-    return named | fields_of_json(record.get("boxes"))
+    """As in a table, the picture keeps its own size and folder."""
+    fields, boxes = flattened(record), fields_of_record(record)
+    if boxes:
+        fields = {name: value for name, value in fields.items() if not name.startswith("objects_")}
+    return {f"table_{name}" if name in _OWN else name: value for name, value in fields.items()} | boxes

@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import storage
 from ..disk import PathLike, is_within
-from ..storage import Container, Listing
+from ..storage import Container, Entry, Listing
 from ..storage.base import FOLDER
 from .exclusions import Exclusions
 from .member_fields import is_fields_name
@@ -39,6 +39,15 @@ class _Pending(NamedTuple):
     parent_device: int | None = None
     names: Collection[str] | None = None
     """The only entries to look at."""
+    scans: Iterator[Iterator[Entry]] | None = None
+    """On a server: the listings of this folder and its later siblings, which are asked for together."""
+
+
+def _in_order(subfolders: dict[str, str], device: int) -> list[_Pending]:
+    folders = sorted(subfolders)
+    remote = [each for each in folders if storage.is_remote(each) and not storage.is_container_name(each)]
+    scans = dict.fromkeys(remote, storage.scan_each(remote))
+    return [_Pending(each, subfolders[each], device, scans=scans.get(each)) for each in folders]
 
 
 @dataclass
@@ -89,21 +98,19 @@ class Walk:
         yield from self._singles()
 
     def _in_folders(self) -> Iterator[tuple[str, str]]:
-        visited = {storage.stat(self.avoid).id or real(self.avoid)}
+        visited: set[Hashable] = {storage.stat(self.avoid).id or real(self.avoid)}
         entered = defaultdict[str, list[str]](list)
         stack = sorted(self._starts(), key=lambda pending: pending.folder, reverse=True)
         while stack:
             pending = stack.pop()
-            folder = pending.folder
+            folder, entries = pending.folder, pending.scans and next(pending.scans)
             try:
-                if isinstance(container := storage.storage_for(folder), Container):
+                if not entries and isinstance(container := storage.storage_for(folder), Container):
                     if not is_within(folder, *entered[container.path]):
                         entered[container.path].append(folder)
                         yield from self._members(container, folder)
                     continue
-                # A server has no links or mounts to ask about.
-                is_plain = pending.parent_device is not None and storage.is_remote(folder)
-                status = FOLDER if is_plain else storage.stat(folder)
+                status = FOLDER if entries else storage.stat(folder)
                 identity = status.id or real(folder)
                 if identity in visited or self._exclusions.covers(folder, pending.target):
                     continue
@@ -113,8 +120,8 @@ class Walk:
                 ):
                     self.mounts.append(folder)
                 subfolders: dict[str, str] = {}
-                yield from self._files(pending, subfolders)
-                stack += (_Pending(*each, status.device) for each in sorted(subfolders.items(), reverse=True))
+                yield from self._files(pending, entries or storage.scan(folder), subfolders)
+                stack += reversed(_in_order(subfolders, status.device))
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError as error:
@@ -130,11 +137,13 @@ class Walk:
         for folder in names:
             yield _Pending(folder, storage.resolve(folder), names=names[folder])
 
-    def _files(self, pending: _Pending, subfolders: dict[str, str]) -> Iterator[tuple[str, str]]:
+    def _files(
+        self, pending: _Pending, entries: Iterator[Entry], subfolders: dict[str, str]
+    ) -> Iterator[tuple[str, str]]:
         """(path, stamp) for one folder's files. Its folders are added to `subfolders`, with their targets."""
         folder, names = pending.folder, pending.names
         behind_a_link, excluding = pending.target != folder, bool(self._exclusions)
-        for entry in storage.scan(folder):
+        for entry in entries:
             if names is not None and entry.name not in names:
                 continue
             path = target = entry.path

@@ -5,7 +5,7 @@ from .containers.container import Container, Listing, is_container_name
 from .containers.format import Member
 from .copying import copy_into, copy_new
 from .keyed import key_of
-from .many import look_ahead, read_each, reading_order
+from .many import is_fetched_alone, look_ahead, read_each, reading_order, scan_each
 from .outages import patiently
 from .paths import (
     absolute,
@@ -47,6 +47,7 @@ __all__ = [
     "forget_answers",
     "is_container_name",
     "is_dir",
+    "is_fetched_alone",
     "is_file",
     "is_link",
     "is_local",
@@ -70,6 +71,7 @@ __all__ = [
     "same_bytes",
     "same_size_and_time",
     "scan",
+    "scan_each",
     "size_in",
     "stamp_at",
     "stat",

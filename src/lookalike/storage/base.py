@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol, Self
 
 import xxhash
 
@@ -40,21 +40,27 @@ FOLDER = Stat("0 0 0", is_file=False, is_dir=True)
 
 
 class Located(str):
-    """A member's path with its stamp, which says where in the container it lay.
+    """A path with the stamp that a listing gave it, which spares the storage looking for it. A plain path works too.
 
-    While the container is unchanged, any process can open it without listing that. A plain path works too.
+    A member's stamp says where it lies, for as long as its container is unchanged.
     """
 
     stamp: str
 
+    def __new__(cls, path: str, stamp: str = "") -> Self:
+        self = super().__new__(cls, path)
+        self.stamp = stamp
+        return self
+
 
 def located(path: str, stamp: str) -> str:
-    """The path as it is best handed to a storage. Only a member's stamp has a fourth part."""
-    if stamp.count(" ") < 3:
-        return path
-    member = Located(path)
-    member.stamp = stamp
-    return member
+    """The path as `Located`, unless it is a local file's."""
+    return Located(path, stamp) if place_in(stamp) or "://" in path else path
+
+
+def place_in(stamp: str) -> list[int]:
+    """Where a member lies in its container. Other files' stamps have no fourth part."""
+    return list(map(int, stamp.rpartition(" ")[2].split(","))) if stamp.count(" ") == 3 else []
 
 
 def version_of(text: str) -> str:

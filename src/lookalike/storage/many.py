@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from .base import AT_ONCE, Located, Storage
-from .containers.container import ENDS_OF_CONTAINERS, place_in
-from .paths import is_remote
+from .base import AT_ONCE, Entry, Located, Storage, place_in
+from .containers.container import ENDS_OF_CONTAINERS, STREAMS
+from .paths import is_remote, scan
 from .registry import host_for
 
 Result = TypeVar("Result")
@@ -18,6 +18,11 @@ def _outer_file(path: str) -> str:
     """The container of a member, by its name; any other path as it is."""
     end = next(ENDS_OF_CONTAINERS(path), None)
     return path[: end.end()] if end else path
+
+
+def is_fetched_alone(path: str) -> bool:
+    """Whether reading it is a request of its own. Parquet and gzip are streams, which threads would only rewind."""
+    return is_remote(path) and not _outer_file(path).lower().endswith(STREAMS)
 
 
 def look_ahead(paths: Iterable[str]) -> None:
@@ -31,7 +36,7 @@ def look_ahead(paths: Iterable[str]) -> None:
 
 def read_each(read: Callable[[str], Result], paths: Sequence[str]) -> Iterator[Result]:
     """As `map`. If the files are on a server, the next few are being read while the caller works on one."""
-    if not any(map(is_remote, paths)):
+    if not any(map(is_fetched_alone, paths)):
         yield from map(read, paths)
         return
     threads = ThreadPoolExecutor(AT_ONCE)
@@ -44,6 +49,19 @@ def read_each(read: Callable[[str], Result], paths: Sequence[str]) -> Iterator[R
             yield result
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
+
+
+def scan_each(folders: Sequence[str]) -> Iterator[Iterator[Entry]]:
+    """For each of a server's folders its `scan`, whose first request has been made ahead."""
+
+    def started(folder: str) -> Iterator[Entry]:
+        entries = scan(folder)
+        try:
+            return itertools.chain([next(entries)], entries)
+        except (StopIteration, OSError):  # Whoever goes through it will meet the same.
+            return scan(folder)
+
+    return read_each(started, folders)
 
 
 def reading_order(path: str) -> tuple[str, list[int]]:

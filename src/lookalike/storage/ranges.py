@@ -1,7 +1,9 @@
 """A seekable file over anything that can give a range of its bytes."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from threading import Lock
 from typing import Any, BinaryIO, cast
 
 from .base import Stat
@@ -9,7 +11,9 @@ from .base import Stat
 Fetch = Callable[[int, int], bytes]
 """From a start and a length to those bytes, or to fewer at the end."""
 
-_LEAST_AHEAD, _MOST_AHEAD = 2**18, 2**23
+_LEAST_AHEAD, _MOST_AHEAD = 2**12, 2**23
+_SHORT_SKIP = 2**21
+_BLOCK, _BLOCKS_HELD = 2**18, 64
 
 
 class _RangeFile(io.RawIOBase):
@@ -70,6 +74,27 @@ def fetch_from(file: BinaryIO, offset: int = 0) -> Fetch:
     return fetch
 
 
+class SharedBlocks:
+    """Serves short reads from whole blocks, so that a container's neighbouring members cost one request."""
+
+    def __init__(self) -> None:
+        self._slot = lru_cache(_BLOCKS_HELD)(lambda *_: (Lock(), []))
+        self._finding = Lock()
+
+    def read(self, file: Hashable, fetch: Fetch, start: int, length: int) -> bytes:
+        if length > _BLOCK:
+            return fetch(start, length)
+        parts = []
+        for first in range(start - start % _BLOCK, start + length, _BLOCK):
+            with self._finding:
+                lock, held = self._slot(file, first)
+            with lock:
+                if not held:
+                    held.append(fetch(first, _BLOCK))
+            parts.append(held[0][max(start - first, 0) : start + length - first])
+        return b"".join(parts)
+
+
 class ReadAhead:
     """A `Fetch` for where each request is slow. It asks for ever more while the reading goes forward."""
 
@@ -81,7 +106,7 @@ class ReadAhead:
         offset = start - self._start
         data = self._held[offset : offset + length] if offset >= 0 else b""
         if lacking := length - len(data):
-            goes_on = self._held and 0 <= offset <= len(self._held) + self._ahead
+            goes_on = self._held and 0 <= offset <= len(self._held) + _SHORT_SKIP
             self._ahead = min(2 * self._ahead, _MOST_AHEAD) if goes_on else _LEAST_AHEAD
             first = start + len(data)
             self._held = data + self._fetch(first, min(max(lacking, self._ahead), self._size - first))

@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from threading import Lock
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from ..errors import require
-from .base import AT_ONCE, FOLDER, Entry, ListedEntry, Stat, Storage, version_of
+from .base import AT_ONCE, FOLDER, Entry, ListedEntry, Located, Stat, Storage, version_of
 from .outages import Connection
-from .ranges import ReadAhead, range_file, status_of
+from .ranges import ReadAhead, SharedBlocks, range_file, status_of
 
 Info = dict[str, Any]
 """What fsspec says of a file."""
@@ -36,6 +36,7 @@ class RemoteStorage(Storage):
     def __init__(self, url: str) -> None:
         self._url, self._connection, self._starting = url, Connection(), Lock()
         self._started: Any = None
+        self._blocks = SharedBlocks()
         self._recent: dict[str, Stat] = {}
         self._fresh_until = 0.0
 
@@ -121,19 +122,24 @@ class RemoteStorage(Storage):
         self._recent, self._fresh_until = found, time.monotonic() + _FRESH_SECONDS + len(found) / 10_000
 
     def open(self, path: str) -> BinaryIO:
-        status, url = self.stat(path), _url(path)
+        is_known = isinstance(path, Located) and path not in self._recent
+        status = Stat(cast(Located, path).stamp, True, False) if is_known else self.stat(path)
         if not status.is_file:
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        url, size = _url(path), status.size
 
         def fetch(start: int, length: int) -> bytes:
-            data = self._ask("cat_file", url, start=start, end=start + length)
-            if len(data) == status.size:  # A plain web server ignores the range.
-                data = data[start : start + length]
-            if len(data) != length:
+            # Asking past the end shows whether the file has grown since it was stamped.
+            end = min(start + length, size)
+            data = self._ask("cat_file", url, start=start, end=end + (end == size))
+            if len(data) == size:  # A plain web server ignores the range.
+                data = data[start:end]
+            if len(data) != end - start:
                 raise OSError(errno.ESTALE, "It changed while it was read")
             return data
 
-        return range_file(ReadAhead(fetch, status.size), status.size, status)
+        shared = partial(self._blocks.read, (url, status.stamp), fetch)
+        return range_file(ReadAhead(shared, size), size, status)
 
     def fstat(self, file: BinaryIO) -> Stat:
         status = status_of(file)

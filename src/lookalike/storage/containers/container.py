@@ -11,11 +11,12 @@ from importlib import import_module
 from threading import Lock
 from typing import BinaryIO, cast
 
-from ..base import FOLDER, Entry, ListedEntry, Located, Stat, Storage, located, size_in, version_of
+from ..base import FOLDER, Entry, ListedEntry, Located, Stat, Storage, located, place_in, size_in, version_of
 from ..ranges import fetch_from, range_file, status_of
 from .format import BOMB, Damaged, Format, Member, Source, most_unpacked
 
 _FORMATS = {".zip": "zip", ".tar": "tar", ".tar.gz": "tar", ".tgz": "tar", ".parquet": "parquet"}
+STREAMS = ".tar.gz", ".tgz", ".parquet"
 ENDS_OF_CONTAINERS = re.compile(
     f"({'|'.join(map(re.escape, _FORMATS))})(?=$|[/{re.escape(os.sep)}])", re.IGNORECASE
 ).finditer
@@ -142,10 +143,6 @@ class Container(Storage):
 
     def is_readable(self, path: str) -> bool:
         return self.source.host.is_readable(self.path)
-
-
-def place_in(stamp: str) -> list[int]:
-    return [int(number) for number in stamp.rpartition(" ")[2].split(",")]
 
 
 def _status(listing: Listing, path: str) -> Stat:

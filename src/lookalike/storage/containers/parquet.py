@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from .format import BOMB, Damaged, Member, Source, most_unpacked
 from .hugging_face import features_of, with_class_names
 
-_BATCH_BYTES, _MOST_ROWS, _BUFFER = 2**23, 256, 2**20
+_BATCH_BYTES, _WORST_BYTES, _MOST_ROWS, _BUFFER = 2**23, 2**30, 256, 2**20
 _EXTENSIONS = {
     b"\xff\xd8": ".jpg",
     b"\x89P": ".png",
@@ -40,13 +40,16 @@ class _Table:
         self._ahead: Iterator[Any] = iter(())
         self._position = -1, -1, 0
         """The group, the column and the row that `_ahead` gives next."""
-        self._held: deque[tuple[tuple[int, int], range, Any]] = deque(maxlen=3)
+        self._held: deque[tuple[tuple[int, int], range, Any]] = deque(maxlen=2)
 
     def batches(self, group: int, columns: list[str]) -> Iterator[Any]:
         sizes = self.file.metadata.row_group(group)
         if sizes.total_byte_size > most_unpacked(self._source.size):
             raise Damaged(BOMB)
-        rows = min(_MOST_ROWS, 1 + _BATCH_BYTES * sizes.num_rows // (1 + sizes.total_byte_size))
+        # With a dictionary, each row may be as large as its whole group.
+        rows = min(
+            _MOST_ROWS, 1 + min(_BATCH_BYTES * sizes.num_rows, _WORST_BYTES) // (1 + sizes.total_byte_size)
+        )
         return self.file.iter_batches(rows, [group], columns, use_threads=False)
 
     def picture(self, group: int, row: int, column: int) -> bytes:
