@@ -33,7 +33,7 @@ class SeaweedFS:
             endpoint_url=f"http://127.0.0.1:{self.port}",
             aws_access_key_id=KEY,
             aws_secret_access_key=SECRET,
-            config=botocore.config.Config(retries={"total_max_attempts": 1}),
+            config=botocore.config.Config(retries={"total_max_attempts": 6}),  # A new bucket fails at first.
         )
 
     def __enter__(self):

@@ -12,7 +12,7 @@ from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable, UsageError, require
-from ..metadata.tables import Table, TableOptions, load_table, read_table
+from ..metadata.tables import Table, TableOptions, load_table, read_table, refresh_label_sets
 from ..methods import parse
 from ..methods.recipes import DEFAULT, WORDS
 from ..networks.downloads import reporting_downloads
@@ -149,6 +149,8 @@ class Job:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
         elif report.added and catalogue.cells.sources():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
+        if not self.then:
+            refresh_label_sets(catalogue)
         keep_miniatures(catalogue, progress or no_progress)
         if run.unavailable:
             raise ModelUnavailable(
