@@ -46,7 +46,3 @@ def main() -> None:
             replies.flush()
             query = _next()
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

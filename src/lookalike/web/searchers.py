@@ -114,7 +114,7 @@ class Searchers:
 async def _started() -> asyncio.subprocess.Process:
     """As a program: FAISS hangs after a fork."""
     return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", f"{__package__}.searcher_process"),
+        *(sys.executable, "-P", "-c", f"from {__package__}.searcher_process import main; main()"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
