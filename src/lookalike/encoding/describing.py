@@ -18,7 +18,7 @@ from ..indexing.device_pool import DevicePool, device_slots
 from ..indexing.pool import LocalPool
 from ..search.threads import one_blas_thread
 
-_WORKERS_ABOVE = 4096
+_WORKERS_ABOVE = 1024
 """Threads start at once, but a third of a small picture's work holds the GIL. So more files go to processes."""
 _TORCH_WORKERS_ABOVE = 64
 """Those also hand torch its pictures in batches."""
