@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..images.metadata import Metadata
+from ..storage.keyed import SCHEME
 from .database import EACH, Arrays, Database, listed
 from .derived import Changes, Worth, derived, note_removal
 from .listing import by_id
@@ -180,6 +181,7 @@ class Fields:
             paths = self._db.query(f"SELECT id, path FROM files WHERE {of_files}", changed)
             folders = [path.rpartition(os.sep.encode())[0] for _, path in paths]
             decoded = {folder: os.fsdecode(folder) or os.sep for folder in set(folders)}
+            decoded[SCHEME[:-1].encode()] = SCHEME  # The folder of a key without a slash.
             yield [file for file, _ in paths], [decoded[folder] for folder in folders]
             return
         of_rows, _ = changes.among("file")

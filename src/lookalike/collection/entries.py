@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..catalogue import Catalogue, File, thumbnails
+from ..catalogue.derived import removed_since
 from ..errors import UnreadableImage, UsageError
 from ..images import Source, Window, decode
 from ..metadata.boxes import Box, boxes_of
@@ -87,10 +88,10 @@ def metadata_of(catalogue: Catalogue, image: Source) -> dict[str, Any]:
 
 
 def thumbnail(
-    catalogue: Catalogue, id: int | bytes, side: int, frame: int | None, window: Window | None
+    catalogue: Catalogue, id: int | Source, side: int, frame: int | None, window: Window | None
 ) -> bytes:
     """Small ones of indexed files are kept, and stand in for others while the file is offline."""
-    if isinstance(id, bytes):
+    if not isinstance(id, int):
         return _jpeg(id, side, frame, window)
     file = _file(catalogue, id)
     window = window if window and catalogue.slices.get([file.content]) else None
@@ -101,6 +102,8 @@ def thumbnail(
     if picture is None:
         picture = _jpeg(bytes_of(file), SMALL_SIDE, frame, None)
         thumbnails.save(catalogue.folder, file.digest, frame, picture)
+        if removed_since(catalogue.database):  # It may have been deleted while it was drawn.
+            thumbnails.forget(catalogue.folder, [file.digest])
     return picture
 
 

@@ -196,7 +196,8 @@ export function drawViewer(entry, hit, steps) {
   // Another picture must not show in this one's frame meanwhile.
   if (!isSame(image.dataset.shows, key)) image.removeAttribute("src");
   frame.style.setProperty("--ratio", entry.metadata.width / entry.metadata.height);
-  frame.style.setProperty("--preview", `url("${pictureAddress(key)}")`);
+  // In a variable, a relative address would start from the style sheet.
+  frame.style.setProperty("--preview", `url("${new URL(pictureAddress(key), document.baseURI)}")`);
   image.alt = baseName(entry.path);
   showPicture(key);
   outline(box, hit?.region, entry.metadata);
