@@ -39,6 +39,8 @@ ELSEWHERE = (
 NEED_TORCH = "hub(", "--device"
 """`test_torch.py` runs the blocks that hold these."""
 NEED_POSTGRES = "psycopg"
+NEED_BUCKET = "s3://"
+"""`test_buckets.py` runs the blocks that hold this."""
 RECORDING = """
 lookalike() {
     local record=$(mktemp -d "$RECORDS/XXXXXX")
@@ -60,7 +62,7 @@ def examples(page):
             text = "\n".join(
                 line for line in lines if not line.startswith(ELSEWHERE) and "--watch" not in line
             )
-        if text.strip() and not any(each in text for each in (*NEED_TORCH, NEED_POSTGRES)):
+        if text.strip() and not any(each in text for each in (*NEED_TORCH, NEED_POSTGRES, NEED_BUCKET)):
             yield language, text
 
 
