@@ -293,13 +293,14 @@ def test_what_makes_no_sense_is_refused(index, pets, tmp_path):
 
 
 @pytest.mark.parametrize("folders", [["all"], ["train", "val"], ["train/images", "val/images"]])
-def test_folders_that_are_no_classes(index, tmp_path, folders):
+def test_folders_that_are_no_classes(index, tmp_path, folders, caplog):
     for number, folder in enumerate(folders):
         save(tmp_path / "set" / folder / "a.png", scene(number))
     index.add(tmp_path / "set", "cld")
     with pytest.raises(LookalikeError, match="--labels COLUMN"):
         index.export(tmp_path / "out", format="folders")
     index.export(tmp_path / "out", format="webdataset")
+    assert "No classes are written" in caplog.text
     assert not any("cls" in sample for sample in samples_in(*(tmp_path / "out").iterdir()).values())
 
 
@@ -316,7 +317,12 @@ def test_shards_that_are_indexed_give_the_same_shards(index, pets, tmp_path):
         assert hit.path.startswith(str(first / "test-000000.tar"))
         again.export(tmp_path / "second", format="webdataset")
         again.export(tmp_path / "folders", format="folders", paths=hit.path)
-    assert tree(tmp_path / "second") == tree(first)
+        shutil.copytree(first, tmp_path / "kept")
+        shard = first / "test-000000.tar"
+        shard.write_bytes(shard.read_bytes().replace(b'"dog"', b'"fox"'))
+        with pytest.raises(LookalikeError, match="its container has changed"):
+            again.export(tmp_path / "stale", format="folders")
+    assert tree(tmp_path / "second") == tree(tmp_path / "kept")
     assert list(tree(tmp_path / "folders").values()) == [(pets / "test/dog/1.jpg").read_bytes()]
 
 

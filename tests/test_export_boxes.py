@@ -70,7 +70,7 @@ def exported_again(folder, labels, format):
 
 def test_coco_to_yolo_and_back(index, source, tmp_path, caplog):
     assert index.export(tmp_path / "first", format="yolo") == 4
-    assert "1 image without labels" in caplog.text and "1 boxes of crowds, the outlines" in caplog.text
+    assert "1 image without labels" in caplog.text and "crowds (1), the outlines" in caplog.text
     out = (tmp_path / "first").rename(tmp_path / "moved")
     assert yaml.safe_load((out / "data.yaml").read_bytes()) == {
         "train": "images/train",
@@ -130,3 +130,12 @@ def test_boxes_go_through_shards(index, source, tmp_path):
     through = exported_again(tmp_path / "shards", None, "coco")
     for name in "annotations/instances_train.json", "annotations/instances_val.json":
         assert objects_in(through / name) == objects_in(tmp_path / "direct" / name)
+
+
+def test_labels_that_were_edited_since_loading_are_not_exported(index, source, tmp_path):
+    (source / "all.json").write_text((source / "all.json").read_text().replace("100, 50, 101", "10, 50, 10"))
+    with pytest.raises(lookalike.LookalikeError, match=r"all\.json have changed"):
+        index.export(tmp_path / "out", format="yolo")
+    index.add()
+    index.export(tmp_path / "out", format="yolo")
+    assert texts(tmp_path / "out")["labels/val/b.txt"] == "1 0.075 0.625 0.05 0.25\n"

@@ -1,10 +1,13 @@
 """Each picture's class, for the formats that have one."""
 
+import logging
+
 from ..catalogue import Catalogue, File
 from ..errors import LookalikeError
 from ..learning.corrections import corrections
 from ..learning.folder_labels import folder_label, folder_level, is_split, refuse_ambiguous_folders
 from ..learning.labels import Labels, default_source, read_labels
+from ..metadata.boxes import OBJECTS
 from .layout import Layout
 from .pictures import SCANS
 
@@ -20,9 +23,11 @@ class ClassLayout(Layout):
         self.labels: Labels | None = None
         try:
             self.labels = read_labels(catalogue, labels) if labels else _usual_labels(catalogue, files)
-        except LookalikeError:
+        except LookalikeError as error:
             if labels or self.needs_labels:
                 raise
+            if OBJECTS not in catalogue.fields.names():
+                logging.getLogger("lookalike").warning(f"No classes are written. {error}")
         self._corrected = self.labels and corrections(catalogue, self.labels.source)
         if labels and not any(map(self.label_of, files)):
             raise LookalikeError(f"None of the chosen images has a label in {labels}.")
@@ -56,5 +61,5 @@ def _usual_labels(catalogue: Catalogue, files: list[File]) -> Labels:
                 return labels
     raise LookalikeError(
         "These images have no field called label, and their folders are no classes; "
-        "use --labels COLUMN or --labels folder, or --format webdataset, which needs no labels."
+        "use --labels COLUMN or --labels folder."
     )

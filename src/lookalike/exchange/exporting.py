@@ -15,6 +15,7 @@ from ..disk import PathLike
 from ..errors import LookalikeError, require
 from ..indexing.names import as_indexed, real, through_roots
 from ..metadata.filters import Where, matching_files
+from ..metadata.tables import changed_label_sets
 from ..progress import Progress
 from . import parquet
 from .coco import Coco
@@ -73,6 +74,8 @@ def _export_pictures(catalogue: Catalogue, target: Path, request: Request) -> in
         "--method and --fitted choose vectors, and a --format writes pictures; leave out one or the other.",
     )
     check_target(catalogue, target)
+    if changed := changed_label_sets(catalogue):
+        raise LookalikeError(f"The labels of {changed[0]} have changed since loading; run `lookalike index`.")
     if not (files := list(_chosen(catalogue, request))):
         return 0
     layout = LAYOUTS[str(request.format)](catalogue, files, request.labels)

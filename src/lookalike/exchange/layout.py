@@ -3,7 +3,6 @@
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Hashable
 from pathlib import Path
 
@@ -51,11 +50,10 @@ class Layout(ABC):
         """Add the labels to the pictures in `folder`."""
 
     def admitted(self, files: list[File]) -> list[File]:
-        by_need = defaultdict(list)
-        for file in files:
-            by_need[self.needs_labels and self.label_of(file) is None].append(file)
-        say_left_out(by_need[True], "without labels")
-        return by_need[False]
+        unlabelled = [file for file in files if self.needs_labels and self.label_of(file) is None]
+        say_left_out(unlabelled, "without labels")
+        left_out = set(unlabelled)
+        return [file for file in files if file not in left_out]
 
     def samples(self, files: list[File]) -> list[Sample]:
         splits = [self.splits.get(file.id) for file in files]

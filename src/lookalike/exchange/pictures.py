@@ -92,6 +92,9 @@ def write_pictures(
 def _read(file: File, offline: Sequence[str]) -> Content | None:
     """None for a file that was deleted."""
     if (data := read_if_unchanged(file.path, file.digest)) is not None:
+        # A member's labels lie beside it, and may have changed without it.
+        if isinstance(file.path, storage.Located) and storage.stamp_at(file.path) not in (file.stamp, ""):
+            raise _refusal(file, "its container has changed since it was indexed; run `lookalike index`")
         return data
     state = freshness(file)
     if state is Freshness.MISSING and not is_within(file.path, *offline):

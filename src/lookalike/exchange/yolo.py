@@ -48,7 +48,7 @@ class Yolo(BoxLayout):
                 poses.add(len(box.keypoints) // 3)
         points = max(poses) if len(poses) == 1 else 0
         outlined = not points and counts["simple"] == counts["boxes"]
-        lost = [f"{counts['crowds']:,} boxes of crowds"] if counts["crowds"] else []
+        lost = [f"the boxes of crowds ({counts['crowds']:,})"] if counts["crowds"] else []
         lost += ["the outlines"] if counts["outlines"] and not outlined else []
         lost += ["the keypoints"] if len(poses) > 1 else []
         if lost:
