@@ -12,7 +12,8 @@ import time
 import pytest
 from buckets import SECRET, SeaweedFS, relay, settings
 from containers import hugging_face, pack, pictures, png
-from helpers import run, run_json
+from helpers import run, run_json, save, scene
+from test_docs import PAGES, blocks, execute
 
 import lookalike
 from lookalike import storage
@@ -133,6 +134,36 @@ def test_a_run_outlasts_a_killed_server_and_an_unreachable_bucket_is_offline(ser
     report = run_json("index", "--prune", env=nowhere)
     assert (report["offline"], report["pruned"]) == (["s3://many"], 0)
     assert run_json("index")["unchanged"] == 1100
+
+
+def test_the_manuals_examples(server, bucket, tmp_path, tiny_models):
+    street = {"data.yaml": b"train: images/train\nval: images/val\nnames: [bus, car]"}
+    for name, seed in {
+        "train/a": 1,
+        "train/b": 2,
+        "train/b2": 2,
+        "train/leak": 3,
+        "val/c": 3,
+        "val/d": 4,
+    }.items():
+        street |= {
+            f"images/{name}.png": png(seed),
+            f"labels/{name}.txt": f"{seed % 2} 0.5 0.5 0.25 0.25\n".encode(),
+        }
+    server.upload("sets", {f"street/{name}": data for name, data in street.items()} | {"birds/a.png": png(5)})
+    pack(tmp_path / "set.zip", {"a.png": png(6)})
+    pack(tmp_path / "shards/0.tar", {"a.png": png(7)})
+    save(tmp_path / "card/a.jpg", scene(8))
+    for page in PAGES:
+        for text in (text for _, text in blocks(page) if "s3://" in text):
+            execute(["bash", "-e", "-o", "pipefail", "-c", text], tmp_path)
+    assert len(lookalike.Index()) == 4
+    labels = {
+        str(file.relative_to(tmp_path / "clean/labels")): file for file in tmp_path.glob("clean/labels/*/*")
+    }
+    assert sorted(labels) == ["train/a.txt", "train/b.txt", "val/c.txt", "val/d.txt"]
+    assert list(map(float, labels["val/c.txt"].read_text().split())) == [1, 0.5, 0.5, 0.25, 0.25]
+    assert (tmp_path / "clean/images/val/d.png").read_bytes() == png(4)
 
 
 def test_a_web_server_is_read_through_fsspec(tmp_path, index, inline_indexing, monkeypatch):
