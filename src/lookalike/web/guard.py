@@ -158,9 +158,7 @@ class Guard:
             else [f"http://{host}"]
         )
         if not self._is_known(host):
-            return (
-                f"The Host must be {'that of --public-url' if settings.origin else '127.0.0.1 or localhost'}."
-            )
+            return "The Host must be 127.0.0.1, localhost, or that of `lookalike serve --public-url`."
         if request.headers.get("origin", origins[0]).lower() not in origins:
             return "Pages from another Origin may not use this server."
         return None

@@ -42,13 +42,15 @@ class PublicPaths:
     def __init__(self, roots: Iterable[str] = ()) -> None:
         self.names: dict[str, str] = {}
         """By its path, the name of each indexed folder that lies in no other."""
+        taken = set[str]()
         for root in sorted(each.rstrip("/\\") for each in roots):
             if root and not self._root_of(root):
                 name = base = re.split(r"[\\/]", root)[-1]
                 number = 1
-                while name.casefold() in map(str.casefold, self.names.values()):
+                while name.casefold() in taken:
                     name = f"{base} ({(number := number + 1)})"
                 self.names[root] = name
+                taken.add(name.casefold())
         self._sites = [root for root in self.names if root.startswith(("http://", "https://"))]
         self.misses = 0
         """How many paths have lain in no indexed folder, as those of a new one would."""

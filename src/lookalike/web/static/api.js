@@ -13,7 +13,7 @@ export function encode(values) {
 const route = (path, values = {}) => `api/${path}?${encode(values)}`;
 
 /** For a picture or a link, which can send no token. The server has set a cookie for these addresses alone. */
-export const address = (path, values) => `${info.view}/${route(path, values)}`;
+export const address = (path, values) => new URL(`${info.view}/${route(path, values)}`, location).href;
 
 /** The reply; a failure is an Error whose message is the cause, and whose `status` is 0 if none came. */
 export async function request(path, values, options) {

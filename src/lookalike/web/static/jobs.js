@@ -6,7 +6,7 @@ import { number } from "./format.js";
 import { notice } from "./notices.js";
 
 // The server drops a job of this page's that has not begun, once the page asks for another.
-const client = crypto.randomUUID();
+const client = crypto.getRandomValues(new Uint32Array(4)).join("-"); // `randomUUID` needs TLS or loopback.
 
 export const progressText = ({ step, done, total }) =>
   total ? `${step}: ${number(done)} of ${number(total)}` : done ? `${step}: ${number(done)}` : step;

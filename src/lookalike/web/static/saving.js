@@ -17,6 +17,7 @@ export async function download(path, values, options) {
 }
 
 export async function copyPaths(paths) {
+  if (!navigator.clipboard) throw new Error("A browser lets a page copy only over https.");
   await navigator.clipboard.writeText(paths.join("\n"));
   toast(`Copied ${counted(paths.length, "path")}.`);
 }
