@@ -20,12 +20,12 @@ from scale import build, variation
 import lookalike
 
 
-def jpegs(paths):
+def new_pictures(paths, kind):
     """Pictures that no index holds, of 384 × 256 pixels."""
     for number in itertools.count(time.time_ns()):
-        file = io.BytesIO()
-        Image.fromarray(variation(paths, number)).resize((384, 256)).save(file, "JPEG", quality=90)
-        yield file.getvalue()
+        image = Image.fromarray(variation(paths, number)).resize((384, 256))
+        image.save(file := io.BytesIO(), "JPEG", quality=90)
+        yield file.getvalue() if kind == "JPEG" else np.asarray(image)
 
 
 def costs(folder, pictures, count, clock):
@@ -90,8 +90,12 @@ def main():
     build(paths, options.sizes, options.work, None)
     header = ["entries", "search", "put", "put and search", "their mean", "99th percentile", "delete all"]
     table(
-        [*header, "in searches"],
-        (costs(options.work / str(size), jpegs(paths), options.puts, clock) for size in options.sizes),
+        ["given as", *header, "in searches"],
+        (
+            (kind, *costs(options.work / str(size), new_pictures(paths, kind), options.puts, clock))
+            for size in options.sizes
+            for kind in ("JPEG", "array")
+        ),
     )
     table(
         ["method", "filled by", "pictures a second", "precision at 10"],

@@ -55,10 +55,8 @@ def test_a_key_is_put_found_replaced_and_deleted(shop):
     assert shop.put("scarf", scene(1), fields) and shop.put("hat", scene(2))
     hit = shop.search(scene(1))[0]
     assert (hit.key, hit.path, hit.as_dict()["key"]) == ("scarf", "key://scarf", "scarf")
-    assert hit.metadata == {
-        **{"width": 96, "height": 64, "format": "PNG"},
-        **{"price": 12, "tags": "red; wool", "since": "2024-03-01"},
-    }
+    own = {"width": 96, "height": 64, "format": "PNG"}
+    assert hit.metadata == own | {"price": 12, "tags": "red; wool", "since": "2024-03-01"}
     assert [hit.key for hit in shop.search(text="wool", where=["price<20", "since=2024"])] == ["scarf"]
     assert np.array_equal(lookalike.read_image(hit.path), scene(1))
 

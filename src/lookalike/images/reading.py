@@ -41,6 +41,8 @@ Content: TypeAlias = bytes | str
 _DECODERS = {"DICOM": ".dicom.decoder", "HEIF": ".heif", "JXL": ".jpeg_xl", "RAW": ".raw", "TIFF": ".tiff"}
 _DECODERS |= {"NIFTI": ".nifti"} | dict.fromkeys(VIDEO_DEMUXERS, ".video.decoder")
 _DECODERS |= dict.fromkeys(["AVIF", "DCX", "FLI", "GIF", "PNG", "WEBP"], ".animation")
+_NO_PNG_FILTER = 19, 8
+"""`IMWRITE_PNG_FILTER` and its `_NONE`, for which OpenCV 4.11 has no names."""
 _EXTENSIONS = {
     "DICOM": "dcm",
     "HEIF": "heic",
@@ -196,7 +198,12 @@ def file_bytes(source: object) -> bytes:
     if _is_pixels(source):
         import cv2  # Its PNG encoder is several times as fast as Pillow's.
 
-        return cv2.imencode(".png", cv2.cvtColor(decode(source, None).pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+        pixels = cv2.cvtColor(decode(source, None).pixels, cv2.COLOR_RGB2BGR)
+        # Compressing a small picture would take longer than describing it.
+        plain = (
+            [cv2.IMWRITE_PNG_COMPRESSION, 0, *_NO_PNG_FILTER] if pixels.size <= 3 * WORKING_SIDE**2 else []
+        )
+        return cv2.imencode(".png", pixels, plain)[1].tobytes()
     data = _content(source, whole=True)
     assert isinstance(data, bytes)
     return data
