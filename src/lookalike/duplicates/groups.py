@@ -11,6 +11,7 @@ from ..catalogue import Catalogue, File, review
 from ..metadata.filters import Where, matching_files
 from ..progress import Progress, no_progress
 from ..search.ranker import choose_ranker
+from ..storage import is_local
 from .bursts import find_bursts
 from .choices import kept_folders, with_choices
 from .compare.edit import Edit
@@ -172,6 +173,8 @@ class _Judge:
         members = {file: member for version in versions for file, member in version.members.items()}
 
         def objection(file: File, kept: File, edit: Edit) -> str | None:
+            if not is_local(file.path):
+                return self._pin(file.path)
             reason = (
                 loss(members[file], members[kept], edit, self._surroundings, self._places)
                 or self._pin(file.path)

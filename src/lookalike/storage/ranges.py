@@ -78,7 +78,7 @@ class SharedBlocks:
     """Serves short reads from whole blocks, so that a container's neighbouring members cost one request."""
 
     def __init__(self) -> None:
-        self._slot = lru_cache(_BLOCKS_HELD)(lambda *_: (Lock(), []))
+        self._slot: Callable[..., tuple[Lock, list[bytes]]] = lru_cache(_BLOCKS_HELD)(lambda *_: (Lock(), []))
         self._finding = Lock()
 
     def read(self, file: Hashable, fetch: Fetch, start: int, length: int) -> bytes:

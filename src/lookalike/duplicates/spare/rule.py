@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from ...storage import is_local
 from ..compare.edit import Edit
 from .places import Places
 from .quality import Facts, objection
@@ -28,6 +29,8 @@ def loss(copy: Member, kept: Member, edit: Edit, surroundings: Surroundings, pla
 
 def dependent(path: str, surroundings: Surroundings) -> str | None:
     """In words, a file elsewhere that belongs with this one and would be orphaned."""
+    if not is_local(path):  # It never moves, and listing the folders around it may take long.
+        return None
     if label := surroundings.companions.annotation(path):
         return f"is labelled by {_short(label)}"
     if picture := surroundings.companions.annotated(path):

@@ -91,7 +91,8 @@ class Container(Storage):
 
     def _listing(self) -> Listing:
         with _holding:
-            listing = _held[self.source] = _held.pop(self.source, None) or self.list()
+            listing = _held.pop(self.source) if self.source in _held else self.list()
+            _held[self.source] = listing
             while len(_held) > 1 and sum(len(each.stamps) for each in _held.values()) > _MOST_HELD:
                 del _held[next(iter(_held))]
             return listing

@@ -22,7 +22,7 @@ class _Blocks:
         self._block = lru_cache(2)(self._unpack)
 
     def __call__(self, start: int, length: int) -> bytes:
-        parts = []
+        parts: list[bytes] = []
         with self._lock:
             for number in range(start // _BLOCK, (start + length - 1) // _BLOCK + 1):
                 while len(self._points) <= number:

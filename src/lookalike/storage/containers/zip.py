@@ -47,7 +47,7 @@ def _refusal(info: zipfile.ZipInfo) -> str | None:
     return BOMB if info.file_size > most_unpacked(info.compress_size) else None
 
 
-def _unpacking(file: BinaryIO, size: int, place: list[int], closes: bool) -> BinaryIO:
+def _unpacking(file: BinaryIO, size: int, place: list[int], closes: Any) -> BinaryIO:
     info = zipfile.ZipInfo()
     offset, info.compress_size, info.compress_type, info.CRC = place
     info.file_size = size
