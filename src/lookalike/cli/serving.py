@@ -135,4 +135,4 @@ def serve(
 
         _prepare_to_serve()
         Server(opened, port, announce, settings).run_until_stopped()
-    os._exit(0)  # Python would wait for a long job's thread, which has nothing to save.
+        os._exit(0)  # Python would wait for a long job, or for a write that nobody was told is done.

@@ -67,7 +67,8 @@ def create_app(
         warming.cancel()
         await asyncio.wait([warming])
         await service.search.close()
-        await service.work(index.close)
+        if settings.is_public:  # It is our own. It waits for a refit, which is safe to cut short.
+            await asyncio.wait([asyncio.create_task(service.work(index.close))], timeout=1)
 
     app = FastAPI(
         title="Lookalike",

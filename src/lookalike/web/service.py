@@ -127,7 +127,9 @@ class _Queue:
         self._limiter = CapacityLimiter(threads)
 
     async def __call__(self, call: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
-        return await to_thread.run_sync(functools.partial(call, *arguments, **options), limiter=self._limiter)
+        """Only a stop cancels a call, and it must not wait for one that waits for another program's run."""
+        whole = functools.partial(call, *arguments, **options)
+        return await to_thread.run_sync(whole, abandon_on_cancel=True, limiter=self._limiter)
 
 
 async def _service(request: Request) -> Service:
