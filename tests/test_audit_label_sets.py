@@ -130,6 +130,21 @@ def test_the_split_of_a_folder(index, tmp_path, roots, splits):
     } == splits
 
 
+def test_a_copy_in_one_folder_is_named_though_its_label_or_its_archive_keeps_it(index, tmp_path):
+    write_pictures(data := tmp_path / "set")
+    write_yolo(data)
+    for kind, suffix in ("images", "png"), ("labels", "txt"):
+        shutil.copy(data / f"{kind}/val/1.{suffix}", data / f"{kind}/val/again.{suffix}")
+    for name in "ab":
+        save(tmp_path / f"packed/{name}.png", scene(70))
+    packed = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "packed")
+    index.add([data, packed], "cld", metadata=data / "data.yaml", workers=1)
+    assert [short(each.path) for each in index.audit(only="copies")["copies"]] == [
+        "packed.zip/b.png",
+        "val/again.png",
+    ]
+
+
 def test_shards_of_one_split_do_not_leak_and_a_field_comes_before_the_folder(index, tmp_path):
     save(tmp_path / "one/a.png", scene(0))
     for shard in ("train-00000", "train-00001"):

@@ -140,6 +140,7 @@ def test_coco_keeps_outlines_crowds_and_poses_and_captions_add_to_them(index, da
     first, second, third, _ = document["annotations"]
     first |= {"segmentation": [[24, 16, 72, 16, 48, 48]], "keypoints": [48, 32, 2, 0, 0, 0], "bbox": None}
     second |= {"segmentation": rle, "iscrowd": 1, "bbox": masks.toBbox(crowd).tolist()}
+    third["bbox"] = list(map(str, third["bbox"]))
     third["category_id"], document["annotations"][3]["bbox"] = 99, [1, 2, "wide", 4]
     path = write(data / "instances_train.json", document)
     load(index, data, path)

@@ -16,13 +16,14 @@ from .objects import difference
 from .results import Finding
 
 KINDS = "leaks", "conflicts", "copies"
+_PLAIN = "identical", "re-saved", "resized"
 
 
 def check_copies(data: DataSet) -> dict[str, list[Finding]]:
     """Leaks, conflicts and plain copies. A file is among the last only if the other kinds do not name it."""
     everything = [file for files in data.inventory.files.values() for file in data.with_links(files)]
     split = splits_of(data.catalogue, everything, data.options.splits)
-    groups, spare = _groups(data)
+    groups, repeats = _groups(data)
     found: dict[str, list[Finding]] = {kind: [] for kind in KINDS}
     named: set[File] = set()
 
@@ -46,7 +47,7 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
         for file in (other for other in others if other not in named):
             if os.path.dirname(file.path) != os.path.dirname(first.path):
                 add("copies", file, first)
-            elif file.id in spare:
+            elif file.id in repeats:
                 add("copies", file, first, " in one folder", 0.5)
     if "leaks" in data.options.kinds:
         data.notes += _notes_on_cases(data, split)
@@ -57,15 +58,20 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
 
 
 def _groups(data: DataSet) -> tuple[list[list[File]], set[int]]:
-    """The files of each picture that has several, the best first; and the ids of the spare ones."""
+    """The files of each picture that has several, the best first; and the ids of those that add nothing."""
     inventory, options = data.inventory, data.options
     found = groups_in(inventory, data.catalogue, Request(where=options.where, progress=options.progress))
     data.logged += found.notes
     ungrouped = {file.id: file for files in inventory.files.values() for file in files}
     groups = [[ungrouped.pop(copy.id) for copy in group.copies if copy.id in ungrouped] for group in found]
     groups += [[file] for file in ungrouped.values() if file.id in inventory.aliases]
-    spare = {copy.id for group in found for copy in group.copies if copy.spare}
-    return [data.with_links(files) for files in groups if files], spare
+    copies = (copy for group in found for copy in group.copies)
+    repeats = {
+        copy.id
+        for copy in copies
+        if copy.spare or (copy.kind in _PLAIN and data.is_pinned(copy.id, copy.path))
+    }
+    return [data.with_links(files) for files in groups if files], repeats
 
 
 def _with_other_boxes(data: DataSet, files: list[File]) -> Iterator[tuple[File, File, str]]:

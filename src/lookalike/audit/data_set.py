@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import storage
 from ..catalogue import Catalogue, File
 from ..collection.selection import points_of
 from ..duplicates.inventory import Inventory
@@ -71,6 +72,12 @@ class DataSet:
             for digest, files in self.inventory.files.items()
             if (wanted := list(filter(self.is_wanted, self.with_links(files))))
         }
+
+    def is_pinned(self, id: int, path: str) -> bool:
+        """Whether its container, its bucket or its labels keep a file from ever being spare."""
+        return (
+            id in self.boxed or bool(_IN_DETECTION_SET(os.path.dirname(path))) or not storage.is_local(path)
+        )
 
     def deleted(self) -> set[int]:
         """The ids of the files that the index still shows, but that are gone for good."""

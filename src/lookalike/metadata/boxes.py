@@ -1,8 +1,10 @@
 """The objects that a data set marks in its pictures, and its classes."""
 
+import functools
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -151,10 +153,16 @@ def turned(box: Box, orientation: int) -> Box:
 
 def box_fields(boxes: Sequence[Box]) -> dict[str, str]:
     """What is stored for a picture with these boxes. `objects` is empty if it has none."""
-    from pydantic_core import to_json  # It writes numbers several times as fast as `json`.
-
-    text = to_json([box.as_dict() for box in boxes]).decode()
+    text = _json_writer()([box.as_dict() for box in boxes]).decode()
     return {OBJECTS: listed_names(box.name for box in boxes), BOXES: text}
+
+
+@functools.cache
+def _json_writer() -> Callable[[Any], bytes]:
+    """Pydantic writes numbers several times as fast as `json`, and is slow to import."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Any).dump_json
 
 
 def fields_of_record(record: Mapping[str, Any]) -> dict[str, str]:
@@ -164,10 +172,10 @@ def fields_of_record(record: Mapping[str, Any]) -> dict[str, str]:
             return {OBJECTS: listed_names(name for name, _ in pairs), BOXES: json.dumps({"pixels": pairs})}
         if pairs == [] and isinstance(record[OBJECTS], dict):
             return {BOXES: "[]"}
-    return fields_of_json(record.get("boxes"))
+    return _fields_of_list(record.get("boxes"))
 
 
-def fields_of_json(given: Any) -> dict[str, str]:
+def _fields_of_list(given: Any) -> dict[str, str]:
     with suppress(TypeError, OverflowError):
         if isinstance(given, list) and all(map(_is_sound, boxes := [Box(**each) for each in given])):
             return {name: value for name, value in box_fields(boxes).items() if value}
@@ -194,13 +202,13 @@ def named_boxes(objects: Any) -> list[Named] | None:
         return None
     if not all(are_numbers(bbox) and len(bbox) == 4 for _, bbox in pairs):
         raise ValueError("has a bbox that is not four numbers")
-    return [(class_name("" if name is None else name) or "object", bbox) for name, bbox in pairs]
+    return [(class_name(name) or "object", bbox) for name, bbox in pairs]
 
 
 def class_name(given: Any) -> str:
     """A name that can be an item of the field `objects`."""
-    text = str(given).encode(errors="replace").decode().replace("\0", "")
-    return " ".join(text.replace(";", ",").split())
+    text = "" if given is None else str(given).encode(errors="replace").decode()
+    return " ".join(re.sub(r"[\0-\x1f\x7f]", " ", text).replace(";", ",").split())
 
 
 def are_numbers(given: Any) -> bool:

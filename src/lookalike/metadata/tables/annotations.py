@@ -35,9 +35,17 @@ class Mark(NamedTuple):
     keypoints: Sequence[float] = ()
 
 
+def as_numbers(given: Any) -> list[float] | None:
+    """Converters from XML leave numbers as text."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if isinstance(given, list) and are_numbers(numbers := list(map(float, given))):
+            return numbers
+    return None
+
+
 def stated_size(record: Mapping[str, Any]) -> Size | None:
-    size = record.get("width", 0), record.get("height", 0)
-    return size if are_numbers(list(size)) and min(size) >= 1 else None
+    size = as_numbers([record.get("width"), record.get("height")])
+    return (size[0], size[1]) if size and min(size) >= 1 else None
 
 
 @dataclass

@@ -12,7 +12,7 @@ from ...errors import LookalikeError
 from ..boxes import OBJECTS, are_numbers, is_mask, listed_names
 from ..records import flattened
 from ..splits import SPLIT
-from .annotations import Annotations, Mark, stated_size
+from .annotations import Annotations, Mark, as_numbers, stated_size
 from .label_sets import distinct_classes, some
 from .rows import check_size
 from .sheets import Sheet
@@ -110,7 +110,7 @@ def _marks(annotation: Record, name: str) -> list[Mark]:
         bbox = np.r_[points.min(axis=0), np.ptp(points, axis=0)].tolist()
     if not bbox:
         return []
-    if not (are_numbers(bbox) and len(bbox) == 4 and min(bbox[2:]) >= 0):
+    if not ((bbox := as_numbers(bbox)) and len(bbox) == 4 and min(bbox[2:]) >= 0):
         raise ValueError("has a bbox that is not x, y, width and height")
     if keypoints and not (are_numbers(keypoints) and len(keypoints) % 3 == 0):
         raise ValueError("has keypoints that are not triples of numbers")
