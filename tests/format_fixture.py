@@ -6,6 +6,7 @@ It is `tests/data/format-N/`: an index with something in each of its parts, and 
 import json
 import shutil
 import tempfile
+import zipfile
 from pathlib import Path
 
 from helpers import labelled_folder, save, save_frames, scene
@@ -38,6 +39,11 @@ def fill(index, images):
     index.duplicates(move_to=images.parent / "spare")
     paths[-1].unlink()
     index.add(workers=1)
+    with zipfile.ZipFile(images.parent / "set.zip", "w") as archive:
+        archive.write(save(images.parent / "member.png", scene(904)), "zipped/member.png")
+    index.add(images.parent / "set.zip", workers=1)
+    index.put_many((key, scene(905 + n), {"price": n}) for n, key in enumerate(["gone", "../é 1", "shop/2"]))
+    index.delete("gone")
     index.export(images.parent / "vectors.parquet", "cedd")
     index.import_vectors(images.parent / "vectors.parquet", "imported")
     index.correct(index.browse(paths=paths[3])[0].id, "kind0", labels="kind")
@@ -45,11 +51,12 @@ def fill(index, images):
 
 
 def answers(index):
-    """What must not change. The pictures are gone by now, so all of it comes from the index."""
+    """What must not change. The files are gone by now, so all of it comes from the index."""
     info, entries = index.info(), index.browse(limit=100)
     query = next(each.id for each in entries if each.path.endswith("kind1/01.png"))
     undone = index.undo(dry_run=True)
-    return {
+    keyed = {each.key: int(lookalike.read_image(each.path).sum()) for each in entries if each.key}
+    return ({"keyed": keyed} if keyed else {}) | {
         "counts": [info["images"], info["missing"]],
         "excludes": info["folders"][0]["excludes"],
         "lacking": {each["name"]: each["lacking"] for each in info["methods"]},

@@ -59,6 +59,7 @@ def test_a_key_is_put_found_replaced_and_deleted(shop):
     assert hit.metadata == own | {"price": 12, "tags": "red; wool", "since": "2024-03-01"}
     assert [hit.key for hit in shop.search(text="wool", where=["price<20", "since=2024"])] == ["scarf"]
     assert np.array_equal(lookalike.read_image(hit.path), scene(1))
+    assert shop.compare("key://scarf", scene(1))["mse"] == 0
 
     assert not shop.put("scarf", scene(1), {"price": 9})
     assert (shop.get("scarf").id, shop.get("scarf").metadata["price"]) == (hit.id, 9)
@@ -200,19 +201,19 @@ def test_a_put_refits_and_writes_no_matrix_but_a_stream_ends_near_a_new_index(sh
     monkeypatch.setattr(Projection, "fit", classmethod(noting(fit)))
     monkeypatch.setattr(StoredMatrix, "publish", noting(publish))
     with lookalike.Index(shop.folder) as other:
-        for seed in range(260, 330):
+        for seed in range(260, 300):
             shop.put(str(seed), small(seed))
             for reader in shop, other:
                 hit = reader.search(small(seed), k=1)[0]
                 assert (hit.key, hit.distance) == (str(seed), pytest.approx(0, abs=1e-5))
-            if seed % 16 == 0:
+            if seed % 8 == 0:
                 shop.close()  # However busy the machine, the refits keep up.
     assert threads and threading.main_thread() not in threads
     (folder,) = shop.folder.glob("derived/matrices/*")
-    assert len(StoredMatrix.read(folder).arrays["sample"]) >= 0.85 * 330
+    assert len(StoredMatrix.read(folder).arrays["sample"]) >= 0.95 * 300
     with lookalike.Index(tmp_path / "new") as new:
         new.add(method=QUICK)
-        new.put_many((str(seed), small(seed)) for seed in range(330))
+        new.put_many((str(seed), small(seed)) for seed in range(300))
         shop.add()
         assert np.array_equal(*(np.sort(each.vectors(fitted=True).array, 0) for each in (shop, new)))
 

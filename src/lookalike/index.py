@@ -710,9 +710,10 @@ class Index:
         1.0
         """
         from .inspection.comparing import vector_of
+        from .keyed.keys import located
 
         with self._reading_if_any() as catalogue:
-            return vector_of(image, method, catalogue, fitted)
+            return vector_of(located(catalogue, image), method, catalogue, fitted)
 
     def compare(
         self, first: Source, second: Source, method: Methods = None, *, distance: str | None = None
@@ -739,8 +740,10 @@ class Index:
         (0.0, {'cedd': 0.0})
         """
         from .inspection.comparing import compare
+        from .keyed.keys import located
 
         with self._reading_if_any() as catalogue:
+            first, second = located(catalogue, first), located(catalogue, second)
             return compare(first, second, listed(method), distance, catalogue)
 
     def metadata(self, image: Source) -> dict[str, Any]:
@@ -760,9 +763,10 @@ class Index:
         {'width': 96, 'height': 64, 'format': 'JPEG'}
         """
         from .collection.entries import metadata_of
+        from .keyed.keys import located
 
         with self._reading() as catalogue:
-            return metadata_of(catalogue, image)
+            return metadata_of(catalogue, located(catalogue, image))
 
     def field(self, name: str) -> str:
         """The spelling of a field in hits' metadata; raises `UsageError` if no image has it.
@@ -1454,10 +1458,11 @@ class Index:
         """
         from .collection.entries import FULL_SIDE, LARGE_SIDE, SMALL_SIDE, thumbnail
         from .images import parse_window
+        from .keyed.keys import located
 
         side = FULL_SIDE if full else LARGE_SIDE if large else SMALL_SIDE
         with self._reading() as catalogue:
-            given = int(id) if isinstance(id, numbers.Integral) else id
+            given = int(id) if isinstance(id, numbers.Integral) else located(catalogue, id)
             return thumbnail(catalogue, given, side, frame, parse_window(window))
 
     def export(

@@ -9,7 +9,7 @@ import numpy as np
 from ..catalogue import Catalogue, File
 from ..errors import UsageError, require
 from ..metadata.records import Value, flattened
-from ..storage.keyed import path_of
+from ..storage.keyed import key_of, path_of
 
 MAX_KEY_LENGTH = 1000
 MAX_FIELDS_BYTES = 2**16
@@ -29,6 +29,18 @@ def checked_path(key: Any) -> str:
 
 def file_of(catalogue: Catalogue, key: Any) -> File | None:
     return catalogue.files.by_paths([path := checked_path(key)]).get(path)
+
+
+def located(catalogue: Catalogue | None, image: Any) -> Any:
+    """A keyed picture's path, if typed as plain text, in the form that can be opened; any other image as it is."""
+    if (
+        catalogue
+        and type(image) is str
+        and key_of(image)
+        and (file := catalogue.files.by_paths([image]).get(image))
+    ):
+        return file.path
+    return image
 
 
 def checked_fields(fields: Any) -> dict[str, Value]:

@@ -26,7 +26,7 @@ from ..progress import Progress
 from ..search.examples import check_weights
 from ..search.threads import one_blas_thread
 from ..storage.keyed import name_in
-from .keys import checked_fields, checked_path
+from .keys import checked_fields, checked_path, located
 
 _BATCH, _BATCH_SECONDS = 256, 1
 _DISK_THREADS = 8
@@ -130,7 +130,8 @@ class _Putter:
     @one_blas_thread
     def prepare(self, key: Any, image: Any, fields: dict[str, Value]) -> _Item:
         """Store the bytes and describe them, which is all that is slow. Any thread may call it."""
-        catalogue, path, data = self._catalogue, checked_path(key), file_bytes(image)
+        catalogue, path = self._catalogue, checked_path(key)
+        data = file_bytes(located(catalogue, image))
         digest, known = digest_of(data), catalogue.files.by_paths([path]).get(path)
         name = f"{digest.hex()}.{extension_of(data)}"
         outcome = Outcome(path, f"{len(data)} {time.time_ns()} {name}", digest, len(data))

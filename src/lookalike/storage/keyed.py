@@ -71,7 +71,7 @@ class KeyedStorage(Storage):
 
     def _place(self) -> tuple[str, str]:
         if not isinstance(path := self._path, KeyedPath):
-            raise FileNotFoundError(errno.ENOENT, "Only its index has a keyed picture", path)
+            raise FileNotFoundError(errno.ENOENT, "The index in use has no such key", path)
         return place_of(path.index_folder, name_in(path.stamp)), path.stamp
 
     def _status(self, status: os.stat_result) -> Stat:
