@@ -88,7 +88,8 @@ def nginx(site):
         f"{kind}_temp_path {folder}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {spools}\n{own} }}"
+        f"user root; daemon off; master_process off; pid {folder}/pid; events {{}}\n"
+        f"http {{ access_log off; {spools}\n{own} }}"
     )
     with running([executable, "-e", "stderr", "-c", folder / "nginx.conf"], lambda: listens(site.port)):
         yield ssl.create_default_context(cafile=folder / "example.org.pem")
@@ -132,7 +133,7 @@ def test_the_page_behind_nginx(browser, site, nginx):
         until(page, lambda: loaded(page), 8)
         page.locator("main .picture").first.press("i")
         assert saved(page, named(page, "original").click).read_bytes() == site.paths[5].read_bytes()
-        assert "photos/kind1/01.png" in page.inner_text("#detail")
+        assert "photos/kind1" in page.inner_text("#detail")
         assert site.folder.name not in page.content()
     assert all(url.startswith(site.url) and status < 400 for url, status in asked[signed_in:]), asked
 

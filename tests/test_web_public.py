@@ -19,6 +19,7 @@ from scans import body, write_series
 from serving import TOKEN, WRITE_TOKEN, serving
 
 import lookalike
+from lookalike.clustering import clusters
 from lookalike.images import hash_identifier
 from lookalike.web import Settings, limits
 from lookalike.web.public_paths import PublicPaths
@@ -117,6 +118,12 @@ def test_no_route_shows_where_things_are(public):
             assert secret not in seen and secret.hex().encode() not in seen, reply.url
 
 
+def test_a_dendrograms_title_names_no_folder(public, monkeypatch):
+    monkeypatch.setattr(clusters, "draw_dendrogram", lambda tree, labels, file, title: file.write_text(title))
+    asked = 'clusters=2&algorithm=divisive&format=dendrogram&method=onnx("own.onnx")'
+    assert public.get(f"/api/clusters?{asked}").text == 'Clusters by onnx("own.onnx")'
+
+
 def test_paths_stay_useful(public):
     rows = list(csv.DictReader(io.StringIO(public.get("/api/images?format=csv").content.decode("utf-8-sig"))))
     assert [(row["path"], row["master"]) for row in rows[:4]] == [
@@ -126,9 +133,10 @@ def test_paths_stay_useful(public):
         ("photos/kind0/03.png", "T1/T2 w/ contrast"),
     ]
     for each in public.get("/api/values?field=folder&as_filters=1").json():
-        assert each["value"] == "key:/" or len(listed(public, f"folder={each['value']}")) == each["images"], (
-            each
-        )
+        assert (
+            each["value"] == "key://" or len(listed(public, f"folder={each['value']}")) == each["images"]
+        ), each
+    assert listed(public, "folder=key://") == ["key://%2Fshop/a", "key://flat"]
     assert listed(public, "Folder = KIND1") == [f"photos/kind1/0{n}.png" for n in range(6)]
     assert listed(public, "folder!=photos", "folder==photos (2)") == ["photos (2)/=more/copy.png"]
     first = public.get("/api/images?limit=5").json()
@@ -169,6 +177,14 @@ def test_an_identifier_cannot_be_guessed(public):
     for route in ("search?image=1", "values?field=folder", "duplicates?", "clusters?", "audit?"):
         assert "as results show it" in public.get(f"/api/{route}&where=accession=A1234567").text
     assert public.get("/api/search?text=A1234567").json()["hits"] == []
+
+    def answers(accession):
+        upload = public.scan.read_bytes().replace(b"A1234567", accession) + bytes(2)
+        queries = ("k=50", "group_by=accession", "exclude_same=accession", "exclude_same=study")
+        replies = [public.post(f"/api/search?{query}", content=upload).json() for query in queries]
+        return [reply | {"run": None} for reply in replies]
+
+    assert answers(b"A1234567") == answers(b"B7654321") and answers(b"A1234567")[0]["hits"]
     kept = public.post("/api/uploads", content=public.scan.read_bytes()).json()
     for metadata in (kept["metadata"], public.get(f"/api/uploads/{kept['id']}").json()["metadata"]):
         assert metadata["modality"] == "CT" and not {"accession", "study", "series"} & set(metadata)

@@ -49,7 +49,9 @@ class PublicIndex(Index):
         return super().duplicates(**self._vetted(options))
 
     def cluster(self, **options: Any) -> Clustering:  # type: ignore[override]
-        return super().cluster(**self._vetted(options))
+        found = super().cluster(**self._vetted(options))
+        found.method = without_folders(found.method)  # It is drawn into the dendrogram.
+        return found
 
     def audit(self, **options: Any) -> Audit:  # type: ignore[override]
         for name in ("labels", "splits"):
@@ -110,15 +112,16 @@ class PublicIndex(Index):
                 raise UsageError(f"On this server, filter by {field} only with a value as results show it.")
         return [condition]
 
-    def _folders(self) -> dict[str, list[str]]:
+    def _folders(self, containing: str = "") -> dict[str, list[str]]:
         """The parts of each folder's path as it is shown."""
-        shown = self.paths().shown
-        return {folder: shown(folder).split("/") for folder in super().values("folder", limit=MAX_ID)}
+        shown, folders = self.paths().shown, super().values("folder", containing=containing, limit=MAX_ID)
+        return {folder: shown(folder).split("/") for folder in folders}
 
     def _folders_named(self, text: str) -> list[str]:
         """Those whose shown path ends in `text`, or else the empty one, which has no files. No disk is asked."""
-        wanted, found = text.replace("\\", "/").rstrip("/").casefold().split("/"), set()
-        for folder, parts in self._folders().items():
+        wanted, found = re.sub("(?<=[^:/])/$", "", text.replace("\\", "/")).casefold().split("/"), set()
+        own_name = wanted[-1].partition(" (")[0]  # Without the number that tells namesakes apart.
+        for folder, parts in self._folders(own_name).items() if wanted[0] else ():
             folded = [part.casefold() for part in parts]
             for end in range(len(wanted), len(parts) + 1):
                 if folded[end - len(wanted) : end] == wanted:

@@ -22,7 +22,7 @@ _FOLDERS = re.compile(
     )*""",
     re.VERBOSE | re.IGNORECASE,
 )
-_KEYED = "key:/"
+_KEYED = "key://"
 """The start of a keyed picture's path or folder, which names no place."""
 _AT_ONCE_BYTES = 100_000
 
