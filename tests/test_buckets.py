@@ -74,6 +74,7 @@ def test_objects_are_indexed_and_followed_by_their_etags(server, bucket, index, 
         19,
     )
     assert index.add(paths=["s3://loose/settle/a.png", "s3://loose/settle/b.png"]).added == 1
+    assert run_json("compare", "s3://loose/set/kind0/copy.png", "s3://loose/set/kind0/00.png")["mse"] == 0
     assert not [
         file for file in index.folder.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()
     ]

@@ -365,7 +365,7 @@ def test_a_container_spares_a_loose_copy_only_if_it_is_kept_and_never_moves(tmp_
     assert [(each.path, each.kept) for each in moved] == [(str(loose), str(path / "b.png"))]
     index.undo()
     assert (loose.read_bytes(), path.read_bytes()) == (png(2), before)
-    card = pack(tmp_path / "card.tar", {"old.png": png(2), "new.png": png(7)})
+    card = pack(tmp_path / "card.tar", {"old.png": png(1), "new.png": png(7)})
     assert [each.status for each in index.lookup(card)] == ["new", "copy"]
 
 

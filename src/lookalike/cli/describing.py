@@ -13,7 +13,7 @@ from .output import print_json, print_table, say
 
 @app.command()
 def describe(
-    image: Annotated[Path, typer.Argument(metavar="IMAGE")],
+    image: Annotated[str, typer.Argument(metavar="IMAGE")],
     method: Annotated[str, typer.Option(metavar="M", help="A descriptor, such as cedd or 'csd(bins=32)'.")],
     fitted: Annotated[
         bool, typer.Option("--fitted", help="Give an embedding's vector as fitted to the index.")
@@ -32,7 +32,7 @@ def describe(
 
 @app.command()
 def quantize(
-    image: Annotated[Path, typer.Argument(metavar="IMAGE")],
+    image: Annotated[str, typer.Argument(metavar="IMAGE")],
     out: Annotated[
         Path, typer.Argument(metavar="OUT", help="pbc writes OUT-1, OUT-2, ..., one for each cluster.")
     ],
@@ -67,8 +67,8 @@ def quantize(
 
 @app.command()
 def compare(
-    first: Annotated[Path, typer.Argument(metavar="A")],
-    second: Annotated[Path, typer.Argument(metavar="B")],
+    first: Annotated[str, typer.Argument(metavar="A")],
+    second: Annotated[str, typer.Argument(metavar="B")],
     method: Annotated[
         list[str] | None, typer.Option(metavar="M", help="Also give this method's distance.")
     ] = None,

@@ -35,7 +35,7 @@ def _file(text: str) -> Any:
 @app.command()
 def evaluate(
     folders: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Argument(metavar="FOLDER...", help="Index and evaluate these; with none, the index as it is."),
     ] = None,
     method: Annotated[
@@ -57,10 +57,10 @@ def evaluate(
     ] = False,
     where: WhereOption = None,
     metadata: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="A table about the images in FOLDER.")
+        str | None, typer.Option(metavar="TABLE", help="A table about the images in FOLDER.")
     ] = None,
     queries: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(metavar="FOLDER", help="Ask with these images, not with the collection's."),
     ] = None,
     text_column: Annotated[

@@ -231,6 +231,8 @@ def info(
         notes = [counted(folder["images"], "image"), *(["offline"] if folder["offline"] else [])]
         notes += [f"without {pattern}" for pattern in folder["excludes"]]
         rows.append(("Folder", f"{folder['path']} ({', '.join(notes)})"))
+    if facts["keyed"]:
+        rows.append(("Keyed", counted(facts["keyed"], "image")))
     rows += [("Table", table) for table in facts["tables"]]
     for method in facts["methods"]:
         default = " (the default)" if method["name"] == facts["default_method"] else ""

@@ -62,7 +62,7 @@ def learn(
 @app.command()
 def label(
     images: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Argument(
             metavar="FILE_OR_FOLDER...", help="With none, the index's pictures that have no label."
         ),

@@ -11,7 +11,9 @@ from lookalike import UsageError
 from .output import say
 
 
-def check_outputs(index: lookalike.Index, inputs: Sequence[Path] = (), **by_option: Path | None) -> None:
+def check_outputs(
+    index: lookalike.Index, inputs: Sequence[Path | str] = (), **by_option: Path | None
+) -> None:
     """Refuse, before any work, what would destroy one of the user's files or another output."""
     taken: dict[Path, str] = {}
     for option, path in by_option.items():

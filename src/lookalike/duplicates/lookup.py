@@ -37,7 +37,7 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
     progress, inventory = progress or no_progress, Inventory(catalogue)
     digests, streamed, skipped, others = _read(paths, catalogue.folder, progress)
     with open_cache(catalogue.folder, progress) as contents:
-        finder = _Finder(inventory, Places(catalogue), contents, digests, streamed)
+        finder = _Finder(inventory, Places(catalogue, for_moving=False), contents, digests, streamed)
         matches = finder.matches()
         inventory.give_up(contents.failed)
     skipped += [Skip(path, _why_unreadable(path)) for path in digests if path not in matches]

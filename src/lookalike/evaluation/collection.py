@@ -48,10 +48,7 @@ class Collection:
     ) -> None:
         """`usable` says, by content id, what every method can rank."""
         self._catalogue, self._options, self._notes = catalogue, options, notes
-        # Queries from outside the index have only their folders.
-        self._labels = field_name(
-            options.labels or ("folder" if options.queries else default_source(catalogue))
-        )
+        self._labels = field_name(options.labels or default_source(catalogue))
         self._level = folder_level(self._labels)
         self._column = None if self._level else catalogue.fields.column(self._labels)
         self._corrected = corrections(catalogue, self._labels)
@@ -119,8 +116,10 @@ class Collection:
                 number = indexed.id if indexed else 0
                 files.append(File(number, path, stamp, content, False, outcome.digest))
             elif outcome.reason:
-                walk.failures[path] = outcome.reason
-        self._notes += [f"Skipped {path}: {reason}" for path, reason in walk.failures.items()]
+                walk.refused[path] = outcome.reason
+        self._notes += [
+            f"Skipped {path}: {reason}" for path, reason in (walk.failures | walk.refused).items()
+        ]
         if not files:
             raise LookalikeError(f"There is no image in {', '.join(folders)}; check the path of the queries.")
         return files

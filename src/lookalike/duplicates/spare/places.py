@@ -27,7 +27,8 @@ _TRASH = re.compile(r"/(\.trash(es|-\d+)?|trash/files|\$recycle\.bin|recycler|[#
 class Places:
     """Paths are compared once links are resolved, and in any letter case."""
 
-    def __init__(self, catalogue: Catalogue, keep: Sequence[str] = ()) -> None:
+    def __init__(self, catalogue: Catalogue, keep: Sequence[str] = (), for_moving: bool = True) -> None:
+        self._for_moving = for_moving
         self._index, self._roots = catalogue.folder, list(filter(is_local, catalogue.files.roots()))
         self._keep = [folded(real(folder)) for folder in keep]
         self._real_folder, self._marks = cache(resolve), cache(self._find_marks)
@@ -46,7 +47,7 @@ class Places:
     def instability(self, path: str) -> str | None:
         """Why no copy may be given up for this file; None if one may."""
         if not is_local(path):
-            return None if self.is_kept(path) else _NOT_LOCAL
+            return _NOT_LOCAL if self._for_moving and not self.is_kept(path) else None
         place = self._real(path)
         if os.path.islink(path):
             return "is a link"
