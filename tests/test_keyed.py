@@ -246,22 +246,31 @@ def test_nothing_of_a_deleted_picture_stays_in_the_folder(shop, monkeypatch, lar
         monkeypatch.setattr(building, "EXACT_UP_TO", 0)
         monkeypatch.setattr(building, "DRIFT", 0.5)
         monkeypatch.setattr("lookalike.vectors.erasing.EXACT_UP_TO", 0)
+        monkeypatch.setattr(ivf, "FROM_ROWS", 100)
+        monkeypatch.setattr(ivf, "MAX_UNLISTED", 0)
     rng = random.Random(0)
-    keys = [f"shelf/{rng.getrandbits(64):x}" for _ in range(150)]
+    keys = [f"shelf{seed % 6}/{rng.getrandbits(64):x}" for seed in range(150)]
     shop.put_many((key, small(seed), {"note": f"a {rng.getrandbits(64)}"}) for seed, key in enumerate(keys))
     shop.search(small(0), where="note~a", method="layout")
+    if not large:
+        shop.learn()
+        shop.duplicates()
     gone = [traces(shop, key) for key in keys[:3]]
     everything = on_disk(shop)
     assert [name for each in gone for name, trace in each.items() if trace not in everything] == []
     with shop.search_each([small(2)] * 20, k=1) as earlier:
         monkeypatch.setattr(shop._snapshots, "_log_is_due", True)  # It spares the wait for this snapshot.
         shop.put(keys[0], small(500))
+        shop._refitter.wait()
         shop.delete(keys[:2])
         shop.remove(f"key://{keys[2]}")
         assert {answer.hits[0].key for answer in earlier} == {keys[2]}
     everything = on_disk(shop)
     assert [name for each in gone for name, trace in each.items() if trace in everything] == []
     assert shop.search(small(3))[0].key == keys[3]
+    stored = map(StoredMatrix.read, shop.folder.glob("derived/matrices/*"))
+    listed = [ivf._read(each.arrays["lists"]).ntotal for each in stored if each and "lists" in each.arrays]
+    assert listed == [147] * large
 
 
 def test_the_lists_keep_nothing_of_removed_rows():
@@ -330,7 +339,7 @@ def calls(tmp_path_factory):
             "metadata": lambda image: index.metadata(image)["width"],
             "thumbnail": index.thumbnail,
             "lookalike.describe": lambda image: lookalike.describe(image, "cld").tolist(),
-            "quantize": lambda image: lookalike.quantize(image, "dcd").pixels.tolist(),
+            "quantize": lambda image: lookalike.quantize(image, "otsu").images[0].tolist(),
             "add": index.add,
             "lookup": index.lookup,
             "put": lambda image: index.put("kind0/0", image),
