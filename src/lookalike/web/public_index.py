@@ -50,8 +50,7 @@ class PublicIndex(Index):
 
     def cluster(self, **options: Any) -> Clustering:  # type: ignore[override]
         found = super().cluster(**self._vetted(options))
-        found.method = without_folders(found.method)  # It is drawn into the dendrogram.
-        return found
+        return replace(found, method=without_folders(found.method))  # It is drawn into the dendrogram.
 
     def audit(self, **options: Any) -> Audit:  # type: ignore[override]
         for name in ("labels", "splits"):
