@@ -309,7 +309,7 @@ def test_a_kill_loses_no_put_that_was_acknowledged(shop):
             assert shop.search(small(entry.metadata["seed"]))[0].key == key
     shop.check()
     shop.delete(map(str, range(25)))
-    assert [file for file in (shop.folder / "pictures").rglob("*") if file.is_file()] == []
+    assert [file for file in (shop.folder / "keyed").rglob("*") if file.is_file()] == []
 
 
 def test_the_next_write_ends_a_deletion_that_was_cut_short(shop, monkeypatch):

@@ -110,8 +110,12 @@ def _writers_turn(folder: Path) -> Iterator[None]:
 
 
 def is_being_written(folder: Path) -> bool:
+    return is_held(writer_lock(folder))
+
+
+def is_held(lock: FileLock) -> bool:
     try:
-        with writer_lock(folder).acquire(blocking=False):
+        with lock.acquire(blocking=False):
             return False
     except Timeout:
         return True

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ..disk import replacing
-from ..storage.keyed import SCHEME, name_in, place_of
+from ..storage.keyed import FOLDER, SCHEME, name_in, place_of
 from .database import EACH, Database, listed
 from .files import BENEATH, bounds
 
@@ -24,7 +24,7 @@ class Pictures:
 
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._list = database.folder / "pictures" / "pending"
+        self._list = database.folder / FOLDER / "pending"
 
     def any(self) -> bool:
         return bool(self._db.value(f"SELECT 1 FROM files WHERE {BENEATH} LIMIT 1", *bounds(SCHEME)))
@@ -73,14 +73,19 @@ class Pictures:
             return
         sql = f"""SELECT stamp FROM contents CROSS JOIN files ON content = contents.id
             WHERE digest = ? AND +{BENEATH} LIMIT 1"""
+        is_settled = True
         with open(self._list) as lines:
             # A full disk may have cut a line short.
             for found in filter(None, map(_NAME.fullmatch, lines)):
                 if not self._db.value(sql, bytes.fromhex(found["digest"]), *bounds(SCHEME)):
                     place = self._place(found[0].strip())
-                    for file in (place, *place.parent.glob(".*.part")):
-                        file.unlink(missing_ok=True)
-        self._list.unlink()
+                    try:
+                        for file in (place, *place.parent.glob(".*.part")):
+                            file.unlink(missing_ok=True)
+                    except PermissionError:  # Windows refuses while a search reads it.
+                        is_settled = False
+        if is_settled:
+            self._list.unlink()
 
 
 def _make_folder(folder: Path) -> None:

@@ -15,6 +15,7 @@ from ..disk import PathLike
 from .base import Entry, Stat, Storage
 
 SCHEME = "key://"
+FOLDER = "keyed"
 
 _UNSAFE = re.compile(r"[%\\\x00-\x1f\x7f-\x9f]|^/|/\Z|(?<=/)/|(?:^|(?<=/))\.(?=\.?(?:/|\Z))")
 """What would make a part of the path empty, `.` or `..`, or be lost in a terminal; and the escape itself."""
@@ -33,7 +34,7 @@ def key_of(path: str) -> str | None:
 
 def place_of(index: PathLike, name: str) -> str:
     """The file that has this name among an index's pictures."""
-    return os.path.join(index, "pictures", name[:2], name)
+    return os.path.join(index, FOLDER, name[:2], name)
 
 
 def name_in(stamp: str) -> str:

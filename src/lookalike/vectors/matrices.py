@@ -12,6 +12,7 @@ import xxhash
 from filelock import FileLock, Timeout
 
 from ..catalogue import Catalogue, is_being_written
+from ..catalogue.access import is_held
 from ..catalogue.derived import removed_since
 from ..catalogue.vectors import VectorTable
 from ..errors import NotIndexed
@@ -78,14 +79,6 @@ def _lock(index: Path) -> FileLock:
     for folder in (_matrices_folder(index).parent, _matrices_folder(index)):
         folder.mkdir(mode=0o700, exist_ok=True)
     return FileLock(index / "derived.lock", mode=0o600)
-
-
-def _is_locked(index: Path) -> bool:
-    try:
-        with _lock(index).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
 
 
 def _definition(stage: Single | Embedding) -> object:
@@ -158,7 +151,7 @@ class _Loader:
         if manifest.revision != catalogue.database.revision() and not manifest.spare:
             return None
         # The lock's holder changes the stamp as it fills empty rows.
-        if stamp(self.folder / manifest.rows) != manifest.stamp and not _is_locked(catalogue.folder):
+        if stamp(self.folder / manifest.rows) != manifest.stamp and not is_held(_lock(catalogue.folder)):
             return None
         held = catalogue.database.cache.matrices.get(self.folder)
         if held and held.manifest == manifest and matches_catalogue(catalogue, held.tiebreaks, last=32):
