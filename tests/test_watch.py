@@ -16,6 +16,7 @@ import pytest
 from helpers import save, scene
 from imitations import without_workers
 from PIL import Image
+from serving import eventually
 
 import lookalike
 from lookalike.catalogue import is_being_written
@@ -295,3 +296,13 @@ def test_the_command_prints_a_report_a_line_and_ends_on_ctrl_c(photos):
             process.kill()
     assert (process.returncode, output) == (0, "")
     assert "Stopped watching" in messages and "Traceback" not in messages
+
+
+def test_a_mended_label_file_is_loaded_again(index, photos):
+    (photos / "data.yaml").write_text("train: .\nnames: [bus, car]")
+    (photos / "a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    unlabelled = {"b.png": None, "sub/c.png": None}
+    with watching(index, photos, metadata=photos / "data.yaml") as watcher:
+        watcher.until({"a.png": "bus"} | unlabelled, "objects")
+        (photos / "a.txt").write_text("1 0.5 0.5 0.2 0.2")
+        assert eventually(lambda: watcher.held("objects") == {"a.png": "car"} | unlabelled)

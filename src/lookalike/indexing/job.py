@@ -12,6 +12,7 @@ from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable, UsageError, require
+from ..images import could_be_image
 from ..metadata.tables import Table, TableOptions, load_table, read_table, refresh_label_sets
 from ..methods import parse
 from ..methods.recipes import DEFAULT, WORDS
@@ -149,7 +150,7 @@ class Job:
                 raise type(error)(f"{error} The images are indexed; the table is not loaded.") from None
         elif report.added and catalogue.cells.sources():
             logging.getLogger("lookalike").info("New images get a table's values when it is loaded again.")
-        if not self.then:
+        if self.only is None or not all(could_be_image(path, b"") for path in self.only):
             refresh_label_sets(catalogue)
         keep_miniatures(catalogue, progress or no_progress)
         if run.unavailable:
