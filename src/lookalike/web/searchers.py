@@ -22,6 +22,8 @@ from .searcher_process import LENGTH_BYTES, framed
 _DEPTH = 2
 """A worker is sent its next search before it has finished one, so that it never waits for the server."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
+"""Else glibc hands each search's arrays back to the system, and the next takes hundreds of page faults."""
 
 
 class _Worker:
@@ -113,10 +115,11 @@ class Searchers:
 
 async def _started() -> asyncio.subprocess.Process:
     """As a program: FAISS hangs after a fork."""
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
     return await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-c", f"from {__package__}.searcher_process import main; main()"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
-        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        env=os.environ | _ONE_THREAD | _KEEP_HEAP | {"PYTHONPATH": path},
         start_new_session=True,  # Ctrl-C is for the server, which first lets the searches end.
     )
