@@ -299,10 +299,10 @@ def test_the_command_prints_a_report_a_line_and_ends_on_ctrl_c(photos):
 
 
 def test_a_mended_label_file_is_loaded_again(index, photos):
-    (photos / "data.yaml").write_text("train: .\nnames: [bus, car]")
-    (photos / "a.txt").write_text("0 0.5 0.5 0.2 0.2")
-    unlabelled = {"b.png": None, "sub/c.png": None}
+    (photos / "data.yaml").write_text("train: sub\nnames: [bus, car]")
+    (photos / "sub/c.txt").write_text("0 0.5 0.5 0.2 0.2")
+    unlabelled = {"a.png": None, "b.png": None}
     with watching(index, photos, metadata=photos / "data.yaml") as watcher:
-        watcher.until({"a.png": "bus"} | unlabelled, "objects")
-        (photos / "a.txt").write_text("1 0.5 0.5 0.2 0.2")
-        assert eventually(lambda: watcher.held("objects") == {"a.png": "car"} | unlabelled)
+        assert watcher.held("objects") == {"sub/c.png": "bus"} | unlabelled
+        (photos / "sub/c.txt").write_text("1 0.5 0.5 0.2 0.2")
+        assert eventually(lambda: watcher.held("objects") == {"sub/c.png": "car"} | unlabelled)
