@@ -71,9 +71,10 @@ def precisions(folder, options):
 
 def row(folder, options):
     groups, stock, neural, classic, best = np.array(list(precisions(folder.resolve(), options))).T
-    ((low, high),) = 100 * intervals((neural - stock)[:, None], groups, seed=0)
+    ends = intervals((neural - stock)[:, None], groups, seed=0)
+    interval = "none" if ends is None else " to ".join(f"{100 * end:+.1f}" for end in ends[0])
     means = (f"{100 * each.mean():.1f}" for each in (neural, stock, classic, best))
-    return folder.name, len(groups), *means, f"{low:+.1f} to {high:+.1f}"
+    return folder.name, len(groups), *means, interval
 
 
 def main():

@@ -113,6 +113,17 @@ def desk(tmp_path, tiny_models):
     workbook.save(tmp_path / "cases.xlsx")
     write_linear(tmp_path / "model.onnx")
     (tmp_path / "qrels.txt").write_text("7 0 boats1.jpg 1\n")
+    (tmp_path / "queries.txt").write_text("birds1\nboats1\n")
+    boxes = [f"{path.name},{path.parent.name},4,4,150,110" for path in tmp_path.glob("photos/*/*")]
+    (tmp_path / "boxes.csv").write_text("\n".join(["file,object,x,y,width,height", *boxes]))
+    (tmp_path / "ground-truth").mkdir()
+    for kind, text in {
+        "query": "oxc1_birds1 9 9 120 90",
+        "good": "birds1",
+        "ok": "birds0\nbirds2\nbirds4\nbirds5\nspare",
+        "junk": "birds3",
+    }.items():
+        (tmp_path / f"ground-truth/birds_1_{kind}.txt").write_text(text)
     (tmp_path / "theirs.run").write_text("7 Q0 boats1.jpg 1 1.0 theirs\n")
     with pytest.MonkeyPatch.context() as patch, lookalike.Index(tmp_path / "my.index") as index:
         without_workers(patch)

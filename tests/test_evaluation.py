@@ -174,12 +174,12 @@ def test_counting_the_query_still_leaves_out_its_case(annotated, tmp_path):
     assert listed[0] == "kind0/00.png" and len(listed) == 17 and "kind0/01.png" not in listed
 
 
-def test_a_class_of_one_image_is_searched_among_but_asks_nothing(index, tmp_path):
+def test_a_class_of_one_image_is_searched_among_but_is_in_no_mean(index, tmp_path):
     labelled_folder(tmp_path / "images", classes=1, each=3)
     save(tmp_path / "images/alone/0.png", scene(7))
     index.add(tmp_path / "images", "hsv", workers=1)
     results = index.evaluate()
-    assert (results["hsv"]["queries"], results["hsv"]["images"]) == (3, 4)
+    assert (results["hsv"]["queries"], results["hsv"]["unanswerable"], results["hsv"]["images"]) == (3, 1, 4)
     assert "alone" in results.notes[0] and "1 of 4" in results.notes[0]
 
 
@@ -216,7 +216,7 @@ def test_written_trec_files_read_back(collection, tmp_path):
 def test_a_foreign_run_scores_as_in_pytrec_eval(collection, tmp_path):
     index, paths = collection
     random, names = np.random.default_rng(0), [short(path).removesuffix(".png") for path in paths]
-    qrels = {query: {name: int(random.integers(-1, 3)) for name in names[5:25]} for query in names[:4]}
+    qrels = {query: {name: int(random.integers(0, 3)) for name in names[5:25]} for query in names[:4]}
     run = {query: {name: float(random.integers(4)) for name in names[10:40]} for query in names[:3]}
     lines = [f"{query}\t0\t{name}\t{grade}" for query in qrels for name, grade in qrels[query].items()]
     (tmp_path / "qrels").write_text("\r\n".join(lines) + "\r\n\r\n", encoding="utf-8-sig")

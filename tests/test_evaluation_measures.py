@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import pytrec_eval
-from scipy import stats
+from scipy import integrate, stats
 
 from lookalike import uncertainty
 from lookalike.evaluation import measures
@@ -25,7 +25,9 @@ def test_a_ranking_checked_by_hand():
             "F@4": 2 * (1 / 2) * (2 / 3) / (1 / 2 + 2 / 3),
             "fallout@4": 2 / 4,
             "mAP@4": (1 + 2 / 3) / 3,
+            "hit@4": 1,
             "mAP": (1 + 2 / 3 + 3 / 6) / 3,
+            "mAP-trapezoid": ((1 + 1) / 2 + (1 / 2 + 2 / 3) / 2 + (2 / 5 + 3 / 6) / 2) / 3,
             "R-precision": 2 / 3,
         }
     )
@@ -45,7 +47,15 @@ def test_a_ranking_without_hits_scores_nothing():
 @pytest.mark.parametrize("seed", range(4))
 def test_measures_equal_pytrec_eval(seed):
     random, cuts = np.random.default_rng(seed), ",".join(map(str, RANKS))
-    wanted = {f"P.{cuts}", f"recall.{cuts}", f"map_cut.{cuts}", "map", "Rprec", "iprec_at_recall"}
+    wanted = {
+        f"P.{cuts}",
+        f"recall.{cuts}",
+        f"map_cut.{cuts}",
+        f"success.{cuts}",
+        "map",
+        "Rprec",
+        "iprec_at_recall",
+    }
     for _ in range(50):
         truth = random.random(random.integers(1, 150)) < random.random()
         truth[random.integers(len(truth))] = True
@@ -55,12 +65,15 @@ def test_measures_equal_pytrec_eval(seed):
         theirs = pytrec_eval.RelevanceEvaluator(qrels, wanted).evaluate({"q": run})["q"]
         ours, outcome = measured(truth[:listed], truth.sum(), len(truth))
         assert [ours["mAP"], ours["R-precision"]] == pytest.approx([theirs["map"], theirs["Rprec"]])
+        found = np.r_[0, truth[:listed].cumsum()]
+        curve = found / truth.sum(), np.r_[1, found[1:] / np.arange(1, listed + 1)]
+        assert ours["mAP-trapezoid"] == pytest.approx(integrate.trapezoid(curve[1], curve[0]))
         assert outcome.interpolated() == pytest.approx(
             [theirs[f"iprec_at_recall_{recall:.2f}"] for recall in measures.RECALLS]
         )
         for k in RANKS:
-            assert [ours[f"{name}@{k}"] for name in ("P", "R", "mAP")] == pytest.approx(
-                [theirs[f"{name}_{k}"] for name in ("P", "recall", "map_cut")]
+            assert [ours[f"{name}@{k}"] for name in ("P", "R", "mAP", "hit")] == pytest.approx(
+                [theirs[f"{name}_{k}"] for name in ("P", "recall", "map_cut", "success")]
             )
             if k <= listed:
                 top = {"q": dict(list(run.items())[:k])}
@@ -75,6 +88,21 @@ def test_intervals_agree_with_scipy():
     assert ours == pytest.approx(np.transpose(theirs), abs=0.1 * (theirs.high - theirs.low).min())
     assert (ours == uncertainty.intervals(values, np.arange(700), seed=0)).all()
     assert (ours != uncertainty.intervals(values, np.arange(700), seed=1)).any()
+
+
+def test_too_few_groups_give_no_interval_however_many_queries_they_have():
+    values = np.random.default_rng(0).random((300, 1))
+    assert uncertainty.intervals(values, np.arange(300) % 14, seed=0) is None
+    assert uncertainty.intervals(values, np.arange(300) % 15, seed=0).shape == (1, 2)
+
+
+def test_gap_checked_by_hand():
+    gap = measures.global_average_precision
+    assert gap(np.array([0.2, 0.9, 0.5, 0.7]), np.array([1, 1, 1, 0]), 4) == pytest.approx(
+        (1 + 2 / 3 + 3 / 4) / 4
+    )
+    assert gap(np.ones(2), np.array([1, 0]), 1) == gap(np.ones(2), np.array([0, 1]), 1) == 1 / 2
+    assert gap(np.zeros(0), np.zeros(0, bool), 3) == 0
 
 
 def test_p_values_agree_with_the_exact_test():

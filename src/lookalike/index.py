@@ -821,6 +821,8 @@ class Index:
         where: Where | None = None,
         folders: Paths = None,
         queries: Paths = None,
+        query_where: Where | None = None,
+        boxes: PathLike | None = None,
         text_column: str | None = None,
         synonyms: PathLike | None = None,
         qrels: PathLike | None = None,
@@ -836,7 +838,7 @@ class Index:
         ----------
         method : str or list of str, optional
             The first is the baseline; by default the best that the index holds.
-        distance, k, labels, exclude_same, count_query, where, folders, queries : optional
+        distance, k, labels, exclude_same, count_query, where, folders, queries, query_where, boxes : optional
         text_column, synonyms, qrels, runs, write_trec, sample, seed, progress : optional
             See `EvaluationOptions`.
 
@@ -860,6 +862,8 @@ class Index:
             where=where,
             folders=folders,
             queries=queries,
+            query_where=query_where,
+            boxes=boxes,
             text_column=text_column,
             synonyms=synonyms,
             qrels=qrels,

@@ -6,6 +6,8 @@ so they are drawn and flipped together.
 
 import numpy as np
 
+MIN_GROUPS = 15
+"""From fewer, a "95%" interval holds the truth under 90% of the time; see `benchmarks/intervals.py`."""
 RESAMPLES = 2000
 FLIPS = 9999
 BUFFER_SIZE = 1 << 20
@@ -25,9 +27,11 @@ def _batches(rounds: int, width: int) -> list[int]:
     return [min(step, rounds - start) for start in range(0, rounds, step)]
 
 
-def intervals(values: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
-    """For each column, the low and high ends of its mean's 95% percentile interval."""
+def intervals(values: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray | None:
+    """For each column, the low and high ends of its mean's 95% percentile interval. None from too few groups."""
     totals, sizes = _totals(values, groups)
+    if len(sizes) < MIN_GROUPS:
+        return None
     random, count, means = np.random.default_rng(seed), len(sizes), []
     for batch in _batches(RESAMPLES, count):
         drawn = random.integers(0, count, (batch, count)) + count * np.arange(batch)[:, None]
@@ -37,7 +41,10 @@ def intervals(values: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
 
 
 def p_values(differences: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
-    """For each column, how often swapping the two methods at random gives a difference as large, either way."""
+    """For each column, how often swapping the two methods at random gives a difference as large, either way.
+
+    It holds for any number of groups: with few, p cannot be small.
+    """
     totals, _ = _totals(differences, groups)
     random, observed = np.random.default_rng(seed), np.abs(totals.sum(axis=0)) - 1e-9
     as_large = np.ones(len(observed))  # The observed arrangement is one of them.

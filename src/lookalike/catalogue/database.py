@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
@@ -215,8 +215,8 @@ class Database:
         return self._connection.in_transaction and not self._snapshot
 
     def writing_aside(self) -> AbstractContextManager[None]:
-        """A transaction on temporary tables, which other connections never see."""
-        return self._transaction("BEGIN")
+        """A transaction on temporary tables, which other connections never see. In a snapshot, it is part of that."""
+        return nullcontext() if self._snapshot else self._transaction("BEGIN")
 
     @contextmanager
     def snapshot(self, cache: Cache) -> Iterator[None]:

@@ -61,13 +61,26 @@ def evaluate(
     ] = None,
     queries: Annotated[
         list[str] | None,
-        typer.Option(metavar="FOLDER", help="Ask with these images, not with the collection's."),
+        typer.Option(metavar="PATH", help="Ask with the images of this folder, container or .txt list."),
+    ] = None,
+    query_where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help="Ask with the images that meet it, such as split=query."),
+    ] = None,
+    boxes: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Ask with these boxes: file, x, y, width, height.")
     ] = None,
     text_column: Annotated[
         str | None, _column("Search with each query's text as well as its picture.")
     ] = None,
     synonyms: SynonymsOption = None,
-    qrels: Annotated[Path | None, _file("TREC judgements, in place of labels.")] = None,
+    qrels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="In place of labels: TREC judgements, a table of answers, or Oxford's folder.",
+        ),
+    ] = None,
     run: Annotated[list[Path] | None, _file("A TREC run to score beside the methods.")] = None,
     sample: Annotated[
         int | None, typer.Option(metavar="N", help="Ask only N queries, drawn at random.")
@@ -93,6 +106,8 @@ def evaluate(
         where=where,
         folders=folders,
         queries=queries,
+        query_where=query_where,
+        boxes=boxes,
         text_column=text_column,
         synonyms=synonyms,
         qrels=qrels,
@@ -105,10 +120,12 @@ def evaluate(
         raise UsageError("--metadata needs a FOLDER; or load the table with `lookalike index --metadata`.")
     if folders and not index:
         options.check_methods(method or [])
+    if folders:
+        options.check_files()
     for picture in filter(None, (plot, plot_pr)):
         lookalike.Evaluation.check_plot_name(picture)
     outputs = {"csv": csv, "plot": plot, "plot-pr": plot_pr}
-    inputs = list(filter(None, (metadata, qrels, synonyms, *(run or []))))
+    inputs = [*options.inputs, *filter(None, [metadata])]
     for output in filter(None, outputs.values()):
         if not output.parent.is_dir():
             raise LookalikeError(f"There is no folder {output.parent} to write {output.name} into.")
@@ -120,11 +137,18 @@ def evaluate(
                 own.check_output(output)
     with _opened(index, bool(folders)) as opened, progress_bars() as progress:
         if folders:
-            described = [*folders, *(queries or [])] if metadata else folders
+            described = [*folders, *options.query_paths] if metadata else folders
             # Runs need only the list of images, which the cheapest descriptor will give.
             needed = method or (["moments"] if run and not index else None)
             texts = [text_column] if text_column else None
-            report = opened.add(described, needed, metadata=metadata, text_columns=texts, progress=progress)
+            report = opened.add(
+                described,
+                needed,
+                archives=options.has_shards or None,
+                metadata=metadata,
+                text_columns=texts,
+                progress=progress,
+            )
             for skip in report.skipped:
                 say(f"Skipped {skip.path}: {skip.reason}")
             check_outputs(opened, inputs, **outputs)
@@ -137,7 +161,7 @@ def evaluate(
         if as_json:
             print_json(results)
         else:
-            _print_results(results, per_class, count_query)
+            _print_results(results, per_class)
 
 
 @app.command()
@@ -186,27 +210,38 @@ def _percent(value: float) -> str:
     return f"{100 * value:.2f}"
 
 
-def _print_results(results: lookalike.Evaluation, per_class: bool, count_query: bool) -> None:
+def _print_results(results: lookalike.Evaluation, per_class: bool) -> None:
     baseline, first = next(iter(results.items()))
     k = results.ranks[0]
     print(
         f"Percentages over {first['queries']:,} queries among {first['images']:,} images, "
-        f"with the query {'counted' if count_query else 'left out'}.\n"
+        f"with the query {'counted' if results.counts_query else 'left out'}."
     )
-    names = [*(f"P@{rank}" for rank in results.ranks), f"R@{k}", f"F@{k}", f"fallout@{k}", "mAP"]
-    print_table(
-        ["method", *names],
-        [[method, *(_percent(result[name]) for name in names)] for method, result in results.items()],
-    )
+    if results.main_measure != "mAP":
+        print(f"Papers on Oxford and Paris report {results.main_measure} as their mAP.")
     print()
+    names = [
+        *(f"P@{rank}" for rank in results.ranks),
+        f"R@{k}",
+        f"F@{k}",
+        f"fallout@{k}",
+        *dict.fromkeys(["mAP", results.main_measure]),
+    ]
+    firsts = [*(f"hit@{rank}" for rank in sorted({1, *results.ranks})), "GAP"]
+    for shown in (names, firsts):
+        print_table(
+            ["method", *shown],
+            [[method, *(_percent(result[name]) for name in shown)] for method, result in results.items()],
+        )
+        print()
     rows = []
-    for name in (f"P@{k}", "mAP"):
+    for name in (f"P@{k}", results.main_measure):
         for method, result in results.items():
             row = [
                 name,
                 method,
                 _percent(result[name]),
-                " to ".join(map(_percent, result["intervals"][name])),
+                " to ".join(map(_percent, result["intervals"][name] or ())) or "none",
             ]
             if len(results) > 1:
                 test = result["versus"].get(baseline, {}).get(name)

@@ -46,13 +46,14 @@ def learn(
     lines = [
         f"Learnt {lesson.classes:,} classes of {lesson.labels} from {lesson.labelled:,} pictures{others}."
     ]
-    if lesson.gain is not None and lesson.interval:
-        low, high = (100 * end for end in lesson.interval)
+    if lesson.gain is not None:
+        ends = " to ".join(f"{100 * end:+.1f}" for end in lesson.interval or ())
+        interval = f" (95% interval {ends})" if ends else ""
         together = " and ".join(["copies", *lesson.groups])
         lines += [
             f"Cross-validated on {lesson.queries:,} of them, each held out with its {together}:",
             f"  precision at 10 goes from {lesson.before:.1%} with {lesson.baseline} to {lesson.after:.1%}, "
-            f"by {100 * lesson.gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f});",
+            f"by {100 * lesson.gain:+.1f} points{interval};",
             f"  the likeliest label is right for {lesson.accuracy:.1%}.",
         ]
     for line in (*lines, lesson.verdict):

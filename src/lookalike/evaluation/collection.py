@@ -1,6 +1,5 @@
 """The test collection: which files are candidates, which are queries, and what is relevant to each."""
 
-import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,22 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import storage
 from ..arguments import listed
 from ..catalogue import Catalogue, File
-from ..catalogue.fields import Column, field_name
+from ..catalogue.fields import Column, field_name, folded
 from ..catalogue.files import State
 from ..catalogue.text import searchable
 from ..disk import is_within
 from ..errors import LookalikeError
-from ..indexing.batch import read_file
-from ..indexing.walk import Walk
 from ..learning.corrections import corrections
 from ..learning.folder_labels import folder_label, folder_level, refuse_ambiguous_folders
 from ..learning.labels import default_source
 from ..metadata.filters import matching_files
-from . import trec
-from .options import EvaluationOptions, Paths
+from . import ground_truth, trec
+from .options import EvaluationOptions
+from .queries import Topic, boxes_by_path, found_in, listed_in, real
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Trial:
     """One query, and masks over the collection's files."""
 
     place: int
-    query: File
+    query: Topic
     label: str
     group: int
     """Queries that share it are not independent."""
@@ -40,6 +37,8 @@ class Trial:
     counted: np.ndarray
     """Those of them that the measures see."""
     relevant: np.ndarray
+    ignored: np.ndarray
+    """The places of the files that the judgements take out of `counted`."""
 
 
 class Collection:
@@ -48,137 +47,200 @@ class Collection:
     ) -> None:
         """`usable` says, by content id, what every method can rank."""
         self._catalogue, self._options, self._notes = catalogue, options, notes
+        self.is_oxford = ground_truth.is_oxford(options.qrels)
+        self.counts_query = options.count_query or self.is_oxford
         self._labels = field_name(options.labels or default_source(catalogue))
+        boxes = ground_truth.read_boxes(options.qrels, options.boxes, options.labels)
+        self._by_boxes = not options.qrels and any(box.label for box in boxes)
+        """Whether the boxes' own classes say what is relevant."""
+        self._by_labels = not (options.qrels or self._by_boxes)
         self._level = folder_level(self._labels)
-        self._column = None if self._level else catalogue.fields.column(self._labels)
+        self._column = None if self._level or self._by_boxes else catalogue.fields.column(self._labels)
         self._corrected = corrections(catalogue, self._labels)
         self._same = catalogue.fields.column(options.exclude_same) if options.exclude_same else None
-        query_folders = _real(options.queries)
-        self.files = self._labelled(self._candidates(usable, query_folders), "images")
-        if self._level and not options.labels and not options.qrels:
-            refuse_ambiguous_folders(file.path for file in self.files)
-        self.queries = self._labelled(self._find(query_folders), "queries") if query_folders else self.files
+
+        self.files, self.queries = self._divide(usable)
+        self._holders: dict[str, list[int]] = {}
+        """For each class of boxes, the places of the files that have one."""
+        if boxes:
+            self._take_boxes(boxes)
         self._ids, self._contents = np.array([(file.id, file.content) for file in self.files]).T
         self._copies = np.bincount(self._contents, minlength=len(usable))
         self._starts = self._copies.cumsum() - self._copies
         self._by_content = np.argsort(self._contents, kind="stable")
-        self._cases = np.array([self._case(file) for file in self.files])
-        self._judged = self.reader.qrels(options.qrels) if options.qrels else None
+        self._cases = self._same.codes[self._ids] if self._same else np.zeros(0, int)
+        self._judged = self._judgements()
         self._classes: dict[str, int] = {}
         self._codes = np.array([self._code(file) for file in self.files])
-        if self._judged is None and len(self._classes) == 1:
+        if self._by_labels and len(self._classes) == 1:
             raise LookalikeError(
-                f"Every image has the same {self._labels}, {self._label(self.files[0])!r}, and an evaluation "
+                f"Every image has the same {self._labels}, {self._label(Topic(self.files[0]))!r}, and an evaluation "
                 "needs two classes or more; give each class a folder, or name a column with --labels."
             )
         self.asked = self._draw()
 
     @cached_property
+    def query_names(self) -> trec.Names:
+        names = [query.box.name if query.box else "" for query in self.queries]
+        return trec.Names([query.file.path for query in self.queries], names)
+
+    @cached_property
+    def image_names(self) -> trec.Names:
+        return trec.Names([file.path for file in self.files])
+
+    @property
     def reader(self) -> trec.Reader:
-        return trec.Reader(
-            [file.path for file in self.queries], [file.path for file in self.files], self._notes
-        )
+        return trec.Reader(self.query_names, self.image_names, self._notes)
 
-    def _candidates(self, usable: np.ndarray, query_folders: list[str]) -> list[File]:
-        catalogue, length = self._catalogue, self._catalogue.files.last_id() + 1
-        chosen = np.ones(length, bool)
-        if folders := _real(self._options.folders):
-            chosen[:] = False
-            for folder in folders:
-                if not len(ids := catalogue.files.ids_within(folder, State.SHOWN)):
-                    raise LookalikeError(f"The index has no image in {folder}; give a folder of images.")
-                chosen[ids] = True
-        if (matching := matching_files(catalogue, self._options.where)) is not None:
-            chosen &= matching
-        files = [
-            file
-            for file in catalogue.files.every()
-            if chosen[file.id] and usable[file.content]
-            if not is_within(file.path, *query_folders)
+    def _divide(self, usable: np.ndarray) -> tuple[list[File], list[Topic]]:
+        """The candidates and the queries. Pictures that were chosen as queries are no candidates."""
+        indexed, paths = self._indexed(usable), real(self._options.query_paths)
+        chosen = self._chosen(indexed, paths)
+        taken = {query.file.id for query in chosen}
+        matching = matching_files(self._catalogue, self._options.where)
+        candidates = [
+            Topic(file)
+            for file in indexed
+            if (matching is None or matching[file.id]) and file.id not in taken
+            if not is_within(file.path, *paths)
         ]
-        if not files:
+        if not candidates:
             raise LookalikeError(
-                "No indexed image is left to search among; check the folders, --where and --queries."
+                "No indexed image is left to search among; check the folders, --where and the queries."
             )
-        return files
+        if self._by_labels:
+            candidates = self._labelled(candidates, "images")
+            if self._level and not self._options.labels:
+                refuse_ambiguous_folders(each.file.path for each in candidates)
+            chosen = chosen and self._labelled(chosen, "queries")
+        return [each.file for each in candidates], chosen or candidates
 
-    def _find(self, folders: list[str]) -> list[File]:
-        """The images in `folders`. Those that the index lacks have the id 0."""
+    def _indexed(self, usable: np.ndarray) -> list[File]:
+        files, folders = self._catalogue.files, real(listed(self._options.folders))
+        chosen = np.full(files.last_id() + 1, not folders)
         for folder in folders:
-            if not storage.is_dir(folder):
-                raise LookalikeError(f"There is no folder {folder}; check the path of the queries.")
-        files, walk = [], Walk({folder: [] for folder in folders}, str(self._catalogue.folder))
-        for path, stamp in sorted(walk):
-            outcome, _ = read_file(path)
-            if outcome.digest:
-                indexed = self._catalogue.files.by_paths([path]).get(path)
-                content = self._catalogue.files.content_of(outcome.digest) or 0
-                number = indexed.id if indexed else 0
-                files.append(File(number, path, stamp, content, False, outcome.digest))
-            elif outcome.reason:
-                walk.refused[path] = outcome.reason
-        self._notes += [
-            f"Skipped {path}: {reason}" for path, reason in (walk.failures | walk.refused).items()
-        ]
-        if not files:
-            raise LookalikeError(f"There is no image in {', '.join(folders)}; check the path of the queries.")
-        return files
+            if not len(ids := files.ids_within(folder, State.SHOWN)):
+                raise LookalikeError(f"The index has no image in {folder}; give a folder of images.")
+            chosen[ids] = True
+        return [file for file in files.every() if chosen[file.id] and usable[file.content]]
 
-    def _label(self, file: File) -> str:
-        if self._corrected and (label := self._corrected.of(file.id)):
+    def _chosen(self, indexed: list[File], paths: list[str]) -> list[Topic]:
+        """None unless an option chooses them."""
+        if (matching := matching_files(self._catalogue, self._options.query_where)) is not None:
+            if chosen := [Topic(file) for file in indexed if matching[file.id]]:
+                return chosen
+            raise LookalikeError("No image meets --query-where; check the condition.")
+        chosen = found_in(self._catalogue, paths, self._notes) if paths else []
+        for path in real(self._options.query_lists):
+            chosen += listed_in(path, indexed, self._notes)
+        return list({query.file.path: query for query in chosen}.values())
+
+    def _take_boxes(self, boxes: Sequence[ground_truth.QueryBox]) -> None:
+        """Each box of a query becomes a query."""
+        paths = list(
+            dict.fromkeys(file.path for file in (*self.files, *(each.file for each in self.queries)))
+        )
+        found, before = boxes_by_path(boxes, paths, self._notes, every=self.is_oxford), len(self.queries)
+        for place, file in enumerate(self.files):
+            for box in found.get(file.path, ()):
+                self._holders.setdefault(folded(box.label), []).append(place)
+        self.queries = [
+            each._replace(box=box) for each in self.queries for box in found.get(each.file.path, ())
+        ]
+        if not self.queries:
+            raise LookalikeError("None of the queries has a box; check the queries and the boxes.")
+        if not self.is_oxford and (bare := before - len({each.file.path for each in self.queries})):
+            self._notes.append(f"Pictures without a box are not asked: {bare:,} of {before:,}.")
+        if self._by_boxes:
+            self.queries = self._labelled(self.queries, "boxes")
+
+    def _judgements(self) -> dict[int, trec.Judged] | None:
+        if not (qrels := self._options.qrels):
+            return None
+        judged, total = self.reader.qrels(ground_truth.judgements(qrels), qrels), len(self.queries)
+        if len(judged) < total and (
+            self._options.queries or self._options.query_where or self._options.boxes
+        ):
+            self._notes.append(
+                f"Queries that {qrels} does not name are not asked: {total - len(judged):,} of {total:,}."
+            )
+        return judged
+
+    def _label(self, query: Topic) -> str:
+        if query.box and (query.box.label or self._by_boxes):
+            return query.box.label
+        if self._corrected and (label := self._corrected.of(query.file.id)):
             return label
         if self._column is None:
-            return folder_label(file.path, self._level)
-        value = self._column.of(file.id)
+            return folder_label(query.file.path, self._level)
+        value = query.value(self._labels, self._column)
         return "" if value is None else str(value).strip()
 
-    def _code(self, file: File) -> int:
-        return self._classes.setdefault(self._label(file), len(self._classes))
+    def _key(self, query: Topic) -> str:
+        """A field's letter case makes no difference, unlike a folder's."""
+        return self._label(query) if self._level else folded(self._label(query))
 
-    def _labelled(self, files: list[File], what: str) -> list[File]:
-        kept = list(filter(self._label, files))
+    def _code(self, file: File) -> int:
+        return self._classes.setdefault(self._key(Topic(file)), len(self._classes))
+
+    def _labelled(self, pictures: list[Topic], what: str) -> list[Topic]:
+        kept = list(filter(self._label, pictures))
         if not kept:
             raise LookalikeError(
                 f"None of the {what} has a {self._labels}; index them with a table that gives it (--metadata)."
             )
-        if lacking := len(files) - len(kept):
+        if lacking := len(pictures) - len(kept):
             self._notes.append(
-                f"Leaving out the {what} that have no {self._labels}: {lacking:,} of {len(files):,}."
+                f"Leaving out the {what} that have no {self._labels}: {lacking:,} of {len(pictures):,}."
             )
         return kept
 
-    def _case(self, file: File) -> int:
-        """The code of its `exclude_same` value, or -1."""
-        return int(self._same.codes[file.id]) if self._same else -1
+    @cached_property
+    def _case_codes(self) -> dict[str, int]:
+        return {
+            folded(str(value)): code for code, value in enumerate(self._same.values if self._same else ())
+        }
+
+    def _case(self, query: Topic) -> int:
+        """The code of its `exclude_same` value, or -1. A value that the index lacks gets a new one."""
+        if not self._same:
+            return -1
+        if not query.fields:
+            return int(self._same.codes[query.file.id])
+        if (value := query.fields.get(field_name(self._options.exclude_same or ""))) is None:
+            return -1
+        return self._case_codes.setdefault(folded(str(value)), len(self._same.values) + len(self._case_codes))
 
     def _draw(self) -> list[int]:
         """The places of the queries to ask. A sample is drawn by content, so that no name affects it."""
         places = list(range(len(self.queries))) if self._judged is None else sorted(self._judged)
         if self._options.sample is None:
             return places
-        places.sort(key=lambda place: self.queries[place].digest)
+        places.sort(key=lambda place: self.queries[place].file.digest)
         drawn = np.random.default_rng(self._options.seed).permutation(places)
         return sorted(drawn[: self._options.sample].tolist())
 
     def trials(self) -> Iterator[Trial]:
-        """One for each query that has something to find."""
-        hopeless, copied, caseless = [], 0, 0
+        hopeless, copied, caseless, firsts = [], 0, 0, dict[str, int]()
         for place in self.asked:
-            query = self.queries[place]
-            own, searched = self._contents == query.content, np.ones(len(self.files), bool)
+            query, file = self.queries[place], self.queries[place].file
+            own, searched = self._contents == file.content, np.ones(len(self.files), bool)
             if self._same:
-                copies = self._catalogue.files.of_contents([query.content]).get(query.content, [])
-                cases = {self._case(file) for file in copies} - {-1}
+                copies = self._catalogue.files.of_contents([file.content]).get(file.content, [])
+                cases = {self._case(query), *(self._case(Topic(copy)) for copy in copies)} - {-1}
                 caseless += not cases
-                searched = np.where(own, self._options.count_query, ~np.isin(self._cases, list(cases)))
-            counted = searched if self._options.count_query else searched & ~own
-            relevant = counted & self._relevant(place)
-            if not relevant.any():
-                hopeless.append(query.path)
-                continue
-            copied += int(np.count_nonzero(own & ~counted)) > (self.queries is self.files)
-            group = self._case(query) if self._case(query) >= 0 else -1 - place
-            yield Trial(place, query, self._label(query), group, searched, counted, relevant)
+                searched = np.where(own, self.counts_query, ~np.isin(self._cases, list(cases)))
+            counted = searched.copy() if self.counts_query else searched & ~own
+            copied += bool((own & ~counted & (self._ids != file.id)).any())
+            if query.box:  # A re-ranker must not learn from the rest of a picture that is left out.
+                searched = counted.copy()
+            relevant, ignored = self._truth(place)
+            counted[ignored] = False
+            if not (relevant := relevant & counted).any():
+                hopeless.append(file.path)
+            # The boxes of one picture are a group too.
+            group = case if (case := self._case(query)) >= 0 else -1 - firsts.setdefault(file.path, place)
+            yield Trial(place, query, self._label(query), group, searched, counted, relevant, ignored)
         if len(hopeless) == len(self.asked):
             remedy = "check the qrels" if self._options.qrels else "each needs another image with its label"
             beyond = (
@@ -191,7 +253,7 @@ class Collection:
         total = f"of {len(self.asked):,}"
         if hopeless:
             self._notes.append(
-                f"Leaving out the queries with no relevant image to find, such as {hopeless[0]}: "
+                f"Queries with no relevant image to find, such as {hopeless[0]}, count only in GAP: "
                 f"{len(hopeless):,} {total}."
             )
         if copied:
@@ -202,16 +264,22 @@ class Collection:
             name = self._options.exclude_same
             self._notes.append(f"Queries with no {name} leave out only themselves: {caseless:,} {total}.")
 
-    def _relevant(self, place: int) -> np.ndarray:
-        if self._judged is None:
-            return self._codes == self._classes.get(self._label(self.queries[place]), -1)
-        return np.bincount(self._judged[place], minlength=len(self.files)) > 0
+    def _truth(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the relevant files, and the places of those to ignore."""
+        query, ignored = self.queries[place], np.zeros(0, int)
+        if self._judged is not None:
+            relevant, ignored = self._judged[place]
+        elif self._by_boxes:
+            relevant = np.array(self._holders.get(folded(self._label(query)), []), int)
+        else:
+            return self._codes == self._classes.get(self._key(query), -1), ignored
+        return np.bincount(relevant, minlength=len(self.files)) > 0, ignored
 
     def refuse_searched_labels(self, texts: Column) -> None:
         """A query's words may meet other captions, but not a column that holds the answers."""
         unspoken: dict[str, list[int]] = {}
         for file in self.files:
-            if (label := self._label(file)).casefold() not in str(texts.of(file.id)).casefold():
+            if (label := self._label(Topic(file))).casefold() not in str(texts.of(file.id)).casefold():
                 unspoken.setdefault(label, []).append(file.id)
         found = (
             np.isin(ids, self._catalogue.postings.match(searchable(label))[0]).all()
@@ -229,13 +297,12 @@ class Collection:
         shown[self._contents[files]] = True
         return shown
 
-    def files_of(self, contents: np.ndarray, query: File) -> np.ndarray:
-        """The places of the files that show `contents`, in the order in which a search lists them."""
+    def files_of(self, contents: np.ndarray, scores: np.ndarray, example: File | None) -> trec.Ranked:
+        """The files that show `contents`, in the order in which a search for the indexed `example` lists them."""
         copies = self._copies[contents]
         offsets = np.repeat(self._starts[contents] - (copies.cumsum() - copies), copies)
         files = self._by_content[offsets + np.arange(len(offsets))]
-        return files[np.argsort(self._ids[files] != query.id, kind="stable")]  # The query leads its copies.
-
-
-def _real(paths: Paths) -> list[str]:
-    return [storage.resolve(os.path.expanduser(path)) for path in listed(paths)]
+        order = np.argsort(
+            self._ids[files] != (example.id if example else 0), kind="stable"
+        )  # It leads its copies.
+        return trec.Ranked(files[order], np.repeat(scores, copies)[order])

@@ -1,15 +1,16 @@
-"""The measures of one ranking, as trec_eval defines them."""
+"""The measures of one ranking, as trec_eval and Oxford define them; and GAP, which is of all rankings."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-AT_K = ("P", "R", "F", "fallout", "mAP")
+AT_K = ("P", "R", "F", "fallout", "mAP", "hit")
+TRAPEZOID = "mAP-trapezoid"
 RECALLS = np.arange(11) / 10
 
 
 def names(ranks: Sequence[int]) -> list[str]:
-    return [*(f"{measure}@{k}" for measure in AT_K for k in ranks), "mAP", "R-precision"]
+    return [*(f"{measure}@{k}" for measure in AT_K for k in ranks), "mAP", TRAPEZOID, "R-precision"]
 
 
 class Outcome:
@@ -30,6 +31,8 @@ class Outcome:
         """In the order of `names`."""
         found, relevant = self._found(ranks), self._relevant
         averages = np.concatenate([[0], self._precisions.cumsum()]) / relevant
+        # The precision one rank before each relevant result. Before the first rank it is 1.
+        before = np.where(self._ranks > 1, np.arange(len(self._ranks)) / np.maximum(1, self._ranks - 1), 1)
         return np.concatenate(
             [
                 found / ranks,
@@ -37,7 +40,12 @@ class Outcome:
                 2 * found / (ranks + relevant),
                 (np.minimum(ranks, self._listed) - found) / max(1, self._others),
                 averages[found],
-                [averages[-1], self._found(relevant) / relevant],
+                found > 0,
+                [
+                    averages[-1],
+                    (averages[-1] + before.sum() / relevant) / 2,
+                    self._found(relevant) / relevant,
+                ],
             ]
         )
 
@@ -46,3 +54,10 @@ class Outcome:
         best_from = np.maximum.accumulate(np.append(self._precisions, 0)[::-1])[::-1]
         needed = (RECALLS * self._relevant + 0.9).astype(int)
         return best_from.take(needed - 1, mode="clip")
+
+
+def global_average_precision(scores: np.ndarray, right: np.ndarray, answerable: int) -> float:
+    """Of each query's first result, in the order of their scores. Those that tie are taken together."""
+    places = np.unique(-scores, return_inverse=True)[1]
+    found = np.bincount(places, right)
+    return float(found @ (found.cumsum() / np.bincount(places).cumsum())) / answerable

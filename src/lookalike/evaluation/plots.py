@@ -23,9 +23,9 @@ def plot_precision(results: Results, path: PathLike) -> None:
     _draw(path, range(1, depth + 1), curves, "Number of results, k", "Precision at k (%)")
 
 
-def plot_precision_recall(results: Results, path: PathLike) -> None:
+def plot_precision_recall(results: Results, measure: str, path: PathLike) -> None:
     curves = {
-        f"{method} (mAP {100 * result['mAP']:.1f})": result["curves"]["interpolated_precision"]
+        f"{method} ({measure} {100 * result[measure]:.1f})": result["curves"]["interpolated_precision"]
         for method, result in results.items()
     }
     _draw(path, (100 * RECALLS).tolist(), curves, "Recall (%)", "Interpolated precision (%)")

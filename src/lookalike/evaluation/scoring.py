@@ -9,12 +9,12 @@ import numpy as np
 
 from ..arguments import listed
 from ..catalogue import Catalogue
+from ..catalogue.fields import field_name
 from ..errors import LookalikeError, UnreadableImage
 from ..indexing.outputs import check_output
 from ..learning.holding_out import HeldOutSpace
 from ..learning.training import Request, Training
 from ..progress import no_progress
-from ..search.examples import Example
 from ..search.pipeline import rank_all
 from ..search.ranker import Ranker, choose_ranker
 from ..search.readers import check_readers
@@ -22,9 +22,11 @@ from ..search.subquery import Subquery
 from ..search.text import TEXT_WEIGHT, score_text
 from . import trec
 from .collection import Collection, Trial
-from .measures import Outcome
+from .measures import TRAPEZOID
 from .options import EvaluationOptions
 from .results import Evaluation, Tally
+
+_NOTHING = trec.Ranked(np.zeros(0, int), np.zeros(0))
 
 
 def evaluate(catalogue: Catalogue, methods: list[str], options: EvaluationOptions) -> Evaluation:
@@ -96,18 +98,18 @@ class _Evaluator:
                     self.notes.append(f"Skipped {error}")
                     continue
                 for name, run in self.runs.items():
-                    unanswered[name] += trial.place not in run
-                    rankings[name] = run.get(trial.place, np.zeros(0, int))
-                rankings = {name: files[trial.counted[files]] for name, files in rankings.items()}
-                counts = int(np.count_nonzero(trial.relevant)), int(np.count_nonzero(trial.counted))
-                tally.add(trial, [Outcome(trial.relevant[files], *counts) for files in rankings.values()])
+                    unanswered[name] += trial.place not in run and bool(trial.relevant.any())
+                    rankings[name] = run.get(trial.place, _NOTHING)
+                rankings = {name: ranked.among(trial.counted) for name, ranked in rankings.items()}
+                tally.add(trial, list(rankings.values()))
                 if writer:
-                    writer.judgements(trial.place, np.flatnonzero(trial.relevant))
+                    writer.judgements(trial.place, trec.Judged(np.flatnonzero(trial.relevant), trial.ignored))
                     for name in self.rankers:
                         writer.ranking(name, trial.place, rankings[name])
         progress("Evaluating", total, total)
         if not tally.queries:
-            raise LookalikeError(f"No query could be read. {self.notes[-1]}")
+            skipped = next(note for note in reversed(self.notes) if note.startswith("Skipped"))
+            raise LookalikeError(f"No query could be read. {skipped}")
         for name, count in unanswered.items():
             if count:
                 self.notes.append(f"Queries that {name} does not answer score 0: {count:,} of {total:,}.")
@@ -116,12 +118,18 @@ class _Evaluator:
                 f"Some queries have only {tally.fewest_candidates:,} candidates; precision still divides by k, "
                 "as in trec_eval."
             )
-        return tally.summary(options.seed, self.notes)
+        evaluation = tally.summary(options.seed, self.notes)
+        evaluation.counts_query = collection.counts_query
+        if collection.is_oxford:
+            evaluation.main_measure = TRAPEZOID
+        return evaluation
 
-    def _rank(self, trial: Trial) -> dict[str, np.ndarray]:
+    def _rank(self, trial: Trial) -> dict[str, trec.Ranked]:
         """Each method's order of the files, by the very steps that rank a search."""
+        if not trial.searched.any():
+            return dict.fromkeys(self.rankers, _NOTHING)
         subquery = Subquery(
-            [Example.indexed(self.catalogue, trial.query)],
+            [trial.query.example(self.catalogue)],
             bonus=self._words(trial),
             allowed=self.catalogue.frames.spread(self.collection.contents(trial.searched)),
             exact=True,
@@ -129,14 +137,17 @@ class _Evaluator:
         for ranker in self.rankers.values():
             check_readers(self.catalogue, ranker.method, subquery.liked, subquery.allowed)
         depth = self.options.ranks[-1] + 1  # One more, for the query itself.
+        whole = None if trial.query.box else trial.query.file
         with self.held_out.hiding(subquery.liked[0]) if self.held_out else nullcontext():
             return {
-                name: self.collection.files_of(rank_all(ranker, subquery, depth), trial.query)
+                name: self.collection.files_of(*rank_all(ranker, subquery, depth), whole)
                 for name, ranker in self.rankers.items()
             }
 
     def _words(self, trial: Trial) -> np.ndarray | None:
-        text = self.texts.of(trial.query.id) if self.texts else None
+        text = (
+            trial.query.value(field_name(self.options.text_column or ""), self.texts) if self.texts else None
+        )
         if text is None or not str(text).strip():
             return None
         scores = score_text(self.catalogue, str(text), self.methods, self.options.synonyms)
@@ -150,7 +161,7 @@ class _Evaluator:
         return trec.Writer(
             Path(options.write_trec),
             list(self.rankers),
-            [file.path for file in collection.queries],
-            [file.path for file in collection.files],
-            lambda path: check_output(self.catalogue, path, [*listed(options.qrels), *listed(options.runs)]),
+            collection.query_names,
+            collection.image_names,
+            lambda path: check_output(self.catalogue, path, options.inputs),
         )

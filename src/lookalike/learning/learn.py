@@ -12,6 +12,7 @@ from ..catalogue.models import Model
 from ..errors import LookalikeError
 from ..methods import descriptors_of
 from ..progress import EVERY_RUN, Progress, no_progress
+from ..uncertainty import MIN_GROUPS
 from ..vectors import clear, settle
 from ..vectors.building import DRIFT
 from ..vectors.learned import model_arrays
@@ -47,7 +48,7 @@ class Lesson:
     before, after, gain : float or None
         Precision at 10 of the baseline and of `learned`, as fractions, and their difference.
     interval : list of float, or None
-        The gain's 95% interval.
+        The gain's 95% interval; None too if the queries are of too few groups.
     accuracy : float or None
         How often the likeliest label is the right one.
     class_weight : float
@@ -186,6 +187,10 @@ def _evaluate(training: Training, progress: Progress) -> Lesson:
         default, verdict = False, f"New pictures have no imported vectors, so {stays}"
     elif default := found.is_clear:
         verdict = "learned is now the default."
+    elif not found.interval:
+        verdict = (
+            f"With fewer than {MIN_GROUPS} independent pictures or cases, a gain may be chance, so {stays}"
+        )
     else:
         verdict = f"It shows no clear gain in precision at {RANK}, so {stays}"
     cross_fit = training.cross_fit
@@ -199,7 +204,7 @@ def _evaluate(training: Training, progress: Progress) -> Lesson:
         before=found.before,
         after=found.after,
         gain=found.after - found.before,
-        interval=list(found.interval),
+        interval=found.interval,
         accuracy=float(np.concatenate(right).mean()),
         class_weight=found.weight,
         default=default,

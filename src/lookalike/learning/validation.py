@@ -28,8 +28,8 @@ class Validation(NamedTuple):
     queries: int
     before: float
     after: float
-    interval: tuple[float, float]
-    """The 95% confidence interval of the gain."""
+    interval: list[float] | None
+    """The 95% confidence interval of the gain; None if there are too few groups."""
     weight: float
     is_clear: bool
     """Whether the gain is statistically significant."""
@@ -46,7 +46,8 @@ def validate(training: Training, progress: Progress) -> Validation | None:
     before, weight = validation.precisions(None), CLASS_WEIGHTS[0]
     after = validation.precisions(weight)
     # Choosing among weights would flatter a gain that is only chance, so it must be clear at the first.
-    is_clear = _interval(after - before, validation.groups)[0] > 0
+    interval = _interval(after - before, validation.groups)
+    is_clear = interval is not None and interval[0] > 0
     if not is_clear and before.mean() >= _GOOD_ALREADY:
         after, weight = validation.precisions(_SMALL_WEIGHT), _SMALL_WEIGHT
     for more in CLASS_WEIGHTS[1:] if is_clear else ():
@@ -58,11 +59,11 @@ def validate(training: Training, progress: Progress) -> Validation | None:
     return Validation(len(after), float(before.mean()), float(after.mean()), interval, weight, is_clear)
 
 
-def _interval(gains: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+def _interval(gains: np.ndarray, groups: np.ndarray) -> list[float] | None:
     """A bootstrap interval at twice the variance: two similar cases each train for the other, and count twice."""
-    (ends,) = intervals(gains[:, None], groups, seed=0)
-    low, high = (gains.mean() + 2**0.5 * (ends - gains.mean())).clip(-1, 1).tolist()
-    return low, high
+    if (ends := intervals(gains[:, None], groups, seed=0)) is None:
+        return None
+    return (gains.mean() + 2**0.5 * (ends[0] - gains.mean())).clip(-1, 1).tolist()
 
 
 class _CrossValidation:

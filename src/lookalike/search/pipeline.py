@@ -64,11 +64,13 @@ def rank(ranker: Ranker, subquery: Subquery, k: int) -> Ranking:
 
 
 @one_blas_thread
-def rank_all(ranker: Ranker, subquery: Subquery, k: int) -> np.ndarray:
-    """Every content: those that `rank` gives, and then the rest in the first stage's order."""
+def rank_all(ranker: Ranker, subquery: Subquery, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every content, and its score: those that `rank` gives, and then the rest in the first stage's order."""
     candidates, everything = retrieve_all(ranker, subquery, k)
-    head = rerank(ranker, candidates).frames
-    return ranker.catalogue.frames.contents(np.concatenate([head, everything.frames[len(head) :]]))
+    head = rerank(ranker, candidates)
+    rest = everything.pick(slice(len(head), None))
+    contents = ranker.catalogue.frames.contents(np.concatenate([head.frames, rest.frames]))
+    return contents, np.concatenate([head.scores, rest.scores])
 
 
 def _map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
