@@ -173,7 +173,7 @@ class FusedSession:
         return finish
 
 
-def start_session(path: Path, is_fused: bool = True) -> Any:
+def start_session(graph: Path | bytes, is_fused: bool = True) -> Any:
     # Its official builds otherwise report each session to Microsoft.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -186,7 +186,7 @@ def start_session(path: Path, is_fused: bool = True) -> Any:
     threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def cache_folder() -> Path:

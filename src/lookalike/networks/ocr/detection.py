@@ -1,0 +1,110 @@
+"""Finding lines of text: in the whole picture at half the scale, then at full scale where that leaves doubt.
+
+The detector is a DBNet. It gives each pixel's probability of lying in a line's kernel, the line shrunk on all sides.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .models import detector, run
+
+_SHORT_SIDE = 736, 1536
+_MAX_ENLARGEMENT, _MAX_PIXELS = 3, 32_000_000
+"""Full scale brings the shorter side into that range, within these limits."""
+_STRIDE = 32
+_STRIP, _OVERLAP = 1_200_000, 64
+"""More pixels than this go through the detector in strips, as it needs about 300 bytes for each."""
+_KERNEL, _HINT = 0.3, 0.05
+_LINE, _SURE = 0.5, 0.75
+"""A kernel's mean probability."""
+_SURE_THICKNESS = 5
+_MARGIN = 48, 16
+"""Pixels at half scale, across and down, that are looked at again around a hint."""
+_UNCLIP = 1.6
+
+
+class _Kernel(NamedTuple):
+    centre: tuple[float, float]
+    size: tuple[float, float]
+    angle: float
+    score: float
+
+    def corners(self) -> np.ndarray:
+        """Those of its line."""
+        width, height = self.size
+        grown = _UNCLIP * width * height / (width + height)
+        return cv2.boxPoints((self.centre, (width + grown, height + grown), self.angle)) + 0.5
+
+
+def find_lines(pixels: np.ndarray) -> list[np.ndarray]:
+    """The four corners of each line, clockwise, in the picture's pixels."""
+    size = np.array(pixels.shape[1::-1])
+    short = min(max(size.min(), _SHORT_SIDE[0]), _SHORT_SIDE[1])
+    scale = min(short / size.min(), _MAX_ENLARGEMENT, math.sqrt(_MAX_PIXELS / size.prod()))
+    coarse = np.maximum(np.round(size * scale / 2 / _STRIDE), 1).astype(int) * _STRIDE
+    probabilities = _probabilities(_resized(pixels, coarse))
+    lines, settled = [], np.zeros(probabilities.shape, np.uint8)
+    for kernel in _kernels(probabilities):
+        if kernel.score >= _SURE and min(kernel.size) >= _SURE_THICKNESS:
+            lines.append(kernel.corners() * size / coarse)
+            cv2.fillConvexPoly(settled, kernel.corners().astype(np.int32), 1)
+    hints = ((probabilities > _HINT) & (settled == 0)).view(np.uint8)
+    if not hints.any():
+        return lines
+    fine = _resized(pixels, 2 * coarse)
+    around = cv2.dilate(hints, np.ones((2 * _MARGIN[1] + 1, 2 * _MARGIN[0] + 1), np.uint8))
+    for left, top, right, bottom in _windows(around):
+        for kernel in _kernels(_probabilities(fine[2 * top : 2 * bottom, 2 * left : 2 * right])):
+            x, y = int(left + kernel.centre[0] / 2), int(top + kernel.centre[1] / 2)
+            if kernel.score >= _LINE and not settled[min(y, bottom - 1), min(x, right - 1)]:
+                lines.append((kernel.corners() / 2 + (left, top)) * size / coarse)
+    return lines
+
+
+def _resized(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    return cv2.resize(pixels, size.tolist())
+
+
+def _windows(mask: np.ndarray) -> list[tuple[int, int, int, int]]:
+    """Rectangles that cover the mask and do not touch, as (left, top, right, bottom) on a grid of half the stride."""
+    cell = _STRIDE // 2
+    grid = mask.reshape(len(mask) // cell, cell, -1, cell).max(axis=(1, 3))
+    while True:
+        boxes = cv2.connectedComponentsWithStats(grid)[2][1:].tolist()
+        if all(width * height == area for _, _, width, height, area in boxes):
+            return [(cell * x, cell * y, cell * (x + w), cell * (y + h)) for x, y, w, h, _ in boxes]
+        for x, y, width, height, _ in boxes:
+            grid[y : y + height, x : x + width] = 1
+
+
+def _probabilities(pixels: np.ndarray) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    if width > height and width * height > _STRIP and width > 4 * height:
+        return np.hstack([run(detector(), pixels[:, wide])[0][:, own] for wide, own in _strips(width, height)])
+    return np.vstack([run(detector(), pixels[high])[0][own] for high, own in _strips(height, width)])
+
+
+def _strips(length: int, breadth: int) -> Iterator[tuple[slice, slice]]:
+    """Each strip with its overlap, and the part of that which is its own."""
+    step = _STRIDE * math.ceil(length / _STRIDE / math.ceil(length * breadth / _STRIP))
+    for start in range(0, length, step):
+        first = max(0, start - _OVERLAP)
+        yield slice(first, start + step + _OVERLAP), slice(start - first, start - first + step)
+
+
+def _kernels(probabilities: np.ndarray) -> Iterator[_Kernel]:
+    mask = (probabilities > _KERNEL).view(np.uint8)
+    for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        (x, y), (width, height), angle = cv2.minAreaRect(contour)
+        if min(width, height) >= 2:
+            left, top, across, down = cv2.boundingRect(contour)
+            inside = np.zeros((down, across), np.uint8)
+            cv2.fillPoly(inside, [contour], 1, offset=(-left, -top))
+            score = cv2.mean(probabilities[top : top + down, left : left + across], inside)[0]
+            yield _Kernel((x, y), (width + 1, height + 1), angle, score)
