@@ -73,16 +73,18 @@ def scan(rng, number, _):
     picture, words = Image.new("L", (int(8.27 * dpi), int(11.69 * dpi)), 240), []
     font = ImageFont.truetype(rng.choice(FONTS), int(rng.uniform(8, 12) * dpi / 72))
     for line in range(rng.integers(15, 40)):
-        words += write(picture, rng, (dpi, dpi + 1.35 * line * font.size), rng.uniform(4, 6.3) * dpi, font, 40)
+        words += write(
+            picture, rng, (dpi, dpi + 1.35 * line * font.size), rng.uniform(4, 6.3) * dpi, font, 40
+        )
     picture = picture.rotate(rng.uniform(-2, 2), Image.Resampling.BICUBIC, fillcolor=240)
     noisy = picture.filter(ImageFilter.GaussianBlur(0.7)) + rng.normal(0, 8, picture.size[::-1])
     return Image.fromarray(np.rot90(noisy.clip(0, 255).astype(np.uint8), number % 4 == 3)), words, "jpg"
 
 
 def sign(rng, number, data):
-    """Three tilted boards on a small photo or a camera's, with type of 1 to 5% of its width."""
-    photos = pictures_in(data / ("camera" if number % 2 else "corel1k/beaches"))
-    picture = Image.open(rng.choice(photos or pictures_in(data / "corel1k")[100:200])).convert("RGB")
+    """Three tilted boards on a small photo or a camera's, with type of 0.7 to 4% of its width."""
+    photos = pictures_in(data / ("camera" if number % 2 else "corel1k/beach"))
+    picture = Image.open(rng.choice(photos)).convert("RGB")
     words, side = [], max(picture.size)
     for row in range(3):
         points = max(9, int(side * np.exp(rng.uniform(np.log(0.007), np.log(0.04)))))
@@ -96,10 +98,23 @@ def sign(rng, number, data):
     return picture, words, "jpg"
 
 
+def thumbnail(rng, _, data):
+    """A sign's photo, reduced until its type is 6 to 10 pixels high and barely legible."""
+    picture = Image.open(rng.choice(pictures_in(data / "scenes"))).convert("RGB").resize((1536, 1152))
+    words = []
+    for row in range(5):
+        font = ImageFont.truetype(rng.choice(FONTS), int(rng.integers(24, 40)))
+        board = Image.new("RGBA", (int(rng.uniform(6, 14) * font.size), 2 * font.size), "#234")
+        words += write(board, rng, (10, 10), board.width - 20, font, "#ddc")
+        board = board.rotate(rng.uniform(-8, 8), Image.Resampling.BICUBIC, expand=True)
+        picture.paste(board, (rng.integers(900), 220 * row), board)
+    return picture.resize((384, 288), Image.Resampling.LANCZOS), words, "jpg"
+
+
 def mixed_folder(data, folder, count, seed):
     """By kind, each file and its words; None where they are not known."""
     rng, kinds = np.random.default_rng(seed), {}
-    for make, many in ((screenshot, count), (scan, count), (sign, 2 * count)):
+    for make, many in ((screenshot, count), (scan, count), (sign, 2 * count), (thumbnail, 2 * count)):
         for number in range(many):
             picture, words, suffix = make(rng, number, data)
             picture.save(path := folder / f"{make.__name__}-{number}.{suffix}", quality=85)
@@ -139,7 +154,9 @@ def compare(kinds):
 
     os.environ["OMP_NUM_THREADS"] = "1"
     cv2.setNumThreads(1)
-    engine = RapidOCR(params={"EngineConfig.onnxruntime.intra_op_num_threads": 1, "Global.log_level": "error"})
+    engine = RapidOCR(
+        params={"EngineConfig.onnxruntime.intra_op_num_threads": 1, "Global.log_level": "error"}
+    )
     readers = ours, lambda path: " ".join(engine(path).txts or ())
     for read in readers:
         read(next(iter(kinds["cases"])))
@@ -163,8 +180,12 @@ def main():
     with tempfile.TemporaryDirectory() as work:
         (folder := Path(work, "pictures")).mkdir()
         kinds = mixed_folder(options.data, folder, options.count, options.seed)
-        print("Each pair is Lookalike / RapidOCR. Other words are misread, or stand in the photos themselves.")
-        table(["", "files", "known words", "found", "other words", "seconds", "times as fast"], compare(kinds))
+        print(
+            "Each pair is Lookalike / RapidOCR. Other words are misread, or stand in the photos themselves."
+        )
+        table(
+            ["", "files", "known words", "found", "other words", "seconds", "times as fast"], compare(kinds)
+        )
         if options.commands:
             index = [sys.executable, "-m", "lookalike", "index", folder, "--index", Path(work, "index")]
             cost(*index, "--method", "cld")

@@ -157,6 +157,7 @@ class Index:
         paths: Paths = None,
         archives: bool | None = None,
         words: bool = False,
+        ocr: bool = False,
         metadata: PathLike | None = None,
         key: str | None = None,
         columns: Sequence[str] | None = None,
@@ -185,6 +186,8 @@ class Index:
             If its model cannot be had, all else is indexed and `ModelUnavailable` is raised.
         words : bool
             Also keep "siglip", so that words find what the pictures show. It downloads 813 MB once.
+        ocr : bool
+            From now on, read the words that stand in pictures, for `text` to find. It needs the ocr extra.
         metadata : path, optional
             A table (CSV, TSV, xlsx, JSON Lines or Parquet), a COCO file or YOLO's `data.yaml`.
         key : str, optional
@@ -225,6 +228,7 @@ class Index:
             archives=archives,
             methods=listed(method),
             words=words,
+            ocr=ocr,
             table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns)
             if metadata
             else None,
@@ -252,6 +256,7 @@ class Index:
         paths: Paths = None,
         archives: bool | None = None,
         words: bool = False,
+        ocr: bool = False,
         metadata: PathLike | None = None,
         key: str | None = None,
         columns: Sequence[str] | None = None,
@@ -269,7 +274,7 @@ class Index:
 
         Parameters
         ----------
-        folders, method, paths, archives, words, metadata, key, columns, text_columns : optional
+        folders, method, paths, archives, words, ocr, metadata, key, columns, text_columns : optional
         workers, exclude, prune, drop_corrections, ray, device, progress : optional
             As for `add`. Each run ends with the step "Watching", whether or not it found anything.
         stop : threading.Event, optional
@@ -295,6 +300,7 @@ class Index:
             archives=archives,
             methods=listed(method),
             words=words,
+            ocr=ocr,
             table=TableOptions(os.path.expanduser(metadata), key, columns, text_columns)
             if metadata
             else None,
@@ -611,7 +617,8 @@ class Index:
         paths : path or list of paths, optional
             Indexed files and folders, and loaded tables. Removing an indexed folder leaves what another covers.
         method : str or list of str, optional
-            Stop keeping this method, and drop the vectors that only it needs.
+            Stop keeping this method, and drop the vectors that only it needs. "ocr" drops the words that
+            were read in pictures, and stops reading them.
         drop_corrections : bool
             Without it, nothing is removed if that would lose corrected labels; see `corrections`.
 

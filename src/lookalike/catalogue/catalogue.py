@@ -21,6 +21,7 @@ from .files import Files
 from .frames import Frames
 from .miniatures import Miniatures
 from .models import Models
+from .ocr import Ocr
 from .pictures import Pictures
 from .postings import Postings
 from .slices import Slices
@@ -40,6 +41,7 @@ class Catalogue:
         self.vectors = Vectors(self.database)
         self.models = Models(self.database)
         self.fields = Fields(self.database)
+        self.ocr = Ocr(self.database, self.fields)
         self.postings = Postings(self.database)
         self.cells = Cells(self.database, self.fields)
         self.loose_cells = LooseCells(self.database, self.fields)
@@ -140,7 +142,8 @@ class Catalogue:
                 review.forget(self.folder, digests=orphans.values())
 
     def forget_pictures(self, digests: dict[int, bytes]) -> None:
-        """Delete these contents' miniatures, thumbnails and verdicts, while `writing`."""
+        """Delete these contents' miniatures, words, thumbnails and verdicts, while `writing`."""
+        self.ocr.drop(digests)
         self.miniatures.drop(digests)
         thumbnails.forget(self.folder, digests.values())
         verdicts.forget(self.folder, list(digests.values()))
@@ -152,6 +155,7 @@ class Catalogue:
             self.files.shown()
             self.frames.tiebreaks()
             self.postings.prepare()
+            self.ocr.lacking()
             for table in self.vectors.tables().values():
                 self.vectors.lacking(table)
             for name in (*self.fields.names(), "folder"):

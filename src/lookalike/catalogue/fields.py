@@ -27,6 +27,9 @@ WORDED_FIELDS = ("keywords", "caption")
 BOXES = "box list"
 """The cell, or sidecar entry, with a file's boxes as JSON text. It is no field, whose name cannot hold a space."""
 
+IN_PICTURE = "the picture"
+"""Stands in a field's place for the words that were read in a picture."""
+
 BY_HAND = b"corrections"
 """The source of the cells that `Index.correct` gave. A table's is an absolute path."""
 IS_LENT = "instr(source, x'00')"
@@ -42,6 +45,8 @@ _TEXTS = f"""SELECT file, name, CAST(value AS TEXT) AS value FROM (
     ) {_SHOWN} LEFT JOIN sidecars ON file = files.id CROSS JOIN json_each(?2) AS field WHERE files.id IN {_FILES}
     UNION ALL SELECT file, key, value FROM sidecars, json_each(metadata) WHERE file IN {_FILES} AND type = 'text'
     AND key NOT IN (SELECT value FROM json_each(?2)) AND key != '{BOXES}' AND value GLOB '*[^-+.:0-9TeE]*'
+    UNION ALL SELECT files.id, '{IN_PICTURE}', group_concat(text, char(10)) FROM files JOIN ocr USING (content)
+    WHERE files.id IN {_FILES} AND text != '' GROUP BY files.id
 ) WHERE value IS NOT NULL"""
 
 

@@ -66,6 +66,15 @@ class Frames:
         sql = f"SELECT id, number FROM frames WHERE id IN {EACH} AND number NOT NULL"
         return dict(self._db.query(sql, listed(frames)))
 
+    def numbers_by_content(self, frames: np.ndarray) -> dict[int, list[int]]:
+        """The same numbers, rising, for each content."""
+        numbered, found = self.numbered(), dict[int, list[int]]()
+        for content, number in np.c_[numbered.contents, numbered.numbers][
+            np.isin(numbered.ids, frames)
+        ].tolist():
+            found.setdefault(content, []).append(number)
+        return found
+
     def find(self, content: int, number: int | None) -> int | None:
         """The id of a content's frame, or of its cover; None if that frame is not kept."""
         if number is None:

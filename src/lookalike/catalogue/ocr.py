@@ -15,8 +15,9 @@ from .text import NEGATED, tokens
 OCR = "ocr"
 """Its name among the methods that can be removed."""
 
-Lines = list[list[tuple[str, int, int, int, int]]]
-"""Each word of each line, with its x, y, width and height."""
+Line = list[tuple[str, int, int, int, int]]
+"""Each word, with its x, y, width and height."""
+Lines = list[Line]
 
 _ANIMATION_FRAMES = 32
 _FORMAT = "json_extract(metadata, '$.format')"

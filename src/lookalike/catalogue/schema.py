@@ -277,6 +277,12 @@ _FORMAT_6 = """
     -- A token that changes only with the slices and the numbered frames, which take long to read.
     ALTER TABLE revision ADD COLUMN frames INTEGER NOT NULL DEFAULT 0;
     UPDATE revision SET frames = random();
+
+    -- One row, while the index reads the words in pictures.
+    CREATE TABLE ocr_setting (token INTEGER NOT NULL DEFAULT (random()));
+    -- Each frame that has been read: its text as it is searched, and as JSON each line's words with their boxes.
+    CREATE TABLE ocr (frame INTEGER PRIMARY KEY, content INTEGER NOT NULL, text TEXT NOT NULL, lines TEXT NOT NULL);
+    CREATE INDEX ocr_by_content ON ocr (content);
     """
 
 

@@ -49,6 +49,9 @@ def index_command(
         bool,
         typer.Option("--words", help="Let --text find what pictures show. Downloads SigLIP, 813 MB, once."),
     ] = False,
+    ocr: Annotated[
+        bool, typer.Option("--ocr", help="Let --text find the words in pictures. Needs the ocr extra.")
+    ] = False,
     metadata: Annotated[
         str | None,
         typer.Option(
@@ -94,6 +97,7 @@ def index_command(
         "paths": read_list(from_list) if from_list else None,
         "archives": archives,
         "words": words,
+        "ocr": ocr,
         "metadata": metadata,
         "key": key,
         "columns": _split(columns),
@@ -236,11 +240,14 @@ def info(
     rows += [("Table", table) for table in facts["tables"]]
     for method in facts["methods"]:
         default = " (the default)" if method["name"] == facts["default_method"] else ""
-        lacking = (
-            f" (not yet computed for {counted(method['lacking'], 'image')})" if method["lacking"] else ""
-        )
-        rows.append(("Method", f"{method['name']}{default}{lacking}"))
+        rows.append(("Method", f"{method['name']}{default}{_not_yet(method['lacking'])}"))
+    if facts["ocr"]:
+        rows.append(("OCR", f"on{_not_yet(facts['ocr']['lacking'])}"))
     print_table(["", ""], [*rows, ("Fields", ", ".join(facts["fields"]))])
+
+
+def _not_yet(lacking: int) -> str:
+    return f" (not yet computed for {counted(lacking, 'image')})" if lacking else ""
 
 
 @app.command()
@@ -249,7 +256,9 @@ def remove(
         list[str] | None,
         typer.Argument(metavar="PATH...", help="Indexed files or folders, or loaded tables."),
     ] = None,
-    method: Annotated[list[str] | None, typer.Option(metavar="M", help="Stop keeping this method.")] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="M", help="Stop keeping this method, or ocr.")
+    ] = None,
     save_corrections: SaveOption = None,
     drop_corrections: DropOption = False,
     index: IndexOption = None,

@@ -36,6 +36,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
         }
         for method in held
     ]
+    unread = np.unique(catalogue.frames.contents(catalogue.ocr.lacking()))
     folders = []
     for path, root in catalogue.files.roots().items():
         count = catalogue.files.count_beneath(path, State.SHOWN)
@@ -54,6 +55,7 @@ def overview(catalogue: Catalogue) -> dict[str, Any]:
         "methods": methods,
         "default_method": min(methods, key=lambda method: method["lacking"])["name"] if methods else None,
         "learned": model.record["lesson"] if model else None,
+        "ocr": {"lacking": len(unread)} if catalogue.ocr.is_on() else None,
         "fields": catalogue.fields.names(),
         "text": catalogue.fields.has_words()
         or any(reads_words(catalogue, each) for each in descriptors.values()),

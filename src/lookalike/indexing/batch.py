@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..catalogue.ocr import Lines
 from ..descriptors import Descriptor
 from ..disk import digest_of
 from ..errors import LookalikeError, UnreadableImage
@@ -46,6 +47,8 @@ class Task(NamedTuple):
     """The numbers of the frames to describe. With none listed it is the cover, and by default all that differ."""
     miniature: bool = False
     """Whether to make one, if the file has a single frame."""
+    ocr: bool = False
+    """Whether to read the words in the listed frames, in place of describing them."""
 
 
 Vectors = dict[int, bytes]
@@ -73,6 +76,8 @@ class Outcome:
     warning: str | None = None
     """Why some of its frames cannot be searched."""
     miniature: bytes | None = None
+    pages: dict[int, Lines] = field(default_factory=dict)
+    """The words that were read, by the frame's number."""
 
 
 def read_file(
@@ -151,6 +156,11 @@ def _describe_content(
     outcome: Outcome, data: Content, task: Task, describer: "_Describer", still_working: Callable[[], None]
 ) -> Outcome:
     try:
+        if task.ocr:
+            from .ocr import read_pages
+
+            outcome.pages = read_pages(data, task.frames or (), still_working)
+            return outcome
         if task.frames == ():
             frames: Iterable[Decoded] = [decode(data, window=NEUTRAL)]
         else:

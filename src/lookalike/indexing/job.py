@@ -17,6 +17,7 @@ from ..metadata.tables import Table, TableOptions, load_table, read_table, refre
 from ..methods import parse
 from ..methods.recipes import DEFAULT, WORDS
 from ..networks.downloads import reporting_downloads
+from ..networks.ocr.models import model_folder
 from ..networks.torch_process import check_device, check_device_name
 from ..progress import EVERY_RUN, Progress, no_progress
 from .debounce import Debouncer
@@ -63,6 +64,7 @@ class Job:
     paths: list[str] | None = None
     archives: bool | None = None
     words: bool = False
+    ocr: bool = False
     device: str | None = None
     drop_corrections: bool = False
     debouncer: Debouncer | None = None
@@ -79,6 +81,8 @@ class Job:
             return  # A folder may come and go while it is watched.
         require(self.workers is None or 1 <= self.workers <= MAX_WORKERS, f"Use 1 to {MAX_WORKERS} workers.")
         _ = self._table  # A table that cannot be read stops the run before it starts.
+        if self.ocr:
+            model_folder()
         named = [catalogue.parse_new(text) if catalogue else parse(text) for text in self.methods]
         roots = catalogue.files.roots() if catalogue else {}
         storage.forget_answers()
@@ -126,6 +130,7 @@ class Job:
             named,
             on_gpu,
             bool(self.table),
+            self.ocr,
         )
         new = [method.text for method in methods if method.text not in catalogue.vectors.methods()]
         with reporting_downloads(progress) if progress else nullcontext():

@@ -11,7 +11,7 @@ from ..metadata.companions import Companions
 from .batch import read_file
 from .names import real, through_roots
 
-_INDEX_FOLDERS = "moves", "derived"
+_INDEX_FOLDERS = "moves", "derived", "keyed"
 
 
 def check_output(catalogue: Catalogue | None, path: PathLike, inputs: Sequence[PathLike]) -> None:

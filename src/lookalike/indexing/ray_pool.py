@@ -124,7 +124,7 @@ class RayPool:
 
     def _batch(self, tasks: Iterator[Task], most: int) -> list[Task]:
         batch = list(itertools.islice(tasks, 1))
-        slow = any(self._descriptors[slot].network for task in batch for slot in task.wanted)
+        slow = any(task.ocr or any(self._descriptors[slot].network for slot in task.wanted) for task in batch)
         return batch + list(itertools.islice(tasks, min(most, _NETWORK_BATCH if slow else _BATCH) - 1))
 
     def _request(self, tasks: list[Task]) -> bytes:

@@ -15,6 +15,7 @@ from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable
 from ..images import can_read_video, is_video_name
 from ..methods import Method
+from ..networks.ocr.models import model_folder
 from ..progress import EVERY_RUN, Progress
 from ..storage import (
     is_file,
@@ -79,9 +80,11 @@ class Run:
         required: Sequence[Method] = (),
         on_gpu: bool = False,
         miniatures: bool = False,
+        ocr: bool = False,
     ) -> None:
         self._catalogue, self._methods, self._progress = catalogue, methods, progress
         self._debouncer, self._on_gpu, self._miniatures = debouncer, on_gpu, miniatures
+        self._turns_on_ocr = ocr
         self._required = {each.key for method in required for each in method.descriptors}
         self.unavailable: ModelUnavailable | None = None
         """Why a `required` method had no model. The run does all else first."""
@@ -106,6 +109,9 @@ class Run:
                 one_pass = self._on_gpu or survey.backlog.length <= ONE_PASS_UP_TO or not self._store.tables
                 if one_pass:
                     self._open_tables(networks=True)
+            if self._turns_on_ocr:
+                with catalogue.database.writing():
+                    catalogue.ocr.turn_on()
             with patiently():
                 self._read_backlog(survey, one_pass)
             survey.settle(prune, drop_corrections)
@@ -116,6 +122,7 @@ class Run:
             if not one_pass and self._open_tables(networks=True):
                 self._backfill("Running the network")
                 derive(catalogue)
+            self._read_words()
         settle_skips(self._report)
         return self._report
 
@@ -287,7 +294,7 @@ class Run:
     def _backfill(self, step: str) -> None:
         """Compute, for frames already in the catalogue, the vectors that they lack."""
         frames, lacking = self._catalogue.frames, {}
-        numbers: dict[int, set[int]] = {}
+        unseen: list[np.ndarray] = []
         keys_by_table: dict[VectorTable, dict[int, int]] = {}
         for slot, table in self._store.tables.items():
             ids = self._catalogue.vectors.lacking(table)
@@ -296,18 +303,33 @@ class Run:
                 ids = ids[~np.isin(ids, list(keys_by_table[table]))]
             ids = ids[~np.isin(frames.contents(ids), list(self._store.failed.get(slot, ())))]
             lacking[slot] = np.unique(frames.contents(ids))
-            numbered = frames.numbered()
-            for content, number in np.c_[numbered.contents, numbered.numbers][
-                np.isin(numbered.ids, ids)
-            ].tolist():
-                numbers.setdefault(content, set()).add(number)
+            unseen.append(ids)
+        numbers = frames.numbers_by_content(union(unseen))
 
         def task_for(content: int, path: str) -> Task:
             wanted = tuple(slot for slot, contents in lacking.items() if contains(contents, content))
-            return Task(path, wanted, tuple(sorted(numbers.get(content, ()))))
+            return Task(path, wanted, tuple(numbers.get(content, ())))
 
         for described in self._revisit(step, union(lacking.values()), task_for):
             self._store.add_vectors(described)
         with self._catalogue.database.writing():
             for table, keys in keys_by_table.items():
                 self._catalogue.vectors.copy(table, keys.items())
+
+    def _read_words(self) -> None:
+        """Read the words in the frames that lack them. It comes last, as it is the slowest."""
+        frames, ids = self._catalogue.frames, self._catalogue.ocr.lacking()
+        if not len(ids):
+            return
+        try:
+            model_folder()
+        except ModelUnavailable as error:
+            logging.getLogger("lookalike").warning(f"{error} A later run will read them.", extra=EVERY_RUN)
+            return
+        numbers = frames.numbers_by_content(ids)
+
+        def task_for(content: int, path: str) -> Task:
+            return Task(path, (), tuple(numbers.get(content, ())), ocr=True)
+
+        for described in self._revisit("Reading words", np.unique(frames.contents(ids)), task_for):
+            self._store.add_words(described)

@@ -54,10 +54,11 @@ class Store:
             )
             catalogue.files.add_skips([(e.path, e.stamp, e.reason) for e in refused if e.stamp], self._reader)
             # A recognised file was not decoded, so only the catalogue knows whether it has words.
+            reads = catalogue.ocr.is_on()
             worded = [
                 each.path
                 for _, each in pictures
-                if each.path in known or not each.metadata or each.metadata.keys() & WORDED_FIELDS
+                if each.path in known or not each.metadata or each.metadata.keys() & WORDED_FIELDS or reads
             ]
             if worded:
                 catalogue.fields.index_words(file.id for file in catalogue.files.by_paths(worded).values())
@@ -121,6 +122,14 @@ class Store:
     def add_vectors(self, described: Described) -> None:
         with self._catalogue.database.writing():
             self._put_vectors(described)
+
+    def add_words(self, described: Described) -> None:
+        with self._catalogue.database.writing():
+            pages = {}
+            for content, each in described:
+                ids = self._catalogue.frames.by_number(content)
+                pages |= {(ids.get(number, content), content): lines for number, lines in each.pages.items()}
+            self._catalogue.ocr.put(pages)
 
     def _looks_different(self, content: int, outcome: Outcome) -> bool:
         probes = next(iter(outcome.frames.values()))

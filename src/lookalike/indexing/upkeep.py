@@ -6,6 +6,7 @@ import numpy as np
 
 from ..catalogue import Catalogue, derived
 from ..catalogue.database import damaged
+from ..catalogue.ocr import OCR
 from ..errors import UsageError
 from ..methods import Learned, Reranker, descriptors_of, summands
 from ..methods.recipes import LEARNED
@@ -56,6 +57,7 @@ def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
     """Stop keeping these methods, and drop the vectors that no other kept method needs."""
     kept = catalogue.vectors.methods()
     known = [*kept, LEARNED] if catalogue.models.request() else kept
+    known = [*known, OCR] if catalogue.ocr.is_on() else known
     texts = [catalogue.spelling(text) for text in texts]
     if unknown := [text for text in texts if text not in known]:
         raise UsageError(f"The index keeps no method {unknown[0]!r}; it keeps {', '.join(map(repr, known))}.")
@@ -73,6 +75,9 @@ def drop_methods(catalogue: Catalogue, texts: Sequence[str]) -> None:
         catalogue.vectors.drop_methods(texts, spare)
         if forgets:
             catalogue.models.drop()
+        if OCR in texts:
+            catalogue.erasure_mark.touch(0o600)
+            catalogue.ocr.turn_off()
     if spare or forgets:
         clear(catalogue, only_learned=not spare)
         derive(catalogue)

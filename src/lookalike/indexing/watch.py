@@ -136,6 +136,7 @@ class _Watcher:
                 folders=folders,
                 methods=[],
                 words=False,
+                ocr=False,
                 exclude=[],
                 archives=None,
                 table=None,

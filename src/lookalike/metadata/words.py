@@ -6,6 +6,7 @@ import string
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ non-contrast, unenhanced, precontrast, pre-contrast
 _FILLERS = re.compile("|".join(["an?|and|are|as|at|by|for|in|is|of|on|or|the|to|with", *NEGATIONS]))
 
 Phrase = tuple[str, ...]
-WordMatch = dict[str, str | bool]
+WordMatch = dict[str, Any]
 
 
 @lru_cache(1024)

@@ -45,11 +45,13 @@ class Hit:
         path, with a `frame` and a `query_frame` where those files have several.
     words : list of dict or None
         How its text matched: each `word` of the query with the `field` that has it, the `synonym` if that
-        is what stands there, and `denied` if the text denies it.
+        is what stands there, and `denied` if the text denies it. A word that was read in the picture has the
+        field "the picture", its `region` and, in a file of several, its `frame`.
     orientation : str or None
         What turns this picture into the query, where that was verified; "upright" only with `any_orientation`.
     region : (x, y, width, height) or None
-        Where in this picture the query was found or, with `objects`, what is most like it.
+        Where in this picture the query was found or, with `objects`, what is most like it. For words
+        alone, where they stand in it.
     contributions : dict or None
         With `explain`: what each descriptor, the words and the colours added to the similarity.
     raw : str or None

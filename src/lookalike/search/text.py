@@ -59,7 +59,8 @@ def score_text(
     network = _network_scores(catalogue, text, methods)
     if network is None and not catalogue.fields.has_words():
         raise LookalikeError(
-            f"The index has no text to search. {words_advice(catalogue)} Captions come with --metadata TABLE."
+            f"The index has no text to search. {words_advice(catalogue)} Captions come with --metadata TABLE"
+            + ("." if catalogue.ocr.is_on() else ", and the words that stand in pictures with --ocr.")
         )
     search = TextSearch(catalogue, text, _synonym_lines(synonyms))
     contents = catalogue.files.contents()[search.files]

@@ -8,6 +8,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..methods import Method
 from .colours import read_colours, score_colours
+from .ocr import locate_words
 from .query import Query
 from .results import Hit
 from .text import TEXT_WEIGHT, TextScores, score_text, words_advice
@@ -100,6 +101,7 @@ class TextAndColour:
             matches = self._words.text.matches(hit.id for hit in hits)
             for hit in hits:
                 hit.words = matches.get(hit.id)
+                locate_words(self._catalogue, hit, leads=self._alone)
 
 
 def _best(scores: np.ndarray, allowed: np.ndarray | None) -> float:

@@ -8,8 +8,8 @@ from lookalike import Index, list_methods
 from .indexer import Activity
 from .settings import MAX_BODY_BYTES
 
-FEATURES = {"words": "siglip", "objects": "objects"}
-"""What the owner can turn on, and the recipe that each is."""
+RECIPES = {"words": "siglip", "objects": "objects"}
+"""What the owner can turn on besides "ocr", and the recipe that each is."""
 
 
 @dataclass
@@ -57,8 +57,9 @@ def overview_of(index: Index, edition: str) -> Overview:
             "lacking": held.get(recipe, {}).get("lacking", 0),
             "megabytes": recipes[recipe]["megabytes"],
         }
-        for feature, recipe in FEATURES.items()
+        for feature, recipe in RECIPES.items()
     }
+    features["ocr"] = {"on": bool(info["ocr"]), "lacking": 0, "megabytes": 0} | (info["ocr"] or {})
     return Overview(
         info["images"],
         edition,

@@ -12,7 +12,7 @@ from .guard import OWNERS
 from .indexer import Indexer, Request
 from .jobs import Status
 from .options import Format, Options, PathText, Text, source_path, whole_path
-from .overview import FEATURES
+from .overview import RECIPES
 from .replies import Json, spreadsheet
 from .service import Served, Service
 
@@ -25,13 +25,15 @@ class Part(Options):
 
     folder: PathText | None = None
     table: PathText | None = None
-    feature: Literal["words", "objects"] | None = None
+    feature: Literal["words", "objects", "ocr"] | None = None
 
     def request(self) -> Request:
         paths = {"metadata": os.path.realpath(whole_path(self.table))} if self.table else {}
         if self.folder:
             paths["folders"] = source_path(self.folder if "://" in self.folder else whole_path(self.folder))
-        return paths | ({"method": FEATURES[self.feature]} if self.feature else {})
+        if self.feature == "ocr":
+            return paths | {"ocr": True}
+        return paths | ({"method": RECIPES[self.feature]} if self.feature else {})
 
 
 class Addition(Part):
@@ -120,7 +122,7 @@ async def remove(service: Served, part: Removal) -> Response:
                 agreed = len(service.index.corrections(removing=paths)) <= part.corrections
                 service.index.remove(paths, drop_corrections=agreed)
             if part.feature and service.overview().features.get(part.feature, {}).get("on"):
-                service.index.remove(method=FEATURES[part.feature])
+                service.index.remove(method=RECIPES.get(part.feature, part.feature))
 
     await service.work(work)
     return Json({})

@@ -4,7 +4,7 @@ The detector is a DBNet. It gives each pixel's probability of lying in a line's 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import cv2
@@ -18,13 +18,14 @@ _MAX_ENLARGEMENT, _MAX_PIXELS = 3, 32_000_000
 _STRIDE = 32
 _STRIP, _OVERLAP = 1_200_000, 64
 """More pixels than this go through the detector in strips, as it needs about 300 bytes for each."""
-_KERNEL, _HINT = 0.3, 0.05
-_LINE, _SURE = 0.5, 0.75
-"""A kernel's mean probability."""
-_SURE_THICKNESS = 5
+_KERNEL, _HINT = 0.3, 0.03
+"""The probabilities that make a kernel, and that call for a second look."""
+_LINE, _PLAIN = 0.5, 0.75
+"""The mean probability of a kernel that counts, at full and at half scale."""
+_PLAIN_THICKNESS = 6
 _MARGIN = 48, 16
 """Pixels at half scale, across and down, that are looked at again around a hint."""
-_UNCLIP = 1.6
+_UNCLIP = 1.4
 
 
 class _Kernel(NamedTuple):
@@ -40,22 +41,25 @@ class _Kernel(NamedTuple):
         return cv2.boxPoints((self.centre, (width + grown, height + grown), self.angle)) + 0.5
 
 
-def find_lines(pixels: np.ndarray) -> list[np.ndarray]:
-    """The four corners of each line, clockwise, in the picture's pixels."""
+def find_lines(pixels: np.ndarray, settles: Callable[[np.ndarray], bool]) -> list[np.ndarray]:
+    """Offer each line that is plain at half scale to `settles`, and return those found elsewhere at full scale.
+
+    A line is its four corners, clockwise, in the picture's pixels.
+    """
     size = np.array(pixels.shape[1::-1])
     short = min(max(size.min(), _SHORT_SIDE[0]), _SHORT_SIDE[1])
     scale = min(short / size.min(), _MAX_ENLARGEMENT, math.sqrt(_MAX_PIXELS / size.prod()))
     coarse = np.maximum(np.round(size * scale / 2 / _STRIDE), 1).astype(int) * _STRIDE
     probabilities = _probabilities(_resized(pixels, coarse))
-    lines, settled = [], np.zeros(probabilities.shape, np.uint8)
+    settled = np.zeros(probabilities.shape, np.uint8)
     for kernel in _kernels(probabilities):
-        if kernel.score >= _SURE and min(kernel.size) >= _SURE_THICKNESS:
-            lines.append(kernel.corners() * size / coarse)
+        is_plain = kernel.score >= _PLAIN and min(kernel.size) >= _PLAIN_THICKNESS
+        if is_plain and settles(kernel.corners() * size / coarse):
             cv2.fillConvexPoly(settled, kernel.corners().astype(np.int32), 1)
     hints = ((probabilities > _HINT) & (settled == 0)).view(np.uint8)
     if not hints.any():
-        return lines
-    fine = _resized(pixels, 2 * coarse)
+        return []
+    lines, fine = [], _resized(pixels, 2 * coarse)
     around = cv2.dilate(hints, np.ones((2 * _MARGIN[1] + 1, 2 * _MARGIN[0] + 1), np.uint8))
     for left, top, right, bottom in _windows(around):
         for kernel in _kernels(_probabilities(fine[2 * top : 2 * bottom, 2 * left : 2 * right])):
@@ -85,8 +89,10 @@ def _windows(mask: np.ndarray) -> list[tuple[int, int, int, int]]:
 
 def _probabilities(pixels: np.ndarray) -> np.ndarray:
     height, width = pixels.shape[:2]
-    if width > height and width * height > _STRIP and width > 4 * height:
-        return np.hstack([run(detector(), pixels[:, wide])[0][:, own] for wide, own in _strips(width, height)])
+    if width > 4 * height:
+        return np.hstack(
+            [run(detector(), pixels[:, wide])[0][:, own] for wide, own in _strips(width, height)]
+        )
     return np.vstack([run(detector(), pixels[high])[0][own] for high, own in _strips(height, width)])
 
 

@@ -15,8 +15,11 @@ _QUICK_HEIGHT, _FULL_HEIGHT = 32, 48
 _QUICK_STRETCH = 1.15
 """The network gives a letter for every 8 columns at most, and narrow type needs more of them."""
 _MAX_WIDTH = 6400
-_SURE_LETTER, _UPRIGHT, _LEGIBLE = 0.8, 0.9, 0.75
-_PLAINLY_TEXT = 0.9
+_SURE_LETTER = 0.85
+"""A line with a character less probable than this is read again at full height."""
+_HOPELESS, _LEGIBLE, _LIKELY, _SURE = 0.3, 0.7, 0.8, 0.9
+"""Confidences of a line: the mean probability of its characters."""
+_GAIN_BY_TURNING = 0.1
 _TALL = 1.5
 """A box so much higher than wide holds a line that runs up or down."""
 
@@ -42,6 +45,11 @@ class _Reading(NamedTuple):
     def letters(self) -> int:
         return sum(map(str.isalnum, self.text))
 
+    @property
+    def is_plainly_text(self) -> bool:
+        """Leaves and windows pass for a letter or two, so other lines count only beside one that is."""
+        return self.letters > 1 and self.confidence >= (_LIKELY if self.letters > 3 else _SURE)
+
     def words(self) -> list[Word]:
         pitch = np.ptp(self.places) / (len(self.text) - 1) if self.text[1:] else 1
         top_left, top_right, _, bottom_left = self.corners
@@ -56,14 +64,19 @@ class _Reading(NamedTuple):
 def read_lines(pixels: np.ndarray, still_working: Callable[[], None] = lambda: None) -> list[list[Word]]:
     """The words of each line, from the top."""
     readings = []
-    for corners in find_lines(pixels):
-        readings.append(_best_reading(pixels, _level(corners)))
+
+    def read(corners: np.ndarray, least: float = _SURE) -> bool:
+        reading = _best_reading(pixels, _level(corners))
         still_working()
-    legible = [each for each in readings if each.letters and each.confidence >= _LEGIBLE]
-    # Leaves and windows pass for a letter or two, so those count only beside other text.
-    if not any(each.letters > 2 or (each.letters > 1 and each.confidence > _PLAINLY_TEXT) for each in legible):
+        if is_kept := bool(reading.letters) and reading.confidence >= least:
+            readings.append(reading)
+        return is_kept
+
+    for corners in find_lines(pixels, settles=read):
+        read(corners, _LEGIBLE)
+    if not any(each.is_plainly_text for each in readings):
         return []
-    return [each.words() for each in sorted(legible, key=lambda each: each.corners[0, ::-1].tolist())]
+    return [each.words() for each in sorted(readings, key=lambda each: each.corners[0, ::-1].tolist())]
 
 
 def _level(corners: np.ndarray) -> np.ndarray:
@@ -76,10 +89,11 @@ def _level(corners: np.ndarray) -> np.ndarray:
 
 def _best_reading(pixels: np.ndarray, corners: np.ndarray) -> _Reading:
     best = _read(pixels, corners, _QUICK_HEIGHT, _QUICK_STRETCH)
-    if best.confidence < _UPRIGHT:
+    if best.confidence < _SURE:
         turned = _read(pixels, np.roll(corners, 2, axis=0), _QUICK_HEIGHT, _QUICK_STRETCH)
-        best = turned if turned.confidence >= _UPRIGHT and turned.letters > 2 else best
-    if best.confidence and best.confidences.min() >= _SURE_LETTER:
+        if turned.confidence > best.confidence + _GAIN_BY_TURNING and turned.letters > max(2, best.letters):
+            best = turned
+    if best.confidence < _HOPELESS or best.confidences.min() >= _SURE_LETTER:
         return best
     return _read(pixels, best.corners, _FULL_HEIGHT, 1)
 
@@ -98,9 +112,10 @@ def _read(pixels: np.ndarray, corners: np.ndarray, height: int, stretch: float) 
     steps = run(recogniser(height), cv2.resize(line, (width, height), interpolation=cv2.INTER_AREA))
     # CTC: a character begins at each step that differs from the last and is not the blank.
     codes = steps.argmax(axis=1)
-    begins = np.flatnonzero((codes != 0) & (np.diff(codes, prepend=0) != 0))
-    text = "".join(_alphabet()[code] for code in codes[begins])
-    return _Reading(text, (begins + 0.5) / len(steps), steps[begins, codes[begins]], corners)
+    runs = np.flatnonzero(np.diff(codes, prepend=-1))
+    peaks, written = np.maximum.reduceat(steps[np.arange(len(steps)), codes], runs), codes[runs] != 0
+    text = "".join(_alphabet()[code] for code in codes[runs[written]])
+    return _Reading(text, (runs[written] + 0.5) / len(steps), peaks[written], corners)
 
 
 @functools.cache

@@ -14,6 +14,7 @@ import { watch } from "./watch.js";
 const FEATURES = {
   words: ["Search by words", "siglip", "Finds what pictures show, with no captions."],
   objects: ["Search by object", "objects", "Finds what you box in the query, anywhere in a picture."],
+  ocr: ["Words in pictures", null, "Finds the text of screenshots, scans and signs."],
 };
 
 async function change(path, part) {
@@ -104,7 +105,7 @@ function tables() {
 
 function feature([name, { on, lacking, megabytes }]) {
   const [title, method, text] = FEATURES[name];
-  const isAwaited = awaited("method").includes(method);
+  const isAwaited = method ? awaited("method").includes(method) : awaited(name).length > 0;
   const cost = megabytes ? ` It downloads ${megabytes} MB once.` : "";
   if (on || isAwaited) {
     const state = lacking
