@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from helpers import labelled_folder, save, save_frames, scene
+from helpers import labelled_folder, lettered, save, save_frames, scene
 from scans import body, write_series
 
 import lookalike
@@ -44,6 +44,8 @@ def fill(index, images):
     index.add(images.parent / "set.zip", workers=1)
     index.put_many((key, scene(905 + n), {"price": n}) for n, key in enumerate(["gone", "../é 1", "shop/2"]))
     index.delete("gone")
+    save(images / "sign.png", lettered("Boats for hire")[0])
+    index.add(ocr=True, workers=1)
     index.export(images.parent / "vectors.parquet", "cedd")
     index.import_vectors(images.parent / "vectors.parquet", "imported")
     index.correct(index.browse(paths=paths[3])[0].id, "kind0", labels="kind")

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real images in ../shared are absent")
@@ -28,6 +28,22 @@ def scene(seed, width=96, height=64, kind=None):
         else:
             cv2.rectangle(pixels, (x, y), (x + reach + 2, y + reach // 2 + 2), colour, -1)
     return pixels
+
+
+def lettered(*lines, points=28, size=(400, 140), at=(20, 20)):
+    """Dark words on white, and the (left, top, right, bottom) of each word's ink."""
+    from matplotlib import get_data_path
+
+    font = ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), points)
+    picture, boxes = Image.new("RGB", size, "white"), {}
+    draw = ImageDraw.Draw(picture)
+    for number, line in enumerate(lines):
+        x, y = at[0], at[1] + 2 * points * number
+        for word in line.split():
+            draw.text((x, y), word, "#222", font)
+            boxes[word] = draw.textbbox((x, y), word, font)
+            x += round(font.getlength(f"{word} "))
+    return np.asarray(picture), boxes
 
 
 def save(path, pixels, **options):

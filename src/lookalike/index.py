@@ -670,8 +670,8 @@ class Index:
         Returns
         -------
         dict
-            `images`, `missing`, `keyed`, `folders`, `tables`, `methods`, `default_method`, `fields`, `bytes`,
-            `format` and more.
+            `images`, `missing`, `keyed`, `folders`, `tables`, `methods`, `default_method`, `ocr`, `fields`,
+            `bytes`, `format` and more.
 
         Examples
         --------

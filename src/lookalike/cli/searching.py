@@ -47,7 +47,8 @@ def search(
         list[str] | None, typer.Option(metavar="IMAGE", help="An example of what not to find.")
     ] = None,
     text: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="Search captions, and pictures after `index --words`.")
+        str | None,
+        typer.Option(metavar="WORDS", help="Search captions, and pictures after `index --words` or `--ocr`."),
     ] = None,
     colour: Annotated[
         list[str] | None,

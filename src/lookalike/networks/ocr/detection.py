@@ -3,6 +3,7 @@
 The detector is a DBNet. It gives each pixel's probability of lying in a line's kernel, the line shrunk on all sides.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -25,6 +26,10 @@ _LINE, _PLAIN = 0.5, 0.75
 _PLAIN_THICKNESS = 6
 _MARGIN = 48, 16
 """Pixels at half scale, across and down, that are looked at again around a hint."""
+_BLANK, _INK = 8, 64
+"""Differences in grey within 5 pixels."""
+_EDGE, _ROUNDS = 4, 3
+"""A line so near a window's edge may go on beyond it; windows are tried so many times."""
 _UNCLIP = 1.4
 
 
@@ -50,23 +55,50 @@ def find_lines(pixels: np.ndarray, settles: Callable[[np.ndarray], bool]) -> lis
     short = min(max(size.min(), _SHORT_SIDE[0]), _SHORT_SIDE[1])
     scale = min(short / size.min(), _MAX_ENLARGEMENT, math.sqrt(_MAX_PIXELS / size.prod()))
     coarse = np.maximum(np.round(size * scale / 2 / _STRIDE), 1).astype(int) * _STRIDE
-    probabilities = _probabilities(_resized(pixels, coarse))
+    small = _resized(pixels, coarse)
+    probabilities = _probabilities(small)
     settled = np.zeros(probabilities.shape, np.uint8)
     for kernel in _kernels(probabilities):
         is_plain = kernel.score >= _PLAIN and min(kernel.size) >= _PLAIN_THICKNESS
         if is_plain and settles(kernel.corners() * size / coarse):
             cv2.fillConvexPoly(settled, kernel.corners().astype(np.int32), 1)
-    hints = ((probabilities > _HINT) & (settled == 0)).view(np.uint8)
+    hints = (_hints(small, probabilities) & (settled == 0)).view(np.uint8)
     if not hints.any():
         return []
-    lines, fine = [], _resized(pixels, 2 * coarse)
-    around = cv2.dilate(hints, np.ones((2 * _MARGIN[1] + 1, 2 * _MARGIN[0] + 1), np.uint8))
-    for left, top, right, bottom in _windows(around):
-        for kernel in _kernels(_probabilities(fine[2 * top : 2 * bottom, 2 * left : 2 * right])):
-            x, y = int(left + kernel.centre[0] / 2), int(top + kernel.centre[1] / 2)
-            if kernel.score >= _LINE and not settled[min(y, bottom - 1), min(x, right - 1)]:
-                lines.append((kernel.corners() / 2 + (left, top)) * size / coarse)
-    return lines
+    return [line * size / coarse for line in _lines_near(hints, settled, _resized(pixels, 2 * coarse))]
+
+
+def _hints(pixels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Where there may be text. On a blank ground the detector sees faint lines, and may miss a lone small word."""
+    contrast = cv2.morphologyEx(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((5, 5)))
+    _, marks, boxes, _ = cv2.connectedComponentsWithStats((contrast >= _BLANK).view(np.uint8))
+    _, _, width, height, area = boxes.T
+    is_word = (height >= 6) & (height <= 16) & (width > height) & (area > 0.6 * width * height)
+    return (marks > 0) & ((probabilities > _HINT) | (is_word[marks] & (contrast >= _INK)))
+
+
+def _lines_near(hints: np.ndarray, settled: np.ndarray, fine: np.ndarray) -> list[np.ndarray]:
+    """The lines in windows around the hints. All but `fine` are at half scale."""
+
+    @functools.cache
+    def lines_in(left: int, top: int, right: int, bottom: int) -> list[np.ndarray]:
+        kernels = _kernels(_probabilities(fine[2 * top : 2 * bottom, 2 * left : 2 * right]))
+        lines = (kernel.corners() / 2 + (left, top) for kernel in kernels if kernel.score >= _LINE)
+        middles = ((line, line.mean(axis=0).astype(int)) for line in lines)
+        return [line for line, (x, y) in middles if not settled[min(y, bottom - 1), min(x, right - 1)]]
+
+    margin = np.ones((2 * _MARGIN[1] + 1, 2 * _MARGIN[0] + 1), np.uint8)
+    for growth in range(1, _ROUNDS + 1):
+        windows = _windows(cv2.dilate(hints, margin))
+        for window in windows:
+            for line in lines_in(*window):
+                # A line that the window cuts off makes it grow that way.
+                before, beyond = line.min(axis=0) - window[:2], window[2:] - line.max(axis=0)
+                inner = np.r_[window[:2], np.subtract(hints.shape[::-1], window[2:])] > 0
+                if (np.r_[before, beyond][inner] < _EDGE).any():
+                    longer = line + growth * (line - line.mean(axis=0))
+                    cv2.fillConvexPoly(hints, longer.astype(np.int32), 1)
+    return [line for window in windows for line in lines_in(*window)]
 
 
 def _resized(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
