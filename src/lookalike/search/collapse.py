@@ -2,8 +2,9 @@
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..storage import look_ahead
 from .files import FileResolver
 from .plan import Plan
 from .results import Hit
-from .subquery import both
+from .subquery import Subquery, both
 
 _MATCHES = 3
 """How many of a series' best matches a hit names."""
@@ -45,18 +46,44 @@ def collapse(plan: Plan, rankings: Sequence[Ranking]) -> Collapsed:
     ranking, matches, gone = rankings[0], dict[int, list[Match]](), list[int]()
     if len(rankings) > 1:
         keys = [plan.keys_of(each.frames) for each in rankings]
-        ranking, matches = pooled(rankings, keys, by_best=plan.query.every_slice)
+        if len(plan.liked) == 1 and plan.liked[0].scenes:
+            rankings = list(map(partial(_with_first_stage, plan), plan.subqueries, rankings))
+            ranking, matches = pooled(rankings, keys, plan.query.every_slice, partial(_shares, plan))
+        else:
+            ranking, matches = pooled(rankings, keys, plan.query.every_slice)
     found = list(itertools.islice(_hits(plan, ranking, gone), min(plan.query.k, sys.maxsize)))
     places = np.array([place for _, place in found], int)
     return Collapsed([hit for hit, _ in found], ranking.pick(places), matches, len(ranking), gone)
 
 
+def _with_first_stage(plan: Plan, subquery: Subquery, ranking: Ranking) -> Ranking:
+    """Diffusion scores a like frame nearly as high as the very same one, so the first stage gets half a say."""
+    assert plan.ranker
+    plain = subquery.with_bonus(ranking.frames, 1 - ranking.distances / plan.ranker.first.typical)
+    return replace(ranking, scores=(ranking.scores + plain) / 2)
+
+
+def _shares(plan: Plan, frames: np.ndarray) -> np.ndarray:
+    """For each frame's file, the share of the query's video that it can show: less if it is a shorter video.
+
+    So one that is all the query's footage comes before one that has only the same intro.
+    """
+    every, contents = plan.catalogue.frames.numbered().contents, plan.catalogue.frames.contents(frames)
+    counts = np.searchsorted(every, contents, "right") - np.searchsorted(every, contents)
+    is_video = np.isin(frames, list(plan.catalogue.frames.times(frames)))
+    return np.where(is_video, np.minimum(counts / plan.liked[0].scenes, 1), 1)
+
+
 def pooled(
-    rankings: Sequence[Ranking], keys: Sequence[np.ndarray], by_best: bool
+    rankings: Sequence[Ranking],
+    keys: Sequence[np.ndarray],
+    by_best: bool,
+    shares: Callable[[np.ndarray], np.ndarray] = np.ones_like,
 ) -> tuple[Ranking, dict[int, list[Match]]]:
     """One ranking of the `keys` that the `rankings` hold, by their mean score or else their best.
 
     A key is shown by its nearest frame. Under that frame's id, the second result has its best matches.
+    From those frames, `shares` says what share of each key's scores, the best ones, make its mean.
     """
     subqueries = np.repeat(np.arange(len(rankings)), [len(each) for each in rankings])
     frames, scores, distances, variants = (
@@ -68,7 +95,10 @@ def pooled(
     # A key that a slice did not reach is as far from it as an unrelated one, or as its last.
     table = np.array([[each.scores.min(initial=0)] for each in rankings], float).repeat(len(firsts), axis=1)
     table[subqueries[order], codes] = scores[order]
-    totals = table.max(axis=0) if by_best else table.mean(axis=0)
+    counted = np.maximum(
+        1, np.rint((0 if by_best else len(rankings)) * shares(frames[order[firsts]]))
+    ).astype(int)
+    totals = np.sort(table, axis=0)[::-1].cumsum(axis=0)[counted - 1, np.arange(len(firsts))] / counted
     ranked = np.lexsort((firsts, -totals))
     best = order[firsts[ranked]]
     shown, matches = frames[order[firsts]].tolist(), dict[int, list[Match]]()

@@ -44,6 +44,8 @@ class Sample:
     """Whether it holds nothing but scouts, reports and blanks."""
     is_scan: bool = False
     notes: list[str] = field(default_factory=list)
+    scenes: int = 0
+    """For one video, how many of its frames are kept."""
 
 
 def is_folder(image: Any) -> bool:
@@ -94,7 +96,8 @@ class Sampler:
         idle = {frame for frame, each in slices.items() if each.ancillary}
         numbers = sorted(number for number, frame in frames.items() if frame not in idle) or sorted(frames)
         examples = [example.at_frame(number) for number in evenly(numbers, limit)] or [example]
-        return Sample(examples, {example.content}, examples[0].frame in idle, bool(slices))
+        scenes = len(frames) if not slices and self._catalogue.frames.times(np.array([example.frame])) else 0
+        return Sample(examples, {example.content}, examples[0].frame in idle, bool(slices), scenes=scenes)
 
     def _decoded(self, example: Example, limit: int) -> Sample:
         """Sample a file that is not indexed. It is decoded twice, so that only the chosen frames are held."""
@@ -110,7 +113,8 @@ class Sampler:
         numbers = evenly(sorted(number for number in idle if not idle[number]) or sorted(idle), limit)
         chosen = sorted(decode_frames(data, only=numbers, window=NEUTRAL), key=lambda each: each.frame)
         examples = [example.at_frame(each.frame, each) for each in chosen]
-        return Sample(examples, set(), all(idle.values()), bool(chosen[0].slice), notes)
+        scenes = len(idle) if chosen[0].time is not None and not chosen[0].slice else 0
+        return Sample(examples, set(), all(idle.values()), bool(chosen[0].slice), notes, scenes)
 
     def _of_many(self, images: Sequence[Any], name: str) -> Sample:
         """Files are drawn by a hash of their first bytes: no name reaches the choice, and few need be read."""
