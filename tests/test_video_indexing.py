@@ -216,7 +216,7 @@ def test_a_copy_in_progress_is_seen_from_its_ends(tmp_path):
             assert (unfinished, peak < 2**22) == (data is not whole, True)
 
 
-def test_videos_and_volumes_are_copies_only_byte_for_byte(index, tmp_path):
+def test_scans_are_copies_only_byte_for_byte_and_no_video_is_held_in_memory(index, tmp_path):
     media, card = tmp_path / "media", tmp_path / "card"
     original = write(media / "a.mp4", shots([1, 2]))
     original.write_bytes(padded(original.read_bytes()))
@@ -235,6 +235,7 @@ def test_videos_and_volumes_are_copies_only_byte_for_byte(index, tmp_path):
     assert [(os.path.basename(c.path), c.kind, c.spare, c.width) for c in groups[0].copies] == [
         ("a.mp4", "best", False, 96),
         ("a copy.mp4", "identical", True, 96),
+        ("remade.mkv", "re-saved", False, 96),
     ]
     assert (names(groups[1].copies), len(groups), groups.notes) == (["scan.nii", "scan copy.nii"], 2, [])
     assert (peak < 2**24, list(index.duplicates(similar=True))) == (True, [])
@@ -246,7 +247,7 @@ def test_videos_and_volumes_are_copies_only_byte_for_byte(index, tmp_path):
     found, peak = peak_bytes(lambda: index.lookup(card))
     assert list(zip(names(found), (each.status for each in found), strict=True)) == [
         ("known.mp4", "copy"),
-        ("new.mp4", "new"),
+        ("new.mp4", "edited"),
         ("still.png", "new"),
     ]
     assert (names(found.skipped), peak < 2**24) == (["cut.mp4"], True)

@@ -23,7 +23,7 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
     """Leaks, conflicts and plain copies. A file is among the last only if the other kinds do not name it."""
     everything = [file for files in data.inventory.files.values() for file in data.with_links(files)]
     split = splits_of(data.catalogue, everything, data.options.splits)
-    groups, repeats = _groups(data)
+    groups, repeats, tilted = _groups(data)
     found: dict[str, list[Finding]] = {kind: [] for kind in KINDS}
     named: set[File] = set()
 
@@ -41,7 +41,7 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
             add("leaks", file, match, f" in {split[file.id]} and {split[match.id]}")
         for file, match in _differing(files, data.label_of):
             add("conflicts", file, match)
-        for file, match, how in _with_other_boxes(data, files):
+        for file, match, how in _with_other_boxes(data, files, tilted):
             add("conflicts", file, match, f", {how}")
         first, *others = files
         for file in (other for other in others if other not in named):
@@ -57,39 +57,42 @@ def check_copies(data: DataSet) -> dict[str, list[Finding]]:
     }
 
 
-def _groups(data: DataSet) -> tuple[list[list[File]], set[int]]:
-    """The files of each picture that has several, the best first; and the ids of those that add nothing."""
+def _groups(data: DataSet) -> tuple[list[list[File]], set[int], set[int]]:
+    """The files of each picture that has several, the best first; the ids of those that add nothing, and of tilts."""
     inventory, options = data.inventory, data.options
     found = groups_in(inventory, data.catalogue, Request(where=options.where, progress=options.progress))
     data.logged += found.notes
     ungrouped = {file.id: file for files in inventory.files.values() for file in files}
     groups = [[ungrouped.pop(copy.id) for copy in group.copies if copy.id in ungrouped] for group in found]
     groups += [[file] for file in ungrouped.values() if file.id in inventory.aliases]
-    copies = (copy for group in found for copy in group.copies)
+    copies = [copy for group in found for copy in group.copies]
     repeats = {
         copy.id
         for copy in copies
         if copy.spare or (copy.kind in _PLAIN and data.is_pinned(copy.id, copy.path))
     }
-    return [data.with_links(files) for files in groups if files], repeats
+    tilted = {each for copy in copies if "tilted" in copy.kind for each in inventory.names(copy.id)}
+    return [data.with_links(files) for files in groups if files], repeats, tilted
 
 
-def _with_other_boxes(data: DataSet, files: list[File]) -> Iterator[tuple[File, File, str]]:
+def _with_other_boxes(data: DataSet, files: list[File], tilted: set[int]) -> Iterator[tuple[File, File, str]]:
     """Each file whose boxes are not those of the first file to have a label, with that file and the difference."""
     boxes = boxes_of(data.catalogue, (file.id for file in files)) if data.boxed else {}
     labelled = [file for file in files if file.id in boxes]
     for file in labelled[1:]:
         first = labelled[0]
         if data.label_of(file) == data.label_of(first) and (
-            how := difference(boxes[file.id], boxes[first.id], _turns(data.catalogue, file, first))
+            how := difference(boxes[file.id], boxes[first.id], _turns(data.catalogue, file, first, tilted))
         ):
             yield file, first, how
 
 
-def _turns(catalogue: Catalogue, file: File, match: File) -> list[int]:
-    """An edited copy may be turned or mirrored. One of another shape is cropped, so its boxes lie elsewhere."""
+def _turns(catalogue: Catalogue, file: File, match: File, tilted: set[int]) -> list[int]:
+    """An edited copy may be turned or mirrored. The boxes of one that is tilted, or of another shape, lie elsewhere."""
     if file.digest == match.digest:
         return [1]
+    if file.id in tilted or match.id in tilted:
+        return []
     sizes = (catalogue.files.own_metadata(each.content) for each in (file, match))
     ours, theirs = (math.log(size["width"] / size["height"]) for size in sizes)
     return [turn for turn in range(1, 9) if abs(ours - (theirs if turn <= 4 else -theirs)) < 0.02]

@@ -28,7 +28,7 @@ def find_bursts(
 ) -> list[list[Copy]]:
     """Each shot is shown by its best copy. DICOM instances are no retakes."""
     lesser = {digest for family in families for digest in family.edits}
-    fingerprints = contents.fingerprints(digest for digest in sorted(contents.paths) if digest not in lesser)
+    fingerprints = contents.fingerprints(sorted(contents.paths.keys() - lesser - contents.streamed.keys()))
     fingerprints = {
         digest: fingerprint
         for digest, fingerprint in fingerprints.items()

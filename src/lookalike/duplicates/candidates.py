@@ -10,6 +10,7 @@ import numpy as np
 
 from ..matching.blobs import FEATURE, poses
 from .compare.fingerprints import Fingerprint
+from .compare.storyboards import Storyboard
 
 PATIENCE = 3
 """After so many of its candidates have proved different, a picture's less likely ones are not read."""
@@ -44,6 +45,14 @@ def find_candidates(fingerprints: Sequence[Fingerprint], queries: int = 0) -> np
         votes.append(_code_votes(codes[codes > 0], np.flatnonzero(codes), first_query, 0, _SURE))
     crowded = _ranked(count, votes)[:, PATIENCE] >= 0
     return _ranked(count, [*votes, _cell_votes(fingerprints, crowded, first_query)])
+
+
+def find_video_candidates(storyboards: Sequence[Storyboard], queries: int = 0) -> np.ndarray:
+    """As `find_candidates`, by the codes of all ticks."""
+    count, codes = len(storyboards), [np.unique(each.codes[each.codes > 0]) for each in storyboards]
+    owners = np.repeat(np.arange(count, dtype=np.int32), [len(each) for each in codes])
+    every = np.concatenate([np.zeros(0, np.uint64), *codes])
+    return _ranked(count, [_code_votes(every, owners, count - queries if queries else None, _MAX_BITS, 1)])
 
 
 def _cell_votes(

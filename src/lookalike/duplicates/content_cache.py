@@ -1,4 +1,4 @@
-"""Fingerprints, embedded metadata and verdicts: each is worked out once, and kept."""
+"""Fingerprints, storyboards, embedded metadata and verdicts: each is worked out once, and kept."""
 
 import json
 import math
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,24 @@ from ..search.threads import one_blas_thread
 from ..storage import is_fetched_alone, reading_order
 from ..version import __version__
 from . import jobs
-from .candidates import find_candidates
+from .candidates import find_candidates, find_video_candidates
 from .compare.edit import Edit
 from .compare.fingerprints import Fingerprint
 from .compare.judge import Miss
+from .compare.storyboards import Storyboard
 from .workers import Job, Workers
 
-_VERSION = f"{__version__} {READER_VERSION} 11"
+_VERSION = f"{__version__} {READER_VERSION} 12"
 """Raise the number with any change to what is kept, or to how it is worked out."""
+
+
+class Kind(NamedTuple):
+    """Contents that are compared with each other, and how their candidates are found."""
+
+    name: bytes
+    includes: Callable[[bytes], bool]
+    summaries: Callable[[Iterable[bytes], str], Mapping[bytes, Any]]
+    find_candidates: Callable[[Sequence[Any], int], np.ndarray]
 
 
 class ContentCache:
@@ -36,6 +46,10 @@ class ContentCache:
     def __init__(self, store: Verdicts, workers: Workers, progress: Progress) -> None:
         self.paths: dict[bytes, list[str]] = {}
         """Where each content can be read."""
+        self.streamed: dict[bytes, tuple[int, int]] = {}
+        """The sizes of the videos and volumes, which have blank fingerprints and no embedded metadata."""
+        self.videos: set[bytes] = set()
+        """Those of them that are compared by their storyboards. The rest are copies only byte for byte."""
         self.visitors: set[bytes] = set()
         """Contents that are not in the index, about which nothing is kept."""
         self.failed: set[bytes] = set()
@@ -45,14 +59,34 @@ class ContentCache:
         self._judged: dict[tuple[object, object], Key] = {}
 
     def fingerprints(self, digests: Iterable[bytes], step: str = "") -> dict[bytes, Fingerprint]:
-        return self.of_each(b"fingerprint", digests, jobs.fingerprint_of, Fingerprint.from_bytes, step)
-
-    def fingerprint(self, digest: bytes) -> Fingerprint:
-        """One that `fingerprints` has given."""
-        return self._known[digest, b"fingerprint"]
+        pictures, streamed = self._split(digests)
+        found = self.of_each(b"fingerprint", pictures, jobs.fingerprint_of, Fingerprint.from_bytes, step)
+        return found | {each: Fingerprint.blank(self.streamed[each]) for each in streamed}
 
     def embedded(self, digests: Iterable[bytes]) -> dict[bytes, EmbeddedMetadata]:
-        return self.of_each(b"embedded", digests, jobs.embedded_of, json.loads, "Reading metadata")
+        pictures, streamed = self._split(digests)
+        found = self.of_each(b"embedded", pictures, jobs.embedded_of, json.loads, "Reading metadata")
+        return found | {each: {} for each in streamed}
+
+    def storyboards(self, digests: Iterable[bytes], step: str = "") -> dict[bytes, Storyboard]:
+        def job(content: jobs.Content) -> Job:
+            return Job(partial(jobs.storyboard_of, content, self._workers.check), streams=True)
+
+        return self._of_each(b"storyboard", digests, job, Storyboard.from_bytes, step)
+
+    def _split(self, digests: Iterable[bytes]) -> tuple[list[bytes], list[bytes]]:
+        """The pictures, and the rest."""
+        every = list(digests)
+        return [each for each in every if each not in self.streamed], [
+            each for each in every if each in self.streamed
+        ]
+
+    def kinds(self) -> list[Kind]:
+        """Pictures and videos. Neither is a copy of the other."""
+        return [
+            Kind(b"candidates", lambda each: each not in self.streamed, self.fingerprints, find_candidates),
+            Kind(b"video candidates", self.videos.__contains__, self.storyboards, find_video_candidates),
+        ]
 
     def sharpness(self, digests: Iterable[bytes]) -> dict[bytes, float]:
         return self.of_each(b"sharpness", digests, jobs.sharpness_of, json.loads, "Measuring")
@@ -60,14 +94,19 @@ class ContentCache:
     @cached_property
     def candidates(self) -> dict[bytes, list[bytes]]:
         """For each content that has any, the others that are likeliest to be its copies, the best first."""
-        digests, key = sorted(self.paths), (b"", b"candidates")
+        return {one: others for kind in self.kinds() for one, others in self._candidates(kind).items()}
+
+    def _candidates(self, kind: Kind) -> dict[bytes, list[bytes]]:
+        digests, key = sorted(filter(kind.includes, self.paths)), (b"", kind.name)
+        if len(digests) < 2:
+            return {}
         seal, kept = digest_of(b"".join(digests)), self._store.load([key]).get(key, b"")
         if kept.startswith(seal):
             table = np.frombuffer(kept, np.int32, offset=len(seal))
         else:
-            fingerprints = self.fingerprints(digests, "Reading")
-            digests = sorted(fingerprints)
-            table = find_candidates([fingerprints[digest] for digest in digests])
+            summaries = kind.summaries(digests, "Reading")
+            digests = sorted(summaries)
+            table = kind.find_candidates([summaries[digest] for digest in digests], 0)
             self._store.save({key: digest_of(b"".join(digests)) + table.tobytes()})
         if not digests:
             return {}
@@ -81,7 +120,8 @@ class ContentCache:
         """What turns the first of each pair into the second; None if one could not be read."""
         keys = [(min(pair), max(pair)) for pair in pairs]
         missing = self._recall(keys, jobs.parse_verdict)
-        self._judge(missing, step)
+        self._judge([key for key in missing if key[0] not in self.videos], step)
+        self._judge_videos([key for key in missing if key[0] in self.videos], step)
         return [self._verdict(pair) for pair in pairs]
 
     def _verdict(self, pair: Key) -> Edit | Miss | None:
@@ -107,6 +147,15 @@ class ContentCache:
             {key: jobs.verdict_bytes(each) for key, each in found.items() if self.visitors.isdisjoint(key)}
         )
 
+    def _judge_videos(self, keys: list[Key], step: str) -> None:
+        storyboards, wanted = self.storyboards({digest for key in keys for digest in key}), {}
+        for key in keys:
+            if key[0] in storyboards and key[1] in storyboards:
+                contents, pair = [self._content(each) for each in key], [storyboards[each] for each in key]
+                run = partial(jobs.verdict_on_videos, contents, pair, self._workers.check)
+                wanted[key] = Job(run, streams=True)
+        self._learn(wanted, jobs.parse_verdict, step)
+
     def _content(self, digest: bytes) -> jobs.Content:
         return jobs.Content(digest, self.paths.get(digest, []))
 
@@ -119,11 +168,21 @@ class ContentCache:
         step: str,
     ) -> dict[bytes, Any]:
         """`parse(work(content))` for each content."""
+        return self._of_each(name, digests, lambda each: Job(partial(jobs.study, work, each)), parse, step)
+
+    def _of_each(
+        self,
+        name: bytes,
+        digests: Iterable[bytes],
+        job: Callable[[jobs.Content], Job],
+        parse: Callable[[bytes], Any],
+        step: str,
+    ) -> dict[bytes, Any]:
         keys = [(digest, name) for digest in digests]
         missing = [key for key in self._recall(keys, parse) if key[0] not in self.failed]
         contents = {key: self._content(key[0]) for key in missing}
         missing.sort(key=lambda key: list(map(reading_order, contents[key].paths)))
-        self._learn({key: Job(partial(jobs.study, work, contents[key])) for key in missing}, parse, step)
+        self._learn({key: job(contents[key]) for key in missing}, parse, step)
         return {key[0]: self._known[key] for key in keys if key in self._known}
 
     def _recall(self, keys: list[Key], parse: Callable[[bytes], Any]) -> list[Key]:

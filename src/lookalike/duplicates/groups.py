@@ -15,7 +15,6 @@ from ..storage import is_local
 from .bursts import find_bursts
 from .choices import kept_folders, with_choices
 from .compare.edit import Edit
-from .compare.fingerprints import Fingerprint
 from .content_cache import ContentCache, open_cache
 from .grouping import Family, Grouper
 from .inventory import Inventory, age
@@ -62,7 +61,8 @@ def groups_in(inventory: Inventory, catalogue: Catalogue, request: Request) -> D
     keep, notes = kept_folders(catalogue, request.keep, reviewed.keep)
     places = Places(catalogue, keep)
     with open_cache(catalogue.folder, request.progress) as contents:
-        contents.paths = inventory.picture_paths()
+        contents.paths, contents.streamed = inventory.paths(), inventory.streamed
+        contents.videos = set() if request.similar else inventory.videos()
         judge = _Judge(catalogue, inventory, contents, places)
         families = list(Grouper(contents, judge.can_stay, judge.precedence).families())
         if request.similar:
@@ -132,15 +132,7 @@ class _Judge:
         inventory, contents = self._inventory, self._contents
         placed = {digest for family in families for digest in (family.best, *family.edits)}
         repeated = [digest for digest, files in inventory.files.items() if files[1:] and digest not in placed]
-        fingerprints = {
-            each: Fingerprint.blank(inventory.streamed[each])
-            for each in repeated
-            if each in inventory.streamed
-        }
-        fingerprints |= contents.fingerprints(
-            [each for each in (*placed, *repeated) if each not in fingerprints]
-        )
-        embedded = contents.embedded(placed)
+        fingerprints, embedded = contents.fingerprints([*placed, *repeated]), contents.embedded(placed)
         labels = read_labels(
             self._catalogue, (file for each in fingerprints for file in inventory.files[each])
         )

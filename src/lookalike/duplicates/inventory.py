@@ -5,7 +5,7 @@ from collections import Counter
 from .. import storage
 from ..catalogue import Catalogue, File
 from ..disk import is_within
-from ..images import is_raw_name
+from ..images import NEEDS_VIDEO_EXTRA, can_read_video, is_raw_name
 from ..indexing.freshness import Freshness, freshness
 from ..indexing.roots import is_offline
 from ..metadata.companions import is_clip_name, is_clip_of, is_developed_name, shot_name
@@ -26,11 +26,10 @@ class Inventory:
         """By digest, the oldest first. A RAW file or a clip that has its still beside it is left to that."""
         self.partners: dict[int, list[File]] = {}
         """By the id of that still."""
-        self.streamed = {
-            digest: (fields["width"], fields["height"])
-            for digest, fields in catalogue.files.streamed_metadata().items()
-        }
-        """The sizes of the videos and volumes. Only their bytes are compared, as no few frames stand for all."""
+        streamed = catalogue.files.streamed_metadata()
+        self.streamed = {digest: (fields["width"], fields["height"]) for digest, fields in streamed.items()}
+        """The sizes of the videos and volumes."""
+        self._videos = {digest for digest, fields in streamed.items() if is_footage(fields["format"])}
         self.aliases: dict[int, list[File]] = {}
         """By a file's id, its other names: a link is no copy, and deleting what it leads to would lose both."""
         self.unchecked: list[tuple[File, str]] = []
@@ -85,13 +84,13 @@ class Inventory:
     def _paired(self) -> set[int]:
         return {part.id for parts in self.partners.values() for part in parts}
 
-    def picture_paths(self) -> dict[bytes, list[str]]:
-        """Where each content whose pixels are compared can be read."""
-        return {
-            digest: [file.path for file in files]
-            for digest, files in self.files.items()
-            if digest not in self.streamed
-        }
+    def paths(self) -> dict[bytes, list[str]]:
+        """Where each content can be read."""
+        return {digest: [file.path for file in files] for digest, files in self.files.items()}
+
+    def videos(self) -> set[bytes]:
+        """The contents that are compared as videos."""
+        return self._videos if self._videos and can_read_video() else set()
 
     def _distinct(self, files: list[File]) -> list[File]:
         first: dict[object, File] = {}
@@ -115,11 +114,19 @@ class Inventory:
 
     def notes(self) -> list[str]:
         counts = Counter(why for _, why in self.unchecked)
-        return [
+        notes = [
             f"Could not check {files_that_are(counts[why])} {why}; {remedy}."
             for why, remedy in _REMEDIES.items()
             if counts[why]
         ]
+        if len(self._videos & self.files.keys()) > 1 and not self.videos():
+            notes.append(f"Videos were compared only byte for byte: {NEEDS_VIDEO_EXTRA}.")
+        return notes
+
+
+def is_footage(format: object) -> bool:
+    """Whether a streamed file of this format is a video. Scans that look alike may be of different patients."""
+    return format not in ("DICOM", "NIFTI")
 
 
 def files_that_are(count: int) -> str:

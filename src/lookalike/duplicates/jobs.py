@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +17,8 @@ from ..images.parts import read_embedded
 from .compare.edit import Edit
 from .compare.fingerprints import Fingerprint, make_fingerprint
 from .compare.judge import Miss, Picture, judge
+from .compare.storyboards import Storyboard, storyboard_bytes
+from .compare.videos import Video, judge_videos
 
 _SHARPNESS_SIDE = 1024
 
@@ -39,10 +42,25 @@ class Content(NamedTuple):
                     return data
         raise _Gone(self.digest)
 
+    def locate(self, on_read: Callable[[], None]) -> str:
+        """A path that still holds it, for a content that is too large to read at once."""
+        for path in self.paths:
+            with suppress(OSError), storage.open_file(path) as file:
+                if digest_of(file, on_read) == self.digest:
+                    return path
+        raise _Gone(self.digest)
+
 
 def study(work: Callable[[bytes], bytes], content: Content) -> Outcome:
     try:
         return work(content.read())
+    except (_Gone, UnreadableImage, MemoryError):
+        return [content.digest]
+
+
+def storyboard_of(content: Content, on_read: Callable[[], None]) -> Outcome:
+    try:
+        return storyboard_bytes(content.locate(on_read), on_read)
     except (_Gone, UnreadableImage, MemoryError):
         return [content.digest]
 
@@ -66,13 +84,20 @@ def sharpness_of(data: bytes) -> bytes:
 
 
 def verdict_on(contents: list[Content], fingerprints: list[Fingerprint]) -> Outcome:
+    pictures = map(Picture, fingerprints, [each.read for each in contents])
+    return _outcome(partial(judge, *pictures), contents)
+
+
+def verdict_on_videos(
+    contents: list[Content], storyboards: list[Storyboard], on_read: Callable[[], None]
+) -> Outcome:
+    first, second = map(Video, storyboards, [partial(each.locate, on_read) for each in contents])
+    return _outcome(partial(judge_videos, first, second, on_read), contents)
+
+
+def _outcome(decide: Callable[[], Edit | Miss], contents: list[Content]) -> Outcome:
     try:
-        verdict = judge(
-            *(
-                Picture(fingerprint, each.read)
-                for fingerprint, each in zip(fingerprints, contents, strict=True)
-            )
-        )
+        verdict = decide()
     except _Gone as gone:
         return list(gone.args)
     except (UnreadableImage, MemoryError):  # a damaged frame, say

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,12 +17,12 @@ from ..indexing.report import Skip, videos_passed_over
 from ..indexing.walk import files_beneath
 from ..metadata.companions import is_clip_name, is_xmp_name
 from ..progress import Progress, no_progress
-from .candidates import PATIENCE, find_candidates
+from .candidates import PATIENCE
 from .compare.edit import Edit
 from .compare.fingerprints import Fingerprint
 from .compare.judge import Miss
-from .content_cache import ContentCache, open_cache
-from .inventory import Inventory, files_that_are
+from .content_cache import ContentCache, Kind, open_cache
+from .inventory import Inventory, files_that_are, is_footage
 from .results import Lookup, Match
 from .spare.places import Places
 from .spare.quality import Facts
@@ -127,7 +127,8 @@ class _Finder:
         self._files = {digest: list(files) for digest, files in inventory.files.items()}
         for part in itertools.chain.from_iterable(inventory.partners.values()):
             self._files.setdefault(part.digest, []).append(part)
-        self._streamed = streamed | inventory.streamed.keys()
+        contents.streamed = dict.fromkeys(streamed, (0, 0)) | inventory.streamed
+        contents.videos = set(inventory.videos())
         self._away = {file.digest for file, _ in inventory.unchecked}
         contents.paths = {digest: [file.path for file in files] for digest, files in self._files.items()}
         for path, digest in digests.items():
@@ -139,15 +140,21 @@ class _Finder:
         """For each file that can be read. The index's pictures are needed only if some file has no twin."""
         found = {path: self._best_match(path, {}) for path in self._digests}
         rest = [path for path, match in found.items() if match.status != "copy"]
-        wanted = dict.fromkeys(self._digests[path] for path in rest)
-        queries = list(self._contents.fingerprints(self._pictures_among(wanted), "Reading"))
-        edits, doubted = self._compare(queries) if queries else ({}, set())
-        self._contents.embedded(
-            {each for query, others in edits.items() if others for each in (query, *others)}
-        )
+        wanted = {self._digests[path]: path for path in rest}
+        for digest, path in wanted.items():
+            if digest in self._contents.streamed:
+                self._admit(digest, path)
+        edits, doubted = dict[bytes, dict[bytes, Edit]](), set[bytes]()
+        for kind in self._contents.kinds():
+            for other, query, edit in self._compare(kind, list(filter(kind.includes, wanted))):
+                if edit is None or other not in self._files:
+                    doubted.add(query)
+                else:
+                    edits.setdefault(query, {})[other] = edit
+        self._contents.embedded({each for query, others in edits.items() for each in (query, *others)})
         for path in rest:
             digest = self._digests[path]
-            if digest in self._contents.failed or (digest in self._streamed and _decoding_error(path)):
+            if digest in self._contents.failed:
                 del found[path]
                 continue
             found[path] = self._best_match(path, edits.get(digest, {}))
@@ -155,34 +162,34 @@ class _Finder:
                 self.unchecked.append(path)
         return found
 
-    def _pictures_among(self, digests: Iterable[bytes]) -> list[bytes]:
-        return [digest for digest in digests if digest not in self._streamed]
+    def _admit(self, digest: bytes, path: str) -> None:
+        """See whether a streamed file can be read, and is a video."""
+        try:
+            if is_footage(decode(path).metadata["format"]):
+                self._contents.videos.add(digest)
+        except UnreadableImage:
+            self._contents.failed.add(digest)
 
-    def _compare(self, queries: list[bytes]) -> tuple[dict[bytes, dict[bytes, Edit]], set[bytes]]:
-        """What turns each indexed copy into each query; and the queries whose candidates cannot be read."""
-        contents = self._contents
-        # The fingerprints of offline files may have been kept.
-        fingerprints = contents.fingerprints(
-            self._pictures_among([*self._files, *self._away]), "Reading the index"
-        )
-        indexed = sorted(fingerprints)
-        table = find_candidates([contents.fingerprint(each) for each in (*indexed, *queries)], len(queries))
-        edits: dict[bytes, dict[bytes, Edit]] = {query: {} for query in queries}
-        misses, doubted = dict.fromkeys(queries, 0), set()
+    def _compare(self, kind: Kind, wanted: list[bytes]) -> Iterator[tuple[bytes, bytes, Edit | None]]:
+        """An indexed content, a query, and what turns the one into the other; None if it cannot be read."""
+        if not (queries := kind.summaries(wanted, "Reading")):
+            return
+        # The summaries of offline files may have been kept.
+        known = kind.summaries(filter(kind.includes, [*self._files, *self._away]), "Reading the index")
+        indexed = sorted(known)
+        table = kind.find_candidates([*(known[each] for each in indexed), *queries.values()], len(queries))
+        misses = dict.fromkeys(queries, 0)
         for column in table[len(indexed) :].T.tolist():
             pairs = [
                 (indexed[row], query)
                 for row, query in zip(column, queries, strict=True)
                 if row >= 0 and indexed[row] != query and misses[query] < PATIENCE
             ]
-            for (other, query), verdict in zip(pairs, contents.verdicts(pairs, "Comparing"), strict=True):
-                if verdict in (Miss.DIFFERENT, Miss.CHANGED):
-                    misses[query] += 1
-                elif verdict is None or (isinstance(verdict, Edit) and other not in self._files):
-                    doubted.add(query)
-                elif isinstance(verdict, Edit):
-                    edits[query][other] = verdict
-        return edits, doubted
+            for pair, verdict in zip(pairs, self._contents.verdicts(pairs, "Comparing"), strict=True):
+                if not isinstance(verdict, Miss):
+                    yield *pair, verdict
+                elif verdict is not Miss.UNRELATED:
+                    misses[pair[1]] += 1
 
     def _best_match(self, path: str, edits: dict[bytes, Edit]) -> Match:
         digest, own, edited = self._digests[path], storage.file_id(path), None
@@ -206,9 +213,8 @@ class _Finder:
             digests[0] != digests[1]
             or not surroundings.embedded(path).keys() <= surroundings.embedded(file.path).keys()
         ):
-            pictures = self._pictures_among(digests)
-            fingerprints |= self._contents.fingerprints(pictures)
-            embedded = self._contents.embedded(pictures)
+            fingerprints |= self._contents.fingerprints(digests)
+            embedded = self._contents.embedded(digests)
         if not self._contents.failed.isdisjoint(digests):
             return False
         copy, kept = (

@@ -29,6 +29,12 @@ class Job(NamedTuple):
     """It must survive pickling."""
     pixels: int = 0
     """How many it holds at once, if that may be many."""
+    streams: bool = False
+    """Whether it reads videos. It then stays on a thread, need not be pickled, and calls `Workers.check` often."""
+
+
+class _Closed(BaseException):
+    """Like Ctrl-C, it passes through the decoders' handlers."""
 
 
 class Workers:
@@ -39,16 +45,17 @@ class Workers:
         self._processes: list[Worker] = []
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         self._few_large = threading.Semaphore(2)
+        self._closed = False
         self._opencv_threads = cv2.getNumThreads()
         cv2.setNumThreads(1)  # Every core has a job already.
 
     def map(self, jobs: Sequence[Job], download: bool = False) -> Iterator[Any]:
         """The results, in order. Jobs that `download` mostly wait, and so get more threads."""
-        if len(jobs) >= MANY_JOBS and not self._processes:
+        if sum(not job.streams for job in jobs) >= MANY_JOBS and not self._processes:
             for _ in range(self._count - 1):
                 self._processes.append(Worker(__name__, ONE_THREAD))
                 self._idle.put(self._processes[-1])
-        heavy = any(job.pixels > _LARGE / 8 for job in jobs)
+        heavy = any(job.streams or job.pixels > _LARGE / 8 for job in jobs)
         size = 1 if heavy else max(1, min(_MOST_AT_ONCE, len(jobs) // (8 * self._count)))
         for results in (self._waiting_threads if download and not heavy else self._threads).map(
             self._run, (jobs[at : at + size] for at in range(0, len(jobs), size))
@@ -56,6 +63,8 @@ class Workers:
             yield from results
 
     def _run(self, jobs: Sequence[Job]) -> list[Any]:
+        if jobs[0].streams:
+            return _run_all(jobs)
         with self._few_large if jobs[0].pixels > _LARGE else contextlib.nullcontext():
             try:
                 process = self._idle.get_nowait()
@@ -70,7 +79,13 @@ class Workers:
             self._idle.put(process)
             return results
 
+    def check(self) -> None:
+        """End a long job once nobody waits for it."""
+        if self._closed:
+            raise _Closed
+
     def close(self) -> None:
+        self._closed = True
         cv2.setNumThreads(self._opencv_threads)
         for process in self._processes:
             process.kill()

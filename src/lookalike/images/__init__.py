@@ -12,7 +12,17 @@ from .limits import (
 )
 from .metadata import hash_identifier, xmp_fields
 from .picture import Decoded, shrink
-from .reading import Content, Source, decode, decode_frames, detached, extension_of, file_bytes, read_image
+from .reading import (
+    Content,
+    Source,
+    decode,
+    decode_at,
+    decode_frames,
+    detached,
+    extension_of,
+    file_bytes,
+    read_image,
+)
 from .signatures import (
     DEVELOPED_EXTENSIONS,
     HEAD_BYTES,
@@ -45,6 +55,7 @@ __all__ = [
     "can_read_video",
     "could_be_image",
     "decode",
+    "decode_at",
     "decode_frames",
     "detached",
     "extension_of",

@@ -32,6 +32,8 @@ class Frames:
     """For scans: `read`, through another window than the file's own."""
     sampled: Callable[[], Iterable[int]] | None = None
     """The frames worth describing, in rising order, where the decoder knows better than an even spacing."""
+    number_at: Callable[[float], int | None] | None = None
+    """For videos: the frame that shows after so many seconds; None after the last."""
 
     @property
     def readable(self) -> int:

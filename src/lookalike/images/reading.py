@@ -3,7 +3,7 @@
 import io
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any, TypeAlias, TypeGuard
@@ -191,6 +191,23 @@ def decode_frames(
             failure = failure or f"frame {frames.count} cannot be read: {cut_off(kind)}"
         if failure:
             raise UnreadableImage(failure)
+
+
+def decode_at(
+    path: str, max_side: int, times: Iterable[float], on_read: Callable[[], None] | None = None
+) -> Generator[Decoded, None, None]:
+    """The frame that a video shows at each of these seconds, until one lies past its end."""
+    kind, decoded = _kind(path), None
+    with ExitStack() as stack:
+        with _decoding(kind):
+            frames = stack.enter_context(_open_frames(path, kind, max_side, on_read))
+        for time in times:
+            if not frames.number_at or (number := frames.number_at(time)) is None:
+                return
+            if not decoded or decoded.frame != number:
+                with _decoding(kind):
+                    decoded = _read(frames, number, kind, None).show(max_side, number)
+            yield decoded
 
 
 def file_bytes(source: object) -> bytes:

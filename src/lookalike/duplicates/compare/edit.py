@@ -13,6 +13,9 @@ class Edit(NamedTuple):
     """How many grey levels brighter the second is."""
     cropped: int = 0
     framed: int = 0
+    filled: int = 0
+    """Has corners that were filled in when it was tilted."""
+    trimmed: int = 0
     stamped: int = 0
     greyed: int = 0
     clipped: int = 0
@@ -25,9 +28,12 @@ class Edit(NamedTuple):
     """Is stored without loss, at the size of the other, which is not."""
     mirrored: bool = False
     turned: bool = False
+    tilted: bool = False
     toned: bool = False
     doubtful: bool = False
     """They differ, in places, by nearly more than saving explains."""
+    sampled: bool = False
+    """They are videos, of which only some frames were compared."""
     noise: float = 0.0
     new_detail: float = 1.0
     """How much the larger shows that the smaller cannot; see `provenance.new_detail`."""
@@ -50,13 +56,15 @@ class Edit(NamedTuple):
         """The edits that make the second a version of its own."""
         done = {
             "cropped": self.cropped > 0,
+            "trimmed": self.trimmed > 0,
             "mirrored": self.mirrored,
             "turned": self.turned,
+            "tilted": self.tilted,
             "brightened": self.lift > 3,
             "darkened": self.lift < -3,
             "toned": self.toned and abs(self.lift) <= 3 and not self.greyed,
             "framed": self.framed > 0,
-            "extended": self.cropped < 0,
+            "extended": self.cropped < 0 or self.trimmed < 0,
             "stamped": self.stamped > 0,
             "black-and-white": self.greyed > 0,
             "coloured": self.greyed < 0,

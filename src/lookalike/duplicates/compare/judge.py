@@ -15,6 +15,7 @@ from .alignment import guesses, refined
 from .edit import Edit
 from .fingerprints import Fingerprint
 from .pixels import Mismatch, compare
+from .tilts import filled_side, grown_side, is_tilt
 
 _MIN_PART = 0.1
 """The least share of a picture that a crop keeps."""
@@ -68,7 +69,7 @@ def judge(first: Picture, second: Picture) -> Edit | Miss:
 
     for transform, exact in guesses(first.fingerprint, second.fingerprint):
         if not exact and is_new(transform):
-            if not _is_contained(sizes, transform, 0.03):
+            if not (_is_contained(sizes, transform, 0.03) or is_tilt(sizes, transform, 0.02)):
                 continue
             transform = refined(first.cover.pixels, second.cover.pixels, transform)
         if not is_new(transform):
@@ -110,12 +111,17 @@ def _geometric_edit(first: Picture, second: Picture, transform: np.ndarray, exac
     sizes = first.fingerprint.size, second.fingerprint.size
     covers = overlap(*sizes, transform)
     whole = exact and min(covers) > 0.99999
-    if not _is_contained(sizes, transform, 0):
-        return None
-    if not whole and sizes[0] == sizes[1] and min(covers) > 0.88:
-        return None  # The camera moved a little.
-    cropped = framed = 0
-    if min(covers) < 0.998:
+    contained, tilted = _is_contained(sizes, transform, 0), is_tilt(sizes, transform)
+    cropped = framed = filled = 0
+    if not contained or (not whole and sizes[0] == sizes[1] and min(covers) > 0.88):
+        if not tilted or min(covers) < _MIN_PART:
+            return None  # The camera moved.
+        filled = grown_side(sizes, transform) or filled_side(
+            first.cover.pixels, second.cover.pixels, transform
+        )
+    elif tilted and (grown := grown_side(sizes, transform)):
+        filled = grown
+    elif min(covers) < 0.998:
         side = 1 if covers[0] < covers[1] else -1
         outer, inner = (first, second) if side > 0 else (second, first)
         onto = np.linalg.inv(transform) if side > 0 else transform
@@ -124,10 +130,14 @@ def _geometric_edit(first: Picture, second: Picture, transform: np.ndarray, exac
         else:
             cropped = side
     mirrored, turn, zoom = is_mirrored(transform), abs(rotation_of(transform)), scale_of(transform)
+    if tilted:
+        turn = 90 * round(turn / 90)
     return Edit(
         zoom=zoom if whole or abs(zoom - 1) > 0.015 else 1.0,
         cropped=cropped,
         framed=framed,
+        filled=filled,
+        tilted=tilted,
         mirrored=mirrored,
         turned=turn > 0.5 and not (mirrored and turn > 179.5),
         doubtful=not whole,

@@ -15,6 +15,7 @@ from .alignment import Aligned, aligned
 from .differences import Differences, Tolerance, differences, displacement
 from .edit import Edit
 from .provenance import new_detail, turned_source, was_reduced, with_grain
+from .tilts import within_fill
 from .tones import equalised, tone_shift
 from .watermarks import stamped_side
 
@@ -46,6 +47,8 @@ class Mismatch(Enum):
 def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -> Edit | Mismatch:
     """`edit` is what the transform itself does; the pixels add the rest."""
     pair = aligned(*pixels, transform)
+    if edit.tilted:
+        pair = within_fill(pair)
     if not pair.valid.any():
         return Mismatch.EVERYWHERE
     if not edit.larger and cv2.norm(pair.first, pair.second, cv2.NORM_INF, pair.valid) == 0:
@@ -82,7 +85,7 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
     # A palette may hide a change, and two lossless files that differ at all may differ in what matters.
     doubtful = (differences(pair, _LOSSY) if tolerance == _PALETTE else found).doubtful or tolerance == _EXACT
     edit = edit._replace(noise=found.noise, doubtful=edit.doubtful or doubtful or any(labels))
-    if edit.cropped or edit.framed:
+    if edit.cropped or edit.framed or edit.tilted:
         return edit
     if edit.mirrored or edit.turned:
         if edit.larger or edit.toned:
@@ -94,6 +97,14 @@ def compare(pixels: Pixels, codecs: Codecs, transform: np.ndarray, edit: Edit) -
         exact = [codec.lossless and not codec.palette for codec in codecs]
         return with_grain(pair, codecs, edit._replace(lossless=exact[1] - exact[0])) or Mismatch.IN_PLACES
     return _with_scale(pixels, pair, codecs, found, edit) if edit.larger else edit
+
+
+def frame_differences(pair: Aligned) -> Differences | None:
+    """How the frames of two videos differ, if an encoder can have done it."""
+    if not (explained := _under_one_curve(pair, _SOFTENED, Edit())):
+        return None
+    found = explained[1]
+    return None if found.glaring or found.noise > _MAX_NOISE else found
 
 
 def _tolerance(codecs: Codecs, transform: np.ndarray, edit: Edit) -> Tolerance:

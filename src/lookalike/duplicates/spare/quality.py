@@ -35,6 +35,8 @@ def advantage(first: Facts, second: Facts, edit: Edit) -> tuple[int, str]:
     signs = [
         (side(SENSOR), "the camera's RAW file"),
         (side(DICOM), "the DICOM original"),
+        (-edit.trimmed, "the whole video"),
+        (-edit.filled, "has no filled corners"),
         (whole, "the whole picture"),
         (-edit.larger if enlarged else 0, "the original; a larger copy adds no detail"),
         (edit.larger, "the most pixels"),
@@ -89,6 +91,8 @@ def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
     """Why the copy, which `edit` makes of the best, is not spare; None if it is."""
     if edit.changes:
         return "an edited version"
+    if edit.sampled:
+        return "another version of the video, which may have other sound or tags"
     if np.greater(copy.fingerprint.size, best.fingerprint.size).any():
         return "has more pixels than the best"
     if edit.finer > 0:

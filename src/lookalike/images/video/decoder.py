@@ -52,7 +52,7 @@ def open_frames(
         if fields is None:
             fields = _date(source.container.metadata)
         video = _Video(source, max_side, fields)
-        yield Frames(video.read, video.count, video.cover, sampled=video.sampled)
+        yield Frames(video.read, video.count, video.cover, sampled=video.sampled, number_at=video.number_at)
 
 
 def _date(tags: dict[str, str]) -> Metadata:
@@ -132,6 +132,10 @@ class _Video:
             last = max(last, frame.pts)
         if self._damaged:
             raise UnreadableImage("some of its frames are damaged; copy it again")
+
+    def number_at(self, seconds: float) -> int | None:
+        begun = bisect.bisect_right(range(self.count + 1), seconds, key=self._timeline.time)
+        return max(0, begun - 1) if begun <= self.count else None
 
     def _frame(self, number: int) -> Any:
         """If no frame has that number, as in a damaged stretch, the next one that there is."""

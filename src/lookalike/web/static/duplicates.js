@@ -3,7 +3,7 @@
 import { ask, info, isOwner, keyOf, tell } from "./api.js";
 import { chooseFolder } from "./chooser.js";
 import { fill, h } from "./dom.js";
-import { counted, fileSize, number, shortNames } from "./format.js";
+import { clock, counted, fileSize, number, shortNames } from "./format.js";
 import { feeder, following, grid, tile } from "./grid.js";
 import { csvButton, heading, tabs } from "./heading.js";
 import { iconButton } from "./icons.js";
@@ -47,7 +47,10 @@ export function verdict(copy, group) {
   return h(goes(copy) && !isHeldBack ? "span.tag" : "span.tag.best", {}, text + remark);
 }
 
-export const measures = ({ width, height, bytes }) => `${width} × ${height} · ${fileSize(bytes)}`;
+export function measures({ width, height, bytes, hit }) {
+  const length = hit.time != null && clock(hit.metadata.duration);
+  return [`${width} × ${height}`, length, fileSize(bytes)].filter(Boolean).join(" · ");
+}
 
 function card(group) {
   const { kind, copies } = group;
