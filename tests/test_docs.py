@@ -12,7 +12,7 @@ import openpyxl
 import pydicom
 import pytest
 from example_outputs import COPY, Printed, check
-from helpers import save, scene
+from helpers import lettered, save, scene
 from imitations import without_workers
 from onnx_models import write_linear
 from servers import postgres_with_pgvector
@@ -101,6 +101,7 @@ def desk(tmp_path, tiny_models):
     for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "scan.jpg", "topics/7.jpg"]):
         save(tmp_path / name, scene(100 + seed, 160, 120, seed % 3))
     save(tmp_path / "card/new.jpg", scene(200, 160, 120))
+    save(tmp_path / "screenshots/bill.png", lettered("Your invoice")[0])
     shutil.copy(tmp_path / "photos/boats/boats0.jpg", tmp_path / "card/old.jpg")
     for name in ("scan.dcm", "slice.dcm", *(f"export/case{n}/IM0042" for n in (17, 18, 19))):
         write_dicom(tmp_path / name, scene(sum(name.encode())))
