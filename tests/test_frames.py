@@ -128,7 +128,7 @@ def test_keypoints_find_a_detail_on_a_page_of_another_size(index, tmp_path):
 
 def test_evaluation_and_clusters_count_a_file_once(index, book, tmp_path):
     assert index.evaluate("classic", write_trec=tmp_path)["classic"]["images"] == 19
-    assert (tmp_path / "1-classic.run").read_text().count("book.tif") == 18
+    assert (tmp_path / "1-classic.run").read_text().count("Q0 book.tif") == 18
     assert sum(cluster.size for cluster in index.cluster(3)) == 19
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import pytrec_eval
 from containers import hugging_face, pack, pictures, png
-from helpers import run, save, scene
+from helpers import labelled_folder, run, save, scene
 from PIL import Image
 from test_evaluation import read_run, short
 
@@ -195,6 +195,25 @@ def test_queries_in_containers_bring_their_labels_and_stay_out_of_the_index(
     if container is shards:
         with pytest.raises(LookalikeError, match="its label and another site"):
             index.evaluate(queries=test, exclude_same="site")
+    else:
+        write(tmp_path / "loose", unseen)
+        assert index.evaluate(queries=tmp_path / "loose")["hsv"] == result
+
+
+def test_a_shell_pattern_cannot_put_shards_of_queries_into_the_gallery():
+    EvaluationOptions(folders=["set-1.tar", "set-2.tar"], queries="set-0.tar")
+    with pytest.raises(LookalikeError, match=r"test-1\.tar looks like a shard of the queries"):
+        EvaluationOptions(folders=["train-0.tar", "test-1.tar"], queries="test-0.tar")
+
+
+def test_learn_claims_no_gain_from_too_few_cases(index, tmp_path, inline_indexing):
+    paths = labelled_folder(tmp_path / "images", classes=2, each=21)
+    rows = [f"{short(path)},c{number // 3}" for number, path in enumerate(paths)]
+    write(tmp_path, {"cases.csv": "\n".join(["file,case", *rows])})
+    index.add(tmp_path / "images", "classic", metadata=tmp_path / "cases.csv")
+    lesson = index.learn()
+    assert (lesson.queries, lesson.interval, lesson.default) == (42, None, False)
+    assert "fewer than 15" in lesson.verdict
 
 
 def test_a_box_is_in_the_upright_picture(index, tmp_path, inline_indexing):

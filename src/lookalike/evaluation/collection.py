@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .. import storage
 from ..arguments import listed
 from ..catalogue import Catalogue, File
 from ..catalogue.fields import Column, field_name, folded
@@ -173,6 +174,8 @@ class Collection:
             return label
         if self._column is None:
             return folder_label(query.file.path, self._level)
+        if not (self._options.labels or query.file.id) and storage.is_local(query.file.path):
+            return folder_label(query.file.path, 1)  # Loose queries against a container's labels.
         value = query.value(self._labels, self._column)
         return "" if value is None else str(value).strip()
 

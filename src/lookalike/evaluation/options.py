@@ -15,7 +15,7 @@ from ..methods import parse
 from ..methods.recipes import DEFAULT
 from ..progress import Progress
 from . import ground_truth, trec
-from .queries import holds_shards, real
+from .queries import holds_shards, real, refuse_strayed_shards
 
 Paths = PathLike | Sequence[PathLike] | None
 
@@ -111,6 +111,7 @@ class EvaluationOptions:
             not self.text_column or field_name(self.text_column) != field_name(self.labels or "folder"),
             "--text-column would give each query its own label; choose another column.",
         )
+        refuse_strayed_shards(listed(self.folders), listed(self.queries))
 
     def check_methods(self, methods: Sequence[str]) -> None:
         """Raise `UsageError` if one of a new index's methods cannot take the distance.

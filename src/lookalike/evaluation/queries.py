@@ -1,6 +1,7 @@
 """The queries: pictures in the index or outside it, whole or cut to a box."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 from .. import storage
 from ..catalogue import Catalogue, File
 from ..catalogue.fields import Column
-from ..errors import LookalikeError
+from ..errors import LookalikeError, UsageError
 from ..indexing.batch import read_file
 from ..indexing.member_fields import MemberFields
 from ..indexing.walk import Walk, is_hidden
@@ -114,6 +115,22 @@ def holds_shards(folder: str) -> bool:
     return len(others) < len(paths) and not any(
         storage.is_dir(path) or read_file(path)[0].digest for path in others
     )
+
+
+def refuse_strayed_shards(gallery: Sequence[Any], queries: Sequence[Any]) -> None:
+    """A shell turns `--queries test-*.tar` into one shard of queries, and adds the others to the gallery."""
+
+    def set_of(path: Any) -> str:
+        folder, name = os.path.split(path)
+        return os.path.join(folder, re.sub(r"\d+", "0", name))
+
+    sets = {set_of(path) for path in queries if storage.is_container_name(os.fspath(path))}
+    strayed = [path for path in gallery if set_of(path) in sets and path not in queries]
+    if strayed and not sets.issuperset(map(set_of, gallery)):
+        raise UsageError(
+            f"{strayed[0]} looks like a shard of the queries, but would be searched among; give --queries "
+            "before each shard, or their folder, or --query-where split=test."
+        )
 
 
 def _read(catalogue: Catalogue, walk: Walk) -> list[File]:
