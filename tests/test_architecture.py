@@ -11,6 +11,7 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
+    identify
     exchange audit evaluation duplicates clustering encoding keyed inspection learning collection search plots indexing
     metadata vectors catalogue methods rerankers descriptors matching networks distances images
     storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
@@ -24,9 +25,9 @@ MAY_CALL_THE_FILE_SYSTEM = {
     "the index's own files": """
         index.py search/advice.py vectors/ catalogue/access.py catalogue/catalogue.py catalogue/database.py
         catalogue/derived.py catalogue/pictures.py catalogue/review.py catalogue/thumbnails.py
-        catalogue/verdicts.py
+        catalogue/verdicts.py catalogue/inverted.py
     """,
-    "models and plugins": "networks/ methods/",
+    "models and plugins": "networks/ methods/ matching/sift.py",
     "tables and outputs": """
         metadata/tables/ exchange/ evaluation/trec.py search/text.py indexing/outputs.py encoding/saving.py
     """,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .encoding.encoder import Encoder
     from .evaluation import Evaluation, EvaluationOptions
     from .exchange.parquet import Imported
+    from .identify.results import Identification, Identifications, Sighting
     from .images import read_image
     from .index import Index
     from .indexing.corrections import Correction, Corrections
@@ -51,6 +52,8 @@ __all__ = [
     "Frame",
     "Group",
     "Hit",
+    "Identification",
+    "Identifications",
     "Imported",
     "Index",
     "Lesson",
@@ -68,6 +71,7 @@ __all__ = [
     "Query",
     "Report",
     "Results",
+    "Sighting",
     "Skip",
     "Subset",
     "Suggestion",
@@ -99,6 +103,7 @@ __getattr__, __dir__ = lazy_exports(
         "encoding.encoder": "Encoder",
         "evaluation": "Evaluation EvaluationOptions",
         "exchange.parquet": "Imported",
+        "identify.results": "Identification Identifications Sighting",
         "images": "read_image",
         "index": "Index",
         "indexing.corrections": "Correction Corrections",

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .duplicates import Choices, Duplicates, Group, Lookup, Moves
     from .evaluation import Evaluation
     from .exchange.parquet import Imported
+    from .identify.results import Identifications
     from .images import GivenWindow, Source
     from .indexing.corrections import Corrections
     from .indexing.job import Job
@@ -1168,6 +1169,35 @@ class Index:
 
         with self._reading() as catalogue:
             return look_up_pictures(catalogue, listed(paths), progress)
+
+    def identify(
+        self, photos: Source | Sequence[Source], *, progress: Progress | None = None
+    ) -> Identifications:
+        """Name the indexed pictures that each photo shows, and say where. A photo may show none.
+
+        The first call reads every indexed picture once, and later calls read only the new ones.
+
+        Parameters
+        ----------
+        photos : image, folder, or list of them
+            An empty list only prepares the index.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Identifications
+            A list of `Identification`.
+
+        Examples
+        --------
+        >>> [len(photo.matches) for photo in index.identify(["photos/birds/0.png", np.zeros((60, 80), np.uint8)])]
+        [1, 0]
+        """
+        from .identify.identifying import identify
+
+        with self._reading() as catalogue:
+            return identify(catalogue, listed(photos), progress or no_progress)
 
     def audit(
         self,

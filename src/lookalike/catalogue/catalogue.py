@@ -13,7 +13,7 @@ from ..methods.locations import Locate, absolute, located, locations_in, respell
 from ..methods.recipes import LEARNED
 from ..methods.syntax import MAX_LENGTH
 from ..progress import EVERY_RUN
-from . import derived, review, thumbnails, verdicts
+from . import derived, inverted, review, thumbnails, verdicts
 from .cells import Cells, LooseCells
 from .database import Database
 from .fields import Fields
@@ -142,9 +142,10 @@ class Catalogue:
                 review.forget(self.folder, digests=orphans.values())
 
     def forget_pictures(self, digests: dict[int, bytes]) -> None:
-        """Delete these contents' miniatures, words, thumbnails and verdicts, while `writing`."""
+        """Delete these contents' miniatures, words, features, thumbnails and verdicts, while `writing`."""
         self.ocr.drop(digests)
         self.miniatures.drop(digests)
+        inverted.forget(self.folder, self.frames.of_contents(digests))
         thumbnails.forget(self.folder, digests.values())
         verdicts.forget(self.folder, list(digests.values()))
 

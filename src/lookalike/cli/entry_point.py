@@ -12,7 +12,18 @@ import typer
 
 from lookalike import LookalikeError, UsageError
 
-from . import auditing, clustering, duplicates, evaluating, exchanging, indexing, learning, searching, serving
+from . import (
+    auditing,
+    clustering,
+    duplicates,
+    evaluating,
+    exchanging,
+    identifying,
+    indexing,
+    learning,
+    searching,
+    serving,
+)
 from . import describing as pictures
 from .app import app
 from .output import say, show_messages
@@ -22,6 +33,7 @@ _COMMANDS = (
     exchanging,
     auditing,
     clustering,
+    identifying,
     duplicates,
     indexing,
     learning,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..catalogue import Catalogue, derived
+from ..catalogue import Catalogue, derived, inverted
 from ..catalogue.database import damaged
 from ..catalogue.ocr import OCR
 from ..errors import UsageError
@@ -91,6 +91,7 @@ def check(catalogue: Catalogue) -> None:
         raise damaged(catalogue.folder, problems[0].splitlines()[-1])
     clear(catalogue)
     derived.clear(catalogue.database)
+    inverted.clear(catalogue.folder)
     derive(catalogue)
     catalogue.database.vacuum()
     catalogue.database.empty_log(0)

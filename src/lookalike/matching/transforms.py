@@ -1,7 +1,7 @@
 """Transforms between pictures, and the outlines, overlaps and warps that follow from them.
 
 A transform is a 3 × 3 affine matrix from the first picture to the second, in pixels from the top left corner.
-A size is (width, height).
+Only `homography.py` gives projective ones, for which `outline` and what uses it hold too. A size is (width, height).
 """
 
 import math
@@ -46,12 +46,13 @@ def rotation_of(transform: np.ndarray) -> float:
 
 def outline(transform: np.ndarray, size: Size) -> np.ndarray:
     """The transformed corners of a picture, shape (4, 2), from its top left one."""
-    return (transform[:2] @ [[0, size[0], size[0], 0], [0, 0, size[1], size[1]], [1] * 4]).T
+    corners = transform @ [[0, size[0], size[0], 0], [0, 0, size[1], size[1]], [1] * 4]
+    return (corners[:2] / corners[2]).T
 
 
 def corner_distance(transform: np.ndarray, other: np.ndarray, size: Size) -> float:
     """The most by which two transforms disagree on a coordinate of a picture's corner."""
-    return float(np.abs(outline(transform - other, size)).max())
+    return float(np.abs(outline(transform, size) - outline(other, size)).max())
 
 
 def bounding_box(first: Size, second: Size, transform: np.ndarray) -> tuple[float, float, float, float]:

@@ -85,8 +85,15 @@ def _framed(tile: Tile, font: ImageFont.FreeTypeFont, window: Window | None) -> 
     picture = Image.fromarray(decoded.pixels).resize(
         (max(1, round(width * scale)), max(1, round(height * scale)))
     )
-    if tile.region:
-        x, y, wide, high = np.array(tile.region) * picture.width / int(decoded.metadata["width"])
-        ImageDraw.Draw(picture).rectangle((x, y, x + wide, y + high), outline=_ACCENT, width=3)
+    pen, zoom = ImageDraw.Draw(picture), picture.width / int(decoded.metadata["width"])
+    if tile.region:  # The line lies outside it, as it may be one small word.
+        x, y, wide, high = np.array(tile.region) * zoom
+        right, bottom = min(x + wide + 3, picture.width), min(y + high + 3, picture.height)
+        pen.rectangle((max(x - 3, 0), max(y - 3, 0), right - 1, bottom - 1), outline=_ACCENT, width=3)
+    for number, outline in enumerate(tile.outlines, 1):
+        corners = zoom * np.array([*outline, outline[0]])
+        pen.line(corners.ravel().tolist(), _ACCENT, 3)
+        middle = corners[1:].mean(axis=0).tolist()
+        pen.text(middle, str(number), _PAPER, font, anchor="mm", stroke_width=3, stroke_fill=_ACCENT)
     frame.paste(picture, ((_SIDE - picture.width) // 2, (_SIDE - picture.height) // 2))
     return frame

@@ -18,6 +18,8 @@ class Tile:
     frame: int | None = None
     path: str = ""
     """The file to name under the picture."""
+    outlines: Sequence[Sequence[tuple[float, float]]] = ()
+    """Polygons in the picture's pixels, which a sheet draws and numbers."""
 
     def decoded(self, side: int, window: Window | None) -> Decoded | None:
         try:

@@ -1,0 +1,1 @@
+"""Which indexed pictures a photo shows, and where."""
