@@ -348,6 +348,20 @@ def take_away(user, client, index, paths, home):
     expect(page.locator("[data-selected]")).to_have_count(0)
 
 
+def identify(user, paths, home):
+    page, before = user.page, user.page.url
+    user.use("brand", "identify")
+    for photo, text in (paths[2], "1 picture"), (save(home / "blank.png", 0 * scene(0)), "No match"):
+        with page.expect_file_chooser() as chooser:
+            user.use("Choose a photo")
+        chooser.value.set_files(photo)
+        user.sees(text)
+        expect(page.locator(".outlined polygon")).to_have_count(int(text != "No match"))
+    user.use("Find similar images")
+    user.sees("Similar images")
+    page.goto(before)
+
+
 def scroll(user, index, home):
     page = user.page
     book, scan = (hit.id for hit in index.browse(paths=[home / "more/book.tif", home / "more/scan/slice0"]))
@@ -503,6 +517,7 @@ def test_the_whole_job(by_keyboard, tmp_path, tiny_models):
         grow(user, client, index, tmp_path)
         search(user, index, paths, tmp_path)
         take_away(user, client, index, paths, tmp_path)
+        identify(user, paths, tmp_path)
         scroll(user, index, tmp_path)
         cluster(user, index)
         sort_out(user, index, paths, tmp_path)

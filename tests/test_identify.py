@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from helpers import save, save_frames
 from PIL import Image
+from serving import serving
+from test_web_public import PUBLIC
 from typer.testing import CliRunner
 
 import lookalike
@@ -186,6 +188,22 @@ def test_the_command_prints_json_and_draws_a_sheet(gallery, tmp_path):
     assert one["matches"][0]["path"] == str(tmp_path / "pictures/1.png")
     assert (np.array(Image.open(tmp_path / "sheet.png")) == (0xE8, 0x59, 0x0C)).all(axis=2).sum() > 500
     assert CliRunner().invoke(app, arguments).stdout.split()[-1] == "none"
+
+
+def test_a_public_server_answers_without_an_absolute_path(gallery, tmp_path):
+    photo = cv2.imencode(".png", photo_of((painting(1), LEFT))[..., ::-1])[1].tobytes()
+    with serving(gallery, **PUBLIC) as client:
+        upload = client.post("/api/uploads", content=photo).json()["id"]
+        replies = [
+            client.post("/api/identify", content=photo),
+            client.post("/api/identify", files={"image": photo}),
+            client.get("/api/identify", params={"image": upload}),
+        ]
+        refused = [client.post("/api/identify", content=body) for body in (b"", b"no picture")]
+    for reply in replies:
+        assert [each["path"] for each in reply.json()["matches"]] == ["pictures/1.png"]
+        assert str(tmp_path) not in reply.text
+    assert [reply.status_code for reply in refused] == [400, 400]
 
 
 def test_a_blob_is_found_at_its_place_and_size():

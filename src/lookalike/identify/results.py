@@ -115,6 +115,11 @@ class Identifications(list[Identification]):
     def draw_sheet(self, path: PathLike) -> None:
         """Write an image with a row for each photo: the photo with its outlines, and the pictures that it shows.
 
+        Parameters
+        ----------
+        path : path
+            Its extension gives the format.
+
         Examples
         --------
         >>> index.identify("photos/birds/0.png").draw_sheet("identified.png")

@@ -101,14 +101,15 @@ def _probe(
     for probe in range(len(places)):
         i, start = places[probe], max(0, starts[probe])
         first, second, worst = codes[0, i], codes[1, i], distances[i, -1]
-        for row in words[start : min(stops[probe], start + _LONGEST_BUCKET)]:
-            distance = np.int64(count_ones(row[0] ^ first) + count_ones(row[1] ^ second))
+        stop = max(start, min(stops[probe], start + _LONGEST_BUCKET, len(words)))
+        for row in range(np.uint64(start), np.uint64(stop)):
+            distance = np.int64(count_ones(words[row, 0] ^ first) + count_ones(words[row, 1] ^ second))
             if distance < worst:
-                frame = np.int64(row[2] & np.uint64(0xFFFFFFFF))
+                frame = np.int64(words[row, 2] & np.uint64(0xFFFFFFFF))
                 if frame < len(allowed) and allowed[frame]:
                     rank = _NEAREST - 1
                     while rank and distances[i, rank - 1] > distance:
                         distances[i, rank], found[i, rank] = distances[i, rank - 1], found[i, rank - 1]
                         rank -= 1
-                    distances[i, rank], found[i, rank] = distance, row[2]
+                    distances[i, rank], found[i, rank] = distance, words[row, 2]
                     worst = distances[i, -1]

@@ -53,6 +53,32 @@ def match_codes(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.n
     return keys >> 16 & 0xFFFF, keys & 0xFFFF
 
 
+def near_codes(first: np.ndarray, second: np.ndarray, bits_per_word: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `match_codes`, but every pair within a distance. Geometry can then choose where a pattern repeats."""
+    keys = np.sort(_within(tuple(frozen(first)), tuple(frozen(second)), bits_per_word * len(first)))
+    return keys >> 16 & 0xFFFF, keys & 0xFFFF
+
+
+@kernel
+def _within(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...], limit: int) -> np.ndarray:
+    """Keys like those of `_mutual_nearest`."""
+    keys, found = np.empty(len(first[0]) * len(second[0]), np.int64), 0
+    code, bits = np.empty(len(first), np.uint64), np.empty(len(second[0]), np.int64)
+    for i in range(len(first[0])):
+        for word in range(len(first)):
+            code[word] = first[word][i]
+        for j in range(len(bits)):
+            total = np.uint64(0)
+            for word in range(len(first)):
+                total += count_ones(code[word] ^ second[word][j])
+            bits[j] = total
+        for j in range(len(bits)):
+            if bits[j] <= limit:
+                keys[found] = bits[j] << 32 | i << 16 | j
+                found += 1
+    return keys[:found]
+
+
 @kernel
 def _mutual_nearest(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...]) -> np.ndarray:
     """A key for each match: distance << 32 | first index << 16 | second index."""

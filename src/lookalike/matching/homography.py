@@ -3,15 +3,16 @@
 import cv2
 import numpy as np
 
-from ..kernels import count_ones, frozen, kernel
-from .features import Features
+from .features import Features, near_codes
 from .transforms import Match, Size, box_transform, outline
 
 _MAX_BITS_PER_WORD = 19
 _REACHES = 0.2, 0.08, 0.04
 """In each round, how far from its expected place a feature is sought, in units of the first picture's side."""
-_FOR_AFFINE, _FOR_HOMOGRAPHY = 5, 10
-"""So many inliers are needed to trust a model with more freedom."""
+_AXIS_ERROR = 0.55
+_FEWEST, _FOR_HOMOGRAPHY, _SPREAD = 5, 8, 0.2
+_PIXELS = 1000
+"""OpenCV's estimators expect pixels, and so get this many for a side."""
 _MAX_SQUASH, _MAX_DEPTH = 3.0, 3.0
 
 
@@ -20,17 +21,19 @@ def fit_homography(first: Features, second: Features, start: np.ndarray, size: S
     to_first, to_second = (box_transform(0, 0, each.side, each.side) for each in (first, second))
     transform, box = np.linalg.inv(to_second) @ start @ to_first, np.divide(size, first.side)
     sources, targets = (np.c_[each.points.real, each.points.imag] for each in (first, second))
-    ones, others = (
-        (tuple(frozen(each.codes)), frozen(each.points), frozen(each.axes)) for each in (first, second)
-    )
+    ones, others = near_codes(first.codes, second.codes, _MAX_BITS_PER_WORD)
+    found_points, found_axes = second.points[others], second.axes[others]
     for reach in _REACHES:
         scale = np.sqrt(cv2.contourArea(outline(transform, box).astype(np.float32)) / box.prod())
-        partners = _guided_matches(*ones, *others, frozen(transform), reach * scale)
-        one = np.flatnonzero(partners >= 0)
-        # A blob with two directions must count once.
-        one = one[np.unique(second.points[partners[one]], return_index=True)[1]]
-        fitted = _fit(sources[one], targets[partners[one]], max(first.tolerance, reach / 6) * scale, box)
-        if fitted is None:
+        expected = _moved(transform, first.points)
+        turned = _moved(transform, first.points + first.axes) - expected
+        pairs = np.flatnonzero(np.abs(found_points - expected[ones]) < reach * scale)
+        pairs = pairs[np.abs(found_axes[pairs] / turned[ones[pairs]] - 1) < _AXIS_ERROR]
+        # Each place counts once, with its nearest code, though a blob may have two directions.
+        pairs = np.sort(pairs[np.unique(first.points[ones[pairs]], return_index=True)[1]])
+        pairs = pairs[np.unique(found_points[pairs], return_index=True)[1]]
+        tolerance = max(first.tolerance, reach / 6) * scale
+        if not (fitted := _fit(sources[ones[pairs]], targets[others[pairs]], tolerance, box)):
             return None
         transform, inliers = fitted
     return Match(to_second @ transform @ np.linalg.inv(to_first), inliers, inliers / len(sources))
@@ -39,29 +42,35 @@ def fit_homography(first: Features, second: Features, start: np.ndarray, size: S
 def _fit(
     sources: np.ndarray, targets: np.ndarray, tolerance: float, box: Size
 ) -> tuple[np.ndarray, int] | None:
-    """The freest plausible model that has enough inliers, and their number."""
-    # OpenCV's estimators expect pixels.
-    zoom = box_transform(0, 0, 1000, 1000)
-    models = (
-        (_FOR_HOMOGRAPHY, cv2.findHomography),
-        (_FOR_AFFINE, cv2.estimateAffine2D),
-        (3, cv2.estimateAffinePartial2D),
-    )
-    for needed, estimate in models:
-        if len(sources) < needed:
-            continue
+    """The best plausible model, and the number of its inliers."""
+    best, most = None, _FEWEST - 1
+    zoom, threshold = box_transform(0, 0, _PIXELS, _PIXELS), _PIXELS * tolerance
+    for estimate in (cv2.estimateAffine2D, cv2.findHomography):
+        if len(sources) < _FEWEST:
+            break
         matrix, fits = estimate(
-            1000 * sources,
-            1000 * targets,
+            _PIXELS * sources,
+            _PIXELS * targets,
             method=cv2.RANSAC,
-            ransacReprojThreshold=1000 * tolerance,
-            maxIters=60,
+            ransacReprojThreshold=threshold,
+            maxIters=50,
         )
-        if matrix is not None and fits.sum() >= needed:
-            transform = np.linalg.inv(zoom) @ np.vstack([matrix, [0, 0, 1]])[:3] @ zoom
-            if is_plausible(transform, box):
-                return transform, int(fits.sum())
-    return None
+        if matrix is None or (inliers := int(fits.sum())) < _FEWEST:
+            break
+        transform = np.linalg.inv(zoom) @ np.vstack([matrix, [0, 0, 1]])[:3] @ zoom
+        # Perspective that is fitted to a few points in one part throws the far corners anywhere.
+        is_spread = cv2.contourArea(
+            cv2.convexHull(sources[fits.ravel() > 0].astype(np.float32))
+        ) > _SPREAD * np.prod(box)
+        if (
+            inliers >= most
+            and (best is None or is_spread or inliers > 1.2 * most + 2)
+            and is_plausible(transform, box)
+        ):
+            best, most = transform, inliers
+        if inliers < _FOR_HOMOGRAPHY:
+            break
+    return None if best is None else (best, most)
 
 
 def is_plausible(transform: np.ndarray, size: Size) -> bool:
@@ -75,43 +84,6 @@ def is_plausible(transform: np.ndarray, size: Size) -> bool:
     return bool(np.linalg.det(middle) > 0 and most < _MAX_SQUASH * least)
 
 
-@kernel
-def _guided_matches(
-    codes: tuple[np.ndarray, ...],
-    points: np.ndarray,
-    axes: np.ndarray,
-    other_codes: tuple[np.ndarray, ...],
-    other_points: np.ndarray,
-    other_axes: np.ndarray,
-    transform: np.ndarray,
-    reach: float,
-) -> np.ndarray:
-    """For each feature, the nearest code among those with about its expected place, size and direction; or -1."""
-    partners, bits = np.full(len(points), -1), np.empty(len(other_points), np.uint8)
-    code = np.empty(len(codes), np.uint64)
-    for i in range(len(points)):
-        for word in range(len(codes)):
-            code[word] = codes[word][i]
-        for j in range(len(bits)):
-            total = np.uint64(0)
-            for word in range(len(codes)):
-                total += count_ones(code[word] ^ other_codes[word][j])
-            bits[j] = total
-        point = _moved(transform, points[i])
-        axis, least = _moved(transform, points[i] + axes[i]) - point, _MAX_BITS_PER_WORD * len(codes) + 1
-        for j in range(len(bits)):
-            if (
-                bits[j] < least
-                and abs(other_points[j] - point) < reach
-                and abs(other_axes[j] - axis) < 0.55 * abs(axis)
-            ):
-                partners[i], least = j, bits[j]
-    return partners
-
-
-@kernel
-def _moved(transform: np.ndarray, point: complex) -> complex:
-    x = transform[0, 0] * point.real + transform[0, 1] * point.imag + transform[0, 2]
-    y = transform[1, 0] * point.real + transform[1, 1] * point.imag + transform[1, 2]
-    depth = transform[2, 0] * point.real + transform[2, 1] * point.imag + transform[2, 2]
-    return complex(x / depth, y / depth)
+def _moved(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    x, y, depth = transform @ [points.real, points.imag, np.ones(len(points))]
+    return (x + 1j * y) / depth

@@ -22,6 +22,7 @@ from . import (
     auditing,
     browsing,
     grouping,
+    identifying,
     items,
     looking_up,
     monitoring,
@@ -83,7 +84,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.metrics = service, monitoring.Metrics()
-    for routes in (searching, browsing, grouping, looking_up, auditing, saving):
+    for routes in (searching, identifying, browsing, grouping, looking_up, auditing, saving):
         app.include_router(routes.router, prefix="/api")
     for routes in (items, monitoring, *((owning, moving, owners_files) if indexer else ())):
         app.include_router(routes.router)

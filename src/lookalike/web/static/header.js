@@ -6,6 +6,10 @@ import { icon, iconButton } from "./icons.js";
 import { choosePictures } from "./intake.js";
 import { go, link } from "./state.js";
 
+const PARENTS = new Map([
+  ["lookup", "duplicates"],
+  ["identify", ""],
+]);
 const words = find("#words input");
 const root = document.documentElement;
 const showKeys = () => find("#keys").showModal();
@@ -15,7 +19,7 @@ export function drawHeader(state) {
   for (const tab of document.querySelectorAll("nav a")) {
     const view = tab.dataset.view === "search" ? "" : tab.dataset.view;
     tab.href = link({ view, cluster: "", kind: "" });
-    tab.ariaCurrent = view === (state.view === "lookup" ? "duplicates" : state.view) ? "page" : null;
+    tab.ariaCurrent = view === (PARENTS.get(state.view) ?? state.view) ? "page" : null;
   }
   if (state.text !== sent) words.value = sent = state.text;
   words.placeholder = !info.text

@@ -13,7 +13,7 @@ export const choosePictures = () => input.click();
 
 let latest;
 
-async function searchFor(files) {
+export async function searchFor(files) {
   if (files.length > MAX_AT_ONCE) return toast(`Search with at most ${MAX_AT_ONCE} pictures at once.`);
   const page = link({});
   const ids = (latest = []);
@@ -33,8 +33,9 @@ async function searchFor(files) {
   if (!ids.length) return;
   // A picture that is added again, as the server no longer holds it, keeps its marks.
   const { image, view } = read();
-  if (!view && ids.every((id) => image.includes(id))) refresh();
-  else go(searchWith([...new Set(ids)]));
+  const target = view === "identify" ? view : "";
+  if (view === target && ids.every((id) => image.includes(id))) refresh();
+  else go({ ...searchWith([...new Set(ids)]), view: target });
 }
 
 const bytesOf = (file) =>

@@ -7,6 +7,7 @@ import { drawDetail } from "./detail.js";
 import { fill, find } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
 import { drawHeader } from "./header.js";
+import { identifyView } from "./identify.js";
 import { emptyView, libraryView } from "./library.js";
 import { lookupView } from "./lookup.js";
 import { failure, skeleton } from "./notices.js";
@@ -22,6 +23,7 @@ import { drawing, watch } from "./watch.js";
 
 const VIEWS = new Map([
   ["duplicates", duplicatesView],
+  ["identify", identifyView],
   ["lookup", lookupView],
   ["clusters", clustersView],
   ["audit", auditView],

@@ -7,6 +7,7 @@ import { filters, suggest } from "./filters.js";
 import { fieldLabel } from "./format.js";
 import { picture, pictureAddress } from "./grid.js";
 import { icon, iconButton } from "./icons.js";
+import { identifyButton } from "./identify.js";
 import { choosePictures } from "./intake.js";
 import { button } from "./notices.js";
 import { regionPicker } from "./region.js";
@@ -170,7 +171,7 @@ function auditOptions(state) {
 
 export function drawPanel(state) {
   const panel = find("#panel");
-  panel.hidden = !info.images || ["library", "lookup"].includes(state.view);
+  panel.hidden = !info.images || ["library", "lookup", "identify"].includes(state.view);
   if (panel.hidden) return (drawn = null);
   // While the index grows, a menu that is open or a region that is being dragged must stay.
   const basis = JSON.stringify([link({}), info.methods, info.fields]);
@@ -193,7 +194,8 @@ export function drawPanel(state) {
         !state.view && colours(state),
         block("Filters", null, filters(state)),
       );
-      fill(panel, !state.view && (searching ? [query(state), examples(state)] : dropZone()), folding);
+      const asking = () => [searching ? query(state) : dropZone(), identifyButton(state)];
+      fill(panel, !state.view && [asking(), searching && examples(state)], folding);
     },
     document.activeElement.name === "unfilter" ? "[name=field]" : "[name=query], [name=upload]",
   );
