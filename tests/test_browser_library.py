@@ -1,7 +1,9 @@
-"""Removing a folder in the app's Library."""
+"""The app's Library: removing a folder, and words in pictures."""
 
-from helpers import labelled_folder
-from pages import chromium, expect, named, saved, watched_page
+import re
+
+from helpers import labelled_folder, lettered, save_frames
+from pages import chromium, expect, named, press, saved, watched_page
 from serving import opened
 
 import lookalike
@@ -39,3 +41,30 @@ def test_corrections_are_counted_and_can_be_saved_before_their_folder_goes(tmp_p
             named(dialog, "Remove").click()
             expect(remove).to_have_count(0)
         assert (len(index), [each.path for each in index.corrections()]) == (3, [str(paths[-1])])
+
+
+def test_words_in_pictures_are_turned_on_outlined_and_turned_off(tmp_path):
+    pages = [lettered("Annual report")[0], lettered("Harbour office")[0]]
+    path = save_frames(tmp_path / "images/scan.tif", pages)
+    with lookalike.Index(tmp_path / "index") as index:
+        index.add(path.parent, "cld", workers=1)
+        with (
+            opened(tmp_path, "--no-browser") as client,
+            chromium() as browser,
+            watched_page(browser) as page,
+        ):
+            page.goto(client.address)
+            named(page, "view:library").click()
+            named(page, "on:ocr").click()
+            expect(page.get_by_text("scans and signs. On.")).to_be_visible(timeout=60_000)
+            page.goto(page.url.partition("#")[0] + "#text=office")
+            press(page, index.browse()[0].id, "Details")
+            outline = page.locator("#detail .region")
+            expect(outline).to_be_visible()
+            expect(page.locator("#detail img").first).to_have_attribute("src", re.compile("frame=1"))
+            page.keyboard.press("Escape")
+            named(page, "view:library").click()
+            named(page, "off:ocr").click()
+            named(page.locator("dialog.question"), "Turn off").click()
+            expect(named(page, "on:ocr")).to_be_visible()
+        assert not index.info()["text"]

@@ -23,7 +23,8 @@ _KERNEL, _HINT = 0.3, 0.03
 """The probabilities that make a kernel, and that call for a second look."""
 _LINE, _PLAIN = 0.5, 0.75
 """The mean probability of a kernel that counts, at full and at half scale."""
-_PLAIN_THICKNESS = 6
+_PLAIN_THICKNESS, _LARGE = 6, 25
+"""Of a kernel at half scale. A large one gains nothing from full scale."""
 _MARGIN = 48, 16
 """Pixels at half scale, across and down, that are looked at again around a hint."""
 _BLANK, _INK = 8, 64
@@ -31,6 +32,9 @@ _BLANK, _INK = 8, 64
 _EDGE, _ROUNDS = 4, 3
 """A line so near a window's edge may go on beyond it; windows are tried so many times."""
 _UNCLIP = 1.4
+
+_Window = tuple[int, int, int, int]
+"""Left, top, right and bottom."""
 
 
 class _Kernel(NamedTuple):
@@ -46,10 +50,10 @@ class _Kernel(NamedTuple):
         return cv2.boxPoints((self.centre, (width + grown, height + grown), self.angle)) + 0.5
 
 
-def find_lines(pixels: np.ndarray, settles: Callable[[np.ndarray], bool]) -> list[np.ndarray]:
-    """Offer each line that is plain at half scale to `settles`, and return those found elsewhere at full scale.
+def find_lines(pixels: np.ndarray, read: Callable[[np.ndarray, bool], bool]) -> None:
+    """Call `read` with each line's four corners, clockwise, and with whether it could be looked at more closely.
 
-    A line is its four corners, clockwise, in the picture's pixels.
+    It returns whether it has kept the line. If not, that place may be offered again.
     """
     size = np.array(pixels.shape[1::-1])
     short = min(max(size.min(), _SHORT_SIDE[0]), _SHORT_SIDE[1])
@@ -59,22 +63,28 @@ def find_lines(pixels: np.ndarray, settles: Callable[[np.ndarray], bool]) -> lis
     probabilities = _probabilities(small)
     settled = np.zeros(probabilities.shape, np.uint8)
     for kernel in _kernels(probabilities):
-        is_plain = kernel.score >= _PLAIN and min(kernel.size) >= _PLAIN_THICKNESS
-        if is_plain and settles(kernel.corners() * size / coarse):
+        is_small = min(kernel.size) < _LARGE
+        is_plain = kernel.score >= (_PLAIN if is_small else _LINE) and min(kernel.size) >= _PLAIN_THICKNESS
+        if is_plain and read(kernel.corners() * size / coarse, is_small):
             cv2.fillConvexPoly(settled, kernel.corners().astype(np.int32), 1)
     hints = (_hints(small, probabilities) & (settled == 0)).view(np.uint8)
-    if not hints.any():
-        return []
-    return [line * size / coarse for line in _lines_near(hints, settled, _resized(pixels, 2 * coarse))]
+    if hints.any():
+        for line in _lines_near(hints, settled, _resized(pixels, 2 * coarse)):
+            read(line * size / coarse, False)
 
 
 def _hints(pixels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Where there may be text. On a blank ground the detector sees faint lines, and may miss a lone small word."""
+    """Where there may be small text."""
     contrast = cv2.morphologyEx(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((5, 5)))
+    faint, ink, square = probabilities > _HINT, contrast >= _INK, np.ones((_LARGE, _LARGE))
+    # Lacking text, the detector takes the subject for a huge letter. Fine print looks the same, but is all ink.
+    huge = cv2.dilate(cv2.erode(faint.view(np.uint8), square, iterations=2), square, iterations=3)
+    all_ink = cv2.blur(ink.astype(np.float32), square.shape) > 0.8
+    # On a blank ground it sees faint lines, and may miss a lone small word.
     _, marks, boxes, _ = cv2.connectedComponentsWithStats((contrast >= _BLANK).view(np.uint8))
     _, _, width, height, area = boxes.T
     is_word = (height >= 6) & (height <= 16) & (width > height) & (area > 0.6 * width * height)
-    return (marks > 0) & ((probabilities > _HINT) | (is_word[marks] & (contrast >= _INK)))
+    return (marks > 0) & (faint & ((huge == 0) | all_ink) | is_word[marks] & ink)
 
 
 def _lines_near(hints: np.ndarray, settled: np.ndarray, fine: np.ndarray) -> list[np.ndarray]:
@@ -87,18 +97,21 @@ def _lines_near(hints: np.ndarray, settled: np.ndarray, fine: np.ndarray) -> lis
         middles = ((line, line.mean(axis=0).astype(int)) for line in lines)
         return [line for line, (x, y) in middles if not settled[min(y, bottom - 1), min(x, right - 1)]]
 
-    margin = np.ones((2 * _MARGIN[1] + 1, 2 * _MARGIN[0] + 1), np.uint8)
+    margin = np.ones((2 * _MARGIN[1] + 1, 2 * _MARGIN[0] + 1))
     for growth in range(1, _ROUNDS + 1):
-        windows = _windows(cv2.dilate(hints, margin))
-        for window in windows:
-            for line in lines_in(*window):
-                # A line that the window cuts off makes it grow that way.
-                before, beyond = line.min(axis=0) - window[:2], window[2:] - line.max(axis=0)
-                inner = np.r_[window[:2], np.subtract(hints.shape[::-1], window[2:])] > 0
-                if (np.r_[before, beyond][inner] < _EDGE).any():
-                    longer = line + growth * (line - line.mean(axis=0))
-                    cv2.fillConvexPoly(hints, longer.astype(np.int32), 1)
-    return [line for window in windows for line in lines_in(*window)]
+        found = [(line, each) for each in _windows(cv2.dilate(hints, margin)) for line in lines_in(*each)]
+        for line, window in found:
+            if _is_cut_off(line, window, hints.shape):
+                longer = line + growth * (line - line.mean(axis=0))
+                cv2.fillConvexPoly(hints, longer.astype(np.int32), 1)
+    return [line for line, _ in found]
+
+
+def _is_cut_off(line: np.ndarray, window: _Window, shape: tuple[int, ...]) -> bool:
+    thickness, length = sorted(np.hypot(*(line[[1, 3]] - line[0]).T))
+    gaps = np.r_[line.min(axis=0) - window[:2], window[2:] - line.max(axis=0)]
+    is_inner = np.not_equal(window, (0, 0, *shape[::-1]))
+    return thickness < min(length / 2, 2 * _LARGE) and bool((gaps[is_inner] < _EDGE).any())
 
 
 def _resized(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -107,8 +120,8 @@ def _resized(pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
     return cv2.resize(pixels, size.tolist())
 
 
-def _windows(mask: np.ndarray) -> list[tuple[int, int, int, int]]:
-    """Rectangles that cover the mask and do not touch, as (left, top, right, bottom) on a grid of half the stride."""
+def _windows(mask: np.ndarray) -> list[_Window]:
+    """Rectangles that cover the mask and do not touch, on a grid of half the stride."""
     cell = _STRIDE // 2
     grid = mask.reshape(len(mask) // cell, cell, -1, cell).max(axis=(1, 3))
     while True:

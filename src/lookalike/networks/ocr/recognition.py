@@ -65,15 +65,16 @@ def read_lines(pixels: np.ndarray, still_working: Callable[[], None] = lambda: N
     """The words of each line, from the top."""
     readings = []
 
-    def read(corners: np.ndarray, least: float = _SURE) -> bool:
+    def read(corners: np.ndarray, has_another_chance: bool) -> bool:
         reading = _best_reading(pixels, _level(corners))
         still_working()
-        if is_kept := bool(reading.letters) and reading.confidence >= least:
+        if is_kept := bool(reading.letters) and reading.confidence >= (
+            _SURE if has_another_chance else _LEGIBLE
+        ):
             readings.append(reading)
         return is_kept
 
-    for corners in find_lines(pixels, settles=read):
-        read(corners, _LEGIBLE)
+    find_lines(pixels, read)
     if not any(each.is_plainly_text for each in readings):
         return []
     return [each.words() for each in sorted(readings, key=lambda each: each.corners[0, ::-1].tolist())]
