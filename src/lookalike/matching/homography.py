@@ -59,14 +59,10 @@ def _fit(
             break
         transform = np.linalg.inv(zoom) @ np.vstack([matrix, [0, 0, 1]])[:3] @ zoom
         # Perspective that is fitted to a few points in one part throws the far corners anywhere.
-        is_spread = cv2.contourArea(
-            cv2.convexHull(sources[fits.ravel() > 0].astype(np.float32))
-        ) > _SPREAD * np.prod(box)
-        if (
-            inliers >= most
-            and (best is None or is_spread or inliers > 1.2 * most + 2)
-            and is_plausible(transform, box)
-        ):
+        hull = cv2.convexHull(sources[fits.ravel() > 0].astype(np.float32))
+        is_spread = cv2.contourArea(hull) > _SPREAD * np.prod(box)
+        needed = most if best is None or is_spread else 1.2 * most + 3
+        if inliers >= needed and is_plausible(transform, box):
             best, most = transform, inliers
         if inliers < _FOR_HOMOGRAPHY:
             break
