@@ -46,6 +46,7 @@ def test_versions_are_grouped_looked_up_and_leak_but_only_twins_are_spare(index,
     versions = {"remuxed": "re-saved", "smaller": "resized", "trimmed": "trimmed", "twin": "trimmed"}
     assert kinds(index) == [{"original": "best", **versions}]
     assert [Path(copy.path).stem for copy in index.duplicates()[0].copies if copy.spare] == ["twin"]
+    assert "a stretch of the best, from 0:01 on" in [copy.reason for copy in index.duplicates()[0].copies]
     assert [Path(each.path).stem for each in index.audit(only="leaks")["leaks"]] == ["trimmed", "twin"]
 
     card = tmp_path / "card"

@@ -27,7 +27,7 @@ from .compare.judge import Miss
 from .compare.storyboards import Storyboard
 from .workers import Job, Workers
 
-_VERSION = f"{__version__} {READER_VERSION} 12"
+_VERSION = f"{__version__} {READER_VERSION} 13"
 """Raise the number with any change to what is kept, or to how it is worked out."""
 
 

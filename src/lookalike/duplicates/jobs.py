@@ -92,7 +92,7 @@ def verdict_on_videos(
     contents: list[Content], storyboards: list[Storyboard], on_read: Callable[[], None]
 ) -> Outcome:
     first, second = map(Video, storyboards, [partial(each.locate, on_read) for each in contents])
-    return _outcome(partial(judge_videos, first, second, on_read), contents)
+    return _outcome(partial(judge_videos, first, second), contents)
 
 
 def _outcome(decide: Callable[[], Edit | Miss], contents: list[Content]) -> Outcome:

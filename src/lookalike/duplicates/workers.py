@@ -8,7 +8,7 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import cv2
@@ -31,10 +31,6 @@ class Job(NamedTuple):
     """How many it holds at once, if that may be many."""
     streams: bool = False
     """Whether it reads videos. It then stays on a thread, need not be pickled, and calls `Workers.check` often."""
-
-
-class _Closed(BaseException):
-    """Like Ctrl-C, it passes through the decoders' handlers."""
 
 
 class Workers:
@@ -82,7 +78,7 @@ class Workers:
     def check(self) -> None:
         """End a long job once nobody waits for it."""
         if self._closed:
-            raise _Closed
+            raise CancelledError
 
     def close(self) -> None:
         self._closed = True

@@ -193,14 +193,12 @@ def decode_frames(
             raise UnreadableImage(failure)
 
 
-def decode_at(
-    path: str, max_side: int, times: Iterable[float], on_read: Callable[[], None] | None = None
-) -> Generator[Decoded, None, None]:
+def decode_at(path: str, max_side: int, times: Iterable[float]) -> Generator[Decoded, None, None]:
     """The frame that a video shows at each of these seconds, until one lies past its end."""
     kind, decoded = _kind(path), None
     with ExitStack() as stack:
         with _decoding(kind):
-            frames = stack.enter_context(_open_frames(path, kind, max_side, on_read))
+            frames = stack.enter_context(_open_frames(path, kind, max_side))
         for time in times:
             if not frames.number_at or (number := frames.number_at(time)) is None:
                 return

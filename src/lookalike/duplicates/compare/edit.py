@@ -34,6 +34,8 @@ class Edit(NamedTuple):
     """They differ, in places, by nearly more than saving explains."""
     sampled: bool = False
     """They are videos, of which only some frames were compared."""
+    start: float = 0.0
+    """After how many seconds of the longer video the shorter begins."""
     noise: float = 0.0
     new_detail: float = 1.0
     """How much the larger shows that the smaller cannot; see `provenance.new_detail`."""

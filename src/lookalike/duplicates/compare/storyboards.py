@@ -40,9 +40,12 @@ class Storyboard(NamedTuple):
 
 
 def storyboard_bytes(path: str, on_read: Callable[[], None]) -> bytes:
+    """`on_read` is called for each tick."""
+
     def rows() -> Iterator[tuple[list[int], np.ndarray]]:
         recent = deque[np.ndarray](maxlen=round(1 / TICK) + 1)
-        for decoded in decode_at(path, _SIDE, itertools.count(TICK / 2, TICK), on_read):
+        for decoded in decode_at(path, _SIDE, itertools.count(TICK / 2, TICK)):
+            on_read()
             grey = cv2.cvtColor(decoded.pixels, cv2.COLOR_RGB2GRAY)
             cells = cv2.resize(grey, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
             recent.append(cells.astype(np.float32))

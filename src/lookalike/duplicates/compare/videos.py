@@ -28,11 +28,11 @@ class Video(NamedTuple):
     """Gives its path, once the file is needed."""
 
 
-def judge_videos(first: Video, second: Video, on_read: Callable[[], None]) -> Edit | Miss:
+def judge_videos(first: Video, second: Video) -> Edit | Miss:
     """What turns the first into the second."""
     cut = len(first.storyboard.codes) - len(second.storyboard.codes)
     if cut < 0:
-        verdict = judge_videos(second, first, on_read)
+        verdict = judge_videos(second, first)
         return verdict.reversed() if isinstance(verdict, Edit) else verdict
     if not (placement := place(second.storyboard, first.storyboard)):
         return Miss.UNRELATED
@@ -42,8 +42,8 @@ def judge_videos(first: Video, second: Video, on_read: Callable[[], None]) -> Ed
     moments = TICK * (np.array([each[placement.gaps[each].argmax()] for each in stretches]) + 0.5)
     found = []
     with (
-        closing(_around(first, moments + TICK * placement.offset, _IN_WHOLE, on_read)) as wholes,
-        closing(_around(second, moments, _IN_PART, on_read)) as parts,
+        closing(_around(first, moments + TICK * placement.offset, _IN_WHOLE)) as wholes,
+        closing(_around(second, moments, _IN_PART)) as parts,
     ):
         for ones, others in zip(wholes, parts, strict=False):
             if not (each := frame_differences(_closest(ones, others))):
@@ -60,15 +60,14 @@ def judge_videos(first: Video, second: Video, on_read: Callable[[], None]) -> Ed
         trimmed=int(cut > 1),
         finer=(sharpening > _SHARPER) - (sharpening < -_SHARPER),
         sampled=True,
+        start=TICK * max(0, placement.offset),
         noise=float(np.median([each.noise for each in found])),
     )
 
 
-def _around(
-    video: Video, moments: np.ndarray, steps: np.ndarray, on_read: Callable[[], None]
-) -> Generator[list[Decoded], None, None]:
+def _around(video: Video, moments: np.ndarray, steps: np.ndarray) -> Generator[list[Decoded], None, None]:
     """The frames around each moment."""
-    with closing(decode_at(video.locate(), _SIDE, np.add.outer(moments, steps).ravel(), on_read)) as frames:
+    with closing(decode_at(video.locate(), _SIDE, np.add.outer(moments, steps).ravel())) as frames:
         while near := {each.frame: each for each in itertools.islice(frames, len(steps))}:
             yield list(near.values())
 

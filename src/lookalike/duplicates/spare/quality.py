@@ -89,6 +89,8 @@ def _may_be_original(smaller: Facts, best: Facts, edit: Edit) -> bool:
 
 def objection(copy: Facts, best: Facts, edit: Edit) -> str | None:
     """Why the copy, which `edit` makes of the best, is not spare; None if it is."""
+    if edit.trimmed > 0:
+        return "a stretch of the best, from {}:{:02} on".format(*divmod(int(edit.start), 60))
     if edit.changes:
         return "an edited version"
     if edit.sampled:

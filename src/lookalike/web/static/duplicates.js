@@ -48,7 +48,7 @@ export function verdict(copy, group) {
 }
 
 export function measures({ width, height, bytes, hit }) {
-  const length = hit.time != null && clock(hit.metadata.duration);
+  const length = typeof hit.metadata.duration === "number" && clock(hit.metadata.duration);
   return [`${width} × ${height}`, length, fileSize(bytes)].filter(Boolean).join(" · ");
 }
 
