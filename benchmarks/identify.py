@@ -75,8 +75,9 @@ class Baseline:
             distances, rows = faiss.knn(own_values, values, 2)
             good = distances[:, 0] < 0.8**2 * distances[:, 1]
             if good.sum() >= 15:
-                matrix, fits = cv2.findHomography(own_points[good], points[rows[good, 0]], cv2.USAC_MAGSAC, 5)
-                if matrix is not None and fits.sum() >= 15:
+                targets = points[rows[good, 0]]
+                matrix, fits = cv2.findHomography(own_points[good], targets, cv2.USAC_MAGSAC, 5)
+                if matrix is not None and len(np.unique(targets[fits.ravel() > 0], axis=0)) >= 15:
                     found.add(self.names[owner])
         return found
 

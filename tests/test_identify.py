@@ -106,6 +106,17 @@ def test_a_shared_frame_is_no_match_and_the_better_sister_wins(gallery):
     assert names(gallery, photo_of((sister, LEFT))) == ["sister"]
 
 
+def test_a_picture_in_front_of_another_is_named_too_but_a_crop_is_not(gallery):
+    gallery.put("crop", painting(1)[:150, :200])
+    whole = [(20, 20), (620, 20), (620, 460), (20, 460)]
+    assert len(names(gallery, photo_of((painting(1), whole)))) == 1
+    gallery.delete("crop")
+    assert names(gallery, photo_of((painting(1), whole), (painting(2), SMALL_AND_TURNED))) == [
+        "1.png",
+        "2.png",
+    ]
+
+
 def test_outlines_are_in_the_upright_photos_own_pixels(gallery, tmp_path):
     large = Image.fromarray(photo_of((painting(1), LEFT))).resize((1920, 1440))
     exif = large.getexif()

@@ -54,14 +54,15 @@ class _Identifier:
     def answer(self, image: Any) -> Identification:
         decoded = decode(image, verifying.SIDE, None, NEUTRAL)
         photo, size = Photo(decoded.pixels), [int(decoded.metadata[name]) for name in ("width", "height")]
-        proven, sightings = sorted(self._proven(photo), key=lambda each: -each[1].correlation), []
-        for frame, match, corners in proven:
-            if hit := self._hit(frame):
-                hit.score = round(match.correlation, 3)
-                points = [(x, y) for x, y in (corners * size / photo.size).round(1).tolist()]
-                sightings.append(Sighting(hit, points, match.inliers, hit.score))
-        kept = winners([np.array(each.outline) for each in sightings])
-        return Identification("", [sightings[place] for place in kept], size[0], size[1], image)
+        proven = sorted(self._proven(photo), key=lambda each: -each[1].correlation)
+        present = [(hit, match, corners) for frame, match, corners in proven if (hit := self._hit(frame))]
+        sightings = []
+        for place in winners([each[1:] for each in present]):
+            hit, match, corners = present[place]
+            hit.score = round(match.correlation, 3)
+            points = [(x, y) for x, y in (corners * size / photo.size).round(1).tolist()]
+            sightings.append(Sighting(hit, points, match.inliers, hit.score))
+        return Identification("", sightings, size[0], size[1], image)
 
     def _proven(self, photo: Photo) -> Iterator[tuple[int, Match, np.ndarray]]:
         """Each frame that the photo shows, with the evidence and its corners."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..matching import sift
-from ..matching.homography import fit_homography
+from ..matching.homography import fit_homography, is_plausible
 from ..matching.transforms import Match, box_transform, outline
 from .references import Reference, grey_at
 
@@ -20,7 +20,8 @@ _AREA, _FEATURES = 800_000, 3000
 _NOISE = 0.7
 """In grey levels; fainter detail is not stretched."""
 _LEAST_SEEN = 0.15
-_RIVALRY = 0.5
+_WORTH_ALIGNING, _WELL_ALIGNED = 10, 0.8
+_SHARED_AREA, _SHARED_EVIDENCE = 0.6, 0.2
 
 
 class Photo:
@@ -56,15 +57,39 @@ def examine(photo: Photo, reference: Reference, start: np.ndarray) -> Match | No
     match = fit_homography(reference.features(), photo.features, start, reference.size)
     if match is None:
         return None
-    view, seen = photo.view(match.transform @ box_transform(0, 0, *reference.size), len(reference.tiny))
+    to_picture, tiny = box_transform(0, 0, *reference.size), reference.tiny.astype(np.float32)
+    view, seen = photo.view(match.transform @ to_picture, len(tiny))
     if seen.mean() < _LEAST_SEEN:
         return None
-    # The middle counts most, since frames and margins are what different pictures share.
+    match = match._replace(correlation=_correlation(tiny, view, seen))
+    # A few features place a picture only roughly.
+    if match.inliers >= _WORTH_ALIGNING and match.correlation < _WELL_ALIGNED:
+        transform = match.transform @ to_picture @ _alignment(tiny, view) @ np.linalg.inv(to_picture)
+        if is_plausible(transform, reference.size):
+            view, seen = photo.view(transform @ to_picture, len(tiny))
+            if (correlation := _correlation(tiny, view, seen)) > match.correlation:
+                return match._replace(transform=transform, correlation=correlation)
+    return match
+
+
+def _alignment(tiny: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """The homography of the unit square that best lays the one on the other, by ECC (Evangelidis and Psarakis)."""
+    details = [each - cv2.GaussianBlur(each, (0, 0), 4) for each in (tiny, view)]
+    own, other = (each / np.sqrt(cv2.GaussianBlur(each**2, (0, 0), 4) + _NOISE**2) for each in details)
+    matrix, to_pixels = np.eye(3, dtype=np.float32), box_transform(-0.5, -0.5, *tiny.shape)
+    try:
+        cv2.findTransformECC(own, other, matrix, cv2.MOTION_HOMOGRAPHY, (cv2.TERM_CRITERIA_COUNT, 12, 0))
+    except cv2.error:  # They are not alike.
+        return np.eye(3)
+    return np.linalg.inv(to_pixels) @ matrix @ to_pixels
+
+
+def _correlation(tiny: np.ndarray, view: np.ndarray, seen: np.ndarray) -> float:
+    """The middle counts most, since frames and margins are what different pictures share."""
     window = np.sin(np.pi * (np.arange(len(view)) + 0.5) / len(view)) ** 2
-    weights = np.outer(window, window) * seen
-    own, other = _detail(reference.tiny.astype(np.float32)), _detail(view)
+    weights, own, other = np.outer(window, window) * seen, _detail(tiny), _detail(view)
     energy = math.sqrt(np.sum(weights * own**2) * np.sum(weights * other**2))
-    return match._replace(correlation=float(np.sum(weights * own * other) / max(energy, 1e-9)))
+    return float(np.sum(weights * own * other) / max(energy, 1e-9))
 
 
 def _detail(plane: np.ndarray) -> np.ndarray:
@@ -81,17 +106,25 @@ def is_proof(match: Match) -> bool:
     return match.correlation >= 0.28 + 3 / match.inliers
 
 
-def winners(outlines: Sequence[np.ndarray]) -> list[int]:
-    """The places of those that do not lie where an earlier one does."""
-    corners, kept = [each.astype(np.float32) for each in outlines], list[int]()
-    for place, own in enumerate(corners):
-        if not any(_are_rivals(own, corners[other]) for other in kept):
+def winners(found: Sequence[tuple[Match, np.ndarray]]) -> list[int]:
+    """The places of those (match, outline) that do not lie where an earlier one does."""
+    kept: list[int] = []
+    for place, own in enumerate(found):
+        if not any(_are_rivals(*own, *found[other]) for other in kept):
             kept.append(place)
     return kept
 
 
-def _are_rivals(one: np.ndarray, other: np.ndarray) -> bool:
-    """A small picture in front of a large one, or inside it, is no rival."""
+def _are_rivals(one: Match, corners: np.ndarray, other: Match, other_corners: np.ndarray) -> bool:
+    """A picture in front of another is no rival, since the hidden one has no evidence there."""
+    own, others = corners.astype(np.float32), other_corners.astype(np.float32)
     # Enlarged a little, as OpenCV may find no intersection where edges coincide.
-    shared = cv2.intersectConvexConvex(one, other + 1e-3 * (other - other.mean(axis=0)))[0]
-    return shared > _RIVALRY * max(cv2.contourArea(one), cv2.contourArea(other))
+    shared = cv2.intersectConvexConvex(own, others + 1e-3 * (others - others.mean(axis=0)))[0]
+    if shared > _SHARED_AREA * max(cv2.contourArea(own), cv2.contourArea(others)):
+        return True
+    return _has_evidence_in(one, others) and _has_evidence_in(other, own)
+
+
+def _has_evidence_in(match: Match, corners: np.ndarray) -> bool:
+    inside = sum(cv2.pointPolygonTest(corners, point, False) > 0 for point in match.points)
+    return inside > _SHARED_EVIDENCE * match.inliers

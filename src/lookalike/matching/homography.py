@@ -36,13 +36,15 @@ def fit_homography(first: Features, second: Features, start: np.ndarray, size: S
         if not (fitted := _fit(sources[ones[pairs]], targets[others[pairs]], tolerance, box)):
             return None
         transform, inliers = fitted
-    return Match(to_second @ transform @ np.linalg.inv(to_first), inliers, inliers / len(sources))
+    points = (second.side * targets[others[pairs[inliers]]]).tolist()
+    transform = to_second @ transform @ np.linalg.inv(to_first)
+    return Match(transform, len(points), len(points) / len(sources), points=points)
 
 
 def _fit(
     sources: np.ndarray, targets: np.ndarray, tolerance: float, box: Size
-) -> tuple[np.ndarray, int] | None:
-    """The best plausible model, and the number of its inliers."""
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The best plausible model, and a mask of its inliers."""
     best, most = None, _FEWEST - 1
     zoom, threshold = box_transform(0, 0, _PIXELS, _PIXELS), _PIXELS * tolerance
     for estimate in (cv2.estimateAffine2D, cv2.findHomography):
@@ -63,10 +65,10 @@ def _fit(
         is_spread = cv2.contourArea(hull) > _SPREAD * np.prod(box)
         needed = most if best is None or is_spread else 1.2 * most + 3
         if inliers >= needed and is_plausible(transform, box):
-            best, most = transform, inliers
+            best, most = (transform, fits.ravel() > 0), inliers
         if inliers < _FOR_HOMOGRAPHY:
             break
-    return None if best is None else (best, most)
+    return best
 
 
 def is_plausible(transform: np.ndarray, size: Size) -> bool:

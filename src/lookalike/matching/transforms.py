@@ -24,6 +24,8 @@ class Match(NamedTuple):
     """The share of the features in the overlap that fit. It is low if only a watermark is common."""
     correlation: float = 0.0
     """The correlation of the two pictures' gradients in the overlap."""
+    points: Sequence[tuple[float, float]] = ()
+    """Where a homography's inliers lie in the second picture."""
 
 
 def box_transform(x: float, y: float, width: float, height: float) -> np.ndarray:
