@@ -60,7 +60,8 @@ def values(
             break
         if wanted in str(value).casefold():
             found[value] = count
-    return found
+    # Ties would otherwise stand in the order in which the workers finished.
+    return dict(sorted(found.items(), key=lambda pair: (-pair[1], str(pair[0]))))
 
 
 def _summed(
