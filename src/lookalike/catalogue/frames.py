@@ -87,6 +87,17 @@ class Frames:
             self._db.query("SELECT number, id FROM frames WHERE content = ? AND number NOT NULL", content)
         )
 
+    def pending(self, name: str, select: str) -> np.ndarray:
+        """The frames that a query selects, rising. Under one `name`, a frame that it has let go must not return."""
+
+        def update(changes: Changes) -> Arrays:
+            absent, (last,) = changes.before.get("absent", ()), changes.before.get("last", [0])
+            sql = f"{select} AND frames.id IN {EACH} UNION ALL {select} AND frames.id > ? ORDER BY 1"
+            found = self._db.integers(sql, listed(absent), int(last)).ravel()
+            return {"absent": found, "last": np.array([self._db.value(LAST_FRAME_ID)])}
+
+        return derived(self._db, name, update)["absent"]
+
     def tiebreaks(self) -> np.ndarray:
         """By frame id, its `tiebreak_of`."""
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from .database import EACH, Arrays, Database, listed
-from .derived import Changes, derived
+from .database import EACH, Database, listed
 from .fields import Fields
 from .files import Files
-from .frames import LAST_FRAME_ID, Frames
+from .frames import Frames
 from .text import NEGATED, tokens
 
 OCR = "ocr"
@@ -51,14 +50,7 @@ class Ocr:
         """The shown frames that are still to be read, in rising order."""
         if (token := self._db.value("SELECT token FROM ocr_setting")) is None:
             return np.zeros(0, np.int64)
-
-        def update(changes: Changes) -> Arrays:
-            absent, (last,) = changes.before.get("absent", ()), changes.before.get("last", [0])
-            sql = f"{_UNREAD} AND frames.id IN {EACH} UNION ALL {_UNREAD} AND frames.id > ? ORDER BY 1"
-            found = self._db.integers(sql, listed(absent), int(last)).ravel()
-            return {"absent": found, "last": np.array([self._db.value(LAST_FRAME_ID)])}
-
-        frames = derived(self._db, f"unread {token}", update)["absent"]
+        frames = Frames(self._db).pending(f"unread {token}", _UNREAD)
         return frames[Files(self._db).shown_contents()[Frames(self._db).contents(frames)]]
 
     def put(self, pages: Mapping[tuple[int, int], Lines]) -> None:

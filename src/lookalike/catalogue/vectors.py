@@ -9,10 +9,9 @@ import numpy as np
 from ..descriptors import Descriptor
 from ..errors import LookalikeError
 from ..progress import THIS_RUN
-from .database import EACH, Arrays, Database, listed
-from .derived import Changes, derived
+from .database import EACH, Database, listed
 from .files import Files
-from .frames import LAST_FRAME_ID, Frames
+from .frames import Frames
 
 
 class VectorTable(NamedTuple):
@@ -147,16 +146,9 @@ class Vectors:
 
     def lacking(self, table: VectorTable) -> np.ndarray:
         """The shown frames that have no vector in `table`, in rising order. Only covers are imported."""
-
-        def update(changes: Changes) -> Arrays:
-            # A frame loses its vector only with its content, or when the table gets another token.
-            absent, (last,) = changes.before.get("absent", ()), changes.before.get("last", [0])
-            select = f"SELECT id FROM frames WHERE NOT {_has(table)}"
-            sql = f"{select} AND id IN {EACH} UNION ALL {select} AND id > ? ORDER BY id"
-            found = self._db.integers(sql, listed(absent), int(last)).ravel()
-            return {"absent": found, "last": np.array([self._db.value(LAST_FRAME_ID)])}
-
-        frames = derived(self._db, f"lacking {table.token}", update)["absent"]
+        # A frame loses its vector only with its content, or when the table gets another token.
+        select = f"SELECT id FROM frames WHERE NOT {_has(table)}"
+        frames = Frames(self._db).pending(f"lacking {table.token}", select)
         contents = Frames(self._db).contents(frames)
         wanted = Files(self._db).shown_contents()[contents]
         return frames[wanted & (frames == contents) if table.distance else wanted]

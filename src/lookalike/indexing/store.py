@@ -7,6 +7,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..catalogue.fields import WORDED_FIELDS
 from ..catalogue.files import State
+from ..catalogue.ocr import Lines
 from ..catalogue.vectors import VectorTable
 from ..images import series_number
 from .batch import Outcome
@@ -125,7 +126,7 @@ class Store:
 
     def add_words(self, described: Described) -> None:
         with self._catalogue.database.writing():
-            pages = {}
+            pages: dict[tuple[int, int], Lines] = {}
             for content, each in described:
                 ids = self._catalogue.frames.by_number(content)
                 pages |= {(ids.get(number, content), content): lines for number, lines in each.pages.items()}
