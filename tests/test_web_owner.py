@@ -60,7 +60,7 @@ def test_only_the_apps_own_page_changes_things(owner, index):
         ("add", {"folder": "images"}, "whole path"),
         ("add", {"folder": "/absent"}, "no folder /absent"),
         ("add", {"table": "/"}, "no table"),
-        ("add", {"feature": "hub(a/b)"}, "'words' or 'objects'"),
+        ("add", {"feature": "hub(a/b)"}, "'objects' or 'ocr'"),
         ("add", {"method": "neural"}, "no parameter 'method'"),
         ("add", [1], "dictionary"),
         ("list", {"path": "/absent"}, "Cannot open"),
