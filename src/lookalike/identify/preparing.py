@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def prepare(catalogue: Catalogue, progress: Progress) -> Prepared:
 def _open(catalogue: Catalogue) -> list[Segment]:
     """The largest first. They stay mapped for as long as the catalogue does not change."""
     paths = [path for path in inverted.paths(catalogue.folder) if path.name.startswith(f"{VERSION}-")]
-    mapped = catalogue.database.remember("segments", dict)
+    mapped = catalogue.database.remember("segments", dict[Path, Segment])
     found = {path: segment for path in paths if (segment := mapped.get(path) or inverted.read(path))}
     catalogue.database.remembered()["segments"] = found
     return sorted(found.values(), key=lambda segment: -len(segment.frames))

@@ -28,8 +28,8 @@ def postings_of(frame: int, reference: Reference) -> np.ndarray:
 
 def write(index: Path, frames: np.ndarray, parts: Sequence[np.ndarray]) -> None:
     """Make a segment of these postings, by a counting sort that needs no memory for them."""
-    count = sum(np.count_nonzero(part["frame"]) for part in parts)
-    bits = min(KEY_BITS, max(_DOUBTED, (int(count) // _BUCKET).bit_length()))
+    count = sum(int(np.count_nonzero(part["frame"])) for part in parts)
+    bits = min(KEY_BITS, max(_DOUBTED, (count // _BUCKET).bit_length()))
     with inverted.writing(index, VERSION, len(frames), bits, count) as segment:
         segment.frames[:], starts = frames, segment.starts
         for part in parts:

@@ -19,12 +19,12 @@ _MAX_SQUASH, _MAX_DEPTH = 3.0, 3.0
 def fit_homography(first: Features, second: Features, start: np.ndarray, size: Size) -> Match | None:
     """The view of the flat first picture, of this size, that most features fit. `start` is a rough one."""
     to_first, to_second = (box_transform(0, 0, each.side, each.side) for each in (first, second))
-    transform, box = np.linalg.inv(to_second) @ start @ to_first, np.divide(size, first.side)
+    transform, box = np.linalg.inv(to_second) @ start @ to_first, [side / first.side for side in size]
     sources, targets = (np.c_[each.points.real, each.points.imag] for each in (first, second))
     ones, others = near_codes(first.codes, second.codes, _MAX_BITS_PER_WORD)
     found_points, found_axes = second.points[others], second.axes[others]
     for reach in _REACHES:
-        scale = np.sqrt(cv2.contourArea(outline(transform, box).astype(np.float32)) / box.prod())
+        scale = np.sqrt(cv2.contourArea(outline(transform, box).astype(np.float32)) / np.prod(box))
         expected = _moved(transform, first.points)
         turned = _moved(transform, first.points + first.axes) - expected
         pairs = np.flatnonzero(np.abs(found_points - expected[ones]) < reach * scale)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import float32, uint32
+from numpy import float32, uint32
 
 from ..kernels import frozen, summing_kernel
 from .features import Features
