@@ -166,6 +166,20 @@ def test_a_stopped_preparation_keeps_its_work(gallery, monkeypatch):
     ]
 
 
+def test_a_small_last_segment_does_not_keep_the_others_from_merging(tmp_path, monkeypatch):
+    monkeypatch.setattr(preparing, "_SEGMENT", 3)
+    monkeypatch.setattr(preparing, "_GROWTH", 2)
+    with indexed(tmp_path, range(7)) as index:
+        index.identify([])
+        assert len(inverted.paths(index.folder)) == 1
+        index.put("one more", painting(7))
+        assert names(index, photo_of((painting(6), LEFT), (painting(7), SMALL_AND_TURNED))) == [
+            "6.png",
+            "one more",
+        ]
+        assert len(inverted.paths(index.folder)) == 2
+
+
 def test_an_unreadable_picture_is_noted_and_tried_again(gallery, tmp_path):
     (tmp_path / "pictures/1.png").rename(tmp_path / "away.png")
     assert "1 of the indexed pictures" in gallery.identify([]).notes[0]

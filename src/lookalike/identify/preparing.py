@@ -23,7 +23,7 @@ from .references import SIDE, VERSION, Reference
 _STEP = "Preparing"
 _SEGMENT, _SAVED_TOGETHER = 4096, 64
 _GROWTH = 8
-"""Segments are merged until each is so many times as large as the next, so that a photo probes few."""
+"""Segments are merged until each is so many times as large as all smaller ones, so that a photo probes few."""
 
 
 class Prepared(NamedTuple):
@@ -96,12 +96,10 @@ def _complete(catalogue: Catalogue, progress: Progress) -> list[Segment]:
 
 
 def _merge(catalogue: Catalogue) -> None:
-    found, merged = _open(catalogue), list[Segment]()
-    while found and (
-        not merged or len(found[-1].frames) < _GROWTH * sum(len(each.frames) for each in merged)
-    ):
-        merged.append(found.pop())
-    if len(merged) > 1:
+    merged = _open(catalogue)
+    while merged and len(merged[0].frames) >= _GROWTH * sum(len(each.frames) for each in merged[1:]):
+        del merged[0]
+    if merged:
         frames = np.concatenate([each.frames for each in merged])
         segments.write(catalogue.folder, frames[frames[:, 0] > 0], [each.postings for each in merged])
         for each in merged:

@@ -13,8 +13,8 @@ from .references import VERSION, Reference
 
 _BUCKET = 16
 """A segment has as many buckets as leave about so many postings in each."""
-_DOUBTED = 4
-"""So many of a key's weakest bits are tried both ways."""
+_FEWEST_DOUBTED, _MOST_DOUBTED = 4, 6
+"""The weakest third of a key's bits are tried both ways, within these bounds."""
 _NEAREST, _MAX_BITS, _LONGEST_BUCKET = 6, 30, 1000
 
 
@@ -29,7 +29,7 @@ def postings_of(frame: int, reference: Reference) -> np.ndarray:
 def write(index: Path, frames: np.ndarray, parts: Sequence[np.ndarray]) -> None:
     """Make a segment of these postings, by a counting sort that needs no memory for them."""
     count = sum(int(np.count_nonzero(part["frame"])) for part in parts)
-    bits = min(KEY_BITS, max(_DOUBTED, (count // _BUCKET).bit_length()))
+    bits = min(KEY_BITS, max(_FEWEST_DOUBTED, (count // _BUCKET).bit_length()))
     with inverted.writing(index, VERSION, len(frames), bits, count) as segment:
         segment.frames[:], starts = frames, segment.starts
         for part in parts:
@@ -73,7 +73,8 @@ def nearest(
     for segment in segments:
         bits = (len(segment.starts) - 1).bit_length() - 1
         keys = (codes[0] >> np.uint64(64 - bits)).astype(np.int64)[:, None]
-        for weakest in np.argsort(margins[:, :bits], axis=1)[:, :_DOUBTED].T:
+        doubted = min(_MOST_DOUBTED, max(_FEWEST_DOUBTED, bits // 3))
+        for weakest in np.argsort(margins[:, :bits], axis=1)[:, :doubted].T:
             keys = np.hstack([keys, keys ^ (1 << (bits - 1 - weakest))[:, None]])
         # In the order of the file, as reading is quickest then.
         order = np.sort((keys << 16 | np.arange(len(keys))[:, None]).ravel())
