@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from helpers import save, save_frames
+from helpers import save, save_frames, scene
 from PIL import Image
 from serving import serving
 from test_web_public import PUBLIC
@@ -115,6 +115,15 @@ def test_a_picture_in_front_of_another_is_named_too_but_a_crop_is_not(gallery):
         "1.png",
         "2.png",
     ]
+
+
+def test_a_chance_fit_to_a_corner_of_the_true_picture_is_no_match(index):
+    """Pictures of one kind have the same few grounds, so that a corner of one often continues another."""
+    pictures = {str(seed): scene(seed, kind=seed // 100) for seed in (2, 100, 103, 112, 115, 206, 211, 219)}
+    index.add(method="hsv")
+    index.put_many(pictures.items())
+    found = index.identify(list(pictures.values()))
+    assert [[match.hit.key for match in each.matches] for each in found] == [[key] for key in pictures]
 
 
 def test_outlines_are_in_the_upright_photos_own_pixels(gallery, tmp_path):

@@ -93,11 +93,12 @@ def test_no_route_shows_where_things_are(public):
     asked = {
         "/api/search": [f"image=1&k=50&explain=1&method={model}", "image=1&format=csv", "text=tif"],
         "/api/images": ["limit=2", "format=csv"],
-        "/api/values": ["field=folder", "field=folder&as_filters=1", "field=master"],
+        "/api/values": ["field=folder", "field=folder&as_filters=1", "field=master", "field=name"],
         "/api/duplicates": ["images=1", "format=csv"],
         "/api/clusters": ["clusters=2&images=1", "clusters=2&format=csv"],
         "/api/audit": ["only=mislabelled&only=outliers&top=20&images=1", "only=outliers&top=20&format=csv"],
         "/api/pictures": ["image=1"],
+        "/api/identify": [f"image={kept}"],
     }
     replies, refused = [public.get(page) for page in ("/", "/metrics", "/healthz", "/openapi.json")], set()
     for route, methods in replies[-1].json()["paths"].items():

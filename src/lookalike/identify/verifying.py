@@ -122,9 +122,11 @@ def _are_rivals(one: Match, corners: np.ndarray, other: Match, other_corners: np
     shared = cv2.intersectConvexConvex(own, others + 1e-3 * (others - others.mean(axis=0)))[0]
     if shared > _SHARED_AREA * max(cv2.contourArea(own), cv2.contourArea(others)):
         return True
-    return _has_evidence_in(one, others) and _has_evidence_in(other, own)
+    for_one, for_other = _inliers_within(one, others), _inliers_within(other, own)
+    # A chance fit to a corner covers a small share of the true picture's evidence, but more than it has itself.
+    enough = min(_SHARED_EVIDENCE * other.inliers, one.inliers)
+    return for_one > _SHARED_EVIDENCE * one.inliers and for_other > enough
 
 
-def _has_evidence_in(match: Match, corners: np.ndarray) -> bool:
-    inside = sum(cv2.pointPolygonTest(corners, point, False) > 0 for point in match.points)
-    return inside > _SHARED_EVIDENCE * match.inliers
+def _inliers_within(match: Match, corners: np.ndarray) -> int:
+    return sum(cv2.pointPolygonTest(corners, point, False) > 0 for point in match.points)
