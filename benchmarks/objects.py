@@ -48,8 +48,7 @@ def accuracy(index, folder, method):
     for name, file, box in queries(folder, boxes):
         hits = index.search(folder / file, len(names), region=box, method=method)
         hits = [(hit, boxes[name].get(Path(hit.path).name)) for hit in hits if Path(hit.path).name != file]
-        ranks = 1 + np.flatnonzero([bool(true) for _, true in hits])
-        precisions[names.index(file) % 2].append(np.mean((1 + np.arange(len(ranks))) / ranks))
+        precisions[names.index(file) % 2].append(average_precision([bool(true) for _, true in hits]))
         located = [(hit.region, true) for hit, true in hits[:10] if true and hit.region]
         overlaps += [max(overlap(region, each) for each in true) for region, true in located]
     scores = [
@@ -60,6 +59,30 @@ def accuracy(index, folder, method):
         *scores,
         *(f"{np.mean(np.array(overlaps) >= least):.0%}" if overlaps else "" for least in (0.25, 0.5)),
     ]
+
+
+def feedback(index, folder, method):
+    """mAP of the unmarked, without and with marks on the first two right and two wrong; and who loses 15 points."""
+    boxes, pairs = read_boxes(folder), []
+    for name, file, box in queries(folder, boxes):
+        if len(boxes[name]) < 5:
+            continue
+        options = {"k": index.info()["images"], "region": box, "method": method}
+        first = [hit for hit in index.search(folder / file, **options) if Path(hit.path).name != file]
+        right = {hit.id for hit in first if Path(hit.path).name in boxes[name]}
+        good, bad = ([hit.id for hit in first if (hit.id in right) == wanted][:2] for wanted in (True, False))
+        second = index.search([folder / file, *good], unlike=bad, **options)
+        unmarked = {hit.id for hit in first} - {*good, *bad}
+        judged = ([hit.id in right for hit in hits if hit.id in unmarked] for hits in (first, second))
+        pairs.append([average_precision(each) for each in judged])
+    before, after = 100 * np.transpose(pairs)
+    harmed = np.mean(after < before - 15)
+    return [f"`{method}`", len(pairs), f"{before.mean():.1f}", f"{after.mean():.1f}", f"{harmed:.0%}"]
+
+
+def average_precision(is_right):
+    ranks = 1 + np.flatnonzero(is_right)
+    return np.mean((1 + np.arange(len(ranks))) / ranks)
 
 
 def indexing(folder, method):
@@ -87,6 +110,8 @@ def main():
         index.add(options.folder, METHODS, workers=options.workers)
         header = ["method", "mAP, tuned half", "held-out half", "all", "overlap of 0.25", "of 0.5"]
         table(header, (accuracy(index, options.folder, method) for method in METHODS))
+        header = ["method", "queries", "mAP without marks", "with them", "harmed"]
+        table(header, (feedback(index, options.folder, method) for method in METHODS))
     if options.cost:
         table(["method", "seconds", "bytes an image"], (indexing(options.cost, each) for each in METHODS))
 

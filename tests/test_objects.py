@@ -117,6 +117,30 @@ def test_a_region_finds_the_thing_wherever_it_is(tiny_models, index, images):
     assert all(hit.offline and hit.region for hit in index.search(new, region=box))
 
 
+def test_a_marked_picture_stands_for_the_part_that_matched_and_not_for_its_main_object(tiny_models):
+    plant, sofa, street, *rest = np.random.default_rng(0).integers(0, 16, (11, 352))
+    query, marked = (
+        vector_of([main, part, *rest[:7]], [0] * 225) for main, part in ((plant, street), (sofa, plant))
+    )
+    focused = objects.directions_of(OBJECTS.region_encoder.focused(query, marked))
+    assert np.array_equal(focused, objects.directions_of(vector_of([plant, plant, *rest[:7]], [0] * 225)))
+
+
+def test_good_marks_keep_a_region_search_on_the_thing(tiny_models, index, images):
+    """The marked pictures have a large chequered field, as have others that lack the thing."""
+    for seed in (4, 7, 8, 9, 10):
+        pixels = with_a_thing(seed, None)
+        pixels[42:168, 98:322] = 0, 80, 255
+        pixels[42:168, 98:322:2] = 255, 255, 0
+        if seed < 8:
+            pixels[:56, :84] = with_a_thing(seed, (0, 0, 84, 56))[:56, :84]
+        save(images / f"{seed}.png", pixels)
+    save(images / "2.png", with_a_thing(2, PLACES["4.png"]))
+    index.add(images, "objects", workers=1)
+    hits = index.search([images / f"{n}.png" for n in (1, 4, 7)], 4, region=PLACES["1.png"])
+    assert {hit.path for hit in hits} == {str(images / f"{n}.png") for n in (1, 2, 4, 7)}
+
+
 def test_regions_keep_to_neural_until_objects_covers_the_index(tiny_models, index, images):
     index.add(images, "neural", workers=1)
     seen = []

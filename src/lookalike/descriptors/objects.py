@@ -133,6 +133,11 @@ class DinoObjects(Dino, RegionEncoder):
         main = unit(min(1.0, covered.sum()) * surrounded + _CLOSE_UP * directions_of(vector)[0])
         return np.concatenate([encode_directions(main), vector[_BYTES:]])
 
+    def focused(self, query: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        """The `vector`, with the direction that is most like the query's main object as its own."""
+        start = _BYTES * int((directions_of(vector) @ directions_of(query)[0]).argmax())
+        return np.concatenate([vector[start : start + _BYTES], vector[_BYTES:]])
+
     def locate(self, query: np.ndarray, vector: np.ndarray) -> Box:
         """The box around the connected patches whose parts are most like the query's main object."""
         labels = _unpacked(vector[_DIRECTIONS:])

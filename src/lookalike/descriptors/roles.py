@@ -57,5 +57,9 @@ class RegionEncoder(ABC):
         """The `vector` of a crop, refined with the whole picture, in which the crop is `box`."""
 
     @abstractmethod
+    def focused(self, query: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        """The `vector`, made to ask for that part of its picture which matches the `query` vector best."""
+
+    @abstractmethod
     def locate(self, query: np.ndarray, vector: np.ndarray) -> Box:
         """Where the `query` vector matches best in the picture of `vector`."""

@@ -81,7 +81,11 @@ class SingleSpace(Space):
 
     def transform(self, examples: Sequence[Example]) -> np.ndarray:
         descriptor = self.stage.descriptor
-        return descriptor.comparable(np.stack([example.vector(descriptor) for example in examples]))
+        first, *others = (example.vector(descriptor) for example in examples)
+        if encoder := descriptor.region_encoder:
+            # A mark is on the thing that was found, which is seldom its picture's main object.
+            others = [encoder.focused(first, vector) for vector in others]
+        return descriptor.comparable(np.stack([first, *others]))
 
     def distances(self, points: np.ndarray, block: np.ndarray) -> np.ndarray:
         scan = self.stage.distance or self.stage.descriptor.distance
