@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import shutil
+from functools import partial
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -70,6 +71,18 @@ def test_the_graph_gets_pictures_as_it_declares_them(tmp_path):
     assert through(plain, [1, 1, 4, 6]) == unit(np.rint(pixels @ [0.299, 0.587, 0.114]))
     assert through(f"side=4, crop=1, {plain}", ["n", 3, "h", "w"]) == unit(first[..., 1:5])
     assert through(plain, [1, 3, 4, 6], then="Identity") == unit(first.mean(axis=(1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "order"),
+    [([1, 3, 7, 7], [0, 2, 3, 1]), ([1, 7, 7, 3], [0, 3, 1, 2]), ([1, 3, 4, 6], [0, 2, 3, 1])],
+)
+def test_a_map_may_be_laid_out_otherwise_than_the_input(tmp_path, shape, order):
+    write_graph(
+        tmp_path / "m.onnx", [helper.make_node("Transpose", ["pictures"], ["out"], perm=order)], shape
+    )
+    pixels = scene(1, *[side for side in shape[1:] if side != 3][::-1])
+    assert lookalike.describe(pixels, "onnx(m.onnx, mean=0, std=1)") == unit(pixels.mean(axis=(0, 1)))
 
 
 def test_the_output_and_its_pooling_can_be_chosen(tmp_path):
@@ -298,6 +311,38 @@ def test_a_name_is_downloaded_once_and_without_its_code(tmp_path, monkeypatch):
     assert hub_files.hub_files("lab/model", "main").identity == identity
     (tmp_path / "models/model/preprocessor_config.json").write_text("{}")
     assert hub_files.hub_files("lab/model", "main").identity != identity
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "branch", "architecture"),
+    [
+        ("lab/model", ["config.json", "model.safetensors"], "main", "own"),
+        ("lab/model", ["config.json", "model.safetensors"], None, "own"),  # As we download it.
+        ("timm/resnet18.a1_in1k", ["model.safetensors"], "main", "resnet18"),  # As timm does.
+        ("lab/model", ["config.json", "model.safetensors"], "other", None),
+        ("lab/model", ["config.json"], "main", None),
+    ],
+)
+def test_offline_a_model_is_found_in_the_hubs_cache(tmp_path, monkeypatch, name, files, branch, architecture):
+    repository, commit = tmp_path / "hub" / f"models--{name.replace('/', '--')}", "c" * 40
+    for folder in "refs", f"snapshots/{commit}":
+        (repository / folder).mkdir(parents=True)
+    for file in files:
+        (repository / "snapshots" / commit / file).write_text('{"architecture": "own"}')
+    if branch:
+        (repository / "refs" / branch).write_text(commit)
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("LOOKALIKE_MODELS", raising=False)
+    monkeypatch.setattr(hub_files, "require_extra", lambda _: None)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(
+        huggingface_hub, "scan_cache_dir", partial(huggingface_hub.scan_cache_dir, tmp_path / "hub")
+    )
+    if architecture:
+        assert hub_files.hub_files(name, "main").config["architecture"] == architecture
+    else:
+        with pytest.raises(ModelUnavailable, match="cannot be downloaded"):
+            hub_files.hub_files(name, "main")
 
 
 def test_each_gpu_of_a_cluster_gets_a_share_of_its_nodes_cores():

@@ -34,6 +34,7 @@ FED_BY_WORKERS = {
     "clip": True,
     "siglip": True,
     "timm": True,
+    "timm swin": True,
     "any shape": False,
     "timm grey": False,
 }

@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from tiny_models import PIECES, TOKENIZER
 
 from lookalike.networks.hub_files import hub_files
@@ -49,6 +50,17 @@ def _transformers_model(kind):
 
 def write(folder, kind, seed=0):
     torch.manual_seed(seed)
+    if kind == "timm swin":  # With the names of its first checkpoints.
+        arguments = {"embed_dim": 6, "depths": [1, 1], "num_heads": [1, 1], "window_size": 4, "img_size": 32}
+        model = timm.create_model("swin_tiny_patch4_window7_224", **arguments)
+        model.pretrained_cfg["input_size"] = 3, 32, 32
+        timm.models.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
+        renamed = {
+            name.replace("1.downsample", "0.downsample").replace("head.fc", "head"): each
+            for name, each in model.state_dict().items()
+        }
+        save_file(renamed, folder / "model.safetensors")
+        return
     if kind.startswith("timm"):
         arguments = {"in_chans": 1} if kind == "timm grey" else {}
         model = timm.create_model("test_convnext", num_classes=5, **arguments)

@@ -72,9 +72,12 @@ def hub_files(model: str, revision: str) -> HubFiles:
         folder = _downloaded(model if "/" in model else f"timm/{model}", revision)
     try:
         names = os.listdir(folder)
-        weights = [folder / name for name in _weights_among(model, names)]
+        registered = None if "config.json" in names or os.path.isabs(model) else _in_timms_registry(model)
+        weights = [
+            folder / name for name in _weights_among(model, [*names, "config.json"] if registered else names)
+        ]
         stamp = stamp_of([*(folder / name for name in _SETTINGS if name in names), *weights])
-        config = json.loads((folder / "config.json").read_bytes())
+        config = registered or json.loads((folder / "config.json").read_bytes())
     except OSError as error:
         raise _unreadable(model, error) from None
     except (ValueError, RecursionError):
@@ -82,6 +85,12 @@ def hub_files(model: str, revision: str) -> HubFiles:
     if not (isinstance(config, dict) and config.keys() & {"model_type", "architecture"}):
         raise ModelUnavailable(f"The config.json of {model} is not that of a timm or transformers model.")
     return HubFiles(model, folder, config, weights, stamp)
+
+
+def _in_timms_registry(model: str) -> dict[str, Any] | None:
+    """timm downloads only the weights of its own models, as it knows their settings by their names."""
+    match = re.fullmatch(r"(?:timm/)?(\w+)\.([\w.-]+)", model)
+    return match and {"architecture": match[1], "pretrained_tag": match[2]}
 
 
 def _unreadable(model: str, error: OSError) -> ModelUnavailable:
@@ -117,14 +126,10 @@ def _downloaded(name: str, revision: str) -> Path:
     try:
         info = hub.model_info(name, revision=commit, timeout=TIMEOUT_SECONDS, files_metadata=True)
     except Exception as error:
-        with contextlib.suppress(Exception):  # Another program may have downloaded it.
-            if isinstance(config := hub.try_to_load_from_cache(name, "config.json", revision=commit), str):
-                _unrecorded[record] = {
-                    "commit": commit,
-                    "folder": Path(config).parent,
-                    "files": ["config.json"],
-                }
-                return Path(config).parent
+        if cached := _in_the_hubs_cache(name, commit):
+            return _recorded(
+                record, cached.name, cached, _weights_among(name, [*os.listdir(cached), "config.json"])
+            )
         raise _not_downloaded(name, error) from None
     sizes = {each.rfilename: each.size or 0 for each in info.siblings or ()}
     files = [file for file in sizes if file in _SETTINGS or re.fullmatch(_TOKENIZER, file)]
@@ -137,8 +142,31 @@ def _downloaded(name: str, revision: str) -> Path:
         paths = [Path(hub.hf_hub_download(name, file, revision=info.sha)) for file in files]
     except Exception as error:
         raise _not_downloaded(name, error) from None
-    folder = paths[0].parent.absolute()
-    known = {"commit": info.sha, "folder": str(folder), "files": files}
+    return _recorded(record, str(info.sha), paths[0].parent.absolute(), files)
+
+
+def _in_the_hubs_cache(name: str, revision: str) -> Path | None:
+    """A download by another program, or one whose record is lost. One that was made by commit has no branch."""
+    import huggingface_hub as hub
+
+    with contextlib.suppress(hub.CacheNotFound, OSError):
+        held = [
+            each for repo in hub.scan_cache_dir().repos if repo.repo_id == name for each in repo.revisions
+        ]
+        held = [
+            each
+            for each in held
+            if any(re.fullmatch("|".join(_WEIGHTS), file.file_name) for file in each.files)
+        ]
+        named = [each for each in held if revision in each.refs or each.commit_hash.startswith(revision)]
+        unnamed = [each for each in held if revision == "main" and not each.refs]
+        if newest := max(named or unnamed, key=lambda each: each.last_modified, default=None):
+            return newest.snapshot_path
+    return None
+
+
+def _recorded(record: Path, commit: str, folder: Path, files: list[str]) -> Path:
+    known = {"commit": commit, "folder": str(folder), "files": files}
     try:
         record.parent.mkdir(parents=True, exist_ok=True)
         with replacing(record, 0o666) as file:

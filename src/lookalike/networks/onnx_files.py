@@ -1,6 +1,7 @@
 """A user's ONNX file: which files hold its weights, and how to run it on a picture."""
 
 import functools
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,13 +63,19 @@ class OnnxModel:
 
         Each goes through alone, since a dynamically quantised graph scales by its whole input.
         """
-        values = values if self.channels_last else values.transpose(2, 0, 1)
-        batch = np.repeat(values[None].astype(self.dtype), self.count, axis=0)
+        planes = values if self.channels_last else values.transpose(2, 0, 1)
+        batch = np.repeat(planes[None].astype(self.dtype), self.count, axis=0)
         result = self.session.run([output], {self.input.name: batch})[0]
         result = result[0] if result.ndim > 1 else result
-        if result.ndim == 3 and not self.channels_last:
-            result = result.transpose(1, 2, 0)
+        if result.ndim == 3 and result.size:
+            # A map has the picture's proportions. Only where both layouts do is it taken to be like the input.
+            layouts = [result, result.transpose(1, 2, 0)][:: 1 if self.channels_last else -1]
+            result = min(layouts, key=lambda each: abs(_log_aspect(each) - _log_aspect(values)))
         return result.astype(np.float32)
+
+
+def _log_aspect(array: np.ndarray) -> float:
+    return math.log(array.shape[0] / array.shape[1])
 
 
 def _unusable(path: Path, reason: str) -> ModelUnavailable:

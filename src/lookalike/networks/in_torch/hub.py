@@ -17,6 +17,8 @@ from .device_runner import MIN_COSINE, Pictures, Runner, cosines, loaded
 
 _SAME_PIXELS = 0.75
 """Grey levels by which two libraries' resizing may differ, on average."""
+_SAFE_WITH_PICKLES = "2.10"
+"""CVE-2026-24747"""
 _TRIAL_SHAPES = (301, 412), (389, 250), (256, 384), (97, 130)
 
 
@@ -132,6 +134,11 @@ def read_weights(files: HubFiles) -> dict[str, Tensor]:
         if path.suffix == ".safetensors":
             weights |= load_file(path)
             continue
+        if torch.__version__ < _SAFE_WITH_PICKLES:
+            raise ValueError(
+                f"torch before {_SAFE_WITH_PICKLES} could run code from {path.name}; upgrade it, or save the model "
+                "as safetensors"
+            )
         try:
             weights |= torch.load(path, map_location="cpu", weights_only=True)
         except Exception:

@@ -20,17 +20,24 @@ class TimmRunner(HubRunner):
     def __init__(self, files: HubFiles) -> None:
         super().__init__(files)
         config = files.config
-        trained = config.get("pretrained_cfg", config)
         if not timm.is_model(name := config["architecture"]):
             raise ValueError(f"timm {timm.__version__} has no architecture {name}")
+        if "pretrained_tag" in config:
+            trained = timm.get_pretrained_cfg(f"{name}.{config['pretrained_tag']}").to_dict()
+            config = config | {"num_classes": trained["num_classes"]}
+        else:
+            trained = config.get("pretrained_cfg", config)
         arguments = {"in_chans": trained.get("input_size", [3])[0]}
         if trained.get("fixed_input_size"):
             arguments["img_size"] = tuple(trained["input_size"][1:])
         arguments |= {key: config[key] for key in ("num_classes", "global_pool") if key in config}
         arguments |= config.get("model_args") or {}
         # Unlike `create_model`, the entry point reads no file that the arguments name.
-        self.model = timm.model_entrypoint(name.partition(".")[0])(**arguments | {"pretrained": False})
-        self.model.load_state_dict(read_weights(files))
+        # Weights that it is given as pretrained pass its filter, which renames those of older checkpoints.
+        arguments |= {"pretrained": True, "pretrained_cfg": {"state_dict": read_weights(files)}}
+        arguments |= {"pretrained_cfg_overlay": None}
+        self.model = timm.model_entrypoint(name.partition(".")[0])(**arguments)
+        self.model.pretrained_cfg = self.model.default_cfg = None  # It holds a second copy of the weights.
         self.settings = timm.data.resolve_data_config(pretrained_cfg=trained)
         self.channels = arguments["in_chans"]
         # Fine-tuning at another size may have changed only the arguments.
