@@ -20,7 +20,7 @@ from serving import eventually
 
 import lookalike
 from lookalike.catalogue import is_being_written
-from lookalike.indexing import debounce, watch
+from lookalike.indexing import debounce, events, watch
 from lookalike.indexing.unfinished import looks_unfinished
 
 QUIET = 0.3
@@ -30,7 +30,7 @@ QUIET = 0.3
 def photos(tmp_path, monkeypatch):
     without_workers(monkeypatch)
     monkeypatch.setattr(debounce, "QUIET", QUIET)
-    monkeypatch.setattr(watch, "TICK_MS", 50)
+    monkeypatch.setattr(events, "TICK_MS", 50)
     for seed, name in enumerate(["a.png", "b.png", "sub/c.png"]):
         save(tmp_path / "photos" / name, scene(seed))
     return tmp_path / "photos"
@@ -306,3 +306,47 @@ def test_a_mended_label_file_is_loaded_again(index, photos):
         assert watcher.held("objects") == {"sub/c.png": "bus"} | unlabelled
         (photos / "sub/c.txt").write_text("1 0.5 0.5 0.2 0.2")
         assert eventually(lambda: watcher.held("objects") == {"sub/c.png": "car"} | unlabelled)
+
+
+def refusing(monkeypatch, refuses):
+    """As the system's watcher, which fails as a whole. Root could read any real folder."""
+    real = events.watchfiles.watch
+
+    def watch_or_refuse(*folders, recursive, ignore_permission_denied, **options):
+        assert not ignore_permission_denied
+        if error := refuses(folders, recursive):
+            raise error
+        yield from real(*folders, recursive=recursive, **options)
+
+    monkeypatch.setattr(events.watchfiles, "watch", watch_or_refuse)
+
+
+def test_an_unreadable_folder_stops_the_watching_of_no_other(index, photos, monkeypatch):
+    (locked := photos / "lost+found").mkdir()
+    scandir = os.scandir
+
+    def denying(path="."):
+        if path == str(locked):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", denying)
+    refusing(
+        monkeypatch, lambda folders, recursive: (recursive or str(locked) in folders) and PermissionError()
+    )
+    with watching(index, photos) as watcher:
+        save(photos / "sub/d.png", scene(4))
+        watcher.until("a.png b.png sub/c.png sub/d.png")
+        save(photos / "new/deep/e.png", scene(5))
+        watcher.until("a.png b.png sub/c.png sub/d.png new/deep/e.png")
+        save(photos / "new/deep/f.png", scene(6))
+        watcher.until("a.png b.png sub/c.png sub/d.png new/deep/e.png new/deep/f.png")
+
+
+def test_past_the_systems_limit_it_says_so_and_walks(index, photos, monkeypatch, caplog):
+    refusing(monkeypatch, lambda *_: OSError("OS file watch limit reached"))
+    monkeypatch.setattr(watch, "UNWATCHED_RESCAN", QUIET)
+    with watching(index, photos) as watcher:
+        save(photos / "sub/d.png", scene(4))
+        watcher.until("a.png b.png sub/c.png sub/d.png")
+    assert caplog.text.count("watch limit reached") == 1

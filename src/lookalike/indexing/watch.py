@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..disk import is_within
 from ..errors import LookalikeError, require
 from ..progress import Progress
 from . import debounce
+from .events import Changes, changes_in
 from .job import Job
 from .late_values import LateValues
 from .names import real, rebased
@@ -27,10 +28,9 @@ RESCAN = 300.0
 """The fewest seconds between walks of everything, which find what no event told of, as on a network share."""
 RESCAN_SHARE = 0.02
 """The most of its time that the watcher spends on them."""
-TICK_MS = 250
-"""How long events are gathered before they are looked at."""
+UNWATCHED_RESCAN, UNWATCHED_SHARE = 2.0, 0.2
+"""The same two, where the system gives no events."""
 
-Changes = set[tuple[watchfiles.Change, str]]
 RunJob = Callable[[Job, Progress | None], Report]
 
 
@@ -73,12 +73,12 @@ class _Watcher:
             places = self._places()
             # It listens before it walks, so that nothing is missed; and what was there already can settle.
             self._next_rescan = time.monotonic() + debounce.QUIET
-            with closing(_changes(list(places), stop)) as events:
+            with closing(changes_in(list(places), self._walk(places).reaches, stop)) as events:
                 for changes in events:
                     if self._places() != places:
                         break
-                    self._note(changes, places)
-                    if report := self._catch_up():
+                    self._note(changes or set(), places)
+                    if report := self._catch_up(has_events=changes is not None):
                         yield report
                         if stop.is_set():
                             return
@@ -95,15 +95,15 @@ class _Watcher:
             root: (storage.resolve(root), storage.folder_id(root)) for root in roots if storage.is_local(root)
         }
 
+    def _walk(self, places: dict[str, tuple[str, str]]) -> Walk:
+        return Walk({root: [] for root in places}, str(self._index))
+
     def _note(self, changes: Changes, places: dict[str, tuple[str, str]]) -> None:
         # The index may lie in a watched folder.
         changes = {(change, path) for change, path in changes if not is_within(path, str(self._index))}
         if not changes:
             return
-        walk, targets = (
-            Walk({root: [] for root in places}, str(self._index)),
-            {real(root): root for root in places},
-        )
+        walk, targets = self._walk(places), {real(root): root for root in places}
         for change, path in changes:
             if change == watchfiles.Change.modified and not storage.is_file(path):
                 continue  # What changed in it has an event of its own.
@@ -113,7 +113,7 @@ class _Watcher:
                 if is_within(path, target) and walk.reaches(named := rebased(path, target, root)):
                     self._debouncer.note(named)
 
-    def _catch_up(self) -> Report | None:
+    def _catch_up(self, has_events: bool) -> Report | None:
         start = time.monotonic()
         everything = start >= self._next_rescan
         if self._first and not everything:
@@ -148,7 +148,8 @@ class _Watcher:
         if self._progress:
             self._progress("Watching", 0, 0)
         if everything:
-            self._next_rescan = time.monotonic() + max(RESCAN, (time.monotonic() - start) / RESCAN_SHARE)
+            pause, share = (RESCAN, RESCAN_SHARE) if has_events else (UNWATCHED_RESCAN, UNWATCHED_SHARE)
+            self._next_rescan = time.monotonic() + max(pause, (time.monotonic() - start) / share)
         first, self._first = self._first, False
         with self._snapshots.take() as catalogue:
             written = catalogue.database.revision() != before
@@ -169,26 +170,3 @@ class _Watcher:
             yield
         finally:
             logger.removeFilter(is_new)
-
-
-def _changes(folders: list[str], stop: threading.Event) -> Generator[Changes, None, None]:
-    """The changes of each moment, even if there are none. It ends early if events may have been lost."""
-    present = [folder for folder in folders if storage.is_dir(folder)]
-    while not present and not stop.wait(TICK_MS / 1000):
-        yield set()
-    try:
-        yield from watchfiles.watch(
-            *present,
-            watch_filter=None,
-            debounce=TICK_MS,
-            rust_timeout=TICK_MS,
-            yield_on_timeout=True,
-            stop_event=stop,
-            ignore_permission_denied=True,
-        )
-    except (FileNotFoundError, RuntimeError):  # A folder went just now, or a name is not UTF-8.
-        stop.wait(debounce.QUIET)
-    except OSError as error:
-        raise LookalikeError(
-            f"Cannot watch {', '.join(present)}: {error}; set WATCHFILES_FORCE_POLLING=1 to poll instead."
-        ) from None
