@@ -29,7 +29,8 @@ MAY_CALL_THE_FILE_SYSTEM = {
     """,
     "models and plugins": "networks/ methods/ matching/sift.py",
     "tables and outputs": """
-        metadata/tables/ exchange/ evaluation/trec.py search/text.py indexing/outputs.py encoding/saving.py
+        metadata/tables/ metadata/text_files.py exchange/ evaluation/trec.py search/text.py search/copying.py
+        indexing/outputs.py encoding/saving.py
     """,
     "watching and moving, which are local": """
         indexing/debounce.py duplicates/moving/ duplicates/spare/places.py duplicates/spare/attributes.py

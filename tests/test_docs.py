@@ -15,6 +15,7 @@ from example_outputs import COPY, Printed, check
 from helpers import lettered, save, scene
 from imitations import without_workers
 from onnx_models import write_linear
+from PIL import Image
 from servers import postgres_with_pgvector
 
 import lookalike
@@ -100,6 +101,9 @@ def desk(tmp_path, tiny_models):
     shutil.copy(tmp_path / "photos/birds/birds0.jpg", tmp_path / COPY)
     for seed, name in enumerate(["query.jpg", "other.jpg", "wrong.jpg", "scan.jpg", "topics/7.jpg"]):
         save(tmp_path / name, scene(100 + seed, 160, 120, seed % 3))
+    wall = Image.new("RGB", (400, 300), "grey")
+    wall.paste(Image.fromarray(scene(1, 160, 120, 0)).resize((240, 180)), (70, 50))
+    wall.save(tmp_path / "visit.jpg")
     save(tmp_path / "card/new.jpg", scene(200, 160, 120))
     save(tmp_path / "screenshots/bill.png", lettered("Your invoice")[0])
     shutil.copy(tmp_path / "photos/boats/boats0.jpg", tmp_path / "card/old.jpg")

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image, PngImagePlugin
 from test_images import PICTURE, XMP, encoded, gap, tiff
 
-from lookalike.images import decode, xmp_fields
+from lookalike.images import decode
 from lookalike.images.exif import read_exif
-from lookalike.images.metadata import photo_fields
+from lookalike.images.metadata import photo_fields, xmp_fields
 
 NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",

@@ -8,7 +8,8 @@ import numpy as np
 from helpers import SHARED, needs_shared
 
 from lookalike.errors import UnreadableImage
-from lookalike.images import could_be_image, decode, xmp_fields
+from lookalike.images import could_be_image, decode
+from lookalike.images.metadata import xmp_fields
 
 pytestmark = needs_shared
 FORMATS = SHARED / "data" / "formats"

@@ -8,7 +8,6 @@ from format_fixture import SIDECAR
 from helpers import labelled_folder, run, run_json
 
 import lookalike
-from lookalike.cli.lists import read_list
 
 pytestmark = pytest.mark.usefixtures("inline_indexing")
 
@@ -28,14 +27,14 @@ def shown(index):
 )
 def test_a_list_is_read_as_people_save_it(tmp_path, data):
     (tmp_path / "list").write_bytes(data)
-    assert read_list(tmp_path / "list") == ["a b.png", "Käse.png"]
+    assert lookalike.read_paths(tmp_path / "list") == ["a b.png", "Käse.png"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252"])
 def test_another_encoding_is_named_as_the_cause(tmp_path, encoding):
     (tmp_path / "list").write_bytes("Käse.png\n".encode(encoding))
     with pytest.raises(lookalike.LookalikeError, match="encoding"):
-        read_list(tmp_path / "list")
+        lookalike.read_paths(tmp_path / "list")
 
 
 def test_the_command_takes_relative_paths_folders_and_members_from_standard_input(tmp_path):

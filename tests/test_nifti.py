@@ -44,6 +44,20 @@ def test_both_versions_are_read_packed_or_not(kind, pack):
     }  # fmt: skip
 
 
+@pytest.mark.parametrize(("field", "value"), [("pixdim", [1, -1, 1, -2, 0, 0, 0, 0]), ("sform_code", 77)])
+def test_a_header_is_mended_as_nibabel_mends_it(field, value, capfd):
+    image = volume(SLICES)
+    image.set_qform(image.affine, 1)
+    image.set_sform(None, 0)
+    data = image.to_bytes()
+    header = nibabel.Nifti1Header(data[:348])
+    header[field] = np.multiply(value, [-1, *[1] * 7] if field == "pixdim" and header["pixdim"][0] < 0 else 1)
+    faulty = header.binaryblock + data[348:]
+    assert np.array_equal(grey(faulty, 4), grey(data, 4))
+    assert decode(faulty).metadata == decode(data).metadata
+    assert capfd.readouterr().err == ""
+
+
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_the_order_and_direction_of_the_stored_axes_make_no_difference(order):
     for signs in itertools.product([1, -1], repeat=3):

@@ -183,6 +183,57 @@ def test_hdr_is_shown_as_an_hdr_still_is(transfer, signal):
     assert abs(int(still[0, 0, 0]) - 255 * signal) > 6
 
 
+@pytest.mark.parametrize(
+    ("code", "values", "colour"),
+    [
+        (8, (71, 72, 240), (255, 0, 0)),  # YCgCo: ¼, −¼ and ½
+        (10, (74, 97, 240), (255, 0, 0)),
+        (12, (63, 102, 240), (255, 0, 0)),
+        (13, (126, 128, 128), (128, 128, 128)),
+    ],
+)
+def test_rare_matrices(code, values, colour):
+    frames = [flat(*values) for _ in range(3)]
+    data = encoded(frames, "matroska", "ffv1", pix_fmt="yuv444p", colorspace=code, color_range=1)
+    assert [each.pixels[9, 9].tolist() for each in decode_frames(data)] == [pytest.approx(colour, abs=3)]
+
+
+def test_ictcp_shows_as_the_same_light_does_in_rgb():
+    def pq(light):
+        power = (light / 10_000) ** (1305 / 8192)
+        return ((107 / 128 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
+
+    light = np.array([90.0, 40, 15])
+    cones = pq(np.array([[1688, 2146, 262], [683, 2951, 462], [99, 309, 3688]]) @ light / 4096)
+    signals = np.array([[2048, 2048, 0], [6610, -13613, 7003], [17933, -17390, -543]]) @ cones / 4096
+    frame = flat(*np.rint(signals * [876, 896, 896] + [64, 512, 512]), "yuv444p10le", np.uint16)
+    frame.color_primaries, frame.color_trc = 9, 16
+    codes = {"colorspace": 14, "color_primaries": 9, "color_trc": 16, "color_range": 1}
+    shown = read_image(encoded([frame], "matroska", "ffv1", pix_fmt="yuv444p10le", **codes))
+    still = convert(np.rint(65535 * pq(light)).astype(np.uint16)[None, None], from_codes(9, 16))
+    assert shown[9, 9].tolist() == pytest.approx(still[0, 0].tolist(), abs=3)
+
+
+@pytest.mark.parametrize("muxing", [{}, {"mpegts_m2ts_mode": "1"}])
+@pytest.mark.parametrize("start", [1, 100, 188 * 7 + 50])
+def test_a_capture_may_start_and_end_in_mid_packet(muxing, start):
+    data = encoded(COUNTING, "mpegts", muxing=muxing)[start:-30]
+    assert could_be_image("capture.ts", data[:4096])
+    shown = [number_in(each.pixels) for each in decode_frames(data, only=[1, 15, 40])]
+    lost = 12 if start > 188 else 0  # Up to the second key frame.
+    assert shown == [1 + lost, 15 + lost, 40 + lost]
+    assert not could_be_image("genes.ts", b"x" + b"G" * 4000 + b"\0")
+
+
+@pytest.mark.parametrize("container", ["matroska", "flv"])
+@pytest.mark.parametrize("start", [1, 100, 200_000])
+def test_a_late_start_is_no_part_of_the_length(container, start, either_way):
+    data = encoded(COUNTING, container, times=start + np.arange(60) / 25)
+    found = decode(data, frame=59)
+    assert (found.metadata["frames"], number_in(found.pixels)) == (60, 59)
+    assert found.metadata["duration"] == pytest.approx(2.4, abs=0.1)
+
+
 def test_only_the_date_is_taken_from_the_tags():
     tags = {"location": "+48.8577+002.2950/", "title": "Ann's party", "creation_time": "2021-03-04T05:06:07Z"}
     data = encoded(shots([1]), "mov", tags=tags)

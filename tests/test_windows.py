@@ -111,6 +111,16 @@ def fields(**header):
         ({"Modality": "DX", "ImageLaterality": "L"}, {"contrast": None, "laterality": "L"}),
         ({"Modality": "DX", "SeriesDescription": "Skeletal survey"}, {"image_type": None}),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]}, {"image_type": "localizer"}),
+        ({"SeriesDescription": "Skeletal Survey"}, {"image_type": None}),
+        ({"Modality": "MR", "SeriesDescription": "SURVEY_MST"}, {"image_type": "localizer"}),
+        (
+            {"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"], "SeriesDescription": "Survey, from scout"},
+            {"image_type": "original"},
+        ),
+        (
+            {"ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"], "SeriesDescription": "Scout"},
+            {"image_type": "report"},
+        ),
         ({"SeriesDescription": "Topogram 0.6"}, {"image_type": "localizer"}),
         ({"ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"]}, {"image_type": "report"}),
         ({"ImageType": ["DERIVED", "SECONDARY", "MPR"]}, {"image_type": "derived"}),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .clustering.clusters import Cluster, Clustering, Member
     from .clustering.subset import Subset
     from .collection.entries import Entry
+    from .collection.lists import PictureList
     from .collection.pages import Page
     from .collection.vectors import Vectors
     from .duplicates import Copy, Duplicates, Group, Lookup, Match, Move, Moves
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
     from .learning.labelling import Suggestion, Suggestions
     from .learning.learn import Lesson
     from .metadata.boxes import Box
+    from .metadata.text_files import read_paths
     from .methods.listing import list_methods
     from .methods.plugins import register
+    from .search.copying import Copies
     from .search.each import Answer, Answers
     from .search.query import Frame, Query
     from .search.results import Hit, Results
@@ -40,6 +43,7 @@ __all__ = [
     "Box",
     "Cluster",
     "Clustering",
+    "Copies",
     "Copy",
     "Correction",
     "Corrections",
@@ -66,6 +70,7 @@ __all__ = [
     "Moves",
     "NoIndex",
     "Page",
+    "PictureList",
     "Progress",
     "Quantized",
     "Query",
@@ -85,6 +90,7 @@ __all__ = [
     "plot_network",
     "quantize",
     "read_image",
+    "read_paths",
     "register",
 ]
 
@@ -97,6 +103,7 @@ __getattr__, __dir__ = lazy_exports(
         "clustering.clusters": "Cluster Clustering Member",
         "clustering.subset": "Subset",
         "collection.entries": "Entry",
+        "collection.lists": "PictureList",
         "collection.pages": "Page",
         "collection.vectors": "Vectors",
         "duplicates": "Copy Duplicates Group Lookup Match Move Moves",
@@ -111,9 +118,11 @@ __getattr__, __dir__ = lazy_exports(
         "learning.labelling": "Suggestion Suggestions",
         "learning.learn": "Lesson",
         "metadata.boxes": "Box",
+        "metadata.text_files": "read_paths",
         "methods.listing": "list_methods",
         "methods.plugins": "register",
         "inspection.describing": "Quantized describe plot_network quantize",
+        "search.copying": "Copies",
         "search.each": "Answer Answers",
         "search.query": "Frame Query",
         "search.results": "Hit Results",

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .clustering.clusters import Clustering
     from .clustering.subset import Subset
     from .collection.entries import Entry
+    from .collection.lists import PictureList
     from .collection.pages import Page
     from .collection.vectors import Vectors
     from .duplicates import Choices, Duplicates, Group, Lookup, Moves
@@ -1332,6 +1333,45 @@ class Index:
             return edition(catalogue) + (
                 catalogue.files.stamps_digest() + review.stamp(self.folder) if files else ""
             )
+
+    def list(
+        self,
+        *,
+        where: Where | None = None,
+        text: str | None = None,
+        synonyms: PathLike | Sequence[str] | None = None,
+        order: str = "path",
+        reverse: bool = False,
+        k: int | None = None,
+    ) -> PictureList:
+        """All the pictures that pass a filter, without a query.
+
+        Parameters
+        ----------
+        where, synonyms : optional
+            As in `Query`.
+        text : str, optional
+            Words that a picture's captions, keywords or other texts must all have. What it shows does not count.
+        order : str
+            "path" or a field, rising. Dates have the newest first, and pictures without the field come last.
+        reverse : bool
+        k : int, optional
+            Only the first so many.
+
+        Returns
+        -------
+        PictureList
+            A list of `Hit`, with the methods of `Results`.
+
+        Examples
+        --------
+        >>> [hit.value("name") for hit in index.list(where="species=trees", order="name", reverse=True, k=2)]
+        ['5.png', '4.png']
+        """
+        from .collection.lists import list_files
+
+        with self._reading() as catalogue:
+            return list_files(catalogue, where, text, synonyms, order, reverse, k)
 
     def browse(
         self,

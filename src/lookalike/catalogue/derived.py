@@ -18,7 +18,7 @@ from ..disk import replacing
 from ..errors import LookalikeError
 from .database import EACH, Arrays, Database, Version, listed
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when any of these arrays would be worked out or written differently."""
 SAVED_FROM = 25_000
 """For fewer files, reading the rows takes a small part of any command."""

@@ -21,8 +21,11 @@ from .text import searchable
 from .values import Column, Values, folded, updated_values
 
 HASHED_FIELDS = ("study", "series", "accession")
-WORDED_FIELDS = ("keywords", "caption")
+WORDED_FIELDS = ("keywords", "caption", "title", "people", "city", "state", "country")
 """Those of a file that are searched by words. Of its sidecar, all are that hold any."""
+
+OF_PATH = ("folder", "name")
+"""Every file has these, though they are not among its `metadata`."""
 
 BOXES = "box list"
 """The cell, or sidecar entry, with a file's boxes as JSON text. It is no field, whose name cannot hold a space."""
@@ -150,14 +153,23 @@ class Fields:
         yield self._arrays(sql, files)
 
     def values(self, name: str) -> Values:
-        """The field of that name, or `folder`: the path of the folder that a file is in."""
+        """The field of that name. `folder` is the path of a file's folder, and `name` its own, unless a table's."""
         name = field_name(name)
         found = self._values(f"field {name}", partial(self._layers, name, False), _has_values)
+        if not found and name == "name":
+            found = self._values("file names", self._file_names, _has_values)
         if not found:
-            raise UsageError(
-                f"No image has a field {name!r}; there are {', '.join([*self.names(), 'folder'])}."
-            )
+            known = ", ".join(dict.fromkeys([*self.names(), *OF_PATH]))
+            raise UsageError(f"No image has a field {name!r}; there are {known}.")
         return found
+
+    def _file_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
+        condition, files = changes.among("id")
+        paths = self._db.query(f"SELECT id, path FROM files WHERE {condition}", files)
+        yield (
+            [file for file, _ in paths],
+            [os.fsdecode(path.rpartition(os.sep.encode())[2]) for _, path in paths],
+        )
 
     def column(self, name: str) -> Column:
         """As `values`, where spellings that differ in letter case are one value, but for a folder's."""

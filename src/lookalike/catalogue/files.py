@@ -19,7 +19,7 @@ from .database import EACH, Database, listed
 from .derived import LAST_FILE_ID
 from .frames import LAST_FRAME_ID, Frames
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise it when the decoders give other pixels, frames or fields; the next run then reads each file again."""
 COMPARABLE_READER = 3
 """The oldest reader whose vectors of scans compare with today's. Raise it when scans get other pixels."""
@@ -234,6 +234,11 @@ class Files:
         """The shown contents that decoders older than `reader` read, in rising order."""
         sql = "SELECT id FROM contents INDEXED BY contents_by_reader WHERE reader < ? AND shown > 0"
         return np.sort(self._db.integers(sql, reader).ravel())
+
+    def reading_of(self, content: int) -> tuple[int, int]:
+        """The version of the decoders that read a content, and the number of the frame that they took for its cover."""
+        sql = "SELECT reader, coalesce(number, 0) FROM contents JOIN frames USING (id) WHERE id = ?"
+        return self._db.query(sql, content)[0]
 
     def update_contents(self, rows: Iterable[tuple[int, dict[str, Any]]]) -> None:
         """Record the (content, metadata) that today's decoders give."""

@@ -123,6 +123,11 @@ class Frames:
 
     def number(self, content: int, digest: bytes, numbers: Sequence[int]) -> None:
         """Record which frames of a file with several are kept, the cover's number first."""
+        [(former, time)] = self._db.query("SELECT number, time FROM frames WHERE id = ?", content)
+        if former not in (None, numbers[0]):  # Newer decoders chose another cover, so the two change places.
+            self._db.query("UPDATE frames SET number = NULL WHERE id = ?", content)
+            sql = "UPDATE frames SET number = ?, time = ? WHERE content = ? AND number = ?"
+            self._db.query(sql, former, time, content, numbers[0])
         self._db.query("UPDATE frames SET number = ? WHERE id = ?", numbers[0], content)
         self._db.many(
             "INSERT OR IGNORE INTO frames (content, number, tiebreak) VALUES (?, ?, ?)",

@@ -1,6 +1,7 @@
 """Tokenising captions and queries for the full-text index.
 
-What this module gives is stored, so a change to it needs a migration that rebuilds the words.
+What this module gives is stored, so a change to it needs a migration that rebuilds the words. If the old words
+still serve, raising `READER_VERSION` is enough, as the next run then rebuilds them.
 """
 
 import functools
@@ -24,7 +25,13 @@ _UNDIVIDED = str.maketrans(dict(zip("łđðøħŧ\u0131", "lddohti", strict=True
 _STOPS = ".,;:!?()[]|\n"
 _TOKEN = re.compile(f"[{re.escape(_STOPS)}]|[^ {re.escape(_STOPS)}]+")
 
+APOSTROPHE = re.compile("['\u2018’\u02bc`]")
+_ELIDED = "[cdjlmnst]|(jus|lors|puis)?qu|(a|da|de|ne|su)ll|un"
 _SPELLINGS = [
+    (APOSTROPHE, "'"),
+    # What an apostrophe joins to a word is no word: Parkinson's, l'église.
+    (re.compile(r"(?<=\w)'(s|t|d|m|ll|re|ve)\b"), ""),
+    (re.compile(rf"\b({_ELIDED})'(?=[aeiouyhà-ÿœ])"), ""),
     (re.compile(r"\b(w/o|absence of|negative for)\b"), "without"),
     (re.compile(r"\bwith ?(and|or|&|/) ?without\b"), "with"),
     (re.compile(r"\bnon(?=[a-z]{4})"), "non "),
@@ -56,6 +63,12 @@ def searchable(text: str) -> str:
 def quoted(phrase: str) -> str:
     """As a full-text query. Inside double quotes, FTS5 gives no character a meaning."""
     return '"' + phrase.replace('"', '""') + '"'
+
+
+def without_accents(text: str) -> str:
+    """Its letters as words have them. All else stays."""
+    letters = (each for each in set(text) if not each.isascii() and not UNSPACED.match(each))
+    return text.translate({ord(each): plain for each in letters if (plain := _plain(each)) != " "})
 
 
 @functools.lru_cache(2**16)

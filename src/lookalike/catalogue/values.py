@@ -14,6 +14,7 @@ import xxhash
 from ..kernels import count_ones, frozen, kernel
 from .database import Arrays
 from .derived import Changes
+from .text import without_accents
 
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _MOMENT = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2})?)?)?)?")
@@ -91,6 +92,16 @@ class Values:
         """A value that may or may not be one number, such as 1,234."""
         doubtful = self._arrays["doubtful"]
         return str(self[int(doubtful.argmax())]) if doubtful.any() else None
+
+    @cached_property
+    def unaccented(self) -> "Values":
+        """The same, for tests of their spelling alone."""
+        joined = self._arrays["folded"].tobytes()
+        if joined.replace(bytes([_END]), b"").isascii():
+            return self
+        texts = without_accents(joined.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        hashes = _hashes(texts.split(bytes([_END]))[:-1])
+        return Values(self._arrays | {"folded": np.frombuffer(texts, np.uint8), "folded_hashes": hashes})
 
     def spelt(self, text: str) -> np.ndarray:
         return self._arrays["folded_hashes"] == _hashes([_folded_bytes(text)])
@@ -176,7 +187,8 @@ def _as_json(values: list[Any]) -> list[bytes]:
 
 
 def _folded_bytes(text: str) -> bytes:
-    return folded(text).encode(errors="surrogatepass")
+    """Turkish pairs İ with i, and I with a dotless one, so all four are one letter."""
+    return folded(text).replace("i\u0307", "i").replace("\u0131", "i").encode(errors="surrogatepass")
 
 
 def _joined(texts: list[bytes]) -> np.ndarray:

@@ -10,8 +10,7 @@ from lookalike import UsageError
 
 from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, WindowOption, app
 from .output import check_one_format, print_json, print_paths, print_table, progress_bars
-from .searching import say_copied
-from .writing import check_outputs, write_outputs
+from .writing import check_outputs, say_copied, write_outputs
 
 
 @app.command()
@@ -85,7 +84,7 @@ def subset(
         (csv, lambda path: path.write_bytes(chosen.as_csv())),
     )
     if copy_to:
-        say_copied(len(chosen.copy_to(copy_to)), len(chosen), copy_to)
+        say_copied([chosen.copy_to(copy_to)], len(chosen), copy_to)
     if as_json:
         print_json([hit.as_dict() for hit in chosen])
     elif paths or nul:

@@ -21,6 +21,7 @@ from . import (
     identifying,
     indexing,
     learning,
+    listing,
     searching,
     serving,
 )
@@ -37,6 +38,7 @@ _COMMANDS = (
     duplicates,
     indexing,
     learning,
+    listing,
     pictures,
     searching,
     serving,

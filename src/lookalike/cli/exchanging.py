@@ -9,7 +9,6 @@ import typer
 import lookalike
 
 from .app import IndexOption, JsonOption, WhereOption, app
-from .lists import read_list
 from .output import counted, print_json, progress_bars, say
 
 
@@ -49,7 +48,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write paths, metadata and vectors to Parquet, or the pictures as a data set. The source is not changed."""
-    paths = read_list(listed) if listed else None
+    paths = lookalike.read_paths(listed) if listed else None
     with lookalike.Index(index) as opened, progress_bars() as progress:
         opened.check_output(target, [listed] if listed else [])
         count = opened.export(

@@ -21,6 +21,7 @@ class HitPrinter:
     json: bool
     paths: bool
     nul: bool
+    scores: bool = True
 
     def __post_init__(self) -> None:
         check_one_format(self.json, self.paths)
@@ -61,7 +62,7 @@ class HitPrinter:
         fields, rows = [name for name in self.fields if name != "folder"], []
         any_matched = any(hit.words for hit in hits)
         for rank, hit in enumerate(hits, 1):
-            row = {"#": rank, "score": f"{hit.score:.3f}"}
+            row: dict[str, object] = {"#": rank, "score": f"{hit.score:.3f}"} if self.scores else {"#": rank}
             if hit.distance is not None:
                 row["distance"] = f"{hit.distance:.4f}"
             row |= {name: f"{share:+.3f}" for name, share in (hit.contributions or {}).items()}
@@ -73,7 +74,9 @@ class HitPrinter:
             row["path"] = f"{hit.path}  ({'; '.join(remarks)})" if remarks else hit.path
             if any_matched:
                 row["matched"] = hit.matched
-            rows.append([*row.values(), *(hit.metadata.get(name, "") for name in fields)])
+            rows.append(
+                [*row.values(), *("" if value is None else value for value in map(hit.value, fields))]
+            )
         print_table([*row, *fields], rows)
         if self.vote:
             tally = ", ".join(f"{value} {share:.0%}" for value, share in hits.vote(self.vote).items())

@@ -17,7 +17,6 @@ import lookalike
 
 from .app import IndexOption, JsonOption, app
 from .corrections import REMEDY, DropOption, SaveOption, check_new, may_drop
-from .lists import read_list
 from .output import counted, print_json, print_table, printable, progress_bars, say
 
 _LISTED_ROWS = 10
@@ -94,7 +93,7 @@ def index_command(
 ) -> None:
     """Add folders to the index, or bring it up to date."""
     options: dict[str, Any] = {
-        "paths": read_list(from_list) if from_list else None,
+        "paths": lookalike.read_paths(from_list) if from_list else None,
         "archives": archives,
         "words": words,
         "ocr": ocr,

@@ -24,6 +24,7 @@ from .app import (
 )
 from .hits import HitPrinter
 from .output import counted, progress_bars, say
+from .writing import say_copied
 
 _MAX_PIPED_BYTES = 4 * 2**30
 
@@ -101,7 +102,7 @@ def search(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Copy the results there, overwriting nothing; with --each, a folder for each query.",
+            help="Copy them there with their sidecars, overwriting nothing; with --each, a folder for each query.",
         ),
     ] = None,
     index: IndexOption = None,
@@ -153,14 +154,15 @@ def search(
         hits.draw_sheet(sheet, show=show or ())
         say(f"Drew {sheet}")
     if copy_to:
-        say_copied(len(hits.copy_to(copy_to)), len(hits), copy_to)
+        say_copied([hits.copy_to(copy_to)], len(hits), copy_to)
     printer.print_hits(hits)
 
 
 def _search_each(
     opened: lookalike.Index, query: lookalike.Query, printer: HitPrinter, copy_to: Path | None
 ) -> None:
-    answered = copied = found = 0
+    answered = found = 0
+    copied: list[lookalike.Copies] = []
     taken: set[str] = set()
     # On a terminal the answers themselves show the progress, and a bar would be drawn across them.
     with (
@@ -171,7 +173,7 @@ def _search_each(
         for answer in answers:
             name = answer.query if isinstance(answer.query, str) else "-"
             if copy_to:
-                copied += len(answer.hits.copy_to(copy_to / _folder_name(name, taken)))
+                copied.append(answer.hits.copy_to(copy_to / _folder_name(name, taken)))
             answered, found = answered + 1, found + len(answer.hits)
             print_answer(name, answer.hits)
     if not answered:
@@ -193,11 +195,6 @@ def _folder_name(query: str, taken: set[str]) -> str:
         name = f"{stem}-{number}"
     taken.add(name.casefold())
     return name
-
-
-def say_copied(copied: int, found: int, folder: Path) -> None:
-    offline = f"; {found - copied:,} offline could not be copied" if found > copied else ""
-    say(f"Copied {counted(copied, 'file')} to {folder}{offline}.")
 
 
 def _piped() -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 import lookalike
 from lookalike import UsageError
 
-from .output import say
+from .output import counted, say
 
 
 def check_outputs(
@@ -29,3 +29,15 @@ def write_outputs(*writers: tuple[Path | None, Callable[[Path], object]]) -> Non
         if path:
             write(path)
             say(f"Wrote {path}")
+
+
+def say_copied(runs: Sequence[lookalike.Copies], wanted: int, folder: Path) -> None:
+    own, written = sum(map(len, runs)), sum(each.written for each in runs)
+    companions = sum(len(each.companions) for each in runs)
+    counts = {
+        "RAW files, clips and sidecars": companions,
+        "There already": own + companions - written,
+        "Offline, and left out": wanted - own,
+    }
+    rest = "".join(f" {what}: {count:,}." for what, count in counts.items() if count)
+    say(f"Copied {counted(written, 'file')} to {folder}.{rest}")

@@ -2,21 +2,18 @@
 
 import logging
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..collection.lists import PictureList
 from ..collection.selection import select
-from ..disk import PathLike
 from ..errors import LookalikeError, require
-from ..images import GivenWindow
 from ..metadata.filters import Where
-from ..plots.sheets import MAX_TILES, draw_sheet
-from ..plots.tiles import Tile
 from ..progress import Progress
 from ..search.files import FileResolver
-from ..search.results import Hit, Results
+from ..search.results import Hit
 
 POOL_SIZE = 1024
 """How many of the farthest rows a batch is chosen from. It affects only the speed."""
@@ -24,7 +21,7 @@ BLOCK_SIZE = 1024
 """How many rows are compared with a batch at a time. It affects only the speed."""
 
 
-class Subset(Results):
+class Subset(PictureList):
     """Pictures that differ from each other, as `Results`. Its first few are also the subset of that size.
 
     A hit's `score` is its cosine distance from the nearest one before it; the first has the greatest, 2.
@@ -35,31 +32,11 @@ class Subset(Results):
     True
     """
 
+    _shows_scores = True
+
     @property
-    def _heading(self) -> str:
-        part = f"The first {MAX_TILES:,} of " if len(self) > MAX_TILES else ""
-        return f"{part}{len(self):,} diverse pictures by {self.method}"
-
-    def _tiles(self, show: str | Sequence[str] = ()) -> list[Tile]:
-        return Results(self[:MAX_TILES])._tiles(show)
-
-    def draw_sheet(self, path: PathLike, window: GivenWindow = None, show: str | Sequence[str] = ()) -> None:
-        """Draw the pictures, or the first 1,000.
-
-        Parameters
-        ----------
-        path : path
-            The picture to write, such as a PNG or JPEG.
-        window : str or (centre, width), optional
-            For scans; see `read_image`.
-        show : str or list of str
-            Fields whose values are written under each picture.
-
-        Examples
-        --------
-        >>> index.subset(6).draw_sheet("subset.png")
-        """
-        draw_sheet([(self._heading, self._tiles(show))], path, columns=8, window=window)
+    def _what(self) -> str:
+        return f"diverse pictures by {self.method}"
 
 
 def choose_subset(

@@ -16,6 +16,7 @@ import numpy as np
 from ..disk import PathLike
 from ..errors import LookalikeError
 from ..metadata.paths import PathFinder
+from ..metadata.text_files import not_text
 
 _QRELS = "QUERY 0 IMAGE RELEVANCE"
 _RUN = "QUERY Q0 IMAGE RANK SCORE TAG"
@@ -169,8 +170,8 @@ def _fields(path: PathLike, form: str, number: str) -> Iterator[Line]:
                 if math.isnan(value):
                     raise LookalikeError(f"Cannot read line {count} of {path}; write it as {form}.")
                 yield Line(fields[0], fields[2], value)
-    except UnicodeDecodeError:
-        raise LookalikeError(f"The encoding of {path} is not UTF-8; save it as UTF-8.") from None
+    except UnicodeDecodeError as error:
+        raise not_text(error.object, path) from None
     except OSError as error:
         raise LookalikeError(f"Cannot read {path}: {error.strerror}.") from None
 

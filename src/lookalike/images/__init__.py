@@ -10,7 +10,7 @@ from .limits import (
     NotAPicture,
     can_read_video,
 )
-from .metadata import hash_identifier, xmp_fields
+from .metadata import hash_identifier
 from .picture import Decoded, shrink
 from .reading import (
     Content,
@@ -70,5 +70,4 @@ __all__ = [
     "read_image",
     "series_number",
     "shrink",
-    "xmp_fields",
 ]

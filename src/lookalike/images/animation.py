@@ -38,7 +38,7 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
         if kind == "DCX":  # a fax's pages stand alone
             yield Frames(read, count)
         else:
-            yield Frames(read, max(1, count), reach=frames_in_reach(*canvas), lossy=True)
+            yield Frames(read, max(1, count), may_fade_in=True, reach=frames_in_reach(*canvas), lossy=True)
     finally:
         image.close()
 

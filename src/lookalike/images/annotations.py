@@ -1,50 +1,78 @@
-"""Keywords, captions, ratings and dates, as XMP and IPTC hold them. Both readers are safe on any bytes."""
+"""What people have written about a picture, as XMP, IPTC and EXIF hold it. The readers are safe on any bytes."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
+from .exif import Exif
 from .xmp import DC, EXIF, LIGHTROOM, MAX_BYTES, PHOTOSHOP, XMP, read_packet
 
+Annotations = defaultdict[str, list[str]]
+"""All that a file says for each subject, the most trusted first."""
+
+_IPTC_EXTENSION = "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/}"
 _PROPERTIES = {
-    DC + "subject": "keywords",
+    DC + "title": "title",
+    PHOTOSHOP + "Headline": "headline",
     DC + "description": "caption",
+    DC + "subject": "keywords",
     LIGHTROOM + "hierarchicalSubject": "hierarchy",
+    "{http://www.digikam.org/ns/1.0/}TagsList": "tag paths",
+    "{http://ns.microsoft.com/photo/1.0/}LastKeywordXMP": "tag paths",
+    _IPTC_EXTENSION + "PersonInImage": "people",
+    PHOTOSHOP + "City": "city",
+    PHOTOSHOP + "State": "state",
+    PHOTOSHOP + "Country": "country",
     XMP + "Rating": "rating",
     EXIF + "DateTimeOriginal": "original",
     PHOTOSHOP + "DateCreated": "created",
     XMP + "CreateDate": "digitised",
     EXIF + "DateTimeDigitized": "digitised",
 }
+_REGIONS = "{http://www.metadataworkinggroup.com/schemas/regions/}"
+_PLACE = {_IPTC_EXTENSION + "City": "city", _IPTC_EXTENSION + "ProvinceState": "state"}
+_PLACE |= {_IPTC_EXTENSION + "CountryName": "country"}
+_RECORDS = {
+    _IPTC_EXTENSION + "LocationShown": _PLACE,
+    _IPTC_EXTENSION + "LocationCreated": _PLACE,
+    _REGIONS + "Regions": {_REGIONS + "Name": "people"},
+    "{http://ns.microsoft.com/photo/1.2/}RegionInfo": {
+        "{http://ns.microsoft.com/photo/1.2/t/Region#}PersonDisplayName": "people"
+    },
+}
+"""The properties that hold records, with the fields that are read from them."""
 
 _IPTC_RESOURCE = b"8BIM\x04\x04"
 _IPTC_TAG, _APPLICATION_RECORD = 0x1C, 2
-_KEYWORDS, _CREATED, _DIGITISED, _CAPTION = 25, (55, 60), (62, 63), 120  # dates have a day and a time
+_DATASETS = {
+    5: "title",
+    25: "keywords",
+    90: "city",
+    95: "state",
+    101: "country",
+    105: "headline",
+    120: "caption",
+}
+_DATES = {"created": (55, 60), "digitised": (62, 63)}
+"""Each has a day and a time."""
 _MAX_DATASETS = 100_000
-
-
-class Annotations(NamedTuple):
-    keywords: Sequence[str] = ()
-    caption: str = ""
-    rating: int | None = None
-    created: Sequence[str] = ()
-    digitised: Sequence[str] = ()
+_SETTINGS = re.compile(r"[={<]")
+"""Microscopes, scanners and programs keep these in EXIF's description."""
 
 
 def read_xmp(data: bytes) -> Annotations:
-    values: defaultdict[str | None, list[str]] = defaultdict(list)
-    for each in read_packet(data).properties:
-        values[_PROPERTIES.get(each.name)] += each.values
-    rating = re.fullmatch(r"(-1|[0-5])(?:\.\d*)?", "".join(values["rating"][:1]).strip())
-    levels = [level for path in values["hierarchy"] for level in path.split("|")]
-    return Annotations(
-        keywords=values["keywords"] + levels,
-        caption=next(filter(str.strip, values["caption"]), ""),
-        rating=int(rating[1]) if rating else None,
-        created=values["original"] + values["created"],
-        digitised=values["digitised"],
-    )
+    found, properties = Annotations(list), read_packet(data).properties
+    for each in properties:
+        if each.name in _PROPERTIES:
+            found[_PROPERTIES[each.name]] += each.values
+    for record, subjects in _RECORDS.items():
+        for name, text in (field for each in properties if each.name == record for field in each.fields):
+            if name in subjects:
+                found[subjects[name]].append(text)
+    for subject, separator in ("hierarchy", "|"), ("tag paths", "/"):
+        found["keywords"] += [level for path in found.pop(subject, ()) for level in path.split(separator)]
+    found["created"] = found.pop("original", []) + found["created"]
+    return found
 
 
 def read_iptc(data: bytes) -> Annotations:
@@ -56,12 +84,25 @@ def read_iptc(data: bytes) -> Annotations:
     for record, number, value, _ in iptc_datasets(data, at):
         if record == _APPLICATION_RECORD:
             values[number].append(iptc_text(value))
+    found = Annotations(list, {subject: values[number] for number, subject in _DATASETS.items()})
+    for subject, (day, time) in _DATES.items():
+        found[subject] = [f"{date} {''.join(values[time][:1])}" for date in values[day]]
+    return found
 
-    def dates(day: int, time: int) -> list[str]:
-        return [f"{date} {''.join(values[time][:1])}" for date in values[day]]
 
-    caption = next(iter(values[_CAPTION]), "")
-    return Annotations(values[_KEYWORDS], caption, None, dates(*_CREATED), dates(*_DIGITISED))
+def of_exif(exif: Exif) -> Annotations:
+    description, windows = iptc_text(exif.description.partition(b"\0")[0]), defaultdict(str, exif.windows)
+    return Annotations(
+        list,
+        title=[windows["title"]],
+        caption=[
+            "" if _SETTINGS.search(description) else description,
+            windows["subject"],
+            windows["comment"],
+        ],
+        keywords=windows["keywords"].split(";"),
+        rating=[str(exif.rating)],
+    )
 
 
 def iptc_datasets(data: bytes, at: int = 0) -> Iterator[tuple[int, int, bytes, int]]:

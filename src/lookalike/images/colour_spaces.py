@@ -30,6 +30,11 @@ _PRIMARIES: dict[int, Chromaticities] = {
 _TRANSFERS: dict[int, str | float] = {4: 2.2, 5: 2.8, 8: 1.0, 16: "PQ", 17: 2.6, 18: "HLG"}
 _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
 _BT2100_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
+_TO_LMS = np.array([[1688, 2146, 262], [683, 2951, 462], [99, 309, 3688]]) / 4096
+_TO_ICTCP = {
+    "PQ": np.array([[2048, 2048, 0], [6610, -13613, 7003], [17933, -17390, -543]]) / 4096,
+    "HLG": np.array([[2048, 2048, 0], [3625, -7465, 3840], [9500, -9212, -288]]) / 4096,
+}
 _REFERENCE_WHITE = 203  # cd/m²: paper in an HDR picture (BT.2408), which becomes sRGB's white
 _HLG_PEAK, _HLG_GAMMA = 1000, 1.2
 _KNEE = 0.5  # of reference white; darker tones are never compressed
@@ -91,6 +96,14 @@ def convert(samples: np.ndarray, space: ColourSpace) -> np.ndarray:
             light *= _highlight_gain(light.max(axis=2), peak)[..., None]
         result[rows] = _srgb_table().take(np.clip(light * 65535 + 0.5, 0, 65535).astype(np.uint16))
     return result
+
+
+def from_ictcp(signals: np.ndarray, transfer_code: int) -> np.ndarray:
+    """I, Ct and Cp to BT.2100's red, green and blue under the same curve, from 0 to 1."""
+    transfer = "HLG" if transfer_of(transfer_code) == "HLG" else "PQ"
+    steps, curve = np.linspace(0, 1, 4096), _light_table(transfer, 4095)
+    cones = np.interp(signals @ np.linalg.inv(_TO_ICTCP[transfer]).T, steps, curve)
+    return np.interp(cones @ np.linalg.inv(_TO_LMS).T, curve, steps)
 
 
 def _light(samples: np.ndarray, space: ColourSpace) -> np.ndarray:

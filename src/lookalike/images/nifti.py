@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ _TO_DICOM = np.array([-1, -1, 1])
 """NIfTI's axes point right, forwards and up; DICOM's left, backwards and up."""
 _DOWN_AND_ACROSS = [((0, 0, -1), (0, 1, 0)), ((0, 0, -1), (1, 0, 0)), ((0, 1, 0), (1, 0, 0))]
 """Where a sagittal, a coronal and an axial picture's columns and rows run, in DICOM's axes."""
+_NEVER = logging.CRITICAL + 1
 _MILLIMETRES = {1: 1000, 3: 0.001}
 """By the header's code for metres or micrometres."""
 
@@ -201,7 +203,6 @@ def _read_header(stream: Any) -> Any:
     header = kind(block[: kind.sizeof_hdr], check=False)
     if header["magic"].item() == kind.pair_magic:
         raise UnreadableImage("its voxels are in a separate .img file; save the two as one .nii")
-    if header["pixdim"][0] not in (-1, 1):  # nibabel mends this only with a message
-        header["pixdim"][0] = 1
+    header.check_fix(logging.Logger("unheard", _NEVER), _NEVER)  # The repairs that nibabel makes as it loads.
     header["vox_offset"] = max(header["vox_offset"], kind.single_vox_offset)
     return header

@@ -68,6 +68,7 @@ def read_image(
     frame : int, optional
         The page or frame, from 0 in the file's order. By default the one that stands for the file: the
         first, but a HEIF file's primary image, a scan's middle frame and a key frame early in a video.
+        A video or animation that fades in has a later one.
     window : str or (centre, width), optional
         For grey DICOM and NIfTI. "lung", "bone", "brain" and "soft tissue" apply to CT alone, and "neutral"
         is how searches see a scan. By default the file's own.
@@ -120,6 +121,8 @@ def decode(
     kind = _kind(data)
     with _decoding(kind):
         with _open_frames(data, kind, max_side) as frames:
+            if frame is None:
+                frames.settle_cover()
             number = frames.cover if frame is None else frame
             picture = _read(frames, number, kind, window)
         del data, frames  # their memory can then serve the result
@@ -164,6 +167,7 @@ def decode_frames(
     with ExitStack() as stack:
         with _decoding(kind):
             frames = stack.enter_context(_open_frames(data, kind, max_side, on_read))
+            frames.settle_cover()
         if only is None:
             numbers: Iterable[int] = itertools.chain([frames.cover], _others(frames, kind))
         else:

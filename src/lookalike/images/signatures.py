@@ -4,6 +4,7 @@ import re
 import zlib
 
 _NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n[+i]1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n[+i]2\0"
+_PACKET = rb"G[\0-\x7f].[\x10-\x3f]"
 GZIP = b"\x1f\x8b"
 VIDEO_DEMUXERS = {
     "MP4": "mov",
@@ -83,6 +84,8 @@ _SIGNATURES = {
     # No preamble: an element of group 2 or 8, with its type or a short length, in either byte order.
     "BARE_DICOM": rb"[\x02\x08]\0[\0-\x20]\0(?:[A-Z]{2}.\0|.\0\0\0)|\0\x08\0[\0-\x20][A-Z]{2}\0",
     "JXL": rb"\0\0\0\x0cJXL \r\n\x87\n|\xff\x0a",
+    # A capture that starts in mid-packet has no tables in view, so it must show more packets, with valid headers.
+    "BARE_MTS": rb"(?=.*[\0\xff]).{1,191}?(?:(?:%b.{184}){20}|(?:%b.{188}){20})" % (_PACKET, _PACKET),
 }
 _SIGNATURE = re.compile(
     b"|".join(b"(?P<%b>%b)" % (kind.encode(), pattern) for kind, pattern in _SIGNATURES.items()), re.DOTALL

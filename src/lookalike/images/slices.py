@@ -36,7 +36,12 @@ class Slice(NamedTuple):
 
 
 def is_flat(pixels: np.ndarray) -> bool:
-    return bool(_outline(pixels).std(axis=(0, 1)).max() < _FLAT)
+    return contrast_of(pixels) < _FLAT
+
+
+def contrast_of(pixels: np.ndarray) -> float:
+    """The standard deviation of a picture's outline, of 255, in the channel that has the highest."""
+    return float(_outline(pixels).std(axis=(0, 1)).max())
 
 
 def _outline(pixels: np.ndarray) -> np.ndarray:

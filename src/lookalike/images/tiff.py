@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from . import pillow, raw
 from .depth import flatten, to_8_bits
-from .exif import Exif
+from .exif import read_exif
 from .frames import Frames
 from .limits import check_bytes, check_pixels, cut_off
 from .metadata import Metadata, photo_fields
@@ -189,4 +189,5 @@ def _fields(page: Any, data: bytes) -> Metadata:
     )
     tag = page.tags.get("IPTCNAA") or page.tags.get("ImageResources")  # as bytes, whatever type it claims
     iptc = tag and data[tag.valueoffset : tag.valueoffset + tag.valuebytecount]
-    return photo_fields(Exif(original=original, digitised=digitised), page.tags.valueof("XMP"), iptc)
+    own = read_exif(data)._replace(original=original, digitised=digitised)
+    return photo_fields(own, page.tags.valueof("XMP"), iptc)

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 from ..catalogue import Catalogue
 from ..catalogue.containers import Records
+from ..images.metadata import takeout_fields
 from ..metadata.boxes import fields_of_record
+from ..metadata.companions import sidecar_keys
 from ..metadata.records import flattened
 from ..storage import Container, Member, version_of
 
@@ -46,11 +48,16 @@ class MemberFields:
             fields = ({"split": split[1]} if split else {}) | _fields(member.row)
             self._records.add(path, (version, fields, None))
         elif is_fields_name(path):
+            subject, fault = path.rpartition(".")[0], None
             try:
-                fields, fault = _read(path, member), None
+                data = _content(member)
+                takeout = takeout_fields(data)
+                fields = _parsed(path, data) if takeout is None else takeout
+                if takeout is not None:
+                    subject = os.path.join(os.path.dirname(path), sidecar_keys(os.path.basename(path))[0])
             except ValueError as error:
                 fields, fault = {}, f"{path}, as {error}"
-            self._records.add(path.rpartition(".")[0], (version, fields, fault))
+            self._records.add(subject, (version, fields, fault))
 
     def of(self, pictures: Sequence[str]) -> dict[str, Given]:
         subjects = {picture: _subjects(picture) for picture in pictures} if self else {}
@@ -76,17 +83,25 @@ def _subjects(picture: str) -> list[str]:
     """What its members may be named after, the weakest first. A WebDataset's key ends at the first dot."""
     start = picture.rfind(os.sep) + 1
     name = picture[start:]
-    return [
-        picture[:start] + each
-        for each in dict.fromkeys([name.partition(".")[0], name.rpartition(".")[0], name])
-    ]
+    takeout = [key for key in sidecar_keys(name) if key.endswith(".json")]
+    names = dict.fromkeys([*takeout, name.partition(".")[0], name.rpartition(".")[0], name])
+    return [picture[:start] + each for each in names]
 
 
-def _read(path: str, member: Member) -> dict[str, Any]:
+def _content(member: Member) -> bytes:
     if member.size > _MAX_BYTES or not member.read:
         raise ValueError(f"it is larger than the limit of {_MAX_BYTES:,} bytes")
     try:
-        text = member.read().decode("utf-8-sig")
+        return member.read()
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+        raise ValueError("it is damaged") from None
+
+
+def _parsed(path: str, data: bytes) -> dict[str, Any]:
+    try:
+        text = data.decode("utf-8-sig")
         if path.lower().endswith(".json"):
             record = json.loads(text)
             return _fields(record) if isinstance(record, dict) else {}
@@ -94,10 +109,6 @@ def _read(path: str, member: Member) -> dict[str, Any]:
         raise ValueError("its encoding is not UTF-8") from None
     except (ValueError, RecursionError):
         raise ValueError("it is not valid JSON") from None
-    except OSError as error:
-        if error.errno != errno.EIO:
-            raise
-        raise ValueError("it is damaged") from None
     if path.lower().endswith(".cls"):
         return flattened({"cls": int(text) if re.fullmatch(r"\s*-?\d{1,15}\s*", text) else text})
     return flattened({"caption": text}) if _HAS_LETTER(text) else {}  # Darknet keeps boxes in such a file.

@@ -10,7 +10,7 @@ from .. import storage
 from ..catalogue import Catalogue
 from ..disk import is_within
 from ..images import could_be_image
-from ..metadata.companions import is_xmp_name
+from ..metadata.companions import is_sidecar_name
 from ..storage.keyed import SCHEME
 from .ids import union
 from .names import as_indexed
@@ -54,7 +54,7 @@ def add_to_walk(walk: Walk, singles: Sequence[str]) -> list[str]:
             walk.refused[path] = "it lies in an indexed folder that leaves it out"
         elif not is_within(path, *walk.roots):
             taken.append(path)
-    sidecars = filter(is_xmp_name, with_companions(filter(storage.is_local, taken)))
+    sidecars = filter(is_sidecar_name, with_companions(filter(storage.is_local, taken)))
     walk.singles = list(dict.fromkeys([*taken, *sidecars]))
     return taken
 

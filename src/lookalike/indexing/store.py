@@ -6,7 +6,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..catalogue.fields import WORDED_FIELDS
-from ..catalogue.files import State
+from ..catalogue.files import COMPARABLE_READER, State
 from ..catalogue.ocr import Lines
 from ..catalogue.vectors import VectorTable
 from ..images import series_number
@@ -133,9 +133,10 @@ class Store:
             self._catalogue.ocr.put(pages)
 
     def _looks_different(self, content: int, outcome: Outcome) -> bool:
-        probes = next(iter(outcome.frames.values()))
-        if outcome.slices and not probes:  # Older decoders gave scans through their own windows.
-            return True
+        cover, probes = next(iter(outcome.frames.items()))
+        if not probes:
+            former_reader, former_cover = self._catalogue.files.reading_of(content)
+            return cover != former_cover or bool(outcome.slices and former_reader < COMPARABLE_READER)
         for slot, data in probes.items():
             table = self.tables[slot]
             new = np.frombuffer(data, table.dtype).astype(np.float64)

@@ -15,7 +15,7 @@ from ..catalogue.backlog import Backlog
 from ..catalogue.files import READER_VERSION, State
 from ..disk import is_within
 from ..images import NEEDS_VIDEO_EXTRA, can_read_video
-from ..metadata.companions import is_xmp_name
+from ..metadata.companions import is_sidecar_name
 from ..progress import EVERY_RUN, Progress
 from ..version import __version__
 from . import singles
@@ -113,7 +113,7 @@ class Survey:
 
     def _stamps(self) -> Iterator[tuple[str, str]]:
         for path, stamp in self._walk:
-            if is_xmp_name(path):
+            if is_sidecar_name(path):
                 self._sidecars.add(path, stamp)
             else:
                 yield path, stamp
@@ -198,7 +198,7 @@ class Survey:
         return has_left
 
     def _read_sidecars(self, ids: np.ndarray) -> None:
-        for file in self._sidecars.update(ids, self._is_ready):
+        for file in self._sidecars.update(ids, self._is_ready, self.rewritten):
             counted_as_unchanged = file.id <= self._last_old_id and file.id not in self.rewritten
             if counted_as_unchanged and not file.missing and self._report.unchanged:
                 self._report.unchanged -= 1

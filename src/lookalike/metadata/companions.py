@@ -27,6 +27,12 @@ _THUMBNAIL = ".thm"
 """A JPEG, but a camera's sidecar to a video."""
 _TAKEOUT_LENGTH = 46
 """Google Takeout cuts a sidecar's name off after so many characters, and then adds `.json`."""
+_TAKEOUT_WORDS = "supplemental-metadata"
+_EDITED = re.compile(
+    "-(edited|bearbeitet|modifié|editad[oa]|modificato|bewerkt|edytowane|redigerad|編集済み)$"
+)
+"""Such a version shares its original's JSON."""
+SIDECAR_EXTENSIONS = (".xmp", ".json", ".aae", ".thm", ".pp3", ".dop", ".on1", ".txt", ".xml", ".srt", ".vtt")
 _ANNOTATION_EXTENSIONS = (".txt", ".xml", ".json", ".xmp", ".csv", ".yaml", ".mat", ".npy", ".npz", ".pts")
 _LABEL_WORDS = "(label|mask|annot(ation)?|ann|seg(m|mentation)?|trimap|ground.?truth)s?|gt(fine|coarse)?"
 _LABEL_WORD = f"({_LABEL_WORDS})(?-i:(?![a-z]))"
@@ -76,13 +82,37 @@ def is_xmp_name(path: str) -> bool:
     return path[-4:].lower() == ".xmp"
 
 
-def xmp_stems(name: str) -> tuple[str, ...]:
-    """What an XMP sidecar is named after; or what those that give a picture's fields may be, the weaker first."""
+def is_sidecar_name(path: str) -> bool:
+    """Whether it may give a picture fields."""
+    return path.lower().endswith((".xmp", ".json"))
+
+
+def sidecar_keys(name: str) -> list[str]:
+    """A sidecar's one key; or those of the sidecars that may give a picture its fields, the weakest first."""
     name = folded(name)
-    if is_xmp_name(name):
-        return (name[:-4],)
-    stem = name.rpartition(".")[0]
-    return (stem, name) if stem else (name,)
+    stem, _, extension = name.rpartition(".")
+    if extension == "xmp":
+        return [stem]
+    if extension == "json":
+        stem, number = _without_number(stem)
+        start, dot, rest = stem.rpartition(".")
+        return [_takeout_key(start if dot and _TAKEOUT_WORDS.startswith(rest) else stem, number)]
+    if not stem:
+        return [_takeout_key(name), name]
+    bare, number = _without_number(stem)
+    originals = dict.fromkeys([(_EDITED.sub("", bare), number), (bare, number), (stem, "")])
+    ends = "", f".{extension}"
+    return [*(_takeout_key(each + end, number) for each, number in originals for end in ends), stem, name]
+
+
+def _without_number(stem: str) -> tuple[str, str]:
+    """Takeout gives `a(1).jpg` the sidecar `a.jpg(1).json`."""
+    number = re.search(r"\(\d+\)$", stem)
+    return (stem[: number.start()], number[0]) if number else (stem, "")
+
+
+def _takeout_key(name: str, number: str = "") -> str:
+    return f"{name[:_TAKEOUT_LENGTH]}{number}.json"
 
 
 def _is_still_name(name: str) -> bool:
@@ -104,9 +134,8 @@ def _subjects(name: str) -> Iterator[str]:
     is_usual = extension in _ANNOTATION_EXTENSIONS or is_clip_name(name)
     cuts = [match.start() for match in re.finditer(r"[-_. (]" if is_usual else r"\.", stem)]
     starts = [stem[:cut] for cut in reversed([*cuts, len(stem)]) if cut]
-    if extension == ".json" and (number := re.search(r"\(\d+\)$", stem)):
-        # Takeout gives `a(1).jpg` the sidecar `a.jpg(1).json`.
-        yield from (number[0].join(os.path.splitext(start)) for start in starts)
+    if extension == ".json" and (number := _without_number(stem)[1]):
+        yield from (number.join(os.path.splitext(start)) for start in starts)
     for start in starts:
         yield start
         if extension == ".xmp":  # darktable gives the second edit of `a.jpg` the sidecar `a_01.jpg.xmp`.
@@ -170,6 +199,14 @@ class Companions:
 
     def sidecars(self, path: str) -> list[str]:
         return list(filter(is_xmp_name, self.beside(path)))
+
+    def of_shot(self, path: str) -> list[str]:
+        """The sidecars of a picture, and its RAW file with those of that, whether or not they also serve another."""
+        name = os.path.basename(path)
+        raws = [other for other in self.beside(path) if _are_partners(name, os.path.basename(other))]
+        raws = list(filter(is_raw_name, raws))
+        beside = {other for each in (path, *raws) for other in self.beside(each)}
+        return [*raws, *sorted(other for other in beside if other.lower().endswith(SIDECAR_EXTENSIONS))]
 
     def of(self, path: str, gone: Container[str] = ()) -> list[str]:
         """The files beside `path` that would be orphaned without it.

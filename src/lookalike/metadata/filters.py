@@ -13,14 +13,16 @@ from .. import storage
 from ..arguments import listed
 from ..catalogue import Catalogue
 from ..catalogue.fields import HASHED_FIELDS, field_name
+from ..catalogue.text import without_accents
 from ..catalogue.values import NUMBER, Values, folded, moment_of
 from ..errors import UsageError
 from ..images import hash_identifier
 from ..kernels import frozen, kernel
+from .companions import split_name
 
 Where = str | Iterable[str] | Mapping[str, Any]
 
-LISTS = ("keywords", "objects")
+LISTS = ("keywords", "objects", "people")
 """The fields whose items, divided by semicolons, each count as a value."""
 
 _OPERATOR = re.compile(r"(?=(<=|>=|!=|!~|==?|<|>|~))")  # It looks ahead, as candidates may overlap.
@@ -89,7 +91,7 @@ def _passing(catalogue: Catalogue, name: str, operator: str, text: str) -> np.nd
     """For each of the field's values, whether it passes."""
     values = catalogue.fields.values(name)
     if operator == "~":
-        return values.containing(text)
+        return _by_spelling(Values.containing, values, text)
     if operator != "=":
         return _ordered(name, values, operator, text)
     if name == "folder":
@@ -97,6 +99,24 @@ def _passing(catalogue: Catalogue, name: str, operator: str, text: str) -> np.nd
     if name in HASHED_FIELDS and (carrying := _identified(catalogue, values, text)).any():
         return carrying
     return _equal(name, values, text)
+
+
+def _by_spelling(test: Callable[[Values, str], np.ndarray], values: Values, text: str) -> np.ndarray:
+    """Accents count only where some value has just those that were typed."""
+    passing = test(values, text)
+    return passing if passing.any() else test(values.unaccented, without_accents(folded(text)))
+
+
+def _listing(values: Values, text: str) -> np.ndarray:
+    return values.spelt(text) | values.listing(text)
+
+
+def _named(names: Values, text: str) -> np.ndarray:
+    """A file's name may be given without its extension."""
+    same = names.spelt(text)
+    for place in np.flatnonzero(names.containing(f"{text}.") & bool(text)).tolist():
+        same[place] |= len(folded(split_name(str(names[place]))[0])) == len(folded(text))
+    return same
 
 
 def _identified(catalogue: Catalogue, values: Values, text: str) -> np.ndarray:
@@ -129,9 +149,9 @@ def _in_folder(catalogue: Catalogue, folders: Values, text: str) -> np.ndarray:
 def _equal(name: str, values: Values, text: str) -> np.ndarray:
     if not np.isnat(moment_of(text)) and values.has_dates:
         return _ordered(name, values, ">=", text) & _ordered(name, values, "<=", text)
-    same = values.spelt(text)
-    if name in LISTS:
-        same |= values.listing(text)
+    same = _by_spelling(
+        _listing if name in LISTS else _named if name == "name" else Values.spelt, values, text
+    )
     low, dots, high = (part.strip() for part in text.partition(".."))
     if not same.any() and dots and re.search(r"\d", text):
         ends = [_ordered(name, values, relation, end) for relation, end in ((">=", low), ("<=", high)) if end]

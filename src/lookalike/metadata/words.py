@@ -12,7 +12,8 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..catalogue.matching import texts_with
-from ..catalogue.text import NEGATED, NEGATIONS, UNSPACED, tokens
+from ..catalogue.text import APOSTROPHE, NEGATED, NEGATIONS, UNSPACED, tokens
+from .plurals import other_numbers
 
 _APART = 0.7
 """What the words of a known phrase count for when they stand apart."""
@@ -67,6 +68,12 @@ def _opposite(phrase: Phrase) -> Phrase:
     return tuple(NEGATED + word for word in phrase)
 
 
+def _numbers(phrase: Phrase) -> list[Phrase]:
+    """The phrase, and the same with its last word in the plural or the singular."""
+    word = phrase[-1].removeprefix(NEGATED)
+    return [phrase, *((*phrase[:-1], phrase[-1].removesuffix(word) + other) for other in other_numbers(word))]
+
+
 def read_synonyms(given: Sequence[str]) -> list[dict[Phrase, str]]:
     """The built-in groups and these, with each term's spelling: one group a line, divided by commas or the like."""
     lines = [line for line in (*_IMAGING_TERMS.splitlines(), *given) if not line.lstrip().startswith("#")]
@@ -77,13 +84,16 @@ def read_synonyms(given: Sequence[str]) -> list[dict[Phrase, str]]:
 def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phrase]]:
     """The words of `text`, each with its synonyms; a known phrase counts as one word."""
     alike: dict[Phrase, set[Phrase]] = {}
-    for group in groups:
+    # A name such as O'Brien is one word, with or without its apostrophe.
+    names = [tuple(tokens(word)) for word in text.split() if APOSTROPHE.search(word)]
+    for group in *groups, *({name, ("".join(name),)} for name in names if name[1:]):
         for phrase in group:
             alike.setdefault(phrase, set()).update(group)
     words, longest = tuple(tokens(text)), max(map(len, alike), default=1)
 
     def listed(phrase: Phrase) -> set[Phrase]:
-        return alike.get(phrase) or alike.get((*phrase[:-1], phrase[-1].removesuffix("s")), set())
+        forms = *_numbers(phrase), (*phrase[:-1], phrase[-1].removesuffix("s"))
+        return next(filter(None, map(alike.get, forms)), set())
 
     def synonyms(phrase: Phrase) -> set[Phrase]:
         if all(word.startswith(NEGATED) for word in phrase):
@@ -99,7 +109,7 @@ def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phras
         if step == 1 and len(ahead) > 1 and all(map(UNSPACED.match, ahead[:2])):
             phrase = ahead[:2]  # Where no spaces show the words, overlapping pairs stand in for them.
         if start + len(phrase) > covered:
-            found[phrase] = {phrase} | synonyms(phrase)
+            found[phrase] = {form for each in (phrase, *synonyms(phrase)) for form in _numbers(each)}
         start, covered = start + step, start + len(phrase)
     return {
         phrase: each for phrase, each in found.items() if not _FILLERS.fullmatch(" ".join(phrase))
@@ -125,6 +135,10 @@ class TextSearch:
         every = np.zeros(self._length, np.float32)
         every[self.files] = self.found_scores
         return every
+
+    def files_with_all(self) -> np.ndarray:
+        """The ids of the files that have every word, and deny none."""
+        return self.files[self.found_coverage > 1 - 1e-5]
 
     def _forms(self) -> set[Phrase]:
         phrases = {each for typed, alike in self._concepts.items() for each in (*alike, *_apart(typed))}

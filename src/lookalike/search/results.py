@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..catalogue.fields import field_name, folded
+from ..catalogue.fields import OF_PATH, field_name, folded
 from ..disk import PathLike
 from ..errors import LookalikeError
 from ..images import GivenWindow
 from ..plots.tiles import Tile
 from ..rerankers import Region
 from ..spreadsheet import csv_bytes
-from ..storage import copy_into, key_of
+from ..storage import key_of
+from .copying import Copier, Copies
 
 
 @dataclass
@@ -120,9 +121,24 @@ class Hit:
             by_field.setdefault(match["field"], []).append(f"{match['word']}{synonym}{denied}")
         return "; ".join(f"{', '.join(words)} in {field}" for field, words in by_field.items())
 
+    def value(self, field: str) -> Any:
+        """A field's value, or None. Unlike `metadata`, it also knows `folder` and `name`.
+
+        Parameters
+        ----------
+        field : str
+
+        Examples
+        --------
+        >>> index.search("photos/birds/0.png")[0].value("name")
+        '0.png'
+        """
+        name, of_path = field_name(field), dict(zip(OF_PATH, os.path.split(self.path), strict=True))
+        return self.metadata.get(name, of_path.get(name))
+
     def _tile(self, rank: str, show: Sequence[str] = ()) -> Tile:
         title = "   ".join([f"{rank}{self.score:.3f}", *self.remarks])
-        note = "; ".join(str(self.metadata[name]) for name in map(field_name, show) if name in self.metadata)
+        note = "; ".join(str(value) for value in map(self.value, show) if value is not None)
         return Tile(None if self.offline else self.path, title, note, self.region, self.frame, self.path)
 
     def _repr_html_(self) -> str:
@@ -183,8 +199,7 @@ class Results(list[Hit]):
         >>> index.search("query.jpg", k=3).vote("species")
         {'birds': 1.0}
         """
-        name = field_name(column)
-        values = [os.path.dirname(hit.path) if name == "folder" else hit.metadata.get(name) for hit in self]
+        values = [hit.value(column) for hit in self]
         spellings: dict[str, str] = {}
         texts = [str(value) for value in values if value is not None]
         counts = Counter(spellings.setdefault(folded(text), text) for text in texts)
@@ -216,18 +231,20 @@ class Results(list[Hit]):
         )
         return csv_bytes([["rank", "score", "path", *found, *fields], *rows])
 
-    def copy_to(self, folder: PathLike) -> list[Path]:
+    def copy_to(self, folder: PathLike, companions: bool = True) -> Copies:
         """Copy the hits' files into a folder, overwriting nothing. Offline ones are left out.
 
         Parameters
         ----------
         folder : path
             It is made if need be. A name that another file has there gets a number, as in `a-2.jpg`.
+        companions : bool
+            Take each picture's RAW file, clip and sidecars along. They get its number too.
 
         Returns
         -------
-        list of Path
-            Each file's copy. One that was there already, with the same bytes, is not made again.
+        Copies
+            A list of each hit's copy. One that was there already, with the same bytes, is not made again.
 
         Examples
         --------
@@ -235,8 +252,10 @@ class Results(list[Hit]):
         ['0.png']
         """
         try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            return [copy_into(hit.path, Path(folder)) for hit in self if not hit.offline]
+            copier = Copier(Path(folder))
+            for hit in (hit for hit in self if not hit.offline):
+                copier.copy(hit.path, copier.companions_of(hit.path) if companions else [])
+            return copier.copies
         except OSError as error:
             raise LookalikeError(f"Cannot copy into {folder}: {error.strerror} ({error.filename}).") from None
 

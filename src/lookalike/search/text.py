@@ -11,6 +11,7 @@ from ..catalogue import Catalogue
 from ..descriptors.roles import TextEncoder
 from ..disk import PathLike
 from ..errors import LookalikeError, NotIndexed, UsageError
+from ..metadata.text_files import text_of
 from ..metadata.words import TextSearch
 from ..methods import Method
 from ..networks.checkpoints import SIGLIP
@@ -53,9 +54,7 @@ def score_text(
     catalogue: Catalogue, text: str, methods: Sequence[Method], synonyms: PathLike | Sequence[str] | None
 ) -> TextScores:
     """The network is the first among `methods` that has a text encoder and is indexed."""
-    if len(text) > MAX_LENGTH:
-        raise UsageError(f"The words may have at most {MAX_LENGTH:,} characters.")
-    text = text.encode(errors="replace").decode()  # A command line can hold bytes that are not text.
+    text = _checked(text)
     network = _network_scores(catalogue, text, methods)
     if network is None and not catalogue.fields.has_words():
         raise LookalikeError(
@@ -82,6 +81,17 @@ def score_text(
     return TextScores(_probabilities(prior + evidence), relative, None, search, network.notes)
 
 
+def search_texts(catalogue: Catalogue, text: str, synonyms: PathLike | Sequence[str] | None) -> TextSearch:
+    """By the files' texts alone, whatever their pictures show."""
+    return TextSearch(catalogue, _checked(text), _synonym_lines(synonyms))
+
+
+def _checked(text: str) -> str:
+    if len(text) > MAX_LENGTH:
+        raise UsageError(f"The words may have at most {MAX_LENGTH:,} characters.")
+    return text.encode(errors="replace").decode()  # A command line can hold bytes that are not text.
+
+
 def _probabilities(log_odds: np.ndarray) -> np.ndarray:
     compressed = np.minimum(log_odds, _LINEAR_UP_TO) + np.log1p(np.maximum(log_odds - _LINEAR_UP_TO, 0))
     return np.exp(-np.logaddexp(0, -compressed))
@@ -100,9 +110,7 @@ def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
     if not isinstance(synonyms, str | os.PathLike):
         return synonyms
     try:
-        return Path(synonyms).read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise LookalikeError(f"The encoding of {synonyms} is not UTF-8; save it as UTF-8.") from None
+        return text_of(Path(synonyms).read_bytes(), synonyms).splitlines()
     except OSError as error:
         raise LookalikeError(f"Cannot read the synonyms in {synonyms}: {error.strerror}.") from None
 

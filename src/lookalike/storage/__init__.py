@@ -3,7 +3,7 @@
 from .base import Entry, Located, Stat, Storage, located, same_size_and_time, size_in, version_of
 from .containers.container import Container, Listing, is_container_name
 from .containers.format import Member
-from .copying import copy_into, copy_new
+from .copying import copy_new
 from .keyed import key_of
 from .many import is_fetched_alone, look_ahead, read_each, reading_order, scan_each
 from .outages import patiently
@@ -38,7 +38,6 @@ __all__ = [
     "Stat",
     "Storage",
     "absolute",
-    "copy_into",
     "copy_new",
     "exists",
     "file_id",

@@ -5,9 +5,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ..disk import PathLike, numbered_names
-from .paths import file_name, is_local
-from .reading import open_file, same_bytes
+from ..disk import PathLike
+from .paths import is_local
+from .reading import open_file
 
 
 def copy_new(source: PathLike, target: Path, durable: bool = False) -> None:
@@ -34,16 +34,3 @@ def copy_new(source: PathLike, target: Path, durable: bool = False) -> None:
     if local:
         with suppress(OSError):  # Some file systems keep neither.
             shutil.copystat(source, target)
-
-
-def copy_into(source: str, folder: Path) -> Path:
-    """The copy of `source` in `folder`, made under the first free name unless one with its bytes is met first."""
-    names = numbered_names(folder / file_name(source))
-    while True:
-        target = next(names)
-        try:
-            copy_new(source, target)
-        except FileExistsError:
-            if not (target.is_file() and same_bytes(source, target)):
-                continue
-        return target

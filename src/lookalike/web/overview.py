@@ -66,7 +66,7 @@ def overview_of(index: Index, edition: str) -> Overview:
         list(dict.fromkeys([*held, *derived, *parts])),
         purposes | derived,
         default,
-        [*info["fields"], "folder"],
+        list(dict.fromkeys([*info["fields"], "folder", "name"])),
         info["text"],
         info["folders"],
         info["tables"],

@@ -125,10 +125,11 @@ async def thumbnail(service: Served, place: Place) -> Response:
 
 @router.post("/copy")
 async def copy(service: Served, asked: Copying) -> Response:
-    def work() -> int:
-        return len(Results(service.hits(service.ids_of(asked.images))).copy_to(whole_path(asked.to)))
+    def work() -> dict[str, int]:
+        copies = Results(service.hits(service.ids_of(asked.images))).copy_to(whole_path(asked.to))
+        return {"copied": len(copies), "companions": len(copies.companions), "written": copies.written}
 
-    return Json({"copied": await service.work(work)})
+    return Json(await service.work(work))
 
 
 @router.post("/show")

@@ -58,7 +58,7 @@ async def original(service: Served, id: ImageId) -> Response:
 
     def copied() -> Path:
         hits = service.hits([service.id_of(id)])
-        copies = Results(hits).copy_to(folder.name)
+        copies = Results(hits).copy_to(folder.name, companions=False)
         if not copies or service.hits([hits[0].id]) != hits:  # It may have been replaced meanwhile.
             raise HTTPException(404, "That picture is offline." if hits and hits[0].offline else LEFT)
         return copies[0]

@@ -4,6 +4,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..windows import Window
 from .display import Display
 from .frames import PixelData, read_frame
 from .header import fields, get, pixel_aspect
+from .mosaics import mosaic_of
 from .technique import ANCILLARY, position, technical_fields
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
@@ -36,10 +38,16 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
         with _open_video(header, pixels, max_side) as frames:
             yield frames
         return
-    cover = pixels.frames // 2  # the ends of a volume or a loop are often blank
+    mosaic = mosaic_of(header) if pixels.frames == 1 else None
+    count, whole = (
+        len(mosaic.positions) if mosaic else pixels.frames,
+        cache(partial(read_frame, header, pixels, 0)),
+    )
+    cover = count // 2  # the ends of a volume or a loop are often blank
 
     def stored(number: int) -> tuple[np.ndarray, str, tuple[int, int]]:
-        frame, photometric = read_frame(header, pixels, number)
+        frame, photometric = whole() if mosaic else read_frame(header, pixels, number)
+        frame = mosaic.tile(frame, number) if mosaic else frame
         size = size_of(frame)
         if photometric != "PALETTE COLOR" and frame.dtype in ("u2", "i2"):
             frame = halve(frame, max_side)  # windowing a whole radiograph is slow
@@ -47,14 +55,15 @@ def open_frames(data: bytes, kind: str, max_side: int | None) -> Iterator[Frames
 
     def read(number: int, window: Window | None = None) -> Picture:
         frame, photometric, size = stored(number)
-        place = Slice(position(header, number), metadata.get("image_type") in ANCILLARY)
+        along = mosaic.positions[number] if mosaic else position(header, number)
+        place = Slice(along, metadata.get("image_type") in ANCILLARY)
         samples = display.show(frame, photometric, number, window)
         picture = Picture(samples, size, metadata, get(header, "ICCProfile"), slice=place)
         return with_square_pixels(picture, pixel_aspect(header, number), max_side)
 
     metadata = fields(header) | technical_fields(header, cover)
     display = Display(header, cover, lambda: stored(cover)[0])
-    yield Frames(read, pixels.frames, cover, read_through=read)
+    yield Frames(read, count, cover, read_through=read)
 
 
 def _open_video(header: Dataset, pixels: PixelData, max_side: int | None) -> AbstractContextManager[Frames]:

@@ -23,18 +23,20 @@ _NUMBERS = {
     "repetition_time": ("RepetitionTime", "MRTimingAndRelatedParametersSequence"),
     "flip_angle": ("FlipAngle", "MRTimingAndRelatedParametersSequence"),
 }
-# Scanners that do not mark these in Image Type name them in the series' description.
 _IMAGE_TYPES = {
-    "localizer": re.compile(r"LOCALI[SZ]ER|SCOUT|TOPOGRAM|SCANOGRAM|SURVIEW|SURVEY"),
+    "localizer": re.compile(r"LOCALI[SZ]ER|SCOUT|TOPOGRAM|SCANOGRAM|SURVIEW|^\W*SURVEY"),
     "report": re.compile(
-        r"DOSE[ _]?(REPORT|INFO|RECORD|SUMMARY)|PATIENT PROTOCOL|CT_SOM\d PROT|EXAM SUMMARY"
+        r"DOSE[ _]?(REPORT|INFO|RECORD|SUMMARY)|PATIENT PROTOCOL|CT_SOM\d PROT|EXAM SUMMARY|SCREEN SAVE"
     ),
 }
+_CROSS_SECTION = re.compile(
+    r"\b(AXIAL|HELICAL|SPIRAL|VOLUME|REFORMATTED|MPR|MIP|TOMO|WHOLE BODY|DIFFUSION|MOSAIC)\b"
+)
 _NO_AGENT = "", "NO", "NONE", "N", "NA", "N/A", "0"
 
 
 def technical_fields(header: Dataset, cover: int) -> Metadata:
-    normal = _normal(header, cover)
+    normal = normal_of(header, cover)
     numbers = {name: _positive(header, cover, *place) for name, place in _NUMBERS.items()}
     echo = _positive(header, cover, "EffectiveEchoTime", "MREchoSequence")
     side = text(header, "ImageLaterality") or text(header, "Laterality")
@@ -48,17 +50,17 @@ def technical_fields(header: Dataset, cover: int) -> Metadata:
     )
 
 
-def position(header: Dataset, index: int) -> float | None:
-    """Millimetres along the slice's normal."""
+def position(header: Dataset, index: int, own: Dataset | None = None) -> float | None:
+    """Millimetres along the slice's normal. `own` has its position, if that is not in the usual place."""
     with suppress(Exception):  # a malformed value costs no picture
-        corner = get(for_frame(header, index, "PlanePositionSequence"), "ImagePositionPatient")
-        if corner and (normal := _normal(header, index)) is not None:
+        corner = get(own or for_frame(header, index, "PlanePositionSequence"), "ImagePositionPatient")
+        if corner and (normal := normal_of(header, index)) is not None:
             along = float(normal @ np.array(corner, float))
             return round(along, 2) if np.isfinite(along) else None
     return number(header, "SliceLocation")
 
 
-def _normal(header: Dataset, index: int) -> np.ndarray | None:
+def normal_of(header: Dataset, index: int) -> np.ndarray | None:
     with suppress(Exception):
         cosines = get(for_frame(header, index, "PlaneOrientationSequence"), "ImageOrientationPatient")
         a, b, c, d, e, f = map(float, cosines)
@@ -88,10 +90,10 @@ def _contrast(header: Dataset) -> str | None:
 def _image_type(header: Dataset) -> str | None:
     stated = text(header, "ImageType").upper()
     if text(header, "Modality") in ("CT", "MR", "PT", "NM", "OT", "SC"):
-        words = f"{stated} {text(header, 'SeriesDescription').upper()}"
-        for name, pattern in _IMAGE_TYPES.items():
-            if pattern.search(words):
-                return name
-        if "SCREEN SAVE" in stated:
-            return "report"
+        # Where Image Type does not say what a picture is, as on most MR scanners, the description may.
+        is_stated = _CROSS_SECTION.search(stated)
+        for words in stated, "" if is_stated else text(header, "SeriesDescription").upper():
+            for name, pattern in _IMAGE_TYPES.items():
+                if pattern.search(words):
+                    return name
     return next((name for name in ("original", "derived") if name.upper() in stated), None)

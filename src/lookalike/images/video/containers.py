@@ -125,8 +125,13 @@ def _flv_is_cut(file: BinaryIO, size: int) -> bool:
 
 
 def _transport_is_cut(file: BinaryIO, size: int) -> bool:
-    """Whether the last packet is incomplete. Camcorders put four bytes before each."""
-    return _ends_blank(file, size) or size % (188 if _read(file, 0, 377)[::188] == b"GGG" else 192) != 0
+    """Whether the last packet is incomplete. Camcorders put four bytes before each.
+
+    A capture that starts in mid-packet may end so too.
+    """
+    head = _read(file, 0, 5 * 192)
+    lengths = [length for length in (188, 192) if head[length - 188 :: length].startswith(b"GGGGG")]
+    return _ends_blank(file, size) or any(size % length for length in lengths)
 
 
 def _program_is_cut(file: BinaryIO, size: int) -> bool:

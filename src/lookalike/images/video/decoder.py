@@ -2,8 +2,10 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
 from typing import Any, BinaryIO
 
 import av
@@ -18,6 +20,7 @@ from ..metadata import Metadata, first_date, with_values
 from ..picture import Picture, reduced_size
 from ..signatures import VIDEO_DEMUXERS
 from .containers import is_cut_off
+from .matrices import to_rgb
 from .packets import Source, timeline_of
 from .scenes import GLANCE_SIDE, LOOK_EVERY, Sampler
 
@@ -28,6 +31,7 @@ _SKIPPING_CODECS = ("h264", "hevc", "mpeg2video", "mpeg1video")
 """Their decoders can pass over a frame that no other builds on, packet by packet."""
 _BRIEF = 0.07
 """Seconds. Sampling passes over only such frames as show for less."""
+_OFFSET = re.compile(r"([-+])([01]\d):?([0-5]\d)$")
 _WIDE_GAMUTS = (9, 11, 12)
 # By the signs of the display matrix's a, b, c and d: the EXIF orientation that does the same.
 _ORIENTATIONS = {
@@ -52,15 +56,29 @@ def open_frames(
         if fields is None:
             fields = _date(source.container.metadata)
         video = _Video(source, max_side, fields)
-        yield Frames(video.read, video.count, video.cover, sampled=video.sampled, number_at=video.number_at)
+        yield Frames(
+            video.read,
+            video.count,
+            video.cover,
+            may_fade_in=True,
+            sampled=video.sampled,
+            number_at=video.number_at,
+        )
 
 
 def _date(tags: dict[str, str]) -> Metadata:
-    """The recording's date.
+    """The recording's date, by the local clock if the file tells that.
 
-    Apple's is by the local clock. The usual one is in UTC, and is the epoch where no clock was set.
+    Apple's is local. The usual one is in UTC, and is the epoch where no clock was set.
     """
-    date = first_date(tags.get(name, "") for name in ("com.apple.quicktime.creationdate", "creation_time"))
+    utc = first_date([tags.get("creation_time", "")])
+    local = [tags.get("com.apple.quicktime.creationdate", "")]
+    local += [text for name, text in tags.items() if name.lower() == "date" and _OFFSET.search(text[11:])]
+    stated = (_OFFSET.fullmatch(text.strip()) for name, text in tags.items() if name.endswith("utc_offset"))
+    if utc and "1971" < utc < "9999" and "T" in utc and (offset := next(filter(None, stated), None)):
+        shift = timedelta(hours=int(offset[1] + offset[2]), minutes=int(offset[1] + offset[3]))
+        local.append((datetime.fromisoformat(utc) + shift).isoformat())
+    date = first_date([*local, utc])
     return with_values(date=date if date and date > "1971" else None)
 
 
@@ -124,10 +142,7 @@ class _Video:
             start, end = timeline.time(frame.pts), timeline.time(frame.pts + 1)
             if frame.pts > last and end > due:
                 due = max(start + LOOK_EVERY, end)
-                glance = glancer.reformat(
-                    frame, GLANCE_SIDE, GLANCE_SIDE, "rgb24", interpolation="POINT", threads=1
-                )
-                if sampler.keeps(glance.to_ndarray(), start, end):
+                if sampler.keeps(to_rgb(glancer, frame, (GLANCE_SIDE, GLANCE_SIDE), "POINT"), start, end):
                     yield frame.pts
             last = max(last, frame.pts)
         if self._damaged:
@@ -163,18 +178,10 @@ class _Video:
         space = from_codes(frame.color_primaries, frame.color_trc)
         if space and not (space.is_hdr or frame.color_primaries in _WIDE_GAMUTS):
             space = None  # Players show the primaries of standard definition as sRGB's.
-        scaled = self._scaler.reformat(
-            frame,
-            *reduced_size(size, self._max_side),
-            "rgb48le" if space else "rgb24",
-            interpolation="AREA",
-            threads=1,
-        )
+        pixels = to_rgb(self._scaler, frame, reduced_size(size, self._max_side), "AREA", deep=bool(space))
         self._orientation = self._orientation or _orientation(frame)
         time = round(self._timeline.time(number), 3)
-        return Picture(
-            np.array(scaled.to_ndarray()), size, self._metadata, space, self._orientation, time=time
-        )
+        return Picture(np.array(pixels), size, self._metadata, space, self._orientation, time=time)
 
     def _shown_size(self, frame: Any) -> tuple[int, int]:
         """Stretched along its pixels' longer side."""

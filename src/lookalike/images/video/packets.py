@@ -75,9 +75,11 @@ class Source:
 
     @property
     def stated_seconds(self) -> float:
+        """At least. A container may count its length from 0, though its first frame comes much later."""
         if self.stream.duration:
             return float(self.stream.duration * self.stream.time_base)
-        return (self.container.duration or 0) / av.time_base
+        length, start = self.container.duration or 0, max(0, self.container.start_time or 0)
+        return (length - start if length > start else length) / av.time_base
 
     def delay(self, first: float) -> float:
         """Players count from the start of the earliest stream, which may be the sound."""
@@ -159,7 +161,13 @@ class Clocked:
         self._ticks = 1 / float(self._rate * source.stream.time_base)
         self._delay = source.delay(float(self._start * source.stream.time_base))
         self.count = max(1, round(source.stated_seconds * self._rate))
+        if not source.stream.duration and (source.container.start_time or 0) > av.time_base / 2:
+            self.count = self._counted(round(source.container.duration / av.time_base * self._rate))
         self.seconds = self.time(self.count)
+
+    def _counted(self, at_most: int) -> int:
+        """Writers differ on whether a late start counts in the length, so the last packets must tell."""
+        return 1 + max((self._number(_stamp_of(packet)) for packet in self._seek(at_most)), default=0)
 
     def time(self, number: int) -> float:
         return self._delay + number / self._rate

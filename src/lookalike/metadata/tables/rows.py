@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ...errors import LookalikeError
+from ..text_files import text_of
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000
@@ -22,16 +23,7 @@ Rows = dict[int, list[str]]
 
 def read_text(data: bytes, path: str) -> tuple[str, Rows]:
     """The delimiter and the rows."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise LookalikeError(
-            f'The encoding of {path} is not UTF-8; save it as "CSV UTF-8" or xlsx.'
-        ) from None
-    if "\0" in text:
-        raise LookalikeError(
-            f"{path} is damaged or its encoding is not UTF-8, as it holds NUL; save it again."
-        )
+    text = text_of(data, path, 'save it as "CSV UTF-8" or xlsx')
     if declared := re.match(r'"?sep=([^"\r\n])"?\1*(\r\n?|\n)', text, re.IGNORECASE):
         delimiter, text = declared[1], text[declared.end() :]
     else:

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from ... import storage
 from ...catalogue.fields import field_name
 from ...errors import LookalikeError
+from ..text_files import text_of
 from .rows import Rows, read_text
 
 MAX_BYTES = 100_000_000
@@ -58,10 +59,7 @@ def _read_bytes(path: str, limit: int) -> bytes:
 
 
 def read_utf8(path: str, limit: int) -> str:
-    try:
-        return _read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise LookalikeError(f"The encoding of {path} is not UTF-8; save it as that.") from None
+    return text_of(_read_bytes(path, limit), path)
 
 
 def read_sheets(path: str) -> list[Sheet]:

@@ -23,7 +23,7 @@ export function drawHeader(state) {
   }
   if (state.text !== sent) words.value = sent = state.text;
   words.placeholder = !info.text
-    ? "Words are off (Library)"
+    ? "Search by name"
     : state.image.length
       ? "Add words to this search"
       : "Search by words";

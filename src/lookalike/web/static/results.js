@@ -6,6 +6,7 @@ import { find, h } from "./dom.js";
 import { counted, number } from "./format.js";
 import { column, focusTile, grid, hitOf, tile, tileOf, tilesIn } from "./grid.js";
 import { csvButton, heading } from "./heading.js";
+import { nameOffers } from "./names.js";
 import { button, failure, note, notice } from "./notices.js";
 import { isDescribed, lastMarked, markOf, refresh } from "./state.js";
 
@@ -21,15 +22,20 @@ export async function searchView(state, _, place) {
     ({ total }) => total,
     () => 0,
   ); // The search reports the same failure.
+  const offers = Boolean(state.text) && (await nameOffers(state));
+  const onlyOffers = (error) => {
+    if (!offers) throw error;
+    return h("section", {}, note(info.text ? error.message : "Search by words is off. The Library turns it on."));
+  };
   const columns =
     state.image.length && state.versus
       ? await Promise.all([
           ranking(state, method, k, among, "").catch(failure),
           ranking(state, state.versus, k, among, "right").catch(failure),
         ])
-      : [await ranking(state, method, k, among, "")];
+      : [await ranking(state, method, k, among, "").catch(onlyOffers)];
 
-  const element = h("div", { "data-shown": k }, columns.length > 1 ? sideBySide(columns) : columns);
+  const element = h("div", { "data-shown": k }, offers, columns.length > 1 ? sideBySide(columns) : columns);
   function more() {
     focusTile(tilesIn(columns[0]).at(-1), { preventScroll: true });
     element.dataset.shown = Math.min(2 * k, MAX_RESULTS);

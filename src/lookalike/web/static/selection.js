@@ -54,9 +54,14 @@ async function saveJpegs() {
 function copyFiles() {
   const images = [...new Set([...selected].map(fileOf))];
   chooseFolder("Copy the files to a folder", "Copy here", async (to) => {
-    const { copied } = await tell("copy", { images, to });
-    const rest = copied < images.length ? ` Offline or gone, and left out: ${images.length - copied}.` : "";
-    toast(`Copied ${counted(copied, "file")} to ${to}.${rest}`);
+    const { copied, companions, written } = await tell("copy", { images, to });
+    const counts = {
+      "RAW files, clips and sidecars": companions,
+      "There already": copied + companions - written,
+      "Offline or gone, and left out": images.length - copied,
+    };
+    const rest = Object.entries(counts).map(([what, count]) => (count ? ` ${what}: ${count}.` : ""));
+    toast(`Copied ${counted(written, "file")} to ${to}.${rest.join("")}`);
   });
 }
 
