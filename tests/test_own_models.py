@@ -11,7 +11,7 @@ import huggingface_hub
 import numpy as np
 import onnx
 import pytest
-from helpers import labelled_folder, scene
+from helpers import labelled_folder, save, scene
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
@@ -21,6 +21,7 @@ from serving import serving
 
 import lookalike
 from lookalike import LookalikeError, ModelUnavailable, UsageError
+from lookalike.catalogue import sole_writer
 from lookalike.descriptors.registry import Location
 from lookalike.indexing.ray_devices import Allocation, allocations
 from lookalike.methods import parse
@@ -83,6 +84,16 @@ def test_a_map_may_be_laid_out_otherwise_than_the_input(tmp_path, shape, order):
     )
     pixels = scene(1, *[side for side in shape[1:] if side != 3][::-1])
     assert lookalike.describe(pixels, "onnx(m.onnx, mean=0, std=1)") == unit(pixels.mean(axis=(0, 1)))
+
+
+def test_stored_vectors_of_another_length_are_not_compared(index, tmp_path):
+    write_graph(tmp_path / "m.onnx", [helper.make_node("Identity", ["pictures"], ["out"])], [1, 3, 8, 8])
+    index.add(save(tmp_path / "images/a.png", scene(1)).parent, "onnx(m.onnx)", workers=1)
+    with sole_writer(index.folder) as catalogue, catalogue.database.writing():
+        for table in catalogue.vectors.tables().values():
+            catalogue.database.query(f"UPDATE {table.name} SET data = zeroblob(2 * length(data))")
+    with pytest.raises(lookalike.LookalikeError, match="now gives 3 values, and the index holds 6"):
+        index.search(scene(2))
 
 
 def test_the_output_and_its_pooling_can_be_chosen(tmp_path):

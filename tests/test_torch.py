@@ -5,11 +5,13 @@ import json
 import shlex
 import shutil
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import labelled_folder, run, save, save_frames, scene
+from packaging.version import Version
 from PIL import Image
 from ray_cluster import Cluster
 from safetensors.numpy import load_file, save_file
@@ -64,6 +66,10 @@ def models(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", FED_BY_WORKERS)
 def test_a_model_gives_what_its_own_library_does(models, kind):
+    if (models / kind / "pytorch_model.bin").exists() and Version(version("torch")) < Version("2.10"):
+        with pytest.raises(lookalike.ModelUnavailable, match="could run code from pytorch_model"):
+            lookalike.describe(PICTURES[0], f"hub({models / kind})")
+        return
     ours = [lookalike.describe(pixels, f"hub({models / kind})") for pixels in PICTURES]
     theirs = np.array([in_torch("vector", models / kind, kind, pixels) for pixels in PICTURES])
     theirs /= np.linalg.norm(theirs, axis=1, keepdims=True)

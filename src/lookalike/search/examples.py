@@ -14,7 +14,7 @@ from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
 from ..descriptors.roles import Box
 from ..disk import digest_of
-from ..errors import ModelUnavailable, UnreadableImage, UsageError, require
+from ..errors import LookalikeError, ModelUnavailable, UnreadableImage, UsageError, require
 from ..images import (
     HEAD_BYTES,
     MAX_FILE_BYTES,
@@ -228,6 +228,11 @@ class Example:
         pixels = self.pixels
         check_weights(self._catalogue, descriptor)
         vector = descriptor(pixels, self._planes)
+        if table and (width := self._catalogue.vectors.width(table)) not in (0, len(vector)):
+            raise LookalikeError(
+                f"{descriptor} now gives {len(vector):,} values, and the index holds {width:,} for each image; "
+                "remove its method from the index, and add it again."
+            )
         if self.cut and descriptor.region_encoder:
             return descriptor.region_encoder.in_context(vector, self.cut.whole.pixels, self.cut.box)
         return vector
