@@ -6,28 +6,16 @@ Each figure is the quickest of some whole `index` commands. The bucket needs Sea
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import datasets
 import webdataset
+from common import LOOKALIKE, cost
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from buckets import SeaweedFS, relay, settings
-
-
-def timed(source, index, method, environment=None):
-    """Seconds, and the most memory that any one process of the command took, in MB."""
-    command = [sys.executable, "-m", "lookalike", "index", source, "--method", method, "--index", index]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def pack(folder, pictures):
@@ -47,13 +35,14 @@ def pack(folder, pictures):
     datasets.Dataset.from_dict(rows, features).to_parquet(folder / "set.parquet")
 
 
-def compare(sources, scratch, method, repeats, environment=None):
+def compare(sources, scratch, method, repeats, **environment):
     runs = {source: [] for source in sources}
     for _ in range(repeats):
         for source in sources:
             shutil.rmtree(scratch / "index", ignore_errors=True)
-            first = timed(source, scratch / "index", method, environment)
-            runs[source].append((*first, timed(source, scratch / "index", method, environment)[0]))
+            command = LOOKALIKE, "index", source, "--method", method, "--index", scratch / "index"
+            first, again = (cost(*command, **environment) for _ in range(2))
+            runs[source].append((first.seconds, first.megabytes, again.seconds))
     loose = min(runs[sources[0]])[0]
     for source, found in runs.items():
         seconds, memory, again = min(found)
@@ -93,9 +82,7 @@ def main():
             server.upload("set", {f"loose/{name}": data for name, data in pictures.items()})
             server.upload("set", {each: (scratch / each).read_bytes() for each in containers[3:]})
             sources = [scratch / "loose", *(f"s3://set/{each}" for each in ["loose", *containers[3:]])]
-            return compare(
-                sources, scratch, options.method, options.repeats, os.environ | settings(slow.port, scratch)
-            )
+            return compare(sources, scratch, options.method, options.repeats, **settings(slow.port, scratch))
 
 
 if __name__ == "__main__":
