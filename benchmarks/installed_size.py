@@ -40,6 +40,7 @@ def megabytes(names):
 
 def main():
     direct = [Requirement(each) for each in tomllib.loads(PROJECT.read_text())["project"]["dependencies"]]
+    direct = [each for each in direct if not each.marker or each.marker.evaluate()]
     everything = installed_with(direct)
     rows, rest = [], set(everything)
     for requirement in direct:
