@@ -18,6 +18,13 @@ expect.set_options(timeout=60_000)
 
 OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
 TILES = "main .tile[data-key]:not([data-mark=bad])"
+NO_COMMANDS = r"""
+new MutationObserver(() => {
+  const [command] = document.body?.textContent.match(/.{0,80}((^|[\s(`])--[a-z]|lookalike index).{0,80}/) ?? [];
+  if (command) console.error(`The page gives advice for a terminal: ${command}`);
+}).observe(document, { subtree: true, childList: true });
+"""
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
 
 
 @contextmanager
@@ -30,7 +37,7 @@ def chromium():
 
 @contextmanager
 def watched_page(browser, **options):
-    """Fails the test on a script error, a request to another host, or an error in the console.
+    """Fails the test on a script error, a request to another host, an error in the console, or a flag on the page.
 
     A test in which requests are meant to fail sets the page's `may_fail`.
     """
@@ -43,6 +50,7 @@ def watched_page(browser, **options):
             faults.append(f"{message.text} {message.location['url']}")
 
     page.set_default_timeout(60_000)
+    page.add_init_script(NO_COMMANDS)
     page.on("pageerror", faults.append)
     page.on("console", hear)
     page.on("request", lambda sent: "http://127.0.0.1:" in sent.url[:22] or faults.append(sent.url))
@@ -96,6 +104,24 @@ def named(within, name):
 def press(page, id, label):
     tile(page, id).hover()
     tile(page, id).get_by_role("button", name=label).click()
+
+
+def mark(page, id, label):
+    """And searches again with it."""
+    press(page, id, label)
+    named(page, "refine").click()
+
+
+def send_words(page, words):
+    page.get_by_role("searchbox").fill(words)
+    page.keyboard.press("Enter")
+
+
+def drop(page, *paths):
+    devtools = page.context.new_cdp_session(page)
+    dragged = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 600, "data": dragged})
 
 
 def state_of(page):

@@ -14,7 +14,7 @@ LAYERS = """
     identify
     exchange audit evaluation duplicates clustering encoding keyed inspection learning collection search plots indexing
     metadata vectors catalogue methods rerankers descriptors matching networks distances images
-    storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors version
+    storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors advice version
 """
 FRONTS = ("cli", "web")
 ORDER = LAYERS.split()

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from helpers import save, save_frames, scene
-from pages import TILES, come_back, expect, named, press, saved, shows, tile, visiting, watched_page
+from pages import TILES, come_back, expect, mark, named, press, saved, shows, tile, visiting, watched_page
 from pages import found as found_in
 from scans import body, write_series
 from serving import MARKUP, serving_a_catalogue
@@ -68,9 +68,9 @@ def test_feedback(page, site):
     query, good, bad = site.ids[0], site.ids[7], site.ids[1]
     tile(page, query).click()
     shows(page, found(site, query))
-    press(page, good, "Good")
+    mark(page, good, "Good")
     shows(page, found(site, [query, good]))
-    press(page, bad, "Bad")
+    mark(page, bad, "Bad")
     shows(page, found(site, [query, good], unlike=bad))
     page.get_by_role("button", name="Remove this good example").click()
     shows(page, found(site, query, unlike=bad))
@@ -149,6 +149,7 @@ def test_by_keyboard_alone(page, site):
     second = found(site, site.ids[1])[1]
     expect(tile(page, second).locator("a")).to_be_focused()
     page.keyboard.press("-")
+    page.keyboard.press("r")
     shows(page, found(site, site.ids[1], unlike=second))
     page.locator(".query").focus()
     for key in ("ArrowRight", "Shift+ArrowDown", "Enter"):

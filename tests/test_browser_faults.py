@@ -9,13 +9,17 @@ import threading
 import pytest
 from helpers import labelled_folder, save, scene
 from pages import (
+    PHONE,
     come_back,
+    drop,
     expect,
     found,
     ids_on,
+    mark,
     named,
     press,
     saved,
+    send_words,
     settled,
     shows,
     state_of,
@@ -79,11 +83,6 @@ def focused_id(page):
     return page.evaluate("parseInt(document.activeElement.closest('.tile')?.dataset.key)")
 
 
-def send_words(page, words):
-    page.get_by_role("searchbox").fill(words)
-    page.keyboard.press("Enter")
-
-
 # Dead or wrong controls
 
 
@@ -97,20 +96,16 @@ def test_find_similar_in_the_details_searches_and_selecting_text_does_not(page, 
     expect(page.locator("#detail")).to_be_hidden()
 
 
-@pytest.mark.parametrize(("key", "role"), [("+", "images"), ("-", "unlike")])
-def test_a_second_press_takes_the_mark_off_the_same_picture(page, site, key, role):
+def test_a_second_press_takes_the_mark_off_the_same_picture(page, site):
     query, plain = site.ids[0], found(site.index, site.ids[0])
     tile(page, query).click()
     shows(page, plain)
     marked = plain[9]
     tile(page, marked).locator("a").focus()
-    page.keyboard.press(key)
-    shows(
-        page,
-        found(site.index, [query, marked]) if role == "images" else found(site.index, query, unlike=marked),
-    )
+    page.keyboard.type("--+r")
+    shows(page, found(site.index, [query, marked]))
     assert focused_id(page) == marked
-    page.keyboard.press(key)
+    page.keyboard.type("+r")
     shows(page, plain)
     assert focused_id(page) == marked
 
@@ -127,7 +122,7 @@ def test_no_mark_wipes_the_search(page, site):
     named(page, "brand").click()
     send_words(page, "jade")
     shows(page, by_words := found(site.index, text="jade"))
-    press(page, by_words[2], "Good")
+    mark(page, by_words[2], "Good")
     shows(page, found(site.index, by_words[2], text="jade"))
     named(page, "Clear").click()
     shows(page, by_words)
@@ -257,9 +252,9 @@ def test_a_renamed_or_deleted_query_or_mark_leaves_a_working_search(own, index):
     query, good, bad = (own.paths[n] for n in (0, 1, 5))
     tile(own, own.ids[0]).click()
     shows(own, found(index, query))
-    press(own, own.ids[1], "Good")
+    mark(own, own.ids[1], "Good")
     shows(own, found(index, [query, good]))
-    press(own, own.ids[5], "Bad")
+    mark(own, own.ids[5], "Bad")
     shows(own, found(index, [query, good], unlike=bad))
     query, good = query.rename(query.with_name("q.png")), good.rename(good.with_name("g.png"))
     own.reindex()
@@ -368,7 +363,7 @@ def test_counts_and_the_place_outlast_show_more_marks_and_reloading(blank, crowd
     tile(blank, ranking[100]).scroll_into_view_if_needed()
     tile(blank, ranking[100]).hover()
     height = blank.evaluate("scrollY")
-    press(blank, ranking[100], "Good")
+    mark(blank, ranking[100], "Good")
     shows(blank, marked := found(crowd.index, [1, ranking[100]], k=120))
     assert blank.evaluate("scrollY") == pytest.approx(height, abs=2) and height > 1000
     blank.reload()
@@ -378,7 +373,7 @@ def test_counts_and_the_place_outlast_show_more_marks_and_reloading(blank, crowd
     blank.get_by_label("Compare with").select_option("lbp")
     for k in (60, 120):
         both = [set(found(crowd.index, [1, ranking[100]], k=k, method=each)) for each in (None, "lbp")]
-        expect(blank.get_by_role("note")).to_contain_text(f"have {len(both[0] & both[1])} images in common")
+        expect(blank.get_by_role("note")).to_contain_text(f"have {len(both[0] & both[1])} results in common")
         named(blank, "Show more").click()
     expect(blank.locator(".heading p")).to_have_text(["150 results"] * 2)
     expect(named(blank, "Show more")).to_have_count(0)
@@ -394,7 +389,7 @@ def test_a_stopped_and_restarted_server_is_announced_and_an_upload_keeps_its_mar
         shows(blank, site.ids)
         blank.set_input_files("#file", site.query)
         shows(blank, found(site.index, site.query))
-        press(blank, site.ids[0], "Bad")
+        mark(blank, site.ids[0], "Bad")
         shows(blank, marked := found(site.index, site.query, unlike=site.ids[0]))
     come_back(blank)
     expect(blank.locator("#trouble")).to_contain_text("does not answer")
@@ -422,17 +417,13 @@ def test_a_page_without_the_token_says_what_to_do(blank, site):
     shows(blank, site.ids[:3])
 
 
-def test_a_dropped_folder_or_json_file_gets_advice_for_people(page, site):
+def test_a_file_or_folder_without_a_picture_gets_advice_for_people(page, tmp_path):
     page.may_fail = True
     page.set_input_files("#file", {"name": "notes.json", "mimeType": "application/json", "buffer": b"{}"})
     expect(page.locator("#toast")).to_contain_text("notes.json: not an image")
-    devtools = page.context.new_cdp_session(page)
-    dragged = {"items": [], "files": [str(site.paths[0].parent)], "dragOperationsMask": 1}
-    for kind in ("dragEnter", "dragOver", "drop"):
-        devtools.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 600, "data": dragged})
-    expect(page.locator("#toast")).to_contain_text("kind0 is a folder")
-    named(page, "Look up a folder").click()
-    expect(page.get_by_role("heading", name="Look up a folder")).to_be_visible()
+    (tmp_path / "notes.txt").write_text("words")
+    drop(page, tmp_path)
+    expect(page.locator("#toast")).to_contain_text("no picture among those files")
 
 
 def test_stepping_the_number_of_clusters_queues_no_jobs(page, site, monkeypatch):
@@ -466,8 +457,7 @@ def test_scans_and_copies_are_told_apart_and_nothing_needs_a_hover(browser, inde
     (tmp_path / "all/table.csv").write_text("\n".join(["file,Case number,diagnosis", *rows]))
     index.add(tmp_path / "all", ["cld", "ehd"], metadata=tmp_path / "all/table.csv", workers=1)
     scan = index.browse(where="diagnosis=cyst")[0].id
-    phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
-    with serving(index) as client, watched_page(browser, **phone) as page:
+    with serving(index) as client, watched_page(browser, **PHONE) as page:
         page.goto(client.address)
         named(page, "options").tap()
         expect(page.locator(".suggestions button")).to_have_text(["CT6"])

@@ -53,7 +53,7 @@ new MutationObserver(() => {
 for (const type of ["click", "input", "pointerdown", "keydown"]) {
   addEventListener(type, ({ target }) => {
     const control = target.closest?.(CONTROLS);
-    const isGeneric = control?.matches("div");
+    const isGeneric = control?.matches("div, canvas");
     if (control && (isGeneric || type === "click" || type === "input")) record("used", kindOf(control));
   }, true);
 }
@@ -255,9 +255,13 @@ def search(user, index, paths, home):
     shows(page, ranking := found(index, first))
     user.use("Show more")
     shows(page, found(index, first, k=120))
+    user.on_tile(ranking[2], "good")
+    user.use("Discard")
     user.on_tile(ranking[3], "good")
+    user.use("refine")
     shows(page, found(index, [first, ranking[3]], k=120))
     user.on_tile(ranking[5], "bad")
+    user.use("refine")
     shows(page, found(index, [first, ranking[3]], unlike=ranking[5], k=120))
     user.use("unmark")
     shows(page, found(index, first, unlike=ranking[5], k=120))
@@ -323,7 +327,6 @@ def take_away(user, client, index, paths, home):
     user.use("good")
     expect(named(page.locator("#detail"), "good")).to_have_attribute("aria-pressed", "true")
     user.use("bad")
-    until(page, lambda: len(state_of(page).get("unlike", [])), 1)
     expect(named(page.locator("#detail"), "bad")).to_have_attribute("aria-pressed", "true")
     user.use("Copy path")
     until(page, lambda: clipboard(page), str(paths[3]))
@@ -394,6 +397,13 @@ def scroll(user, index, home):
     expect(picture).to_have_attribute("src", re.compile("window=40%2C300"))
     user.use("filter:modality")
     expect(page.locator(TILES)).to_have_count(4)
+    user.use("Show them as saved")
+    expect(page.locator(f"{TILES} img").first).not_to_have_attribute("src", re.compile("window"))
+    for steps in ["similar", "This slice only"], ["similar-slice"]:
+        user.on_tile(scan, "info")
+        user.use(*steps)
+        user.sees("Drag a box", "#panel")
+        shows(page, [scan])
     user.use("brand")
 
 
@@ -447,7 +457,14 @@ def sort_out(user, index, paths, home):
     expect(page.get_by_alt_text("new.png")).to_have_js_property("naturalWidth", 96)
     user.use("Copy these paths")
     until(page, lambda: clipboard(page), str(home / "card/new.png"))
-    user.use("tab:copy")
+    user.use("tick", "take:", "import")
+    user.answers("Copy here", home / "taken")
+    assert (home / "taken/new.png").read_bytes() == (home / "card/new.png").read_bytes()
+    user.use("Add that folder to the library")
+    eventually(lambda: index.browse(paths=home / "taken/new.png"))
+    user.use("view:library", f"remove-folder:{home / 'taken'}")
+    user.answers("Remove")
+    user.use("view:duplicates", "tab:lookup", "tab:copy")
     shows(page, [index.browse(paths=paths[30])[0].id])
 
 
@@ -463,7 +480,21 @@ def cluster(user, index):
     popup.value.close()
     user.use("cluster:2")
     shows(page, [member.id for member in index.cluster(3, algorithm="agglomerative").clusters[1].members])
-    user.use("back", "keys", "Close", "theme")
+    user.use("back", "tab:map")
+    user.choose("tint", "format")
+    user.sees("PNG", ".legend")
+    user.use("zoom-in", "zoom-out", "Whole map", "Lasso")
+    if user.by_keyboard:
+        user.reach("map").press("s")
+    else:
+        box = user.find("map").bounding_box()
+        for turn, (across, down) in enumerate([(0.01, 0.01), (0.99, 0.01), (0.99, 0.99), (0.01, 0.99)]):
+            page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+            if not turn:
+                page.mouse.down()
+        page.mouse.up()
+    user.sees(f"{len(index.map().hits)} selected", "#selection")
+    user.use("Select none", "keys", "Close", "theme")
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
@@ -524,4 +555,4 @@ def test_the_whole_job(by_keyboard, tmp_path, tiny_models):
         use_boxes(user, client, index, tmp_path)
         finish(user, index, tmp_path)
     assert len(controls["seen"]) > 90
-    assert controls["seen"] - controls["used"] <= {"Update"}  # That has a test of its own.
+    assert controls["seen"] - controls["used"] <= {"Update", "remedy"}  # Those have tests of their own.

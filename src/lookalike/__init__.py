@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from .advice import Advice
 from .errors import LookalikeError, ModelUnavailable, NoIndex, UnreadableImage, UsageError
 from .lazy import lazy_exports
 from .progress import Progress
@@ -10,6 +11,7 @@ from .version import __version__
 if TYPE_CHECKING:
     from .audit.results import Audit, Finding
     from .clustering.clusters import Cluster, Clustering, Member
+    from .clustering.map import Map
     from .clustering.subset import Subset
     from .collection.entries import Entry
     from .collection.lists import PictureList
@@ -33,10 +35,11 @@ if TYPE_CHECKING:
     from .methods.plugins import register
     from .search.copying import Copies
     from .search.each import Answer, Answers
-    from .search.query import Frame, Query
+    from .search.query import Frame, ImageSet, Query
     from .search.results import Hit, Results
 
 __all__ = [
+    "Advice",
     "Answer",
     "Answers",
     "Audit",
@@ -58,11 +61,13 @@ __all__ = [
     "Hit",
     "Identification",
     "Identifications",
+    "ImageSet",
     "Imported",
     "Index",
     "Lesson",
     "LookalikeError",
     "Lookup",
+    "Map",
     "Match",
     "Member",
     "ModelUnavailable",
@@ -101,6 +106,7 @@ __getattr__, __dir__ = lazy_exports(
     {
         "audit.results": "Audit Finding",
         "clustering.clusters": "Cluster Clustering Member",
+        "clustering.map": "Map",
         "clustering.subset": "Subset",
         "collection.entries": "Entry",
         "collection.lists": "PictureList",
@@ -124,7 +130,7 @@ __getattr__, __dir__ = lazy_exports(
         "inspection.describing": "Quantized describe plot_network quantize",
         "search.copying": "Copies",
         "search.each": "Answer Answers",
-        "search.query": "Frame Query",
+        "search.query": "Frame ImageSet Query",
         "search.results": "Hit Results",
     },
 )

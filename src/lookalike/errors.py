@@ -3,9 +3,16 @@
 import os
 import traceback
 
+from .advice import Advice
+
 
 class LookalikeError(Exception):
     """The job failed (exit status 1)."""
+
+    @property
+    def advice(self) -> Advice | None:
+        """Its cause and remedy as data, if it has those."""
+        return next((each for each in self.args if isinstance(each, Advice)), None)
 
 
 class NoIndex(LookalikeError):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from .audit.results import Audit
     from .clustering.clusters import Clustering
+    from .clustering.map import Map
     from .clustering.subset import Subset
     from .collection.entries import Entry
     from .collection.lists import PictureList
@@ -1280,6 +1281,39 @@ class Index:
         with self._reading() as catalogue:
             return find_clusters(catalogue, clusters, algorithm=algorithm, method=method, where=where)
 
+    def map(
+        self,
+        *,
+        method: str | None = None,
+        where: Where | None = None,
+        field: str | None = None,
+        progress: Progress | None = None,
+    ) -> Map:
+        """Lay the pictures out in two dimensions, so that those which look alike lie together.
+
+        Parameters
+        ----------
+        method, where : optional
+            As in `Query`. A filter only leaves pictures out, and moves none.
+        field : str, optional
+            Also give each picture's value of this field.
+        progress : callable, optional
+            As for `add`.
+
+        Returns
+        -------
+        Map
+
+        Examples
+        --------
+        >>> index.map(where="species=birds").points.shape
+        (6, 2)
+        """
+        from .clustering.map import make_map
+
+        with self._reading() as catalogue:
+            return make_map(catalogue, method, where, field, progress or no_progress)
+
     def subset(
         self,
         size: int,
@@ -1476,6 +1510,7 @@ class Index:
         text: str | None = None,
         synonyms: PathLike | Sequence[str] | None = None,
         as_filters: bool = False,
+        by_series: bool = False,
     ) -> dict[Any, int]:
         """The commonest values of a field.
 
@@ -1491,6 +1526,8 @@ class Index:
         as_filters : bool
             Count what adding the condition FIELD=VALUE would add. So a folder has its subfolders' files, dates
             are years and months, each keyword stands alone, and other such conditions on the field do not count.
+        by_series : bool
+            Count a series once, as a search lists it, and not each of its files.
 
         Returns
         -------
@@ -1505,7 +1542,7 @@ class Index:
         from .collection.facets import values
 
         with self._reading() as catalogue:
-            return values(catalogue, field, containing, limit, where, text, synonyms, as_filters)
+            return values(catalogue, field, containing, limit, where, text, synonyms, as_filters, by_series)
 
     def thumbnail(
         self,

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..errors import require
 from ..metadata.tables import changed_label_sets
@@ -40,14 +41,16 @@ def run_audit(catalogue: Catalogue, options: Options) -> Audit:
     if options.method:
         require(
             not choose_ranker(catalogue, options.method)[0].method.is_learned,
-            f"{options.method} has learnt the labels, so it cannot judge them; leave out --method.",
+            Advice.of(
+                f"{options.method} has learnt the labels, so it cannot judge them",
+                "command",
+                "leave out --method",
+            ),
         )
     wanted = [kind for kind in TITLES if kind in kinds or not kinds]
     data, found = DataSet(catalogue, options._replace(kinds=wanted)), dict[str, list[Finding]]()
     for source in changed_label_sets(catalogue):
-        data.notes.append(
-            f"The labels of {source} have changed since they were loaded; run `lookalike index`."
-        )
+        data.notes.append(Advice.of(f"The labels of {source} have changed since they were loaded", "index"))
     for check in CHECKS:
         if set(check.kinds).intersection(wanted):
             found |= check.run(data)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import storage
+from ..advice import Advice
 from ..catalogue import Catalogue, File
 from ..collection.selection import points_of
 from ..duplicates.inventory import Inventory
@@ -100,7 +101,7 @@ class DataSet:
             return None  # The folders of a detection set are no classes.
         if by_folders and all(map(_IN_DETECTION_SET, {os.path.dirname(file.path) for file in files})):
             self.notes.append(
-                "To check this set's labels, load its data.yaml or COCO file with `index --metadata`."
+                Advice.of("This set's labels are not checked without its data.yaml or COCO file", "table")
             )
             return None
         labels = read_labels(self.catalogue, source)
@@ -108,7 +109,9 @@ class DataSet:
             if by_folders:
                 refuse_ambiguous_folders(file.path for file in files if labels.by_file[file.id] >= 0)
         except LookalikeError as error:
-            self.notes.append(f"Labels are not checked. {error}")
+            self.notes.append(
+                error.advice.worded(f"Labels are not checked. {error}") if error.advice else str(error)
+            )
             return None
         return labels
 

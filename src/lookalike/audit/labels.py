@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..advice import Advice
 from ..catalogue import File
 from ..learning.corrections import corrections
 from ..learning.labels import find_groups, group_fields
@@ -26,11 +27,15 @@ def check_labels(data: DataSet) -> dict[str, list[Finding]]:
     if len(np.unique(codes)) < 2:
         cause = f"every label is {names[codes[0]]!r}" if len(codes) else "no image has one"
         data.notes.append(
-            f"Labels are not checked: {cause}. Use a folder for each class, or --labels COLUMN."
+            Advice.of(
+                f"Labels are not checked: {cause}", "labels", "COLUMN", also=", or a folder for each class"
+            )
         )
         return {}
     if unlabelled:
-        data.notes.append(f"Images with no label: {unlabelled:,}. `lookalike label` suggests some.")
+        data.notes.append(
+            Advice.of(f"Images with no label: {unlabelled:,}", "command", "`lookalike label` suggests some")
+        )
 
     data.options.progress("Checking labels", 0, None)
     groups = _groups(data, rows, codes)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..advice import Advice
 from ..descriptors import REGISTRY
 from ..errors import NotIndexed, UsageError
 from ..methods import Method, parse, with_implied
@@ -63,7 +64,11 @@ class Catalogue:
                 and each.key not in self.vectors.tables()
                 and method.text not in self.vectors.methods()
             ):
-                raise NotIndexed(f"The index does not hold {each}; add it with `lookalike index --method`.")
+                raise NotIndexed(
+                    Advice.of(
+                        f"The index does not hold {each}", "command", "add it with `lookalike index --method`"
+                    )
+                )
         return method
 
     def parse_new(self, text: str) -> Method:

@@ -32,6 +32,9 @@ def cluster(
     dendrogram: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the tree of clusters.")
     ] = None,
+    map: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw all the pictures, laid out by likeness.")
+    ] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every image's cluster.")] = None,
     window: WindowOption = None,
     index: IndexOption = None,
@@ -43,12 +46,14 @@ def cluster(
         raise UsageError("k-means has no dendrogram; use --algorithm agglomerative or divisive.")
     if dendrogram and (clusters or 0) > (most := lookalike.Clustering.MAX_CLUSTERS):
         raise UsageError(f"A dendrogram shows at most {most:,} clusters.")
-    with lookalike.Index(index) as opened:
-        check_outputs(opened, sheet=sheet, dendrogram=dendrogram, csv=csv)
+    with lookalike.Index(index) as opened, progress_bars() as progress:
+        check_outputs(opened, sheet=sheet, dendrogram=dendrogram, map=map, csv=csv)
         found = opened.cluster(clusters, algorithm=algorithm, method=method, where=where)
+        laid_out = opened.map(method=method, where=where, progress=progress) if map else None
     write_outputs(
         (sheet, lambda path: found.draw_sheet(path, window)),
         (dendrogram, found.draw_dendrogram),
+        (map, lambda path: laid_out.draw(path, found, window) if laid_out else None),
         (csv, found.write_csv),
     )
     if as_json:

@@ -62,7 +62,7 @@ def index_command(
         str | None, typer.Option(metavar="COLUMN", help="The table's column that names images.")
     ] = None,
     columns: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Load only these columns of the table.")
+        list[str] | None, typer.Option(metavar="A,B", help="Load only these columns of the table; * is all.")
     ] = None,
     text_columns: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Search only these columns with --text.")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..collection.selection import select
 from ..disk import PathLike
@@ -220,8 +221,12 @@ def find_clusters(
     require(name in ALGORITHMS, f"Unknown algorithm {name!r}; choose from {', '.join(ALGORITHMS)}.")
     require(
         (clusters or 1) <= ALGORITHMS[name].most,
-        f"{name} makes at most {ALGORITHMS[name].most:,} clusters; use --algorithm divisive for more, "
-        "or `lookalike subset` to choose pictures.",
+        Advice.of(
+            f"{name} makes at most {ALGORITHMS[name].most:,} clusters",
+            "algorithm",
+            "divisive",
+            also=" for more, or `lookalike subset` to choose pictures",
+        ),
     )
     selection = select(catalogue, method, where)
     points = selection.points

@@ -36,6 +36,7 @@ def values(
     text: str | None,
     synonyms: Synonyms,
     as_filters: bool,
+    by_series: bool,
 ) -> dict[Any, int]:
     """See `Index.values`."""
     name, wanted = field_name(field), containing.casefold()
@@ -46,7 +47,8 @@ def values(
         given = conditions(where, catalogue.fields.table_names)
         where = ["".join(parts) for parts in given if parts[:2] != (name, "=")]
     allowed = files_in_force(catalogue, where, text, synonyms)
-    codes = column.codes if allowed is None else column.codes[allowed]
+    files = np.arange(len(column.codes)) if allowed is None else np.flatnonzero(allowed)
+    codes = column.codes[_one_of_each_series(catalogue, files, column.codes) if by_series else files]
     counts = np.bincount(codes[codes >= 0], minlength=len(column.values))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     counted: Iterable[tuple[Any, int]] = ((column.values[code], int(counts[code])) for code in order)
@@ -62,6 +64,15 @@ def values(
             found[value] = count
     # Ties would otherwise stand in the order in which the workers finished.
     return dict(sorted(found.items(), key=lambda pair: (-pair[1], str(pair[0]))))
+
+
+def _one_of_each_series(catalogue: Catalogue, files: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Of the slices of a series that share a value, only one."""
+    if not (series := catalogue.slices.series()):
+        return files
+    own = series.of[catalogue.files.contents()[files]]
+    keys = np.where(own > 0, own * (codes.max() + 2) + codes[files], -2 - files)
+    return files[np.unique(keys, return_index=True)[1]]
 
 
 def _summed(

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import require
-from ..networks.checkpoints import DINO, SIGLIP
+from ..networks.checkpoints import DINO, SIGLIP, needs_download
 from ..networks.on_device import encode_on_device
 from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
 from ..networks.runtime import Finish, Network, Tower, finished, network
@@ -66,6 +66,9 @@ class Dino(DeviceEncoder):
 
     def identity(self) -> str:
         return dino_network(self.side, self.precision).identity
+
+    def needs_download(self) -> bool:
+        return needs_download(DINO)
 
     def device_input(self) -> DeviceInput:
         return DeviceInput(ResizeCrop.square(self.side), rows=2)
@@ -144,6 +147,9 @@ class Siglip(DeviceEncoder, TextEncoder):
 
     def identity(self) -> str:
         return siglip_network(self.precision).identity
+
+    def needs_download(self) -> bool:
+        return needs_download(SIGLIP)
 
     def device_input(self) -> DeviceInput:
         return DeviceInput(ResizeCrop.square(SIGLIP_SIDE), rows=1)

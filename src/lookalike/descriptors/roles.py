@@ -21,6 +21,9 @@ class ImageEncoder(ABC):
     def identity(self) -> str:
         """A fingerprint of the weights now in use, which are first fetched and prepared if need be."""
 
+    def needs_download(self) -> bool:
+        return False
+
 
 class DeviceEncoder(ImageEncoder):
     """A network that torch can run on a device, such as a GPU."""

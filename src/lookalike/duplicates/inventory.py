@@ -3,6 +3,7 @@
 from collections import Counter
 
 from .. import storage
+from ..advice import Advice
 from ..catalogue import Catalogue, File
 from ..disk import is_within
 from ..images import NEEDS_VIDEO_EXTRA, can_read_video, is_raw_name
@@ -14,7 +15,7 @@ from .spare.surroundings import Surroundings
 _REMEDIES = {
     "offline": "connect their folders",
     "unreadable": "check their permissions",
-    "changed since indexing": "run `lookalike index`",
+    "changed since indexing": None,
 }
 
 
@@ -115,9 +116,9 @@ class Inventory:
     def notes(self) -> list[str]:
         counts = Counter(why for _, why in self.unchecked)
         notes = [
-            f"Could not check {files_that_are(counts[why])} {why}; {remedy}."
+            f"{cause}; {remedy}." if remedy else Advice.of(cause, "index")
             for why, remedy in _REMEDIES.items()
-            if counts[why]
+            if counts[why] and (cause := f"Could not check {files_that_are(counts[why])} {why}")
         ]
         if len(self._videos & self.files.keys()) > 1 and not self.videos():
             notes.append(f"Videos were compared only byte for byte: {NEEDS_VIDEO_EXTRA}.")

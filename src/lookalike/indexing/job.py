@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .. import storage
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..cores import available_cores
 from ..descriptors import Descriptor
@@ -48,7 +49,11 @@ def _check_folder(folder: str, is_indexed: bool) -> None:
         raise LookalikeError(f"Cannot read {folder}: {error.strerror}.") from None
     require(
         is_folder,
-        f"{folder} is a file; give the folder that holds it, a zip, tar or Parquet file, or a list with --from.",
+        Advice.of(
+            f"{folder} is a file; give the folder that holds it, or a zip, tar or Parquet file",
+            "command",
+            "a list goes with --from",
+        ),
     )
 
 
@@ -90,13 +95,19 @@ class Job:
             _check_folder(folder, is_indexed=bool(catalogue and len(catalogue.files.ids_within(folder))))
             require(
                 real(folder) != real(str(index)),
-                f"{folder} cannot hold both the images and their index; change --index.",
+                Advice.of(
+                    f"{folder} cannot hold both the images and their index", "command", "change --index"
+                ),
             )
             above = Walk({path: root.excludes for path, root in roots.items()}, str(index))
             names = [folder] if folder in roots else [folder, *through_roots(folder, roots)]
             if any(map(above.excluded, names)):
                 raise UsageError(
-                    f"{folder} is excluded by a folder above it; index that one with --exclude '' first."
+                    Advice.of(
+                        f"{folder} is excluded by a folder above it",
+                        "command",
+                        "index that one with --exclude '' first",
+                    )
                 )
         if self.device is not None:
             check_device_name(self.device)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import storage
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..catalogue.cells import CorrectedCell
 from ..catalogue.files import Root
@@ -147,4 +148,5 @@ def _indexed_path(catalogue: Catalogue, given: str) -> str:
             or catalogue.loose_cells.paths_within(path)
         ):
             return path
-    raise LookalikeError(f"Nothing at {given} is in the index; `lookalike info` lists its folders.")
+    cause = f"Nothing at {given} is in the index"
+    raise LookalikeError(Advice.of(cause, "command", "`lookalike info` lists its folders"))

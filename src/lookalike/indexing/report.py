@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 
+from ..advice import Advice
 from ..images import NEEDS_VIDEO_EXTRA
 from ..metadata.tables import TableReport
 from ..storage.outages import NO_ANSWER
@@ -70,6 +71,14 @@ class Report:
     containers_passed_over: int | None = None
 
 
+def add_skips(report: Report, skips: list[Skip]) -> None:
+    """The logger `lookalike.skips` hears of each at once, unless it will be told of along with others."""
+    report.skipped += skips
+    for skip in skips:
+        if skip.reason != NEEDS_VIDEO_EXTRA and not skip.reason.endswith(NO_ANSWER):
+            logging.getLogger("lookalike.skips").debug("Skipped %s: %s", skip.path, skip.reason)
+
+
 def settle_skips(report: Report) -> None:
     """Name each skipped file once, in order. What was passed over for one cause is told of in one line."""
     log, skips = logging.getLogger("lookalike"), _without_outage(set(report.skipped))
@@ -80,8 +89,7 @@ def settle_skips(report: Report) -> None:
         log.warning(videos_passed_over(count))
     if count := report.containers_passed_over or 0:
         log.warning(
-            f"Passed over {count:,} zip, tar or Parquet file{'s' * (count != 1)}; "
-            "name one, or give --archives, to index the pictures in it."
+            Advice.of(f"Passed over {count:,} zip, tar or Parquet file{'s' * (count != 1)}", "archives")
         )
 
 

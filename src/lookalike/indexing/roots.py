@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 
 from .. import storage
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..catalogue.files import Root, State
 from ..disk import is_within
@@ -92,7 +93,11 @@ class Roots:
             else:
                 continue
             if found:
-                _log.warning(f"Leaving out {', '.join(found)}, as in {root}; --exclude '' undoes that.")
+                _log.warning(
+                    Advice.of(
+                        f"Leaving out {', '.join(found)}, as in {root}", "command", "--exclude '' undoes that"
+                    )
+                )
                 return found
         return []
 

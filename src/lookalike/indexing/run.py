@@ -107,7 +107,9 @@ class Run:
                 self._open_tables(networks=False)
                 # A GPU keeps up with the decoding, which a second pass would do again.
                 one_pass = self._on_gpu or survey.backlog.length <= ONE_PASS_UP_TO or not self._store.tables
-                if one_pass:
+                # A few pictures are searchable in seconds, and need not wait for a model to arrive.
+                networks_first = one_pass and not (self._store.tables and self._awaits_download())
+                if networks_first:
                     self._open_tables(networks=True)
             if self._turns_on_ocr:
                 with catalogue.database.writing():
@@ -119,7 +121,7 @@ class Run:
             self._decode_outdated()
             self._backfill("Adding descriptors")
             derive(catalogue)
-            if not one_pass and self._open_tables(networks=True):
+            if not networks_first and self._open_tables(networks=True):
                 self._backfill("Running the network")
                 derive(catalogue)
             self._read_words()
@@ -161,6 +163,10 @@ class Run:
             f"{len(contents):,} images lack {self._descriptors[slot]}. {self._store.first_failure[slot]}"
             for slot, contents in self._store.failed.items()
         ]
+
+    def _awaits_download(self) -> bool:
+        new = (each.network for each in self._descriptors if not self._catalogue.vectors.table(each))
+        return not self._on_gpu and any(network and network.needs_download() for network in new)
 
     def _open_tables(self, networks: bool) -> bool:
         """Open the tables of the networks, or of the other descriptors; returns whether there are any."""

@@ -11,7 +11,7 @@ from ..catalogue.ocr import Lines
 from ..catalogue.vectors import VectorTable
 from ..images import series_number
 from .batch import Outcome
-from .report import Report, Skip
+from .report import Report, Skip, add_skips
 from .survey import reader
 
 Described = list[tuple[int, Outcome]]
@@ -63,7 +63,7 @@ class Store:
             ]
             if worded:
                 catalogue.fields.index_words(file.id for file in catalogue.files.by_paths(worded).values())
-        report.skipped += [Skip(each.path, each.reason) for each in refused if each.reason]
+        add_skips(report, [Skip(each.path, each.reason) for each in refused if each.reason])
         rewritten = []
         for digest, each in pictures:
             if each.path not in known:

@@ -25,7 +25,7 @@ from .debounce import Debouncer
 from .freshness import Freshness, freshness
 from .ids import contains, union
 from .renames import follow_arrivals, hand_on_values, hide_moved_folder
-from .report import Report, Skip
+from .report import Report, Skip, add_skips
 from .roots import Roots, is_offline
 from .sidecars import Sidecars, with_companions
 
@@ -95,7 +95,7 @@ class Survey:
                 if stamp == page[path] and not (reason == NEEDS_VIDEO_EXTRA and reads_video()):
                     del page[path]
                     if reason:
-                        self._report.skipped.append(Skip(path, reason))
+                        add_skips(self._report, [Skip(path, reason)])
             self.backlog.extend([(path, stamp) for path, stamp in page.items() if self._is_ready(path)])
             if self.backlog.length > _PAGE:
                 on_much_work()

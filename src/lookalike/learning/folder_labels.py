@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import zip_longest
 
+from ..advice import Advice
 from ..errors import LookalikeError
 from ..storage import is_container_name
 
@@ -50,7 +51,6 @@ def refuse_ambiguous_folders(paths: Iterable[str]) -> None:
 
 
 def _ambiguous(reason: str, level: int) -> LookalikeError:
-    return LookalikeError(
-        f"Cannot tell which folders are the classes: {reason}; use --labels folder:{level} for the names "
-        f"{level} levels above the images, --labels folder for their own folders' names, or --labels COLUMN."
-    )
+    also = f" for the names {level} levels above the images, --labels folder for their own folders' names"
+    cause = f"Cannot tell which folders are the classes: {reason}"
+    return LookalikeError(Advice.of(cause, "labels", f"folder:{level}", also=f"{also}, or --labels COLUMN"))

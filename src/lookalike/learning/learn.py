@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..catalogue.models import Model
 from ..errors import LookalikeError
@@ -108,8 +109,13 @@ def keep_up(catalogue: Catalogue) -> None:
             with catalogue.database.writing():
                 catalogue.models.save(request._asdict(), None, {})
             clear(catalogue, only_learned=True)
+        cause = error.advice.cause if error.advice else str(error).removesuffix(".")
         _log.warning(
-            f"{error} So `learned` is not in use; `lookalike remove --method learned` gives it up.",
+            Advice.of(
+                f"{cause}, so what was learnt is not in use",
+                "command",
+                "`lookalike remove --method learned` gives it up",
+            ),
             extra=EVERY_RUN,
         )
         return

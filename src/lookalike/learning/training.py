@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, require
@@ -57,18 +58,19 @@ class Training:
 
     def _check_class_count(self) -> None:
         source, count = self.labels.source, len(self.classes)
-        remedy = "give each class a folder, or name a column with --labels"
+
+        def refusal(cause: str) -> LookalikeError:
+            return LookalikeError(Advice.of(cause, "labels", "COLUMN", also=", or give each class a folder"))
+
         if count == 0:
-            raise LookalikeError(f"No indexed image has a label from its {source}; {remedy}.")
+            raise refusal(f"No indexed image has a label from its {source}")
         if count == 1:
-            raise LookalikeError(
+            raise refusal(
                 f"Every labelled image has the same {source}, {self.classes[0]!r}, and learning needs two "
-                f"classes or more; {remedy}."
+                "classes or more"
             )
         if count > MAX_CLASSES:
-            raise LookalikeError(
-                f"The {source} gives {count:,} classes, and at most {MAX_CLASSES:,} can be learnt; {remedy}."
-            )
+            raise refusal(f"The {source} gives {count:,} classes, and at most {MAX_CLASSES:,} can be learnt")
 
     @cached_property
     def method(self) -> Method:

@@ -16,6 +16,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from .. import distances
+from ..advice import Advice
 from ..descriptors import REGISTRY, Descriptor
 from ..descriptors.registry import NAME, Location, Setting, Text, checked
 from ..errors import UsageError, require
@@ -179,7 +180,9 @@ class _Parser:
         if name == LEARNED_EMBEDDING:
             checked(name, {}, settings)
             if self.learnt_on is None:
-                raise UsageError("The index has learnt no labels; run `lookalike learn` first.")
+                raise UsageError(
+                    Advice.of("The index has learnt no labels", "command", "run `lookalike learn` first")
+                )
             (base,) = _Parser(self.learnt_on, self.extra, None).whole()
             assert isinstance(base, Embedding)
             return [Learned(((1.0, base),), recipe=name)]
@@ -214,9 +217,8 @@ class _Parser:
             return found
         close = difflib.get_close_matches(name, [*RECIPES, *RERANKERS, *REGISTRY, *self.extra], 1)
         hint = f"did you mean {close[0]}? " if close else ""
-        raise UsageError(
-            f"Unknown method {name!r}; {hint}`lookalike methods` lists them, with those of LOOKALIKE_PLUGINS."
-        )
+        remedy = f"{hint}`lookalike methods` lists them, with those of LOOKALIKE_PLUGINS"
+        raise UsageError(Advice.of(f"Unknown method {name!r}", "command", remedy))
 
 
 def _value(token: str) -> Setting:

@@ -6,6 +6,7 @@ import logging
 import os
 import textwrap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,6 +87,16 @@ def stamp(model: Checkpoint, folder: Path | None) -> str:
             f"{model.repository} in that folder, or unset LOOKALIKE_MODELS to download them."
         ) from error
     return str([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found])
+
+
+def needs_download(model: Checkpoint) -> bool:
+    if local_folder(model):
+        return False
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(OSError):
+        return not isinstance(try_to_load_from_cache(model.repository, WEIGHTS, revision=model.revision), str)
+    return True
 
 
 def download(model: Checkpoint) -> Path:

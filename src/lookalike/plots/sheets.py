@@ -47,7 +47,7 @@ def draw_sheet(
     heights = [heading + -(-len(tiles) // columns) * down for _, tiles in sections]
     sheet = Image.new("RGB", (columns * across + _GAP, sum(heights) + _GAP), _PAPER)
     pen, top = ImageDraw.Draw(sheet), _GAP
-    large, small = _font("DejaVuSans-Bold.ttf", 16), _font("DejaVuSans.ttf", 12)
+    large, small = font_of("DejaVuSans-Bold.ttf", 16), font_of("DejaVuSans.ttf", 12)
     for (title, tiles), height in zip(sections, heights, strict=True):
         pen.text((_GAP, top + 4), _elided(title, large, sheet.width - 2 * _GAP), _INK, large)
         for place, tile in enumerate(tiles):
@@ -60,7 +60,7 @@ def draw_sheet(
     save_image(sheet, path)
 
 
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
+def font_of(name: str, size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib ships a font with far more letters than Pillow's; finding it needs no import."""
     spec = find_spec("matplotlib")
     assert spec and spec.origin

@@ -1,19 +1,19 @@
-"""Commands to suggest, which work as they are typed."""
+"""Advice about an index, whose commands work as they are typed."""
 
 import os
-import shlex
 
 import numpy as np
 
+from ..advice import Advice
 from ..catalogue import Catalogue, default_folder
 from ..descriptors import Descriptor
 
 
-def index_command(catalogue: Catalogue, *options: str) -> str:
-    """`lookalike index` with these options, for this index."""
+def advise(
+    catalogue: Catalogue, cause: str, remedy: str = "index", value: object = "", also: str = ""
+) -> Advice:
     is_default = os.path.realpath(default_folder().expanduser()) == str(catalogue.folder)
-    where = [] if is_default else ["--index", str(catalogue.folder)]
-    return f"`{shlex.join(['lookalike', 'index', *options, *where])}`"
+    return Advice.of(cause, remedy, value, "" if is_default else str(catalogue.folder), also)
 
 
 def reads_words(catalogue: Catalogue, descriptor: Descriptor) -> bool:
@@ -25,4 +25,4 @@ def reads_words(catalogue: Catalogue, descriptor: Descriptor) -> bool:
 def lacking_notes(catalogue: Catalogue, usable: np.ndarray, name: str) -> list[str]:
     """A note if some images are not among the `usable` frames."""
     lacking = np.count_nonzero(catalogue.files.shown_contents() > usable)
-    return [f"{lacking:,} images lack {name}; {index_command(catalogue)} fills it in."] if lacking else []
+    return [advise(catalogue, f"{lacking:,} images lack {name}")] if lacking else []

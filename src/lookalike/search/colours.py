@@ -17,7 +17,7 @@ from ..descriptors.histograms import hsv
 from ..descriptors.sketch import cells_and_contrasts, coordinates, similarity
 from ..descriptors.structure import linear_light
 from ..errors import NotIndexed, UsageError, require
-from .advice import index_command, lacking_notes
+from .advice import advise, lacking_notes
 from .spaces import open_space
 
 Rgb: TypeAlias = tuple[int, int, int]
@@ -105,8 +105,9 @@ def score_colours(catalogue: Catalogue, colours: Sequence[Colour]) -> tuple[np.n
             open_space(catalogue, catalogue.parse(name).first) for name in ("hsv", "sketch")
         )
     except NotIndexed:
-        remedy = index_command(catalogue, "--method", "classic")
-        raise NotIndexed(f"Search by colour needs the vectors of classic; add them with {remedy}.") from None
+        raise NotIndexed(
+            advise(catalogue, "Search by colour needs the method classic", "method", "classic")
+        ) from None
     rgb = np.array([colour.rgb for colour in colours], np.uint8)
     wanted = coordinates(linear_light()[rgb])
     bins = _bin_similarity(rgb, wanted)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from .. import storage
+from ..advice import Advice
 from ..catalogue import Catalogue, File
 from ..descriptors import Descriptor
 from ..descriptors.roles import Box
@@ -275,11 +276,11 @@ def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
     except ModelUnavailable as error:
         raise ModelUnavailable(f"{error} A method such as classic needs no model.") from None
     if changed:
-        remedy = "put the old ones back" if descriptor.location else "point LOOKALIKE_MODELS at the old ones"
-        raise ModelUnavailable(
-            f"The index holds {descriptor} from other weights than those now in use; "
-            f"{remedy}, or run `lookalike index` to compute it again."
+        other_way = (
+            "put the old ones back" if descriptor.location else "point LOOKALIKE_MODELS at the old ones"
         )
+        cause = f"The index holds {descriptor} from other weights than those now in use"
+        raise ModelUnavailable(Advice.of(cause, "index", also=f" to compute it again, or {other_way}"))
 
 
 def _read(name: str) -> tuple[Content, bytes]:

@@ -36,8 +36,27 @@ class Frame:
     number: int
 
 
-Image: TypeAlias = Source | int | Frame | Any
-"""A path, bytes, an open file, an array of pixels, a PIL image, a hit, a hit's id, or a `Frame`."""
+@dataclass(frozen=True)
+class ImageSet:
+    """Any number of pictures as one example, as a folder is: they are sampled, and matched as a set.
+
+    Parameters
+    ----------
+    images : list of images
+        Such as the slices of a series, in their order.
+
+    Examples
+    --------
+    >>> birds = lookalike.ImageSet([hit.id for hit in index.list(where="species=birds")])
+    >>> index.search(birds)[0].metadata["species"]
+    'birds'
+    """
+
+    images: Sequence[Any]
+
+
+Image: TypeAlias = Source | int | Frame | ImageSet | Any
+"""A path, bytes, an open file, an array of pixels, a PIL image, a hit, a hit's id, a `Frame` or an `ImageSet`."""
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..advice import Advice
 from ..catalogue import Catalogue
 from ..errors import LookalikeError, NotIndexed
 from ..methods import Method
-from .advice import index_command
+from .advice import advise
 from .spaces import Space, open_space
 
 
@@ -50,22 +51,23 @@ def choose_ranker(
         if not tried[-1][1]:
             break
     if not tried:
-        raise LookalikeError("The index holds no method that can be used; run `lookalike index FOLDER`.")
-    ranker, left_out = min(tried, key=lambda each: each[1])
-    notes = []
-    if left_out:
-        computable = all(each.computable for each in ranker.method.descriptors)
-        remedy = "`lookalike index` fills it in" if computable else "import their vectors too"
-        notes.append(f"{left_out:,} images lack {ranker.method} and are left out; {remedy}.")
-    if ranker.method.text != wanted[0].with_distance(distance).text:
-        notes.append(
-            f"Using {ranker.method} until `lookalike index` has computed {wanted[0]} for every image."
+        raise LookalikeError(
+            Advice.of("The index holds no method that can be used", "command", "run `lookalike index FOLDER`")
         )
+    ranker, left_out = min(tried, key=lambda each: each[1])
+    notes: list[str] = []
+    if left_out:
+        cause = f"{left_out:,} images lack {ranker.method} and are left out"
+        computable = all(each.computable for each in ranker.method.descriptors)
+        notes.append(advise(catalogue, cause) if computable else f"{cause}; import their vectors too.")
+    if ranker.method.text != wanted[0].with_distance(distance).text:
+        notes.append(advise(catalogue, f"Using {ranker.method} until every image has {wanted[0]}"))
     return ranker, notes
 
 
 def _not_indexed(catalogue: Catalogue, method: Method) -> LookalikeError:
-    remedy = index_command(catalogue, *([] if method.is_learned else ["--method", method.text]))
-    if all(descriptor.key in catalogue.vectors.tables() for descriptor in method.descriptors):
-        return NotIndexed(f"{method} has changed since it was indexed; compute it again with {remedy}.")
-    return NotIndexed(f"The index does not hold {method}; add it with {remedy}.")
+    is_held = all(descriptor.key in catalogue.vectors.tables() for descriptor in method.descriptors)
+    cause = f"{method} has changed since it was indexed" if is_held else f"The index does not hold {method}"
+    return NotIndexed(
+        advise(catalogue, cause) if method.is_learned else advise(catalogue, cause, "method", method.text)
+    )

@@ -12,7 +12,7 @@ from ..catalogue import Catalogue
 from ..catalogue.files import COMPARABLE_READER
 from ..errors import LookalikeError
 from ..methods import Method
-from .advice import index_command
+from .advice import advise
 from .examples import Example
 
 
@@ -50,16 +50,13 @@ def check_readers(
             is_stale = bool(example.frame and stale[example.frame])
             others = scans & (stale != is_stale)
             if (others if allowed is None else others & allowed).any():
-                raise LookalikeError(
-                    f"An older version described {np.count_nonzero(stale):,} of the index's scans in another way, "
-                    f"so this query cannot be compared; run {index_command(catalogue)} with their files in reach."
-                )
+                cause = f"An older version described {np.count_nonzero(stale):,} of the index's scans in another way"
+                cause += ", so this query cannot be compared"
+                raise LookalikeError(advise(catalogue, cause, also=" with their files in reach"))
 
 
 def stale_notes(catalogue: Catalogue, examples: Sequence[Example]) -> list[str]:
     """A note if a new picture is to be compared with pictures that older decoders read."""
     if all(example.frame for example in examples) or not (count := len(_stale_contents(catalogue))):
         return []
-    return [
-        f"An older version read {count:,} images, and some may rank too low until {index_command(catalogue)} has run."
-    ]
+    return [advise(catalogue, f"An older version read {count:,} images, and some may rank too low")]

@@ -23,7 +23,7 @@ from ..images import (
 )
 from ..indexing.walk import files_beneath
 from .examples import Example
-from .query import Query
+from .query import ImageSet, Query
 
 Item = TypeVar("Item")
 
@@ -49,7 +49,8 @@ class Sample:
 
 
 def is_folder(image: Any) -> bool:
-    return isinstance(image, str | os.PathLike) and storage.is_dir(image)
+    """Or a set, which is matched as one is."""
+    return isinstance(image, ImageSet) or (isinstance(image, str | os.PathLike) and storage.is_dir(image))
 
 
 class Sampler:
@@ -70,6 +71,8 @@ class Sampler:
         return samples
 
     def of_image(self, image: Any) -> Sample:
+        if isinstance(image, ImageSet):
+            return self._of_many(image.images, "The images")
         if is_folder(image):
             return self._of_many([image], os.fspath(image))
         return self.of_example(Example.of(self._catalogue, image), SAMPLED)
@@ -121,10 +124,10 @@ class Sampler:
         failures: dict[str, str] = {}
         paths = [storage.resolve(each) for each in images if isinstance(each, str | os.PathLike)]
         files = list(dict.fromkeys(self._files(paths, failures)))
-        drawn = [
-            *_drawn(files, set(paths), failures),
-            *(each for each in images if not isinstance(each, str | os.PathLike)),
-        ]
+        others = [each for each in images if not isinstance(each, str | os.PathLike)]
+        # Spread over all of them first, as the drawing stops once it has enough.
+        places = dict.fromkeys([*evenly(range(len(others)), SAMPLED), *range(len(others))])
+        drawn = [*_drawn(files, set(paths), failures), *(others[place] for place in places)]
         limit, samples = min(SAMPLED, 2 + 2 * SAMPLED // max(1, len(drawn))), list[Sample]()
         for image in drawn[:_MAX_TRIED]:
             try:

@@ -15,7 +15,7 @@ from ..metadata.text_files import text_of
 from ..metadata.words import TextSearch
 from ..methods import Method
 from ..networks.checkpoints import SIGLIP
-from .advice import index_command, lacking_notes, reads_words
+from .advice import advise, lacking_notes, reads_words
 from .examples import check_weights
 from .spaces import open_space
 
@@ -57,10 +57,9 @@ def score_text(
     text = _checked(text)
     network = _network_scores(catalogue, text, methods)
     if network is None and not catalogue.fields.has_words():
-        raise LookalikeError(
-            f"The index has no text to search. {words_advice(catalogue)} Captions come with --metadata TABLE"
-            + ("." if catalogue.ocr.is_on() else ", and the words that stand in pictures with --ocr.")
-        )
+        ocr = "" if catalogue.ocr.is_on() else ", and the words that stand in pictures with --ocr"
+        others = f". Captions come with --metadata TABLE{ocr}"
+        raise LookalikeError(words_advice(catalogue, "The index has no text to search", others))
     search = TextSearch(catalogue, text, _synonym_lines(synonyms))
     contents = catalogue.files.contents()[search.files]
     matching = (search.found_scores > 0) & (contents > 0)
@@ -97,11 +96,8 @@ def _probabilities(log_odds: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -compressed))
 
 
-def words_advice(catalogue: Catalogue) -> str:
-    return (
-        f"To search by what pictures show, run {index_command(catalogue, '--words')}, "
-        f"which downloads {SIGLIP.megabytes} MB once."
-    )
+def words_advice(catalogue: Catalogue, cause: str, also: str = "") -> str:
+    return advise(catalogue, cause, "words", SIGLIP.megabytes, also)
 
 
 def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:

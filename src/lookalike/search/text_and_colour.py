@@ -85,15 +85,15 @@ class TextAndColour:
         """Notes for the user: on missing vectors, and if no `allowed` frame matches well."""
         notes = list(self._notes)
         if self.matches_nothing(allowed):
-            outcome = "" if self._alone else "; ranking without them"
-            notes.append(f"No image matches the words{outcome}. {words_advice(self._catalogue)}")
+            outcome = "" if self._alone else ", so they are left out"
+            notes.append(words_advice(self._catalogue, f"No image matches the words{outcome}"))
         seen = self._words.scores if self._words and self._words.files is None else None
         for name, scores, least in (
             ("words", seen, _GOOD_TEXT_SCORE),
             ("colours", self._colours, _GOOD_COLOUR_SCORE),
         ):
-            if scores is not None and 0 < (best := _best(scores, allowed)) < least:
-                notes.append(f"Nothing fits the {name} well: the best image scores only {best:.2g} for them.")
+            if scores is not None and 0 < _best(scores, allowed) < least:
+                notes.append(f"Nothing fits the {name} well.")
         return notes
 
     def add_matched_words(self, hits: list[Hit]) -> None:

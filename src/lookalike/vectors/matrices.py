@@ -11,6 +11,7 @@ from pathlib import Path
 import xxhash
 from filelock import FileLock, Timeout
 
+from ..advice import Advice
 from ..catalogue import Catalogue, is_being_written
 from ..catalogue.access import is_held
 from ..catalogue.derived import removed_since
@@ -103,7 +104,7 @@ class _Loader:
             model = catalogue.models.model()
             if not model or model.tables != [table.id for table in self._tables]:
                 raise NotIndexed(
-                    "The vectors that the labels were learnt on have changed; run `lookalike index`."
+                    Advice.of("The vectors that the labels were learnt on have changed", "index")
                 )
             name, self._tokens = LEARNED, [*self._tokens, model.token]
         self.folder = _matrices_folder(catalogue.folder) / name

@@ -25,6 +25,7 @@ from . import (
     identifying,
     items,
     looking_up,
+    mapping,
     monitoring,
     moving,
     owners_files,
@@ -84,7 +85,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.metrics = service, monitoring.Metrics()
-    for routes in (searching, identifying, browsing, grouping, looking_up, auditing, saving):
+    for routes in (searching, identifying, browsing, grouping, mapping, looking_up, auditing, saving):
         app.include_router(routes.router, prefix="/api")
     for routes in (items, monitoring, *((owning, moving, owners_files) if indexer else ())):
         app.include_router(routes.router)
@@ -120,7 +121,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError | ValidationError):
         return refusal(422, " ".join(map(_cause, error.errors())))
     status = 503 if isinstance(error, ModelUnavailable) else 400
-    return refusal(status, request.app.state.service.discreet(str(error)))
+    return refusal(status, request.app.state.service.discreet(getattr(error, "advice", None) or str(error)))
 
 
 def _cause(problem: Any) -> str:

@@ -45,6 +45,7 @@ class ValueOptions(InForce):
     field: Text
     containing: Text = ""
     as_filters: bool = Field(False, description="Count what adding the filter FIELD=VALUE would add.")
+    by_series: bool = Field(False, description="Count a series once, as a search lists it.")
     limit: int = Field(50, ge=1, le=MAX_RESULTS)
 
 

@@ -114,7 +114,7 @@ async def duplicates(service: Served, options: Annotated[DuplicateOptions, Query
             keep=groups.keep,
             filtered_out=sorted(groups.filtered_out.intersection(ids)),
             unchecked=groups.unchecked,
-            notes=groups.notes,
+            notes=list(map(service.discreet, groups.notes)),
             run=job.name,
             images=images,
         )
@@ -151,7 +151,8 @@ async def clusters(service: Served, options: Annotated[ClusterOptions, Query()])
     listed = [replace(each, members=each.members[options.page]) for each in listed]
     ids = [member.id for each in listed for member in each.members]
     images = await service.ask(service.hits, ids) if options.images else None
-    return Json(Clusters(found.method, found.algorithm, listed, found.notes, job.name, images))
+    notes = list(map(service.discreet, found.notes))
+    return Json(Clusters(found.method, found.algorithm, listed, notes, job.name, images))
 
 
 def _dendrogram(found: Clustering) -> bytes:

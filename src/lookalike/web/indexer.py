@@ -6,17 +6,19 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lookalike import Skip
+from lookalike import Advice, LookalikeError, Skip
 
 from .jobs import Status
 
 MAX_LISTED = 1000
 _MAX_NOTES = 20
+_WAITING = "waiting.json"
+"""In the index's folder, so that what was asked for outlasts the app."""
 
 Request = dict[str, Any]
 """Keywords for `Index.add`."""
@@ -43,6 +45,8 @@ class Indexer:
     def __init__(self, index: Path, methods: Sequence[str] | None = None) -> None:
         """`methods` are added along with any folder."""
         self._index, self._methods, self._activity = index, methods, Activity()
+        with suppress(OSError, ValueError):
+            self._activity.waiting = json.loads((index / _WAITING).read_bytes())
         self._skips: dict[str, tuple[Skip, object]] = {}
         self._passing: dict[str, bool] = {}
         """The notes that will stop being true, and whether each outlasts the present run."""
@@ -59,23 +63,44 @@ class Indexer:
 
     def ask(self, *requests: Request) -> None:
         """Queue a request, and start the process again. An empty request only starts it."""
+        new = [each for each in requests if each]
+        if not self._no_download.is_set():  # It would start again from its first byte, so the new ones wait.
+            self._keep(
+                [*self._activity.waiting, *(each for each in new if each not in self._activity.waiting)]
+            )
+            threading.Thread(target=self._go_on_after_download, daemon=True).start()
+            return
         with self.stopped():
-            new = [each for each in requests if each]
             waiting = [each for each in self._activity.waiting if each not in new]
             # A new folder shows at once, and a table is loaded once its images are there.
-            waiting = [*new, *waiting] if any("folders" in each for each in new) else [*waiting, *new]
-            self._activity = replace(self._activity, waiting=waiting, notes=[], errors=[])
+            self._keep([*new, *waiting] if any("folders" in each for each in new) else [*waiting, *new])
+            self._activity.notes, self._activity.errors = [], []
+
+    def _go_on_after_download(self) -> None:
+        self._no_download.wait()
+        with self._turn:
+            if self._running:
+                with self.stopped():
+                    self._keep(sorted(self._activity.waiting, key=lambda each: "folders" not in each))
+
+    def _keep(self, waiting: list[Request]) -> None:
+        self._activity.waiting, file = waiting, self._index / _WAITING
+        with suppress(OSError):  # The run itself will say that the index cannot be written.
+            if waiting:
+                self._index.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not any(self._index.iterdir()):  # As the first run would have.
+                    self._index.chmod(0o700)
+                file.write_text(json.dumps(waiting))
+            else:
+                file.unlink(missing_ok=True)
 
     def withdraw(self, request: Request) -> None:
         """While it is `stopped`: forget the waiting requests that hold this one, and what was said of them."""
-        waiting = [each for each in self._activity.waiting if each | request != each]
-        self._activity = replace(self._activity, waiting=waiting, notes=[], errors=[])
-        self._skips = {}
+        self._keep([each for each in self._activity.waiting if each | request != each])
+        self._activity.notes, self._activity.errors, self._skips = [], [], {}
 
     @contextmanager
-    def stopped(self, after_download: bool = True) -> Iterator[None]:
-        if after_download:
-            self._no_download.wait()  # It would start again from its first byte.
+    def stopped(self) -> Iterator[None]:
         with self._turn:
             self.close()
             try:
@@ -88,6 +113,8 @@ class Indexer:
         """Stop a run that is under way during a write, which would otherwise wait for its end."""
         if self._is_at_rest:
             yield
+        elif not self._no_download.is_set():  # It would start again from its first byte.
+            raise LookalikeError("A model is being downloaded. Try again when it is there, or cancel that.")
         else:
             with self.stopped():
                 yield
@@ -129,8 +156,9 @@ class Indexer:
         self._activity.indexing = None
         self._no_download.set()
 
-    def _hear(self, kind: str, news: Any) -> None:
+    def _hear(self, kind: str, news: Any, advice: dict[str, str] | None = None) -> None:
         activity = self._activity
+        news = Advice.of(**advice).worded(news) if advice else news
         if kind == "progress":
             status, self._is_at_rest = Status(*news), False
             is_over = status.done == status.total
@@ -140,20 +168,19 @@ class Indexer:
             else:
                 self._no_download.set()
         elif kind == "skipped":
-            self._skips = self._skips | {path: (Skip(path, reason), _stamp(path)) for path, reason in news}
+            self._skips.update({path: (Skip(path, reason), _stamp(path)) for path, reason in news})
         elif kind == "finished":
             self._end_run()
-            activity.waiting = activity.waiting[1:]
+            self._keep(activity.waiting[1:])
         elif kind == "at rest":
             self._end_run()
             activity.indexing, self._is_at_rest = None, True
         elif kind == "no index":
             activity.notes, self._skips = [], {}
             self._hear("at rest", None)
-        elif kind == "passing note":
-            note, lasts = news
-            self._passing[note] = lasts == "every run"
-            self._hear("note", note)
+        elif kind in ("note of this run", "note of every run"):
+            self._passing[news] = kind == "note of every run"
+            self._hear("note", news)
         elif kind == "error":
             activity.errors = [*dict.fromkeys([*activity.errors, news])]
         else:

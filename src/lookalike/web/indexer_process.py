@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lookalike import Index, LookalikeError, NoIndex, Report
+from lookalike import Advice, Index, LookalikeError, NoIndex, Report
 
 _PROGRESS_SECONDS, _HEARTBEAT_SECONDS = 0.2, 0.5
 _NICENESS = 10
@@ -31,8 +31,8 @@ class _Events(logging.Handler):
         except OSError:
             os._exit(0)  # The server has ended.
 
-    def tell(self, kind: str, news: Any = None) -> None:
-        self._write(json.dumps([kind, news]))
+    def tell(self, kind: str, news: Any = None, advice: object = None) -> None:
+        self._write(json.dumps([kind, news, vars(advice) if isinstance(advice, Advice) else None]))
 
     def beat(self) -> None:
         while True:
@@ -41,13 +41,17 @@ class _Events(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if not hasattr(record, "lasts"):
-            self.tell("note", record.getMessage())
+            self.tell("note", record.getMessage(), record.msg)
 
     def overhear(self, record: logging.LogRecord) -> bool:
         """As the logger's first filter, it hears the passing warnings, even those that watching does not repeat."""
         if lasts := getattr(record, "lasts", None):
-            self.tell("passing note", [record.getMessage(), lasts])
+            self.tell(f"note of {lasts}", record.getMessage(), record.msg)
         return True
+
+    def hear_skip(self, record: logging.LogRecord) -> bool:
+        self.tell("skipped", [record.args])
+        return False
 
     def progress(self, step: str, done: int, total: int | None) -> None:
         if step == "Watching":
@@ -69,7 +73,7 @@ class _Events(logging.Handler):
         try:
             yield
         except (LookalikeError, OSError) as error:
-            self.tell("error", str(error))
+            self.tell("error", str(error), getattr(error, "advice", None))
 
 
 def main() -> None:
@@ -81,6 +85,8 @@ def main() -> None:
     threading.Thread(target=events.beat, daemon=True).start()
     logging.getLogger("lookalike").addHandler(events)
     logging.getLogger("lookalike").addFilter(events.overhear)
+    logging.getLogger("lookalike.skips").setLevel(logging.DEBUG)
+    logging.getLogger("lookalike.skips").addFilter(events.hear_skip)
     with events.errors(), Index(folder) as index:
         for request in requests:
             with events.errors():

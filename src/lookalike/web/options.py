@@ -17,10 +17,16 @@ def _without_nul(text: str) -> str:
     return text
 
 
+def _unquoted(path: str) -> str:
+    """File managers put quotes round a path that they copy. No whole path begins with one, or with a space."""
+    bare = path.strip()
+    return bare[1:-1] if len(bare) > 2 and bare[0] == bare[-1] and bare[0] in "'\"" else path.lstrip()
+
+
 INDEXED = "([0-9]{1,16})(?:-([0-9a-f]{9,23}))?"
 """An id. With the hit's `content` after it, it follows that picture through renames, and never means another."""
 Id = Annotated[str, Field(pattern=f"^{INDEXED}$")]
-PathText = Annotated[str, AfterValidator(_without_nul)]
+PathText = Annotated[str, AfterValidator(_without_nul), AfterValidator(_unquoted)]
 """It has no bound, as one would refuse the names that are not UTF-8."""
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_without_nul)]
 Where = Annotated[list[Text], Field(max_length=50, description="Such as modality=CT or date>=2024-03.")]

@@ -11,12 +11,12 @@ import typer
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import Field
 
-from lookalike import LookalikeError, Progress, Results
+from lookalike import Hit, LookalikeError, Progress, Results
 
 from .guard import OWNERS
 from .job_options import JobOptions, job_for
 from .looking_up import LookedUp, looked_up
-from .options import MAX_RESULTS, Options, PathText, Text, whole_path
+from .options import Options, PathText, Text, whole_path
 from .replies import Json
 from .service import LEFT, Served
 from .settings import MAX_BODY_BYTES
@@ -42,7 +42,8 @@ class Image(Options):
 
 
 class Copying(Options):
-    images: list[Text] = Field(min_length=1, max_length=10 * MAX_RESULTS)
+    images: list[Text] = Field([], description="Indexed files.")
+    paths: list[PathText] = Field([], description="Files that are not indexed, as those of a card.")
     to: PathText
 
 
@@ -126,7 +127,9 @@ async def thumbnail(service: Served, place: Place) -> Response:
 @router.post("/copy")
 async def copy(service: Served, asked: Copying) -> Response:
     def work() -> dict[str, int]:
-        copies = Results(service.hits(service.ids_of(asked.images))).copy_to(whole_path(asked.to))
+        loose = [Hit(path, 0, {}, 0) for path in map(whole_path, asked.paths) if os.path.isfile(path)]
+        hits = service.hits(service.ids_of(asked.images)) if asked.images else []
+        copies = Results([*hits, *loose]).copy_to(whole_path(asked.to))
         return {"copied": len(copies), "companions": len(copies.companions), "written": copies.written}
 
     return Json(await service.work(work))

@@ -114,8 +114,7 @@ async def corrections(service: Served, part: Part, format: Format = "json") -> R
 @router.post("/remove")
 async def remove(service: Served, part: Removal) -> Response:
     def work() -> None:
-        # This is also how a download is called off, so it waits for none.
-        with _indexer(service).stopped(after_download=False):
+        with _indexer(service).stopped():  # This is also how a download is called off.
             _indexer(service).withdraw(part.request())
             paths = _held_paths(service, part)
             if paths:

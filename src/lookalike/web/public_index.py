@@ -8,7 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lookalike import Audit, Clustering, Duplicates, Index, LookalikeError, Page, Query, Results, UsageError
+from lookalike import (
+    Audit,
+    Clustering,
+    Duplicates,
+    Index,
+    LookalikeError,
+    Map,
+    Page,
+    Query,
+    Results,
+    UsageError,
+)
 
 from .options import MAX_ID
 from .public_paths import PublicPaths, without_folders
@@ -51,6 +62,9 @@ class PublicIndex(Index):
     def cluster(self, **options: Any) -> Clustering:  # type: ignore[override]
         found = super().cluster(**self._vetted(options))
         return replace(found, method=without_folders(found.method))  # It is drawn into the dendrogram.
+
+    def map(self, **options: Any) -> Map:
+        return super().map(**self._vetted(options))
 
     def audit(self, **options: Any) -> Audit:  # type: ignore[override]
         for name in ("labels", "splits"):

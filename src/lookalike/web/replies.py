@@ -5,13 +5,25 @@ from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
-_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+from lookalike import Advice
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
+        if advice := advice_in(content):
+            content = (content if isinstance(content, dict) else _fields(content)) | {"advice": advice}
         # Escaped to ASCII, a name that is not UTF-8 survives, as it does in the commands' JSON.
         return json.dumps(content, separators=(",", ":"), default=_fields).encode()
+
+
+def advice_in(reply: Any) -> list[dict[str, str]]:
+    """For each of a reply's messages that has a remedy, its `message`, `cause`, `remedy` and `value`."""
+    parts = reply if isinstance(reply, dict) else getattr(reply, "__dict__", {})
+    messages = [parts.get("detail"), *parts.get("notes", ()), *parts.get("errors", ())]
+    found = [{"message": each, **vars(each)} for each in messages if isinstance(each, Advice)]
+    return found + (advice_in(parts["activity"]) if parts.get("activity") else [])
 
 
 def _fields(record: object) -> dict[str, Any]:
@@ -19,7 +31,7 @@ def _fields(record: object) -> dict[str, Any]:
 
 
 def refusal(status: int, cause: str) -> Json:
-    return Json({"detail": cause}, status, _ADVICE.get(status))
+    return Json({"detail": cause}, status, _HEADERS.get(status))
 
 
 def attachment(name: str, content: bytes, kind: str) -> Response:

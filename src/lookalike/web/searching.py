@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from starlette.datastructures import UploadFile
 
 import lookalike
-from lookalike import Frame, Hit, Results, UsageError
+from lookalike import Frame, Hit, ImageSet, Results, UsageError
 
 from .jobs import run_name
 from .options import MAX_RESULTS, Format, Method, Options, Synonyms, Text, Where
@@ -30,6 +30,8 @@ _FORM = {
 class SearchOptions(Options):
     image: Examples = Field([], description="Ids of indexed images or of uploads; ID:N is frame N.")
     unlike: Examples = Field([], description="Ids of examples of what is not wanted.")
+    along: Examples = Field([], description="Ids of pictures that make one set with the first image.")
+    series: bool = Field(False, description="Search with the first image's whole series or volume.")
     text: Text | None = None
     colour: Examples = Field(
         [], description="Colours to find, such as red or 1e90ff:30, for 30% of the picture."
@@ -116,11 +118,13 @@ def _query(
 ) -> tuple[lookalike.Query, int]:
     """With how many examples have left the index. They are left out, as is what cannot do without them."""
     liked, unliked = (list(map(service.picture, names)) for names in (options.image, options.unlike))
-    images = [*sent.get("image", []), *map(_example, filter(None, liked))]
-    asked = options.model_dump(exclude={"image", "unlike", "region", "synonyms", "format"})
+    images: list[object] = [*sent.get("image", []), *map(_example, filter(None, liked))]
+    asked = options.model_dump(exclude={"image", "unlike", "along", "series", "region", "synonyms", "format"})
     asked["unlike"] = [*sent.get("unlike", []), *map(_example, filter(None, unliked))]
     if options.region and (sent.get("image") or liked[:1] != [None]):
         asked["region"] = tuple(map(int, options.region.split(",")))
+    elif liked and liked[0] and (options.along or options.series):
+        images[len(sent.get("image", []))] = _set_of(service, liked[0], options)
     if liked and not images:
         if not (options.text or options.colour):
             raise HTTPException(
@@ -130,6 +134,13 @@ def _query(
     # Synonyms are a list, never a `str`, which would name a file.
     query = lookalike.Query(images, synonyms=options.synonyms or service.synonyms, **asked)
     return query, [*liked, *unliked].count(None)
+
+
+def _set_of(service: Service, first: Picture, options: SearchOptions) -> ImageSet | int | bytes:
+    images = [first.image, *(each.image for each in map(service.picture, options.along) if each)]
+    if options.series and isinstance(first.image, int):
+        images = [*service.index.image(first.image).sequences.get("series", images)]
+    return ImageSet(images) if images[1:] else images[0]
 
 
 def _example(picture: Picture) -> int | bytes | Frame:

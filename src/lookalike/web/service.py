@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Request
 
-from lookalike import Hit, Index, NoIndex, Query, Results, UsageError
+from lookalike import Advice, Hit, Index, NoIndex, Query, Results, UsageError
 
 from .indexer import Indexer
 from .jobs import GONE, Jobs, Status
@@ -59,8 +59,9 @@ class Service:
 
     def discreet(self, message: str) -> str:
         """A message without the index's folder, which only the server's own terminal may show."""
-        message = message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
-        return message.replace(f"no index at {self.index.folder};", "no index;")
+        text = message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
+        text = text.replace(f"no index at {self.index.folder};", "no index;")
+        return message.worded(text) if isinstance(message, Advice) else text
 
     def overview(self) -> Overview:
         try:
@@ -86,7 +87,11 @@ class Service:
         """`Index` refuses descriptors that it lacks, but would fit and store any new embedding of the rest."""
         embeds = method and re.search(r"embed\s*\(", method, re.IGNORECASE)
         if embeds and method not in (await self.ask(self.overview)).methods:
-            raise UsageError("The server builds no new embedding; add it with `lookalike index --method`.")
+            raise UsageError(
+                Advice.of(
+                    "The server builds no new embedding", "command", "add it with `lookalike index --method`"
+                )
+            )
 
     def picture(self, name: str) -> Picture | None:
         """What a request means by `name`; None if it names a content that the index no longer holds."""

@@ -40,7 +40,7 @@ def _checked_target(catalogue: Catalogue, given: PathLike) -> str:
         raise UsageError("An empty path names no folder to move the copies to.")
     folder = os.path.realpath(os.path.expanduser(given))
     if os.path.lexists(folder) and not os.path.isdir(folder):
-        raise UsageError(f"{given} is a file; --move-to takes a folder.")
+        raise UsageError(f"{given} is a file; give a folder to move the copies to.")
     # Indexed there, a moved copy could be taken for the one to keep, and its original moved after it.
     for root in (*catalogue.files.roots(), str(catalogue.folder)):
         if _contains(root, folder) or (_contains(folder, root) and root != str(catalogue.folder)):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container
 
+from ...advice import Advice
 from ...catalogue.fields import field_name
 from ...errors import LookalikeError, UsageError
 from .matching import Matcher, Matches
@@ -62,9 +63,12 @@ def find_key(sheet: Sheet, matcher: Matcher, given: str | None) -> Key:
                 keys += _as_keys(_joined(sheet, [folder, key.name]), matcher)
     key = keys[0] if given else _choose(sheet, keys)
     if not key.reach:
+        example = next(iter(key.matches))
+        cause = f"Each match in column {key.name} of {sheet.title}, such as {example!r}, fits several images"
         raise LookalikeError(
-            f"Each match in column {key.name} of {sheet.title}, such as {next(iter(key.matches))!r}, fits several "
-            "images; write whole paths with their extensions, or join two columns with --key FOLDER,FILE."
+            Advice.of(
+                f"{cause}; write whole paths with their extensions, or join two columns", "key", "FOLDER,FILE"
+            )
         )
     if key.name in sheet.columns:
         _check_layout(sheet, key, matcher)
@@ -110,7 +114,9 @@ def _as_keys(columns: dict[str, list[str]], matcher: Matcher) -> list[Key]:
 def _choose(sheet: Sheet, keys: list[Key]) -> Key:
     def unsure(reason: str) -> LookalikeError:
         return LookalikeError(
-            f"Cannot tell which column of {sheet.title} names the images: {reason}; use --key."
+            Advice.of(
+                f"Cannot tell which column of {sheet.title} names the images: {reason}", "key", "COLUMN"
+            )
         )
 
     likely = [key for key in keys if sounds_like_key(key.name) or not (key.may_be_chance or key.is_label)]

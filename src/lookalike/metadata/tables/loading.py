@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ... import storage
+from ...advice import Advice
 from ...catalogue import Catalogue
 from ...catalogue.fields import BOXES, field_name
 from ...errors import LookalikeError, UsageError
@@ -25,6 +26,8 @@ from .values import standardised
 from .yolo import Yolo
 
 _log = logging.getLogger("lookalike")
+_ALL = ["*"]
+"""As `columns`, it forgets an earlier choice."""
 _REMEMBERED = ("key", "columns", "text_columns")
 _PERSONAL = re.compile(r"patient.?(name|id)|mrn|dob|.*birth.*")
 _WORDLESS = re.compile(r"[-+.\d][-+.:\dTeE]*")
@@ -94,7 +97,7 @@ def read_table(options: TableOptions) -> Table:
         if given is None:
             return None
         names = [field_name(name) for name in (given.split(",") if isinstance(given, str) else given)]
-        if unknown := [name for name in names if name not in known]:
+        if unknown := [name for name in names if name not in known and names != _ALL]:
             raise UsageError(f"{options.path} has no column {unknown[0]!r}; it has {', '.join(known)}.")
         return names
 
@@ -145,7 +148,11 @@ def load_table(catalogue: Catalogue, table: Table, source: str | None = None) ->
         conflict = f"Rows {listed} of {table.path} say different things about the same images"
         if not by_file:
             raise LookalikeError(
-                f"{conflict}; keep one row for each, or choose another --key than {report.key}."
+                Advice.of(
+                    f"{conflict}; keep one row for each, or name them by another column than {report.key}",
+                    "key",
+                    "COLUMN",
+                )
             )
         _log.warning(f"{conflict}, which get no values.")
     if not any(any(values.values()) for values in by_file.values()):
@@ -170,7 +177,9 @@ def load_table(catalogue: Catalogue, table: Table, source: str | None = None) ->
         catalogue.fields.set_options(source, options)
         catalogue.used_names.add(source, used, replace=True)
     if personal := [name for name in report.columns if _PERSONAL.fullmatch(name)]:
-        _log.warning(f"The index now holds {', '.join(personal)}; choose other --columns to keep them out.")
+        _log.warning(
+            Advice.of(f"The index now holds {', '.join(personal)}", "columns", also=" to keep them out")
+        )
     return report
 
 
@@ -183,8 +192,8 @@ def with_earlier_options(table: Table, earlier: dict[str, Any]) -> Table:
         name: earlier[name] for name in _REMEMBERED if name in earlier and getattr(table, name) is None
     }
     table = replace(table, **remembered)
-    if table.columns is None:
-        return table
+    if table.columns is None or table.columns == _ALL:
+        return replace(table, columns=None)
     return replace(table, columns=list(dict.fromkeys([*table.columns, *(table.text_columns or [])])))
 
 

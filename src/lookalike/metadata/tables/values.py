@@ -26,7 +26,7 @@ _NUMBERS = {
 }
 _SURE_DECIMAL_COMMA = re.compile(r"([-+]?\d{1,3}([. ]\d\d\d)+|-0),\d+")
 _WORDS_FOR_NONE = 3
-_REMEDY = "or leave the column out with --columns"
+_REMEDY = "or leave the column out"
 
 Where = Callable[[str], str]
 """Says where in the table a value stands."""

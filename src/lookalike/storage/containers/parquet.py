@@ -95,7 +95,7 @@ def members(source: Source) -> Iterator[Member]:
     binary = [field.name for field in schema if _holds_bytes(field.type)]
     declared = [name for name in binary if features.get(name, {}).get("_type") in ("Image", "Video")]
     if not (pictures := declared or binary):
-        raise Damaged("it has no column of pictures; to load it as a table, give it to --metadata")
+        raise Damaged("it has no column of pictures; it can be loaded as a table of metadata")
     others = [name for name in schema.names if name not in binary]
     taken, number = set[str](), 0
     for group in range(table.file.num_row_groups):

@@ -15,6 +15,15 @@ const route = (path, values = {}) => `api/${path}?${encode(values)}`;
 /** For a picture or a link, which can send no token. The server has set a cookie for these addresses alone. */
 export const address = (path, values) => new URL(`${info.view}/${route(path, values)}`, location).href;
 
+/** By its message: the `cause`, `remedy` and `value` of all the advice that replies have held. */
+export const advised = new Map();
+
+async function contentOf(reply) {
+  const content = await reply.json();
+  for (const each of content.advice ?? []) advised.set(each.message, each);
+  return content;
+}
+
 /** The reply; a failure is an Error whose message is the cause, and whose `status` is 0 if none came. */
 export async function request(path, values, options) {
   let reply;
@@ -27,7 +36,7 @@ export async function request(path, values, options) {
   }
   if (reply.ok) return reply;
   // A proxy's own refusal is not JSON.
-  const { detail = `The proxy answers with the error ${reply.status}.` } = await reply.json().catch(() => ({}));
+  const { detail = `The proxy answers with the error ${reply.status}.` } = await contentOf(reply).catch(() => ({}));
   throw Object.assign(new Error(detail), { status: reply.status });
 }
 
@@ -37,7 +46,7 @@ export async function signIn(token) {
   localStorage[TOKEN] = token;
 }
 
-export const ask = async (path, values, options) => (await request(path, values, options)).json();
+export const ask = async (path, values, options) => contentOf(await request(path, values, options));
 
 /** Whatever the browser takes a file for, the server gets its bytes. */
 export const sending = (body) => ({

@@ -1,6 +1,6 @@
 // A data set's faults; and, for the owner, correcting its labels and learning from them.
 
-import { ask, fileOf, info, isOwner, keyOf, tell } from "./api.js";
+import { ask, fileOf, info, isOwner, keyOf, refreshInfo, tell } from "./api.js";
 import { fill, find, h } from "./dom.js";
 import { baseName, counted, number, shortNames } from "./format.js";
 import { feeder, following, grid, tile } from "./grid.js";
@@ -13,6 +13,7 @@ import { adopt, watch } from "./watch.js";
 
 const PAGE = 30;
 const ABOUT_LABELS = ["mislabelled", "conflicts", "outliers", "unlabelled"];
+const CORRECTED = "corrected_";
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** The list stays as it is while the user goes through it; each card says what was decided. */
@@ -20,8 +21,10 @@ function corrector(hit, labels, { label, suggested }) {
   const element = h("div.corrector");
   const correct = trying(async (text) => {
     adopt(await tell("correct", { image: fileOf(keyOf(hit)), label: text, labels }));
+    element.style.minHeight = `${element.offsetHeight}px`; // or the cards beneath would move up
     draw(text);
     find("button, input", element).focus({ preventScroll: true });
+    element.dispatchEvent(new Event("corrected", { bubbles: true }));
   });
   function onsubmit(event) {
     event.preventDefault();
@@ -49,7 +52,7 @@ function corrector(hit, labels, { label, suggested }) {
       h("form", { onsubmit }, h("input", { ...input, autocomplete: "off" })),
     );
   }
-  draw(hit.metadata[`corrected_${labels}`]);
+  draw(hit.metadata[CORRECTED + labels]);
   return element;
 }
 
@@ -93,9 +96,14 @@ function checkList({ kind, title, total }, { run, labels }) {
   return { kind, title, total, cards };
 }
 
-async function correctedList(labels, where) {
-  const field = `corrected_${labels}`;
-  if (!info.fields.includes(field)) return null;
+/** Corrections outlast the labels that they are of, which another folder may make ambiguous. */
+async function correctedList(chosen, where) {
+  const held = info.fields
+    .filter((name) => name.startsWith(CORRECTED))
+    .map((name) => name.slice(CORRECTED.length));
+  const labels = held.includes(chosen) ? chosen : (held[0] ?? chosen);
+  if (!labels) return null;
+  const field = CORRECTED + labels;
   const asked = { where: [...where, `${field}!=`] };
   async function cards(offset, limit) {
     const { images } = await ask("images", { ...asked, offset, limit: Math.min(limit, 1000) });
@@ -108,13 +116,8 @@ async function correctedList(labels, where) {
   const save = button("Save the corrections", () => download("images", { ...asked, format: "csv" }), {
     picture: "download",
   });
-  return {
-    kind: "corrected",
-    title: "Corrected",
-    total: (await ask("images", { ...asked, limit: 0 })).total,
-    cards,
-    save,
-  };
+  const total = held.length ? (await ask("images", { ...asked, limit: 0 })).total : 0;
+  return { kind: "corrected", title: "Corrected", total, cards, save };
 }
 
 async function unlabelledList(labels, interim) {
@@ -178,9 +181,8 @@ export async function auditView(state, interim, place) {
     interim,
   );
   const { labels } = found;
-  const others = labels
-    ? [await unlabelledList(labels, interim), await correctedList(labels, state.where)]
-    : [];
+  const corrected = await correctedList(labels, state.where);
+  const others = [labels && (await unlabelledList(labels, interim)), corrected];
   // Suggested labels say more than the bare list of the pictures that have none.
   const checks = found.checks.filter(({ kind }) => !others.some((each) => each?.kind === kind));
   const lists = [...checks.map((check) => checkList(check, found)), ...others].filter((each) => each?.total);
@@ -193,10 +195,20 @@ export async function auditView(state, interim, place) {
     changes: { kind },
     current: kind === shown.kind,
   });
+  // The tab of the corrections has its place from the start, so that the first one shifts nothing.
+  const tabBar = ({ total }) => {
+    const element = tabs([...lists.filter((each) => each !== corrected), { ...corrected, total }].map(tab));
+    element.lastChild.classList.toggle("unused", !total);
+    return element;
+  };
+  async function oncorrected({ currentTarget }) {
+    await refreshInfo();
+    find(".tabs", currentTarget).replaceWith(tabBar(await correctedList(labels, state.where)));
+  }
   const passed = found.checks.filter(({ total }) => !total).map(({ title }) => title.toLowerCase());
   return h(
     "section",
-    {},
+    { oncorrected: trying(oncorrected) },
     heading(
       "Audit",
       `${counted(found.audited, "image")} · the worst first`,
@@ -205,11 +217,11 @@ export async function auditView(state, interim, place) {
     ),
     info.learned && lesson(info.learned),
     found.notes.map(note),
-    !(labels || info.fields.includes("objects")) &&
+    !(labels || found.notes.length || info.fields.includes("objects")) &&
       note("To check labels and learn from them, choose them under Labels."),
     shown
       ? [
-          tabs(lists.map(tab)),
+          corrected ? tabBar(corrected) : tabs(lists.map(tab)),
           list,
           feeder(list, following(loaded, shown.total, PAGE, shown.cards)),
           await knownLabels(labels),

@@ -8,7 +8,7 @@ import { icon } from "./icons.js";
 
 let lastFolder = "~";
 
-function browser({ withTables, withContainers }) {
+function browser({ withTables, withContainers, start = lastFolder }) {
   const input = h("input", { name: "path", "aria-label": "Path", autocomplete: "off", required: true });
   const list = h("ul.entries");
   let latest;
@@ -41,6 +41,7 @@ function browser({ withTables, withContainers }) {
       draw(listing);
     } catch (error) {
       lastFolder = "~";
+      input.value ||= path; // so that a slip can be mended
       find(".problem", list.parentElement).textContent = error.message;
     }
   }
@@ -51,13 +52,13 @@ function browser({ withTables, withContainers }) {
   }
 
   input.oninput = () => enter(input.value, true);
-  enter(lastFolder);
+  enter(start);
   return { input, elements: [input, list] };
 }
 
 /** `run(path)` does what the folder is chosen for. With `withContainers`, a zip, tar or Parquet file will do. */
-export function chooseFolder(title, label, run, { withContainers = false } = {}) {
-  const { input, elements } = browser({ withContainers });
+export function chooseFolder(title, label, run, { withContainers = false, start } = {}) {
+  const { input, elements } = browser({ withContainers, start });
   askUser(title, elements, { label, run: () => run(input.value) });
 }
 
@@ -80,7 +81,7 @@ export function chooseTable(run) {
     run({
       table: input.value,
       key: key.value.trim() || null,
-      columns: columns.value.trim() ? columns.value.split(",") : null,
+      columns: columns.value.trim() ? columns.value.split(",") : ["*"],
     });
   askUser("Add a table", [elements, options], { label: "Load this table", run: load });
 }

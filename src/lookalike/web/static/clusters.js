@@ -4,7 +4,7 @@ import { address, ask, keyOf } from "./api.js";
 import { h } from "./dom.js";
 import { counted } from "./format.js";
 import { feeder, following, grid, picture, tile } from "./grid.js";
-import { csvButton, heading } from "./heading.js";
+import { csvButton, heading, tabs } from "./heading.js";
 import { icon } from "./icons.js";
 import { finished } from "./jobs.js";
 import { note } from "./notices.js";
@@ -12,13 +12,24 @@ import { link } from "./state.js";
 
 const MOSAICS = [6, 3, 1]; // the numbers of pictures that fill a card
 const PAGE = 120;
+const STAND_INS = 3;
 
-/** Numbers change with the collection, so `cluster` in the address is the picture that stood for it. */
+export const clusterTabs = (view) =>
+  tabs([
+    { name: "clusters", label: "Clusters", changes: { view: "clusters", cluster: "" }, current: view !== "map" },
+    { name: "map", label: "Map", changes: { view: "map", cluster: "" }, current: view === "map" },
+  ]);
+
+/** Numbers change with the collection, so `cluster` in the address is a few pictures that stood for it. */
 export async function clustersView({ algorithm, clusters, cluster, method, where }, interim, place) {
-  const limit = cluster ? Math.max(PAGE, place.shown ?? 0) : MOSAICS[0];
-  const options = { algorithm, clusters, method, where, containing: cluster, images: true, limit };
-  const found = await finished("clusters", options, "Sorting into clusters", interim);
-  if (cluster) return members(found, limit);
+  const options = { algorithm, clusters, method, where, images: true };
+  const sorted = (more) => finished("clusters", { ...options, ...more }, "Sorting into clusters", interim);
+  const limit = Math.max(PAGE, place.shown ?? 0);
+  for (const containing of cluster ? cluster.split(",") : []) {
+    const own = await sorted({ containing, limit }).catch((error) => error.status !== 404 && Promise.reject(error));
+    if (own) return members(own, limit);
+  }
+  const found = await sorted({ limit: MOSAICS[0] });
   const hits = new Map(found.images.map((hit) => [hit.id, hit]));
   const tree = {
     href: address("clusters", { run: found.run, format: "dendrogram" }),
@@ -28,12 +39,14 @@ export async function clustersView({ algorithm, clusters, cluster, method, where
   return h(
     "section",
     {},
+    clusterTabs("clusters"),
     heading(
       "Clusters",
       `${counted(found.clusters.length, "cluster")} by ${found.method} · the large picture is the prototype`,
       found.algorithm === "agglomerative" && h("a.button", tree, icon("tree"), "Dendrogram"),
       csvButton(found.run),
     ),
+    Boolean(cluster) && note("The pictures that stood for that cluster are gone. These are the clusters now."),
     found.notes.map(note),
     h(
       "div.clusters",
@@ -49,7 +62,7 @@ function card({ cluster, size, members }, hits) {
   if (!count) return null;
   return h(
     "a.cluster",
-    { href: link({ cluster: keys[0] }), name: `cluster:${cluster}` },
+    { href: link({ cluster: keys.slice(0, STAND_INS).join() }), name: `cluster:${cluster}` },
     h(
       "div.mosaic",
       { "data-count": count },

@@ -1,9 +1,9 @@
 // Searching by colour: the swatches, and a canvas for a rough painting.
 
-import { ask, sending } from "./api.js";
+import { ask, sending, thumbnail } from "./api.js";
 import { askUser } from "./dialogs.js";
 import { h } from "./dom.js";
-import { go, searchWith } from "./state.js";
+import { go, read, searchWith } from "./state.js";
 
 const COLOURS =
   "red darkorange gold forestgreen teal royalblue skyblue purple hotpink saddlebrown white gray black".split(
@@ -47,6 +47,18 @@ function wipe() {
   context.fillRect(0, 0, WIDTH, HEIGHT);
 }
 wipe();
+
+let painted; // the upload that the canvas was last the same as
+
+/** After Reload or Back, the query is a sketch that the canvas does not hold. */
+async function restore() {
+  const state = read();
+  if (!state.painted || state.image[0] === painted) return;
+  const image = h("img", { src: thumbnail(state.image[0], { large: true }) });
+  await image.decode();
+  context.drawImage(image, 0, 0, WIDTH, HEIGHT);
+  painted = state.image[0];
+}
 
 function easel(brush) {
   const label = "The painting. Arrow keys move the brush, and with Shift they paint.";
@@ -94,10 +106,12 @@ function easel(brush) {
 async function searchWithPainting() {
   const painting = await new Promise((resolve) => canvas.toBlob(resolve));
   const { id } = await ask("uploads", {}, sending(painting));
+  painted = id;
   go({ ...searchWith([id]), painted: "true", method: "" });
 }
 
-export function paint() {
+export async function paint() {
+  await restore().catch(() => {}); // The server no longer holds it, and the page says so.
   const brush = {
     colour: "royalblue",
     size: h("input", { type: "range", name: "brush", min: 10, max: 160, value: 80 }),

@@ -5,20 +5,11 @@ import { fill, find, h, isPlainKey, keepingFocus } from "./dom.js";
 import { baseName, fieldLabel, folderOf, isHash } from "./format.js";
 import { column, focusTile, hitOf, openDetails, openedTile, tileOf, tileStop, tilesIn } from "./grid.js";
 import { icon, iconButton } from "./icons.js";
+import { markOf, marksFor, toggleMark } from "./marks.js";
 import { button, notice } from "./notices.js";
 import { copyPaths } from "./saving.js";
 import { isSelected, toggleSelected } from "./selection.js";
-import {
-  addFilter,
-  go,
-  leaveOverlay,
-  link,
-  markOf,
-  marksFor,
-  read,
-  searchWith,
-  toggleMark,
-} from "./state.js";
+import { addFilter, go, leaveOverlay, link, read, searchWith } from "./state.js";
 import { drawViewer, neighbourOf, slideBy, stopSliding, viewer } from "./viewer.js";
 
 // What a file says of itself comes after what people said of it.
@@ -123,9 +114,18 @@ function actions(entry) {
     toggleSelected(key);
     currentTarget.ariaPressed = isSelected(key);
   }
-  const similar = { href: link(searchWith([key])), name: "similar" };
+  const isVolume = entry.frames.length > 1 && ["DICOM", "NIFTI"].includes(entry.metadata.format);
+  const isSeries = isVolume || entry.sequences.series?.length > 1;
+  const similar = { href: link(searchWith([key], isSeries)), name: "similar" };
+  const slice = keyOf({ ...entry, frame: entry.frame ?? entry.frames.find(({ cover }) => cover)?.frame });
   return [
-    h("div.row", {}, h("a.button.primary", similar, icon("search"), "Find similar"), marksFor(key).map(mark)),
+    h(
+      "div.row",
+      { "data-marks": key },
+      h("a.button.primary", similar, icon("search"), "Find similar"),
+      isSeries && h("a.button", { href: link(searchWith([slice])), name: "similar-slice" }, "To this slice only"),
+      marksFor(key).map(mark),
+    ),
     h(
       "div.row",
       {},
@@ -156,6 +156,11 @@ function factValue(name, text) {
   );
 }
 
+function wordFound({ word, field, synonym, denied }) {
+  const place = field === "the picture" ? field : `its ${fieldLabel(field).toLowerCase()}`;
+  return `“${word}” is ${denied ? "denied in" : "in"} ${place}${synonym ? `, as “${synonym}”` : ""}.`;
+}
+
 function why(hit) {
   const shares = Object.entries(hit.contributions ?? {}).sort((a, b) => b[1] - a[1]);
   const largest = Math.max(1e-9, ...shares.map(([, share]) => Math.abs(share)));
@@ -166,8 +171,9 @@ function why(hit) {
   ];
   const sentences = [
     `Number ${hit.rank} by ${hit.method}, with a score of ${hit.score.toFixed(3)}.`,
+    ...(hit.words ?? []).map(wordFound),
     hit.orientation && hit.orientation !== "upright" && `The query is this picture ${hit.orientation}.`,
-    hit.region && "The query was found in the outlined part.",
+    hit.region && !hit.words?.some((each) => each.region) && "The query was found in the outlined part.",
     shares.length && "What each part added, before any re-ranking:",
   ];
   return [

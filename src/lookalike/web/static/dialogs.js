@@ -1,7 +1,7 @@
 // Asking before something is done.
 
+import { prose } from "./advice.js";
 import { fill, find, h, named } from "./dom.js";
-import { prose } from "./notices.js";
 
 /** `actions` are {label, run}; Enter runs the first. The dialog stays, with the cause, if one fails. */
 export function askUser(title, content, ...actions) {
@@ -12,6 +12,7 @@ export function askUser(title, content, ...actions) {
     event.preventDefault();
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
+    cancel.disabled = true; // What has been sent cannot be called back.
     fill(problem);
     try {
       await actions[event.submitter.value].run();
@@ -20,6 +21,7 @@ export function askUser(title, content, ...actions) {
       fill(problem, prose(error.message));
     } finally {
       form.ariaBusy = null;
+      cancel.disabled = false;
     }
   }
 
@@ -44,7 +46,8 @@ export function askUser(title, content, ...actions) {
     problem,
     h("div.row", {}, actions.map(choice), cancel),
   );
-  const dialog = h("dialog.question", { "aria-label": title, onclose }, form);
+  const oncancel = (event) => form.ariaBusy && event.preventDefault();
+  const dialog = h("dialog.question", { "aria-label": title, onclose, oncancel }, form);
   find("body").append(dialog);
   dialog.showModal();
 }

@@ -30,6 +30,16 @@ export function keepingFocus(container, draw, spare) {
   if (name) (named(name, container) ?? (spare && find(spare, container)))?.focus({ preventScroll: true });
 }
 
+const drawn = new WeakMap();
+
+/** Only if `facts` have changed, so that a screen reader says them once, no click is lost and no menu shuts. */
+export function redraw(element, facts, content, spare) {
+  const text = JSON.stringify(facts);
+  if (drawn.get(element) === text) return;
+  drawn.set(element, text);
+  keepingFocus(element, () => fill(element, content()), spare);
+}
+
 export const isPlainKey = (event) =>
   !(
     event.ctrlKey ||

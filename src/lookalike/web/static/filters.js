@@ -1,10 +1,10 @@
 // Filtering by metadata: the conditions in force, and a form that suggests values for one more.
 
 import { ask, info } from "./api.js";
-import { fill, h, keepingFocus } from "./dom.js";
+import { fill, h, keepingFocus, redraw } from "./dom.js";
 import { fieldLabel, isHash, number, shortNames } from "./format.js";
 import { iconButton } from "./icons.js";
-import { addFilter, read, removeFilter } from "./state.js";
+import { addFilter, isDescribed, read, removeFilter } from "./state.js";
 
 const RELATIONS = {
   "=": "is",
@@ -58,7 +58,6 @@ function chip(condition) {
   );
 }
 
-// The form outlasts each drawing of the panel, so that it keeps what is typed and the suggestion that has the focus.
 const option = (value, label) => h("option", { value }, label);
 const field = h("select", { name: "field", "aria-label": "Field" });
 const relation = h(
@@ -88,10 +87,12 @@ function suggestion({ value: text, images }) {
 }
 
 let latest;
-/** Each count is of the images that the value would give under the filters and words in force. */
-export async function suggest() {
-  const { where, text, image, view } = read();
-  const inForce = { where, text: view || image.length ? "" : text, as_filters: true };
+/** Each count is of the results that the value would give under the filters and words in force. */
+async function suggest() {
+  const state = read();
+  const { where, text, image, view } = state;
+  const by_series = !view && (image.length ? !state.every_slice : isDescribed(state));
+  const inForce = { where, text: view || image.length ? "" : text, as_filters: true, by_series };
   const request = (latest = ask("values", {
     ...inForce,
     field: field.value,
@@ -123,12 +124,15 @@ form.onsubmit = (event) => {
   if (text) addFilter(conditionFor(text));
 };
 
-export function filters(state) {
-  fill(
-    field,
-    info.fields.map((name) => option(name, fieldLabel(name))),
-  );
-  field.value = info.fields.includes(chosenField) ? chosenField : firstField();
+const chips = h("ul.chips");
+export const filters = [chips, form, suggestions];
+
+export function drawFilters({ where }) {
+  const hadFocus = chips.contains(document.activeElement);
+  redraw(chips, [where, info.fields], () => where.map(chip));
+  if (hadFocus && !chips.contains(document.activeElement)) field.focus({ preventScroll: true });
+  redraw(field, info.fields, () => info.fields.map((name) => option(name, fieldLabel(name))));
+  const wanted = info.fields.includes(chosenField) ? chosenField : firstField();
+  if (field.value !== wanted) field.value = wanted;
   suggest();
-  return [state.where.length > 0 && h("ul.chips", {}, state.where.map(chip)), form, suggestions];
 }

@@ -4,9 +4,10 @@ import { isSame, keyOf, thumbnail } from "./api.js";
 import { find, h, isPlainKey } from "./dom.js";
 import { baseName, clock } from "./format.js";
 import { icon, iconButton } from "./icons.js";
+import { markOf, marksFor, toggleMark } from "./marks.js";
 import { failure } from "./notices.js";
 import { isSelected, toggleSelected } from "./selection.js";
-import { go, link, markOf, marksFor, read, searchWith, toggleMark } from "./state.js";
+import { go, link, read, searchWith } from "./state.js";
 
 const hits = new WeakMap();
 export const hitOf = (tile) => hits.get(tile);
@@ -48,6 +49,17 @@ export function picture(key, alt = "", options) {
   return image;
 }
 
+/** That a file is more than one picture, and which of them matched. */
+function extentOf({ frame, time, slices, metadata: { frames, duration, format } }) {
+  const isScan = ["DICOM", "NIFTI"].includes(format);
+  if (typeof duration === "number" && !isScan) return [time == null ? `▶ ${clock(duration)}` : `▶ at ${clock(time)}`];
+  const count = slices ?? frames;
+  return [
+    frame != null && `frame ${frame}`,
+    count > 1 && `${count} ${isScan || slices ? "slices" : "frames"}`,
+  ].filter(Boolean);
+}
+
 /** `badge` lies on the picture and `caption` beneath it. */
 export function tile(hit, { badge, caption } = {}) {
   const { width = 1, height = 1 } = hit.metadata;
@@ -59,6 +71,7 @@ export function tile(hit, { badge, caption } = {}) {
     "div.tile",
     {
       "data-key": key,
+      "data-marks": marks.length > 0 && key,
       "data-mark": marks.length > 0 && markOf(key, state),
       "data-selected": isSelected(key),
       "--ratio": Math.min(2.2, Math.max(0.62, width / height)),
@@ -66,7 +79,7 @@ export function tile(hit, { badge, caption } = {}) {
     h(
       "a.picture",
       {
-        href: link(searchWith([key])),
+        href: link(searchWith([key], hit.slices > 1)),
         name: "picture",
         tabindex: -1,
         "aria-label": `Find images like ${baseName(hit.path)}`,
@@ -81,8 +94,7 @@ export function tile(hit, { badge, caption } = {}) {
       !state.view && isSame(state.image[0], key) && h("span", {}, "query"),
       hit.offline && h("span", {}, "offline"),
       hit.raw && h("span", {}, "RAW"),
-      hit.frame != null && h("span", {}, hit.time == null ? `frame ${hit.frame}` : clock(hit.time)),
-      hit.slices && h("span", {}, `${hit.slices} slices`),
+      extentOf(hit).map((text) => h("span", {}, text)),
     ),
     h(
       "div.actions",
@@ -110,7 +122,7 @@ export function grid(tiles) {
 }
 
 function makeStop(element) {
-  if (!element) return;
+  if (!element?.dataset.key) return;
   find('.picture[tabindex="0"]', element.parentElement)?.setAttribute("tabindex", -1);
   find(".picture", element).setAttribute("tabindex", 0);
 }

@@ -4,16 +4,19 @@ import { info } from "./api.js";
 import { fill, find, isPlainKey } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
 import { choosePictures } from "./intake.js";
-import { go, link } from "./state.js";
+import { go, link, read } from "./state.js";
 
 const PARENTS = new Map([
   ["lookup", "duplicates"],
+  ["map", "clusters"],
   ["identify", ""],
 ]);
 const words = find("#words input");
 const root = document.documentElement;
 const showKeys = () => find("#keys").showModal();
-let sent; // Words that are typed but not sent stay, whatever else changes.
+let page; // Words that are typed but not sent stay until the user goes elsewhere, and show that they wait.
+
+const flagUnsent = () => words.toggleAttribute("data-unsent", words.value.trim() !== read().text);
 
 export function drawHeader(state) {
   for (const tab of document.querySelectorAll("nav a")) {
@@ -21,7 +24,9 @@ export function drawHeader(state) {
     tab.href = link({ view, cluster: "", kind: "" });
     tab.ariaCurrent = view === (PARENTS.get(state.view) ?? state.view) ? "page" : null;
   }
-  if (state.text !== sent) words.value = sent = state.text;
+  if (page !== link({ where: [] })) words.value = state.text;
+  page = link({ where: [] });
+  flagUnsent();
   words.placeholder = !info.text
     ? "Search by name"
     : state.image.length
@@ -48,7 +53,10 @@ find("#words").onsubmit = (event) => {
   event.preventDefault();
   go({ view: "", text: words.value.trim() });
 };
-words.oninput = () => !words.value && go({ text: "" });
+words.oninput = () => {
+  if (!words.value) go({ text: "" });
+  flagUnsent();
+};
 
 addEventListener("keydown", (event) => {
   const act = { "/": () => words.select(), u: choosePictures, U: choosePictures, "?": showKeys }[event.key];

@@ -1,12 +1,13 @@
 // What the index is made of: its folders, tables and kinds of search, and the files that it skipped.
 
+import { prose } from "./advice.js";
 import { asOwner, info, isOwner, tell } from "./api.js";
 import { chooseFolder, chooseTable } from "./chooser.js";
 import { askUser } from "./dialogs.js";
 import { h } from "./dom.js";
 import { counted, number } from "./format.js";
 import { heading } from "./heading.js";
-import { button, note, notice, prose } from "./notices.js";
+import { button, note, notice } from "./notices.js";
 import { copyPaths, download } from "./saving.js";
 import { refresh } from "./state.js";
 import { watch } from "./watch.js";
@@ -28,6 +29,12 @@ const addFolder = () =>
     withContainers: true,
   });
 const awaited = (name) => (info.activity?.waiting ?? []).map((request) => request[name]).filter(Boolean);
+
+function isAwaited(name) {
+  const [, method] = FEATURES[name];
+  return method ? awaited("method").includes(method) : awaited(name).length > 0;
+}
+export const awaitedFeature = () => Object.keys(FEATURES).find(isAwaited);
 
 function removal(label, name, title, text, part) {
   const confirm = () => askUser(title, h("p", {}, text), { label, run: () => change("remove", part) });
@@ -104,13 +111,12 @@ function tables() {
 }
 
 function feature([name, { on, lacking, megabytes }]) {
-  const [title, method, text] = FEATURES[name];
-  const isAwaited = method ? awaited("method").includes(method) : awaited(name).length > 0;
+  const [title, , text] = FEATURES[name];
   const cost = megabytes ? ` It downloads ${megabytes} MB once.` : "";
-  if (on || isAwaited) {
+  if (on || isAwaited(name)) {
     const state = lacking
       ? `On; ${counted(lacking, "image")} to go.`
-      : on && !isAwaited
+      : on && !isAwaited(name)
         ? "On."
         : "Starting.";
     const warning = "Turning it on again has to look at every image anew.";
@@ -120,7 +126,7 @@ function feature([name, { on, lacking, megabytes }]) {
       removal("Turn off", `off:${name}`, `Turn off ${title.toLowerCase()}?`, warning, { feature: name }),
     );
   }
-  if (!isOwner()) return row(title, `${text} Off; \`lookalike open\` can turn it on.`);
+  if (!isOwner()) return row(title, `${text} Off on this server.`);
   const label = megabytes ? `Turn on (${megabytes} MB)` : "Turn on";
   return row(
     title,
@@ -159,9 +165,8 @@ export function libraryView() {
 }
 
 export function emptyView() {
-  if (!isOwner())
-    return notice("image", "No images yet", "Run `lookalike index FOLDER`, and they will appear here.");
-  if (info.activity.waiting.length)
+  if (!isOwner()) return notice("image", "No images yet", "They will appear here once they are indexed.");
+  if (info.activity.waiting.length || info.activity.indexing)
     return notice("search", "Looking for pictures", "They appear here as they are found.");
   const choose = button("Choose a folder", addFolder, { picture: "folder", primary: true });
   return info.folders.length

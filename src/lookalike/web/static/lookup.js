@@ -8,6 +8,7 @@ import { baseName, counted, number, shortNames } from "./format.js";
 import { feeder, following, grid, tile } from "./grid.js";
 import { heading, tabs } from "./heading.js";
 import { icon } from "./icons.js";
+import { importer } from "./importing.js";
 import { finished, waiting } from "./jobs.js";
 import { button, note, notice } from "./notices.js";
 import { copyPaths } from "./saving.js";
@@ -42,11 +43,12 @@ export async function hasAnotherCard() {
 
 function choose() {
   if (!isOwner()) return input.click();
-  chooseFolder("Look up a folder", "Look it up", (folder) => {
+  function run(folder) {
     known = null;
     if (link({ folder, kind: "" }) === location.hash) refresh();
     else go({ folder, kind: "" });
-  });
+  }
+  chooseFolder("Look up a folder", "Look it up", run, { start: read().folder || undefined });
 }
 
 /** A picture travels with its sidecars, and each batch stays under the limit of a request. */
@@ -65,7 +67,7 @@ function batchesOf(paths) {
 
 async function byUpload(interim) {
   const [batches, tooLarge] = batchesOf([...files.keys()].filter((path) => !path.includes("/.")).sort());
-  const reason = "too large to send; `lookalike lookup` reads it";
+  const reason = "too large to send";
   const found = { matches: [], images: [], notes: [], skipped: tooLarge.map((path) => ({ path, reason })) };
   let done = 0;
   for (const batch of batches) {
@@ -96,12 +98,12 @@ function preview(path) {
   return h("span.picture", {}, image);
 }
 
-function card({ path, match, reason }, hits, names) {
+function card({ path, match, reason }, hits, names, box) {
   if (reason)
     return h("article.copies", {}, h("div.caption", {}, h("strong", {}, path), h("small", {}, reason)));
-  const caption = (file, role) =>
-    h("div.caption", {}, h("strong", {}, names.get(file)), h("small", {}, role));
-  const own = h("div.tile", {}, preview(path), caption(path, "in that folder"));
+  const caption = (file, role, more) =>
+    h("div.caption", {}, h("strong", {}, names.get(file)), h("small", {}, role), more);
+  const own = h("div.tile", {}, preview(path), caption(path, "in that folder", box?.(path)));
   const indexed = hits.has(match) && tile(hits.get(match), { caption: caption(match, "in the collection") });
   return h("article.copies", {}, grid([own, indexed]));
 }
@@ -111,10 +113,12 @@ function answer({ matches, skipped, notes, images }, state, place, again) {
   const kinds = Object.keys(KINDS).filter((name) => lists[name]?.length);
   const kind = kinds.includes(state.kind) ? state.kind : kinds[0];
   const [listed, hits] = [lists[kind] ?? [], new Map(images.map((hit) => [hit.path, hit]))];
+  const paths = listed.map((each) => each.path);
+  const taking = isOwner() && ["new", "edited"].includes(kind) ? importer(paths, kind === "new") : {};
   const cards = (offset, size) =>
     listed
       .slice(offset, offset + size)
-      .map((each) => card(each, hits, shortNames([each.path, each.match ?? each.path], 2)));
+      .map((each) => card(each, hits, shortNames([each.path, each.match ?? each.path], 2), taking.box));
   const loaded = Math.max(PAGE, place.shown ?? 0);
   const list = h("div.groups", {}, cards(0, loaded));
   const tab = (name) => ({
@@ -123,13 +127,12 @@ function answer({ matches, skipped, notes, images }, state, place, again) {
     changes: { kind: name },
     current: name === kind,
   });
-  const copy = button("Copy these paths", () => copyPaths(listed.map((each) => each.path)), {
-    picture: "copy",
-  });
+  const copy = button("Copy these paths", () => copyPaths(paths), { picture: "copy" });
   return [
     heading(
       isOwner() ? baseName(state.folder) : [...files.keys()][0].split("/")[0],
       counted(matches.length, "picture"),
+      taking.bar,
       kind && copy,
       again,
     ),
@@ -140,6 +143,15 @@ function answer({ matches, skipped, notes, images }, state, place, again) {
   ];
 }
 
+async function lookUp(folder, interim) {
+  const stamp = await stampOf(folder);
+  if (known?.folder === folder && known.stamp === stamp) return;
+  const found = await (isOwner()
+    ? finished("lookup", { path: folder }, TITLE, interim, tell)
+    : byUpload(interim));
+  known = { folder, stamp, found };
+}
+
 export async function lookupView(state, interim, place) {
   const chooser = (primary) => button("Choose a folder", choose, { picture: "folder", primary });
   if (isOwner() ? !state.folder : !files.size) {
@@ -147,12 +159,15 @@ export async function lookupView(state, interim, place) {
       "See which pictures of a memory card or a download are here already. Nothing is added or changed.";
     return h("section", {}, duplicateTabs(state), notice("folder", "Look up a folder", text, chooser(true)));
   }
-  const stamp = await stampOf(state.folder);
-  if (!known || known.folder !== state.folder || known.stamp !== stamp) {
-    const found = await (isOwner()
-      ? finished("lookup", { path: state.folder }, TITLE, interim, tell)
-      : byUpload(interim));
-    known = { folder: state.folder, stamp, found };
+  try {
+    await lookUp(state.folder, interim);
+  } catch (error) {
+    return h(
+      "section",
+      {},
+      duplicateTabs(state),
+      notice("alert", "That didn’t work", error.message, chooser(true)),
+    );
   }
   return h("section", {}, duplicateTabs(state), answer(known.found, state, place, chooser(false)));
 }

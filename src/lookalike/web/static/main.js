@@ -2,6 +2,7 @@
 
 import { info, refreshInfo, signIn } from "./api.js";
 import { auditView } from "./audit.js";
+import "./clicks.js";
 import { clustersView } from "./clusters.js";
 import { drawDetail } from "./detail.js";
 import { fill, find } from "./dom.js";
@@ -10,6 +11,8 @@ import { drawHeader } from "./header.js";
 import { identifyView } from "./identify.js";
 import { emptyView, libraryView } from "./library.js";
 import { lookupView } from "./lookup.js";
+import { mapView } from "./map.js";
+import { drawMarks } from "./marks.js";
 import { failure, skeleton } from "./notices.js";
 import { drawPanel } from "./panel.js";
 import { holdFocus, recall, remember, scrollBack } from "./places.js";
@@ -18,7 +21,7 @@ import { drawReview } from "./review.js";
 import { drawSelection } from "./selection.js";
 import { signInView } from "./signin.js";
 import { isDescribed, link, read } from "./state.js";
-import { drawStatus } from "./status.js";
+import { drawStatus, drawWindow } from "./status.js";
 import { drawing, watch } from "./watch.js";
 
 const VIEWS = new Map([
@@ -26,6 +29,7 @@ const VIEWS = new Map([
   ["identify", identifyView],
   ["lookup", lookupView],
   ["clusters", clustersView],
+  ["map", mapView],
   ["audit", auditView],
   ["library", libraryView],
 ]);
@@ -40,20 +44,23 @@ const questionOf = (state) =>
   link({ image: isDescribed(state) ? [] : state.image[0], unlike: [], window: "" });
 
 async function draw(again = false) {
-  if (again || link({}) !== current.key) await drawView(read());
+  const isVisited = history.state?.visited;
+  history.replaceState({ ...history.state, visited: true }, "");
+  if (again || link({}) !== current.key) await drawView(read(), isVisited);
   drawDetail(read().open);
   drawReview();
 }
 
-async function drawView(state) {
+async function drawView(state, isVisited) {
   const page = (current = { key: link({}), question: questionOf(state) });
   const stays = page.question === listed.question;
-  const returns = stays || history.state?.visited;
-  history.replaceState({ ...history.state, visited: true }, "");
+  const returns = stays || isVisited;
   if (listed.question) remember(listed.question);
   drawHeader(state);
   drawPanel(state);
   drawSelection();
+  drawMarks();
+  drawWindow(state);
 
   let refocus;
   const show = (element) => {

@@ -1,10 +1,8 @@
 // What stands in for results: empty, loading and error states, and passing messages.
 
+import { prose } from "./advice.js";
 import { fill, find, h } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
-
-/** The server's messages put commands in backticks. */
-export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 
 /** An action that fails says why. */
 export const trying = (action) => async (event) => {
@@ -23,8 +21,11 @@ export const button = (label, onclick, { picture, primary, ...more } = {}) =>
     label,
   );
 
-export const notice = (picture, title, text, ...more) =>
-  h("div.notice", {}, h("span.emblem", {}, icon(picture)), h("h2", {}, title), h("p", {}, prose(text)), more);
+/** `texts` is one message or several. */
+export function notice(picture, title, texts, ...more) {
+  const lines = [texts].flat().map((text) => h("p", {}, prose(text)));
+  return h("div.notice", {}, h("span.emblem", {}, icon(picture)), h("h2", {}, title), lines, more);
+}
 
 export function failure(error) {
   const retry = button("Try again", () => dispatchEvent(new Event("refresh")));

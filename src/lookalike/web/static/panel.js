@@ -2,22 +2,22 @@
 
 import { info } from "./api.js";
 import { colourChoice, paint } from "./colours.js";
-import { fill, find, h, keepingFocus } from "./dom.js";
-import { filters, suggest } from "./filters.js";
-import { fieldLabel } from "./format.js";
+import { find, h, redraw } from "./dom.js";
+import { drawFilters, filters } from "./filters.js";
+import { fieldLabel, number } from "./format.js";
 import { picture, pictureAddress } from "./grid.js";
 import { icon, iconButton } from "./icons.js";
 import { identifyButton } from "./identify.js";
 import { choosePictures } from "./intake.js";
+import { discardMarks, refine, toggleMark } from "./marks.js";
 import { button } from "./notices.js";
 import { regionPicker } from "./region.js";
-import { go, link, toggleMark, withoutPictures } from "./state.js";
+import { go, withoutPictures } from "./state.js";
 
 const STEPPING_MS = 350;
 const narrow = matchMedia("(max-width: 760px)");
 let picker;
-let unfolded = false;
-let drawn;
+let shown = {}; // the state that the options were last set to
 
 const block = (title, action, ...children) =>
   h("section", {}, h("div.title", {}, h("h2", {}, title), action), children);
@@ -26,20 +26,18 @@ const textButton = (label, changes) =>
 const labelled = (label, control) => h("label.control", {}, h("span", {}, label), control);
 
 /** A menu for one value of the state; `choices` are [value, label]. */
-function menu(name, state, choices, advanced = []) {
-  const known = [...choices, ...advanced].some(([value]) => value === state[name]);
-  const all = known ? choices : [...choices, [state[name], state[name]]];
-  const option = ([value, label]) => h("option", { value, selected: value === state[name] }, label);
+function menu(name, choices, advanced = []) {
+  const option = ([value, label]) => h("option", { value }, label);
   return h(
     "select",
     { name, onchange: (event) => go({ [name]: event.target.value, cluster: "" }) },
-    all.map(option),
+    choices.map(option),
     advanced.length > 0 && h("optgroup", { label: "Advanced: descriptors" }, advanced.map(option)),
   );
 }
 
 /** Without a choice, the server picks what suits the query. */
-function methodMenu(name, state, none) {
+function methodMenu(name, none) {
   const { true: main = [], false: parts = [] } = Object.groupBy(
     info.methods,
     (each) => each in info.purposes,
@@ -47,7 +45,6 @@ function methodMenu(name, state, none) {
   const choices = main.map((each) => [each, info.purposes[each]]);
   return menu(
     name,
-    state,
     [["", none], ...choices],
     parts.map((each) => [each, each]),
   );
@@ -70,7 +67,11 @@ function query(state) {
   picker.show(state.region);
   const hint = state.region
     ? ["Searching this region. ", textButton("Use it all", { region: "" })]
-    : "Drag a box round an object to search for that.";
+    : state.along.length
+      ? `One query of ${number(Number(state.of) || state.along.length + 1)} files, of which this is one.`
+      : state.series
+        ? ["Searching with the whole series. ", textButton("This slice only", { series: "" })]
+        : "Drag a box round an object to search for that.";
   return block("Query", textButton("Clear", withoutPictures), picker.element, h("p.hint", {}, hint));
 }
 
@@ -85,47 +86,55 @@ function colours(state) {
 }
 
 function examples(state) {
+  function unmark(id, mark) {
+    toggleMark(id, mark);
+    refine();
+  }
+  function reset() {
+    discardMarks();
+    go({ image: state.image[0], unlike: [] });
+  }
   const example = (mark) => (id) =>
     h(
       "li",
       { "data-mark": mark },
       picture(id, `A ${mark} example`),
-      iconButton("close", `Remove this ${mark} example`, () => toggleMark(id, mark), { name: "unmark" }),
+      iconButton("close", `Remove this ${mark} example`, () => unmark(id, mark), { name: "unmark" }),
     );
   const items = [...state.image.slice(1).map(example("good")), ...state.unlike.map(example("bad"))];
   return items.length
     ? block(
         "Good and bad",
-        textButton("Reset", { image: state.image[0], unlike: [] }),
+        h("button.text", { type: "button", name: "Reset", onclick: reset }, "Reset"),
         h("ul.examples", {}, items),
       )
     : block(
         "Good and bad",
         null,
-        h("p.hint", {}, "Mark results good or bad, also in their details, to refine."),
+        h("p.hint", {}, "Mark results good or bad, also in their details, and then refine."),
       );
 }
 
-function searchOptions(state) {
+function searchOptions() {
   const check = (name, label) => {
     const onchange = (event) => go({ [name]: event.target.checked ? "true" : "" });
     return h(
       "label.check",
       {},
-      h("input", { type: "checkbox", name, checked: Boolean(state[name]), onchange }),
+      h("input", { type: "checkbox", name, onchange }),
       label,
     );
   };
   return [
-    labelled("Look for", methodMenu("method", state, "What suits the query")),
-    labelled("Compare with", methodMenu("versus", state, "Nothing")),
+    labelled("Look for", methodMenu("method", "What suits the query")),
+    labelled("Compare with", methodMenu("versus", "Nothing")),
     check("any_orientation", "Match mirrored and turned"),
     ["series", "plane"].some((name) => info.fields.includes(name)) &&
       check("every_slice", "List every slice"),
   ];
 }
 
-function clusterOptions(state) {
+function clusterOptions() {
   let stepping;
   function onchange({ target }) {
     clearTimeout(stepping);
@@ -139,14 +148,13 @@ function clusterOptions(state) {
     min: 1,
     max: 1000,
     placeholder: "Automatic",
-    value: state.clusters,
     onchange,
   };
   return [
-    labelled("Group by", methodMenu("method", state, "The usual")),
+    labelled("Group by", methodMenu("method", "The usual")),
     labelled(
       "Algorithm",
-      menu("algorithm", state, [
+      menu("algorithm", [
         ["", "k-means"],
         ["agglomerative", "Agglomerative"],
       ]),
@@ -155,7 +163,7 @@ function clusterOptions(state) {
   ];
 }
 
-function auditOptions(state) {
+function auditOptions() {
   const fields = info.fields.filter((name) => name !== "folder" && !name.startsWith("corrected_"));
   const folders = [
     ["", "Folders, if that is clear"],
@@ -163,42 +171,63 @@ function auditOptions(state) {
     ["folder:2", "The folders 2 levels up"],
     ["folder:3", "The folders 3 levels up"],
   ];
-  return labelled(
-    "Labels",
-    menu("labels", state, [...folders, ...fields.map((name) => [name, fieldLabel(name)])]),
-  );
+  return labelled("Labels", menu("labels", [...folders, ...fields.map((name) => [name, fieldLabel(name)])]));
 }
+
+function mapOptions() {
+  const fields = info.fields.filter((name) => name !== "name").map((name) => [name, fieldLabel(name)]);
+  return [
+    labelled("Lay out by", methodMenu("method", "The usual")),
+    labelled("Colour by", menu("tint", [["", "Nothing"], ...fields])),
+  ];
+}
+
+/** Controls are set and not replaced, or a menu that is open would shut. */
+function setControls(state) {
+  for (const control of optionsPart.querySelectorAll("[name]")) {
+    const value = state[control.name];
+    if (value === shown[control.name]) continue;
+    if (control.options && ![...control.options].some((each) => each.value === value))
+      control.append(h("option", { value }, value));
+    if (control.type === "checkbox") control.checked = Boolean(value);
+    else control.value = value;
+  }
+  shown = state;
+}
+
+const panel = find("#panel");
+const [askingPart, optionsPart, coloursPart] = [h("div.asking"), h("div"), h("div")];
+const summary = h("summary", { name: "options" });
+const folding = h(
+  "details",
+  { open: !narrow.matches },
+  summary,
+  optionsPart,
+  coloursPart,
+  block("Filters", null, filters),
+);
+panel.append(askingPart, folding);
 
 export function drawPanel(state) {
-  const panel = find("#panel");
   panel.hidden = !info.images || ["library", "lookup", "identify"].includes(state.view);
-  if (panel.hidden) return (drawn = null);
-  // While the index grows, a menu that is open or a region that is being dragged must stay.
-  const basis = JSON.stringify([link({}), info.methods, info.fields]);
-  if (basis === drawn && !find(".absent, .gone", panel)) return suggest();
-  drawn = basis;
-
-  const searching = !state.view && state.image.length > 0;
+  if (panel.hidden) return;
+  const { view, image, along, series, unlike, region, colour, where } = state;
+  const searching = !view && image.length > 0;
   const options = searching
-    ? searchOptions(state)
-    : { clusters: clusterOptions, audit: auditOptions }[state.view]?.(state);
-  keepingFocus(
-    panel,
-    () => {
-      const summary = `${options || !state.view ? "Options and filters" : "Filters"}${state.where.length ? ` (${state.where.length})` : ""}`;
-      const folding = h(
-        "details",
-        { open: unfolded || !narrow.matches, ontoggle: () => narrow.matches && (unfolded = folding.open) },
-        h("summary", { name: "options" }, summary),
-        options && block("Method", null, options),
-        !state.view && colours(state),
-        block("Filters", null, filters(state)),
-      );
-      const asking = () => [searching ? query(state) : dropZone(), identifyButton(state)];
-      fill(panel, !state.view && [asking(), searching && examples(state)], folding);
-    },
-    document.activeElement.name === "unfilter" ? "[name=field]" : "[name=query], [name=upload]",
-  );
+    ? searchOptions
+    : { clusters: clusterOptions, audit: auditOptions, map: mapOptions }[view];
+  const asking = () => [searching ? query(state) : dropZone(), identifyButton(state), searching && examples(state)];
+  const lost = find(".absent, .gone", askingPart) && performance.now(); // It is tried again each time.
+  const question = [view, image, along, state.of, series, unlike, region, state.window, lost];
+  redraw(askingPart, question, () => !view && asking(), "[name=query], [name=upload]");
+  redraw(optionsPart, [options?.name, info.methods, info.fields], () => {
+    shown = {};
+    return options && block("Method", null, options());
+  });
+  setControls(state);
+  redraw(coloursPart, [view, colour, info.methods], () => !view && colours(state));
+  summary.textContent = `${options || !view ? "Options and filters" : "Filters"}${where.length ? ` (${where.length})` : ""}`;
+  drawFilters(state);
 }
 
-narrow.onchange = () => find("#panel details")?.toggleAttribute("open", !narrow.matches);
+narrow.onchange = () => folding.toggleAttribute("open", !narrow.matches);

@@ -1,14 +1,14 @@
 // The main view: the collection, a search's results, or two methods' results side by side.
 
-import { ask, info, isSame, keyOf } from "./api.js";
+import { ask, fileOf, info } from "./api.js";
 import { collectionView, loosen } from "./collection.js";
 import { find, h } from "./dom.js";
 import { counted, number } from "./format.js";
-import { column, focusTile, grid, hitOf, tile, tileOf, tilesIn } from "./grid.js";
+import { focusTile, grid, hitOf, tile, tilesIn } from "./grid.js";
 import { csvButton, heading } from "./heading.js";
 import { nameOffers } from "./names.js";
 import { button, failure, note, notice } from "./notices.js";
-import { isDescribed, lastMarked, markOf, refresh } from "./state.js";
+import { isDescribed, refresh } from "./state.js";
 
 const RESULTS = 60;
 const MAX_RESULTS = 1000;
@@ -25,7 +25,7 @@ export async function searchView(state, _, place) {
   const offers = Boolean(state.text) && (await nameOffers(state));
   const onlyOffers = (error) => {
     if (!offers) throw error;
-    return h("section", {}, note(info.text ? error.message : "Search by words is off. The Library turns it on."));
+    return h("section", {}, note(error.message));
   };
   const columns =
     state.image.length && state.versus
@@ -35,7 +35,7 @@ export async function searchView(state, _, place) {
         ])
       : [await ranking(state, method, k, among, "").catch(onlyOffers)];
 
-  const element = h("div", { "data-shown": k }, offers, columns.length > 1 ? sideBySide(columns) : columns);
+  const element = h("div", { "data-shown": k }, offers, columns.length > 1 ? sideBySide(columns, state) : columns);
   function more() {
     focusTile(tilesIn(columns[0]).at(-1), { preventScroll: true });
     element.dataset.shown = Math.min(2 * k, MAX_RESULTS);
@@ -47,10 +47,10 @@ export async function searchView(state, _, place) {
 }
 
 async function ranking(state, method, k, among, side) {
-  const { image, unlike, region, any_orientation, every_slice, text, colour, where } = state;
-  const byPicture = { image, unlike, region, any_orientation, every_slice, method, explain: true };
+  const { image, along, series, unlike, region, any_orientation, every_slice, text, colour, where } = state;
+  const byPicture = { image, along, series, unlike, region, any_orientation, every_slice, method, explain: true };
   const found = await ask("search", { text, colour, where, k, ...(image.length && byPicture) });
-  if (!found.hits.length) return notice("search", "Nothing found", found.notes.join(" "), loosen(state));
+  if (!found.hits.length) return notice("search", "Nothing found", found.notes, loosen(state));
   const tiles = found.hits.map((hit, place) =>
     tile(
       { ...hit, rank: place + 1, method: found.method },
@@ -71,33 +71,30 @@ async function ranking(state, method, k, among, side) {
     { "data-side": side, "data-more": isPart && "true" },
     heading(title, image.length && !state.versus ? `${count} · by ${by}` : count, csvButton(found.run, side)),
     found.notes.map(note),
-    grid(withRejected(tiles, side)),
+    grid(tiles),
   );
 }
 
-/** The picture that was just marked bad stays in its place, so that the same key takes the mark off again. */
-function withRejected(tiles, side) {
-  const rejected = lastMarked() && markOf(lastMarked()) === "bad" && tileOf(lastMarked(), column(side));
-  if (!rejected || tiles.some((each) => isSame(each.dataset.key, keyOf(hitOf(rejected))))) return tiles;
-  const again = tile({ ...hitOf(rejected), rank: null }, { badge: "left out" });
-  return tiles.toSpliced(tilesIn(column(side)).indexOf(rejected), 0, again);
-}
-
 /** An image that both have says where it is on the other side, and pointing at it lights it up there. */
-function sideBySide(columns) {
-  const ranked = columns.map((each) => tilesIn(each).filter((one) => hitOf(one).rank));
-  const ranks = ranked.map((tiles) => new Map(tiles.map((each) => [each.dataset.key, hitOf(each).rank])));
-  ranked.forEach((tiles, side) => {
-    for (const each of tiles) {
-      const rank = ranks[1 - side].get(each.dataset.key);
+function sideBySide(columns, state) {
+  // Two methods may show one series or video by different frames.
+  function wholeOf(element) {
+    const { slices, metadata } = hitOf(element);
+    return state.every_slice ? element.dataset.key : (slices && metadata.series) || fileOf(element.dataset.key);
+  }
+  const ranks = columns.map((each) => new Map(tilesIn(each).map((one) => [wholeOf(one), hitOf(one).rank])));
+  columns.forEach((own, side) => {
+    for (const each of tilesIn(own)) {
+      const rank = ranks[1 - side].get(wholeOf(each));
       if (rank) find(".badges", each).append(h("span.other", {}, `⇄ ${rank}`));
     }
   });
   const shared = [...ranks[0].keys()].filter((key) => ranks[1].has(key));
   function light(event) {
-    const key = event.target.closest(".tile")?.dataset.key;
-    for (const each of tilesIn(event.currentTarget)) each.classList.toggle("twin", each.dataset.key === key);
+    const pointed = event.target.closest(".tile");
+    const whole = pointed && wholeOf(pointed);
+    for (const each of tilesIn(event.currentTarget)) each.classList.toggle("twin", wholeOf(each) === whole);
   }
-  const hint = `The two have ${counted(shared.length, "image")} in common. ⇄ gives its place on the other side.`;
+  const hint = `The two have ${counted(shared.length, "result")} in common. ⇄ gives its place on the other side.`;
   return [note(hint), h("div.versus", { onpointerover: light, onfocusin: light }, columns)];
 }

@@ -1,10 +1,10 @@
 // All that the page shows lives in its address, so that Back, Reload and bookmarks just work.
 
-import { encode, isSame } from "./api.js";
+import { encode } from "./api.js";
 
-const LISTS = ["image", "unlike", "colour", "where"];
-const SINGLES = `view text region painted any_orientation every_slice method versus order window
-  algorithm clusters cluster similar folder labels kind open side group`.split(/\s+/);
+const LISTS = ["image", "along", "unlike", "colour", "where"];
+const SINGLES = `view text region series of painted any_orientation every_slice method versus order window
+  algorithm clusters cluster similar folder labels kind tint open side group`.split(/\s+/);
 
 export function read() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -42,11 +42,12 @@ export function leaveOverlay() {
 /** Draws the same address again, from what the index holds now. */
 export const refresh = () => dispatchEvent(new Event("refresh"));
 
-export const withoutPictures = { image: [], unlike: [], region: "", painted: "" };
+export const withoutPictures = { image: [], along: [], series: "", of: "", unlike: [], region: "", painted: "" };
 
 /** The changes that start a new search with these pictures; filters and methods stay. */
-export const searchWith = (ids) => ({
+export const searchWith = (ids, isSeries = false) => ({
   ...withoutPictures,
+  series: isSeries ? "true" : "",
   view: "",
   cluster: "",
   image: ids,
@@ -55,33 +56,6 @@ export const searchWith = (ids) => ({
 });
 
 export const isDescribed = (state) => Boolean(state.text) || state.colour.length > 0;
-
-const holds = (keys, key) => keys.some((each) => isSame(each, key));
-export const markOf = (key, state = read()) =>
-  holds(state.image, key) ? "good" : holds(state.unlike, key) ? "bad" : "";
-
-/** The marks that an image can be given. None takes away the last thing that the search goes by. */
-export function marksFor(key, state = read()) {
-  if (state.view) return [];
-  if (isSame(state.image[0], key)) return isDescribed(state) ? ["good"] : [];
-  return state.image.length ? ["good", "bad"] : ["good"];
-}
-
-let marked;
-export const lastMarked = () => marked;
-
-/** Gives an image the mark "good" or "bad", or takes that mark off again. */
-export function toggleMark(key, mark) {
-  const state = read();
-  const kept = (keys, own) => [
-    ...keys.filter((each) => !isSame(each, key)),
-    ...(mark === own && markOf(key) !== own ? [key] : []),
-  ];
-  const image = kept(state.image, "good");
-  const unlike = image.length ? kept(state.unlike, "bad") : [];
-  marked = key;
-  goBeneath({ ...(image[0] !== state.image[0] && withoutPictures), view: "", image, unlike });
-}
 
 export const addFilter = (condition) =>
   go({ where: [...new Set([...read().where, condition])], cluster: "" });

@@ -1,27 +1,19 @@
 // What holds for every view: trouble, at the top, and work in progress, at the bottom.
 
+import { add, prose } from "./advice.js";
 import { info, isOwner, tell } from "./api.js";
-import { fill, find, h, keepingFocus } from "./dom.js";
+import { find, h, redraw } from "./dom.js";
 import { counted } from "./format.js";
 import { icon } from "./icons.js";
 import { progressBar, progressText } from "./jobs.js";
-import { button, prose } from "./notices.js";
-import { link, read, refresh } from "./state.js";
-
-const drawn = new Map();
-
-/** Only if `facts` have changed, so that a screen reader says them once and no click is lost. */
-function redraw(selector, facts, content) {
-  const [element, text] = [find(selector), JSON.stringify(facts)];
-  if (drawn.get(selector) === text) return;
-  drawn.set(selector, text);
-  keepingFocus(element, () => fill(element, content()));
-}
+import { awaitedFeature } from "./library.js";
+import { button } from "./notices.js";
+import { go, link, read, refresh } from "./state.js";
 
 const banner = (text, action) => h("div.banner", {}, icon("alert"), h("span", {}, prose(text)), action);
 
-async function resume() {
-  await tell("add", {});
+async function callOff(feature) {
+  await tell("remove", { feature });
   refresh();
 }
 
@@ -32,29 +24,50 @@ function trouble(error) {
   const offline = lost ? [] : info.folders.filter((folder) => folder.offline);
   const errors = lost ? [] : (info.activity?.errors ?? []);
   const remedy = "can still be searched, but not opened, compared or saved, until it is connected again.";
-  redraw("#trouble", [lost, offline, errors], () => [
+  redraw(find("#trouble"), [lost, offline, errors], () => [
     lost && banner(lost),
     offline.map(({ path, images }) =>
       banner(`${path} is offline. Its ${counted(images, "image")} ${remedy}`),
     ),
-    errors.map((text) => banner(text, button("Go on", resume))),
+    errors.map((text) =>
+      banner(
+        text,
+        button("Go on", () => add()),
+      ),
+    ),
   ]);
 }
 
 function work(error, isBehind) {
   const { indexing, task, skips = 0, notes = [] } = (!error && info.activity) || {};
   const card = (status) => h("div.card", {}, h("span", {}, progressText(status)), progressBar(status));
-  redraw("#progress", [indexing, task], () => [indexing && card(indexing), task && card(task)]);
+  redraw(find("#progress"), [indexing, task], () => [indexing && card(indexing), task && card(task)]);
+  const feature = indexing?.step.startsWith("Downloading") && awaitedFeature();
+  const cancel = feature && button("Cancel the download", () => callOff(feature));
 
   const news = JSON.stringify([skips, notes]);
   if (read().view === "library") sessionStorage.seen = news;
   const isNews = isOwner() && (skips > 0 || notes.length > 0) && news !== sessionStorage.seen;
   const label = [skips && `${counted(skips, "file")} skipped`, notes.length && counted(notes.length, "note")];
-  redraw("#news", [isNews && news, isBehind, link({})], () => [
+  redraw(find("#news"), [isNews && news, isBehind, feature, link({})], () => [
     isNews &&
       h("a.card.text", { name: "news", href: link({ view: "library" }) }, label.filter(Boolean).join(", ")),
     isBehind && h("div.card", {}, "This list is from before the latest changes.", button("Update", refresh)),
+    cancel && h("div.card", {}, cancel),
   ]);
+}
+
+/** A window stays on from one search to the next, so every view says that it is. */
+export function drawWindow({ window: chosen }) {
+  const text = `Scans are shown in the window ${chosen.replace(",", " / ")}.`;
+  const card = () =>
+    h(
+      "div.card",
+      {},
+      text,
+      button("Show them as saved", () => go({ window: "" })),
+    );
+  redraw(find("#window"), chosen, () => Boolean(chosen) && card());
 }
 
 /** `error` is why the server cannot be asked, and `isBehind` that the view waits for the index to settle. */

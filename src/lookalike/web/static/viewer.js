@@ -9,7 +9,7 @@ import { iconButton } from "./icons.js";
 import { outline } from "./region.js";
 import { go, goBeneath, read } from "./state.js";
 
-const STRIP = 7;
+const STRIP = innerWidth < 480 ? 5 : 7;
 const SETTLING_MS = 150;
 const WHEEL_STEP = 50;
 const WINDOWS = ["", "lung", "bone", "brain", "soft tissue"];

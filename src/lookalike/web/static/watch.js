@@ -7,12 +7,14 @@ import { drawStatus } from "./status.js";
 
 const CALM_MS = 2000;
 const BUSY_MS = 500;
+const QUIET_MS = 3000; // after this long without a change, a stream of them is taken to be over
 const MAX_CHECKED = 200;
 const IDLE_SHARE = 5; // so that following a growing index takes a small part of the time
 
 let drawnFrom; // what the view was drawn from
 let draws = 0;
 let restUntil = 0;
+let changes = [-QUIET_MS, -2 * QUIET_MS]; // when the last two were heard of
 let isPressing = false;
 let wasLost = false;
 let timer;
@@ -71,12 +73,15 @@ async function check() {
   try {
     await refreshInfo();
     const isBehind = basis() !== drawnFrom;
-    const isSettled = basis() === before && !info.activity?.task;
-    const isDue = isSettled || (followsAtOnce() && performance.now() > restUntil);
+    const now = performance.now();
+    if (basis() !== before) changes = [now, changes[0]];
+    const isStream = changes[0] - changes[1] < QUIET_MS && now - changes[0] < QUIET_MS;
+    const isSettled = basis() === before && !isStream && !info.activity?.task && !info.activity?.indexing;
+    const isDue = isSettled || (followsAtOnce() && now > restUntil);
     if (!draws && !isPressing && (wasLost || (isBehind && isDue) || (await showsFalsehood()))) {
       wasLost = false;
       refresh();
-    } else drawStatus({ isBehind: isBehind && !draws && !followsAtOnce() });
+    } else drawStatus({ isBehind: isBehind && !isDue && !followsAtOnce() });
   } catch (error) {
     wasLost = true;
     if (error.status !== 401 || info.edition) drawStatus({ error }); // Else the page asks for the token.
