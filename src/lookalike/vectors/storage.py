@@ -5,6 +5,7 @@ checksums. A manifest, replaced in one step, names them all; whatever disagrees 
 """
 
 import contextlib
+import io
 import json
 import os
 import secrets
@@ -91,10 +92,10 @@ class StoredMatrix:
 
     def copy_rows(self) -> IO[bytes]:
         """The rows copied to a temporary file, which no other process sees."""
-        copy = tempfile.TemporaryFile(dir=self.folder.parent)  # noqa: SIM115
-        if self.manifest.stamp:
-            with self.rows_file.open("rb") as rows:
-                shutil.copyfileobj(rows, copy)
+        # The rows are opened first, as a writer may just have replaced them.
+        with self.rows_file.open("rb") if self.manifest.stamp else io.BytesIO() as rows:
+            copy = tempfile.TemporaryFile(dir=self.folder.parent)  # noqa: SIM115
+            shutil.copyfileobj(rows, copy)
         return copy
 
     def mapped(self, file: IO[bytes], length: int, mode: Literal["r", "c"] = "r") -> np.ndarray:
