@@ -128,7 +128,7 @@ def test_labels_splits_and_cases_come_from_a_table_with_gaps(index, tmp_path):
     assert names(report["leaks"]) == ["again"] and not report["copies"]
     assert report.notes == [
         "Values of case that lie in several splits: 1, such as c6.",
-        "Images with no label: 1. `lookalike label` suggests some.",
+        "Images with no label: 1; `lookalike label` suggests some.",
         "Classes of one picture or case, which cannot be checked: '=lonely'.",
     ]
     assert b",'=lonely," in index.audit("kind", top=30, only="dark").as_csv()

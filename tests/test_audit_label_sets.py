@@ -80,7 +80,7 @@ def test_the_command_lists_draws_and_saves_them(faulty, tmp_path):
 def test_orphans_are_sought_in_the_files_as_they_are_now(index, tmp_path):
     write_pictures(data := tmp_path / "set")
     index.add(data, "cld", workers=1)
-    assert "load its data.yaml or COCO file" in index.audit(only="orphans").notes[0]
+    assert "without its data.yaml or COCO file" in index.audit(only="orphans").notes[0]
     document = coco("val", LABELS | {"val/2": LABELS["val/4"]})
     document["annotations"].append(document["annotations"][0] | {"image_id": 77})
     index.add(metadata=(table := write(data / "val.json", document)), workers=1)

@@ -81,7 +81,8 @@ def test_every_front_can_ask_all_that_a_query_holds():
     assert parameters(lookalike.Index.search) == fields
     assert parameters(lookalike.Index.search_each) == fields - {"vector"} | {"progress"}
     assert parameters(searching.search) >= fields - {"vector"}
-    assert set(SearchOptions.model_fields) == fields - {"vector", "images", "window"} | {"image", "format"}
+    own = {"image", "along", "series", "format"}
+    assert set(SearchOptions.model_fields) == fields - {"vector", "images", "window"} | own
     options = {field.name for field in dataclasses.fields(lookalike.EvaluationOptions)}
     assert parameters(lookalike.Index.evaluate) == options | {"method"}
 

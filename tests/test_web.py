@@ -191,7 +191,7 @@ def test_a_path_in_a_request_is_never_read(served):
 
 def test_everything_needs_the_token(served, stranger):
     routes = [re.sub("{.*}", "1", path) for path in served.get("/openapi.json").json()["paths"]]
-    assert len(routes) == 21
+    assert len(routes) == 22
     for route in ["/", "/openapi.json", "/metrics", *routes]:
         for reply in (stranger.get(route), stranger.post(route), stranger.get(route, params={"token": "é"})):
             assert (reply.status_code, "set-cookie" in reply.headers) == (401, False)

@@ -34,10 +34,10 @@ class Advice(str):
     Examples
     --------
     >>> try:
-    ...     index.search("query.jpg", method="haralick")
+    ...     index.search("query.jpg", method="tamura")
     ... except lookalike.LookalikeError as error:
     ...     print(error.advice.remedy, error.advice.value)
-    method haralick
+    method tamura
     """
 
     cause: str
