@@ -30,9 +30,9 @@ pytest test-torch: export PYTHONDONTWRITEBYTECODE :=
 pytest test-torch: export OMP_WAIT_POLICY := PASSIVE
 pytest test-torch: export OPENBLAS_THREAD_TIMEOUT := 4
 
-# The tests often wait, so two cores have room for four workers.
+# The tests often wait, so two cores have room for three workers.
 pytest: .venv/dev
-	$(VENV_PYTHON) -m pytest --numprocesses 4
+	$(VENV_PYTHON) -m pytest --numprocesses 3
 
 # With the oldest version that pyproject.toml allows of each direct dependency. What those depend on is the
 # newest, and warns them of deprecations.

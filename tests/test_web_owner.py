@@ -111,7 +111,7 @@ def test_it_opens_the_browser_indexes_watches_and_lists_skips(tmp_path):
         eventually(
             lambda: {skip["path"] for skip in activity(client)["skipped"]} == {str(broken), str(other)}
         )
-        assert client.get("/api/info").json()["images"] == 3
+        eventually(lambda: client.get("/api/info").json()["images"] == 3)
         save(broken, scene(9))
         eventually(lambda: [skip["path"] for skip in activity(client)["skipped"]] == [str(other)])
         eventually(lambda: client.get("/api/info").json()["images"] == 4)
