@@ -1,4 +1,7 @@
-"""A real Ray cluster of two nodes on this machine, bound to loopback, that reports to nobody."""
+"""A real Ray cluster of two nodes on this machine, bound to loopback, that reports to nobody.
+
+On Linux the second has an address of its own, and so is another machine to a shard.
+"""
 
 import contextlib
 import os
@@ -9,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+SECOND = "127.0.0.2" if sys.platform == "linux" else "127.0.0.1"
 
 
 class Cluster:
@@ -38,8 +43,14 @@ class Cluster:
         return self
 
     def kill_second_node(self):
-        print("kill", file=self.keeper.stdin, flush=True)
-        assert self.keeper.stdout.readline() == "killed\n"
+        self._order("kill")
+
+    def start_second_node(self):
+        self._order("start")
+
+    def _order(self, order):
+        print(order, file=self.keeper.stdin, flush=True)
+        assert self.keeper.stdout.readline() == "done\n"
 
     def __exit__(self, *_):
         with self.keeper, contextlib.suppress(ProcessLookupError):
@@ -54,11 +65,15 @@ def keep_cluster():
     checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
     cluster = ray.cluster_utils.Cluster()
     cluster.add_node(include_dashboard=False, _system_config=checks, **node)
+    node["node_ip_address"] = SECOND
     second = cluster.add_node(**node)
     print(cluster.address, flush=True)
-    for _ in sys.stdin:
-        cluster.remove_node(second, allow_graceful=False)
-        print("killed", flush=True)
+    for order in sys.stdin:
+        if order == "kill\n":
+            cluster.remove_node(second, allow_graceful=False)
+        else:
+            second = cluster.add_node(**node)
+        print("done", flush=True)
 
 
 if __name__ == "__main__":

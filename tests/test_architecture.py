@@ -11,10 +11,11 @@ import lookalike
 PACKAGE = Path(lookalike.__file__).parent
 LAYERS = """
     __main__ cli web __init__ index
-    identify
+    joined identify
     exchange audit evaluation duplicates clustering encoding keyed inspection learning collection search plots indexing
     metadata vectors catalogue methods rerankers descriptors matching networks distances images
-    storage worker_process kernels uncertainty spreadsheet progress cores disk lazy arguments errors advice version
+    storage worker_process kernels totals uncertainty spreadsheet progress cores disk lazy
+    arguments errors advice version
 """
 FRONTS = ("cli", "web")
 ORDER = LAYERS.split()
@@ -25,7 +26,7 @@ MAY_CALL_THE_FILE_SYSTEM = {
     "the index's own files": """
         index.py search/advice.py vectors/ catalogue/access.py catalogue/catalogue.py catalogue/database.py
         catalogue/derived.py catalogue/pictures.py catalogue/review.py catalogue/thumbnails.py
-        catalogue/verdicts.py catalogue/inverted.py
+        catalogue/verdicts.py catalogue/inverted.py catalogue/shards.py
     """,
     "models and plugins": "networks/ methods/ matching/sift.py",
     "tables and outputs": """

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .advice import Advice
-from .errors import LookalikeError, ModelUnavailable, NoIndex, UnreadableImage, UsageError
+from .errors import IndexAway, LookalikeError, ModelUnavailable, NoIndex, UnreadableImage, UsageError
 from .lazy import lazy_exports
 from .progress import Progress
 from .version import __version__
@@ -64,6 +64,7 @@ __all__ = [
     "ImageSet",
     "Imported",
     "Index",
+    "IndexAway",
     "Lesson",
     "LookalikeError",
     "Lookup",

@@ -23,6 +23,10 @@ class DamagedIndex(LookalikeError):
     """The catalogue cannot be read."""
 
 
+class IndexAway(LookalikeError):
+    """One of several indexes, or a shard, cannot be reached."""
+
+
 class UsageError(LookalikeError, ValueError):
     """The call itself was wrong (exit status 2)."""
 

@@ -11,11 +11,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .advice import Advice
 from .arguments import listed, listed_paths
 from .catalogue import Catalogue, NoIndex, Snapshots, default_folder, review, sole_writer
+from .catalogue.shards import Layout
 from .disk import PathLike
-from .errors import DamagedIndex, LookalikeError, require
-from .progress import Progress, no_progress
+from .errors import DamagedIndex, LookalikeError, UsageError, require
+from .progress import Progress, log_notes, no_progress
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from .indexing.corrections import Corrections
     from .indexing.job import Job
     from .indexing.report import Report
+    from .joined.joined import Joined
     from .keyed.refitting import Refitter
     from .learning.labelling import Suggestions
     from .learning.learn import Lesson
@@ -57,18 +60,34 @@ class Index:
 
     Parameters
     ----------
-    folder : path, optional
-        Where it is kept; by default LOOKALIKE_INDEX, or else a folder in the user's data folder.
+    folder : path or list of paths, optional
+        Where it is kept; by default LOOKALIKE_INDEX, or else a folder in the user's data folder. Several are
+        searched, listed and browsed as one. The calls that need one index then raise `UsageError`.
+    partial : bool
+        Of several indexes or shards, leave out any that is away, with a note. Otherwise that raises `IndexAway`.
+
+    Attributes
+    ----------
+    folders : list of Path
+        `folder` is the first.
 
     Examples
     --------
     >>> with lookalike.Index("new.index") as new:
     ...     new.add("photos/birds", "classic").added, len(new)
     (6, 6)
+    >>> with lookalike.Index(["new.index", index.folder]) as both:
+    ...     len(both.search("query.jpg", k=100))
+    19
     """
 
-    def __init__(self, folder: PathLike | None = None) -> None:
-        self.folder = Path(os.path.realpath(os.path.expanduser(folder or default_folder())))
+    def __init__(self, folder: Paths = None, *, partial: bool = False) -> None:
+        require(not isinstance(folder, list | tuple) or bool(folder), "Give at least one index.")
+        named = listed_paths(folder or default_folder())
+        self.folders = list(dict.fromkeys(Path(os.path.realpath(each)) for each in named))
+        self.folder, self.partial = self.folders[0], partial
+        self._joined: Joined | None = None
+        self._join()
         self._snapshots = Snapshots(self.folder)
         self._turn = threading.Lock()
         """Threads that write queue for it, as they would have to poll the folder's lock."""
@@ -77,20 +96,39 @@ class Index:
         with suppress(DamagedIndex), self._reading_if_any():
             pass
 
+    @property
+    def shards(self) -> int:
+        """How many shards its folders have; 0 if they are ordinary indexes."""
+        return sum(len(layout.nodes) for layout in map(Layout.read, self.folders) if layout)
+
+    def _join(self) -> None:
+        if not self._joined and (self.folders[1:] or self.shards):
+            from .joined.joined import Joined
+
+            self._joined = Joined(self.folders, self.partial)
+
+    def _require_one(self) -> None:
+        require(not self.folders[1:], "This works on one index at a time, and several were given.")
+        if self._joined:
+            remedy = "each is an ordinary index, so run it on their nodes, with /shard-1 and so on added to --index"
+            raise UsageError(Advice.of("This works on one shard at a time", "command", remedy))
+
     def _reading(self) -> AbstractContextManager[Catalogue]:
+        self._require_one()
         return self._snapshots.take()
 
     @contextmanager
     def _reading_if_any(self) -> Iterator[Catalogue | None]:
         with ExitStack() as stack:
             try:
-                catalogue = stack.enter_context(self._reading())
+                catalogue = None if self._joined else stack.enter_context(self._reading())
             except NoIndex:
                 catalogue = None
             yield catalogue
 
     @contextmanager
     def _in_turn(self, writer: AbstractContextManager[Catalogue]) -> Iterator[Catalogue]:
+        self._require_one()
         try:
             with self._turn, writer as catalogue:
                 yield catalogue
@@ -140,6 +178,8 @@ class Index:
         """
         if self._refitter:
             self._refitter.wait()
+        if self._joined:
+            self._joined.close()
         self._snapshots.close()
 
     def __enter__(self) -> Self:
@@ -149,6 +189,8 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
+        if self._joined:
+            return self._joined.count()
         with self._reading_if_any() as catalogue:
             return catalogue.files.counts()[0] if catalogue else 0
 
@@ -170,6 +212,7 @@ class Index:
         prune: bool = False,
         drop_corrections: bool = False,
         ray: str | None = None,
+        shards: int | None = None,
         device: str | None = None,
         progress: Progress | None = None,
     ) -> Report:
@@ -207,6 +250,8 @@ class Index:
             Without it, `prune` leaves the entries whose corrected labels would be lost, and the report lists those.
         ray : str, optional
             The address of a Ray cluster to describe the images on.
+        shards : int, optional
+            With `ray`: make a new index of so many shards, which lie on the disks of the cluster's nodes.
         device : "cuda", "cuda:N", "mps" or "cpu", optional
             Where torch runs the networks, in batches. It needs the torch extra.
         progress : callable, optional
@@ -242,9 +287,19 @@ class Index:
             ray=ray,
             device=device,
         )
-        return self._run(job, progress)
+        if shards is None and not self.shards:
+            return self._run(job, progress)
+        from .joined.writing import add_to_shards
+
+        require(not self.folders[1:], "This works on one index at a time, and several were given.")
+        with self._turn:
+            try:
+                return add_to_shards(self.folder, shards, job, _run_on, progress or no_progress)
+            finally:
+                self._join()
 
     def _run(self, job: Job, progress: Progress | None) -> Report:
+        self._require_one()
         may_create = job.folders or job.methods or job.paths is not None
         with self._reading_if_any() if may_create else self._reading() as catalogue:
             job.check(self.folder, catalogue)
@@ -314,6 +369,7 @@ class Index:
             ray=ray,
             device=device,
         )
+        self._require_one()
         return watch(self.folder, job, self._run, progress, stop)
 
     def put(self, key: str, image: Source, fields: Mapping[str, Any] | None = None) -> bool:
@@ -393,6 +449,8 @@ class Index:
         from .collection.entries import image
         from .keyed.keys import file_of
 
+        if self._joined:
+            return self._joined.get(key)
         with self._reading_if_any() as catalogue:
             return (
                 image(catalogue, file.id, None) if catalogue and (file := file_of(catalogue, key)) else None
@@ -498,6 +556,8 @@ class Index:
             every_slice=every_slice,
             window=window,
         )
+        if self._joined:
+            return self._joined.search(query)
         with self._reading() as catalogue:
             return search(catalogue, query)
 
@@ -546,7 +606,7 @@ class Index:
         >>> for answer in index.search_each("photos/boats", k=1):
         ...     assert answer.hits[0].path == os.path.realpath(answer.query)
         """
-        from .search.each import Answers
+        from .search.each import Answers, searcher_of
         from .search.query import query_from
 
         query = query_from(
@@ -569,7 +629,8 @@ class Index:
             every_slice=every_slice,
             window=window,
         )
-        return Answers(self._reading(), query, progress or no_progress)
+        searcher = self._joined.searcher(query) if self._joined else searcher_of(self._reading(), query)
+        return Answers(searcher, query, progress or no_progress)
 
     def vectors(
         self,
@@ -683,6 +744,8 @@ class Index:
         """
         from .collection.overview import overview
 
+        if self._joined:
+            return self._joined.info()
         with self._reading() as catalogue:
             return overview(catalogue)
 
@@ -775,6 +838,8 @@ class Index:
         from .collection.entries import metadata_of
         from .keyed.keys import located
 
+        if self._joined:
+            return self._joined.metadata(image)
         with self._reading() as catalogue:
             return metadata_of(catalogue, located(catalogue, image))
 
@@ -797,8 +862,11 @@ class Index:
         """
         from .catalogue.fields import field_name
 
-        with self._reading() as catalogue:
-            catalogue.fields.column(name)
+        if self._joined:
+            self._joined.check_field(name)
+        else:
+            with self._reading() as catalogue:
+                catalogue.fields.column(name)
         return field_name(name)
 
     def check_output(self, path: PathLike, inputs: Sequence[PathLike] = ()) -> None:
@@ -818,6 +886,8 @@ class Index:
 
         with self._reading_if_any() as catalogue:
             check_output(catalogue, path, inputs)
+        if self._joined:
+            self._joined.check_output(path, inputs)
 
     def evaluate(
         self,
@@ -1067,6 +1137,8 @@ class Index:
         if move_to is None and not trash:
             require(not dry_run, "--dry-run goes with --move-to DIR or --trash.")
             require(choices is None, "Choices go with move_to or trash.")
+            if self._joined and not (similar or method or keep):
+                return self._joined.identical(where)
             with self._reading() as catalogue:
                 return find_duplicates(catalogue, request)
         require(
@@ -1102,6 +1174,7 @@ class Index:
         """
         from .duplicates import choose
 
+        self._require_one()
         return choose(self.folder, group, listed_paths(move))
 
     def keep(self, folders: Paths) -> None:
@@ -1143,6 +1216,7 @@ class Index:
         """
         from .duplicates import undo
 
+        self._require_one()
         return undo(
             self.folder, self._reading if dry_run else self._writing, dry_run, progress or no_progress
         )
@@ -1169,8 +1243,13 @@ class Index:
         """
         from .duplicates.pictures import look_up_pictures
 
-        with self._reading() as catalogue:
-            return look_up_pictures(catalogue, listed(paths), progress)
+        if self._joined:
+            found = self._joined.look_up(listed(paths), progress)
+        else:
+            with self._reading() as catalogue:
+                found = look_up_pictures(catalogue, listed(paths), progress)
+        log_notes(found.notes)
+        return found
 
     def identify(
         self, photos: Source | Sequence[Source], *, progress: Progress | None = None
@@ -1198,6 +1277,8 @@ class Index:
         """
         from .identify.identifying import identify
 
+        if self._joined:
+            return self._joined.identify(listed(photos), progress or no_progress)
         with self._reading() as catalogue:
             return identify(catalogue, listed(photos), progress or no_progress)
 
@@ -1363,6 +1444,8 @@ class Index:
         """
         from .collection.pages import edition
 
+        if self._joined:
+            return self._joined.edition(files)
         with self._reading() as catalogue:
             return edition(catalogue) + (
                 catalogue.files.stamps_digest() + review.stamp(self.folder) if files else ""
@@ -1404,6 +1487,8 @@ class Index:
         """
         from .collection.lists import list_files
 
+        if self._joined:
+            return self._joined.list(where, text, synonyms, order, reverse, k)
         with self._reading() as catalogue:
             return list_files(catalogue, where, text, synonyms, order, reverse, k)
 
@@ -1447,6 +1532,8 @@ class Index:
         from .collection.facets import files_in_force
         from .collection.pages import browse, listed_ids
 
+        if self._joined:
+            return self._joined.browse(where, text, synonyms, ids, paths, order, after, offset, limit)
         with self._reading() as catalogue:
             allowed = files_in_force(catalogue, where, text, synonyms)
             return browse(catalogue, allowed, listed_ids(catalogue, ids, paths), order, after, offset, limit)
@@ -1474,6 +1561,8 @@ class Index:
         """
         from .collection.entries import locate
 
+        if self._joined:
+            return self._joined.locate(content, id)
         with self._reading() as catalogue:
             return locate(catalogue, content, id)
 
@@ -1497,6 +1586,8 @@ class Index:
         """
         from .collection.entries import image
 
+        if self._joined:
+            return self._joined.image(int(id), frame)
         with self._reading() as catalogue:
             return image(catalogue, int(id), frame)
 
@@ -1541,6 +1632,8 @@ class Index:
         """
         from .collection.facets import values
 
+        if self._joined:
+            return self._joined.values(where, text, synonyms, field, containing, limit, as_filters, by_series)
         with self._reading() as catalogue:
             return values(catalogue, field, containing, limit, where, text, synonyms, as_filters, by_series)
 
@@ -1579,6 +1672,8 @@ class Index:
         from .keyed.keys import located
 
         side = FULL_SIDE if full else LARGE_SIDE if large else SMALL_SIDE
+        if self._joined:
+            return self._joined.thumbnail(id, side, frame, parse_window(window))
         with self._reading() as catalogue:
             given = int(id) if isinstance(id, numbers.Integral) else located(catalogue, id)
             return thumbnail(catalogue, given, side, frame, parse_window(window))
@@ -1670,3 +1765,9 @@ class Index:
 
         with self._writing() as catalogue:
             return import_vectors(catalogue, Path(file), name, column, distance)
+
+
+def _run_on(folder: Path, job: Job, progress: Progress) -> Report:
+    """What each shard's actor runs."""
+    with Index(folder) as index:
+        return index._run(job, progress)

@@ -1,6 +1,7 @@
-"""How long jobs say how far they are."""
+"""How jobs say how far they are, and what the user should know."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterable
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the step's name, how much of it is done, and its total where that is known."""
@@ -11,3 +12,8 @@ THIS_RUN, EVERY_RUN = {"lasts": "this run"}, {"lasts": "every run"}
 
 def no_progress(step: str, done: int, total: int | None) -> None:
     pass
+
+
+def log_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        logging.getLogger("lookalike").warning(note)

@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -62,15 +62,27 @@ def field_name(text: str) -> str:
     return "_".join(folded(text).encode(errors="replace").decode().split())
 
 
+def no_field(name: str, names: Iterable[str]) -> UsageError:
+    return UsageError(
+        f"No image has a field {name!r}; there are {', '.join(dict.fromkeys([*names, *OF_PATH]))}."
+    )
+
+
 class Fields:
     """A table's value overrides a sidecar's, which overrides the file's own. Identifiers come out `keyed`."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.absent: set[str] | None = None
+        """If it is a set, a field that no file has is noted there and counts as empty, as another index may have it."""
 
     @cached_property
     def _secret(self) -> bytes:
         return self._db.value("SELECT key FROM secret")
+
+    def set_secret(self, secret: bytes) -> None:
+        """Only for a new index, since what is derived from its files depends on the secret."""
+        self._db.query("UPDATE secret SET key = ?", secret)
 
     def keyed(self, hashed: str) -> str:
         """A stored hash, hashed again with this index's secret so that guessing cannot find the identifier."""
@@ -159,8 +171,9 @@ class Fields:
         if not found and name == "name":
             found = self._values("file names", self._file_names, _has_values)
         if not found:
-            known = ", ".join(dict.fromkeys([*self.names(), *OF_PATH]))
-            raise UsageError(f"No image has a field {name!r}; there are {known}.")
+            if self.absent is None:
+                raise no_field(name, self.names())
+            self.absent.add(name)
         return found
 
     def _file_names(self, changes: Changes) -> Iterator[tuple[list[int], list[Any]]]:
@@ -173,8 +186,23 @@ class Fields:
 
     def column(self, name: str) -> Column:
         """As `values`, where spellings that differ in letter case are one value, but for a folder's."""
-        name = field_name(name)
-        return self._db.remember(("column", name), lambda: self.values(name).column(name != "folder"))
+        name, values = field_name(name), self.values(name)
+        return self._db.remember(("column", name), lambda: values.column(name != "folder"))
+
+    def common_names(self, name: str, files: Iterable[int]) -> dict[int, str]:
+        """For those of the files that have the field, a text that stands for its value in every index."""
+        name, column = field_name(name), self.column(name)
+        found = {file: str(value) for file in files if (value := column.of(file)) is not None}
+        if name in HASHED_FIELDS:  # Each index shows them under its own secret.
+            sql = f"SELECT files.id, json_extract(metadata, ?) {_SHOWN} WHERE files.id IN {EACH}"
+            stored = self._db.query(sql, f"$.{name}", listed(found))
+            found |= {file: own for file, own in stored if own and self.keyed(own) == found[file]}
+        return found if name == "folder" else {file: folded(text) for file, text in found.items()}
+
+    def having(self, name: str, common_names: Collection[str]) -> np.ndarray:
+        """By file id, whether its value is one of these."""
+        values, keyed = self.values(name), map(self.keyed, common_names)
+        return np.append(values.among([*common_names, *keyed]), False)[values.codes]
 
     def own_column(self, name: str) -> Column:
         """The field as the files themselves give it, whatever sidecars and tables say."""

@@ -24,6 +24,7 @@ READER_VERSION = 4
 COMPARABLE_READER = 3
 """The oldest reader whose vectors of scans compare with today's. Raise it when scans get other pixels."""
 
+_PAGE = 65_536
 BENEATH = "path >= ? AND path < ?"
 _FILE = (
     "SELECT files.id, path, stamp, content, missing, digest FROM files JOIN contents ON contents.id = content"
@@ -211,6 +212,18 @@ class Files:
 
     def content_of(self, digest: bytes) -> int | None:
         return self._db.value("SELECT id FROM contents WHERE digest = ?", digest)
+
+    def digests(self, contents: Iterable[int] | np.ndarray) -> dict[int, bytes]:
+        return dict(self._db.query(f"SELECT id, digest FROM contents WHERE id IN {EACH}", listed(contents)))
+
+    def shown_digests(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each shown file, its content and the first 64 bits of its digest."""
+        contents = self.contents()[self.contents() > 0]
+        starts = np.zeros(self.last_content() + 1, np.int64)
+        for start in range(0, len(starts), _PAGE):
+            page = self.digests(np.arange(start, start + _PAGE))
+            starts[list(page)] = [int.from_bytes((each or b"")[:8], signed=True) for each in page.values()]
+        return contents, starts[contents]
 
     def known_sizes(self, sizes: Iterable[int], last_content: int) -> set[int]:
         """Those of `sizes` that some content up to `last_content` has."""

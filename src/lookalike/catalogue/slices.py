@@ -48,6 +48,10 @@ class Slices:
         rows = self._db.query(sql, listed(frames))
         return {frame: Slice(position, bool(flag), outline or b"") for frame, position, flag, outline in rows}
 
+    def series_numbers(self, frames: Iterable[int] | np.ndarray) -> dict[int, int]:
+        """For those frames that are slices, the number that their series has in every index."""
+        return dict(self._db.query(f"SELECT frame, series FROM slices WHERE frame IN {EACH}", listed(frames)))
+
     def put(self, rows: Iterable[tuple[int, int, Slice]]) -> None:
         """Record each (frame, series number, slice)."""
         self._db.many("REPLACE INTO slices VALUES (?, ?, ?, ?, ?)", [(*row[:2], *row[2]) for row in rows])

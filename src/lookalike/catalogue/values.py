@@ -64,6 +64,16 @@ class Values:
         self.moments = arrays["moments"]
         """NaT for what is no date or bare year."""
 
+    @classmethod
+    def of(cls, given: list[Any]) -> "Values":
+        """With the value, or None, of each place in the list as if of a file."""
+        places = {
+            value: place for place, value in enumerate(dict.fromkeys(v for v in given if v is not None))
+        }
+        return cls(
+            _described(list(places)) | {"codes": np.array([places.get(v, -1) for v in given], np.int32)}
+        )
+
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -105,6 +115,9 @@ class Values:
 
     def spelt(self, text: str) -> np.ndarray:
         return self._arrays["folded_hashes"] == _hashes([_folded_bytes(text)])
+
+    def among(self, texts: Iterable[str]) -> np.ndarray:
+        return np.isin(self._arrays["folded_hashes"], _hashes(map(_folded_bytes, texts)), kind="sort")
 
     def containing(self, text: str) -> np.ndarray:
         return self._holding(text, as_item=False) if text else np.ones(len(self), bool)

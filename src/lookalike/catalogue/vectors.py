@@ -29,6 +29,16 @@ class VectorTable(NamedTuple):
     def name(self) -> str:
         return f"vectors_{self.id}"
 
+    def holds(self, descriptor: Descriptor) -> bool:
+        """Whether this version of the descriptor made it."""
+        return (self.version, self.dtype) == (descriptor.version, descriptor.dtype)
+
+
+def imported_in(tables: Iterable[VectorTable]) -> dict[str, Descriptor]:
+    return {
+        each.key: Descriptor.imported(each.key, each.dtype, each.distance) for each in tables if each.distance
+    }
+
 
 def _has(table: VectorTable) -> str:
     return f"EXISTS (SELECT 1 FROM {table.name} WHERE frame = frames.id)"
@@ -66,18 +76,10 @@ class Vectors:
     def table(self, descriptor: Descriptor) -> VectorTable | None:
         """The descriptor's table, if this version of the descriptor made it."""
         table = self.tables().get(descriptor.key)
-        return (
-            table
-            if table and (table.version, table.dtype) == (descriptor.version, descriptor.dtype)
-            else None
-        )
+        return table if table and table.holds(descriptor) else None
 
     def imported(self) -> dict[str, Descriptor]:
-        return {
-            table.key: Descriptor.imported(table.key, table.dtype, table.distance)
-            for table in self.tables().values()
-            if table.distance
-        }
+        return imported_in(self.tables().values())
 
     def prepare(self, descriptor: Descriptor, weights: str = "") -> VectorTable:
         """The descriptor's table, emptied first if another version or other weights made the old one."""

@@ -16,11 +16,25 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
+
+def only_one(indexes: list[Path] | None) -> list[Path] | None:
+    if indexes and indexes[1:]:
+        raise lookalike.UsageError(
+            "This command takes one --index. Several work for search, list, identify, lookup and serve."
+        )
+    return indexes
+
+
+_WHERE = "by default LOOKALIKE_INDEX, or one in your data folder."
+# It is a list, or all but the last would be dropped without a word.
 IndexOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--index", metavar="DIR", help="The index; by default LOOKALIKE_INDEX, or one in your data folder."
-    ),
+    list[Path] | None, typer.Option("--index", metavar="DIR", callback=only_one, help=f"The index; {_WHERE}")
+]
+IndexesOption = Annotated[
+    list[Path] | None, typer.Option("--index", metavar="DIR", help=f"The index, or several; {_WHERE}")
+]
+PartialOption = Annotated[
+    bool, typer.Option("--partial", help="Of several indexes or shards, leave out any that is away.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 MethodOption = Annotated[

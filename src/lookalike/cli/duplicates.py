@@ -11,7 +11,16 @@ import typer
 import lookalike
 from lookalike import UsageError
 
-from .app import IndexOption, JsonOption, MethodOption, NulOption, WhereOption, app
+from .app import (
+    IndexesOption,
+    IndexOption,
+    JsonOption,
+    MethodOption,
+    NulOption,
+    PartialOption,
+    WhereOption,
+    app,
+)
 from .output import check_one_format, counted, print_json, print_paths, print_table, progress_bars, say
 
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only list what would be moved.")]
@@ -172,7 +181,8 @@ def lookup(
         typer.Option(metavar="STATUS", help="Print only the paths with this status: copy, edited or new."),
     ] = None,
     nul: NulOption = False,
-    index: IndexOption = None,
+    index: IndexesOption = None,
+    partial: PartialOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Say which of these pictures the index has already, as they are or edited. The index stays as it is."""
@@ -180,7 +190,7 @@ def lookup(
     if not wanted <= set(_STATUSES) or (nul and not wanted):
         raise UsageError(f"Give --paths a status: {', '.join(_STATUSES)}; as in `lookup card/ --paths new`.")
     check_one_format(as_json, bool(wanted))
-    with lookalike.Index(index) as opened, progress_bars() as progress:
+    with lookalike.Index(index, partial=partial) as opened, progress_bars() as progress:
         matches = opened.lookup(files, progress=progress)
     for skip in matches.skipped:
         say(f"Skipped {skip.path}: {skip.reason}")

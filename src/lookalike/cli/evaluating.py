@@ -14,13 +14,18 @@ import typer
 import lookalike
 from lookalike import LookalikeError, UsageError
 
-from .app import JsonOption, SynonymsOption, WhereOption, app
+from .app import JsonOption, SynonymsOption, WhereOption, app, only_one
 from .output import print_json, print_table, progress_bars, say
 from .writing import check_outputs, write_outputs
 
 KeptIndexOption = Annotated[
-    Path | None,
-    typer.Option("--index", metavar="DIR", help="The index. With FOLDER, the default is a temporary one."),
+    list[Path] | None,
+    typer.Option(
+        "--index",
+        metavar="DIR",
+        callback=only_one,
+        help="The index. With FOLDER, the default is a temporary one.",
+    ),
 ]
 
 
@@ -196,7 +201,7 @@ def papers(
 
 
 @contextmanager
-def _opened(index: Path | None, indexing: bool) -> Iterator[lookalike.Index]:
+def _opened(index: list[Path] | None, indexing: bool) -> Iterator[lookalike.Index]:
     """The index to evaluate in. Named folders get a temporary one, so that they stay out of the user's own."""
     if index or not indexing:
         with lookalike.Index(index) as opened:

@@ -8,7 +8,7 @@ import typer
 import lookalike
 from lookalike import UsageError
 
-from .app import IndexOption, JsonOption, app
+from .app import IndexesOption, JsonOption, PartialOption, app
 from .output import counted, print_json, print_table, progress_bars, say
 
 
@@ -20,11 +20,12 @@ def identify(
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw each photo with its outlines and matches.")
     ] = None,
-    index: IndexOption = None,
+    index: IndexesOption = None,
+    partial: PartialOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Name the indexed pictures that each photo shows, or say that there is none."""
-    with lookalike.Index(index) as opened, progress_bars() as progress:
+    with lookalike.Index(index, partial=partial) as opened, progress_bars() as progress:
         if sheet:
             opened.check_output(sheet, inputs=photos)
         found = opened.identify(photos, progress=progress)

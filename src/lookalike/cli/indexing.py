@@ -85,6 +85,10 @@ def index_command(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Describe the images on a Ray cluster.")
     ] = None,
+    shards: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="With --ray: keep a new index in N shards, on the nodes' disks."),
+    ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="D", help="Run the networks on cuda or mps. Needs the torch extra.")
     ] = None,
@@ -114,6 +118,8 @@ def index_command(
     if watch:
         if save_corrections:
             raise lookalike.UsageError("--save-corrections writes its file once; use it without --watch.")
+        if shards is not None:
+            raise lookalike.UsageError("Shards cannot be watched; run the same command again to update them.")
         _watch(index, folders, method, options, as_json)
         return
     start = time.monotonic()
@@ -121,7 +127,7 @@ def index_command(
         if save_corrections:
             check_new(opened, save_corrections)
         with progress_bars() as progress:
-            report = opened.add(folders, method, **options, progress=progress)
+            report = opened.add(folders, method, **options, shards=shards, progress=progress)
         seconds = time.monotonic() - start
         if report.kept_corrections and may_drop(opened, report.kept_corrections, save_corrections):
             again = opened.add(
@@ -137,7 +143,7 @@ def index_command(
 
 
 def _watch(
-    index: Path | None,
+    index: list[Path] | None,
     folders: list[str] | None,
     method: list[str] | None,
     options: dict[str, Any],
@@ -230,6 +236,8 @@ def info(
         ("Index", f"{facts['index']} ({facts['bytes'] / 1e6:,.1f} MB, format {facts['format']})"),
         ("Images", f"{facts['images']:,}{missing}"),
     ]
+    for part in facts.get("parts", []):
+        rows.append(("Part", f"{part['name']}: {part['index']} ({counted(part['images'], 'image')})"))
     for folder in facts["folders"]:
         notes = [counted(folder["images"], "image"), *(["offline"] if folder["offline"] else [])]
         notes += [f"without {pattern}" for pattern in folder["excludes"]]

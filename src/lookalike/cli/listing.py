@@ -7,7 +7,16 @@ import typer
 
 import lookalike
 
-from .app import IndexOption, JsonOption, NulOption, SynonymsOption, WhereOption, WindowOption, app
+from .app import (
+    IndexesOption,
+    JsonOption,
+    NulOption,
+    PartialOption,
+    SynonymsOption,
+    WhereOption,
+    WindowOption,
+    app,
+)
 from .hits import HitPrinter
 from .writing import check_outputs, say_copied, write_outputs
 
@@ -39,11 +48,12 @@ def list_pictures(
         Path | None,
         typer.Option(metavar="DIR", help="Copy them there with their sidecars, overwriting nothing."),
     ] = None,
-    index: IndexOption = None,
+    index: IndexesOption = None,
+    partial: PartialOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the pictures that pass a filter or have some words. It needs no query."""
-    with lookalike.Index(index) as opened:
+    with lookalike.Index(index, partial=partial) as opened:
         check_outputs(opened, sheet=sheet, csv=csv)
         fields = [opened.field(name) for name in [vote, *(show or [])] if name]
         hits = opened.list(where=where, text=text, synonyms=synonyms, order=order, reverse=reverse, k=k)

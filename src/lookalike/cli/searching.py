@@ -13,10 +13,11 @@ from lookalike import LookalikeError, UsageError
 
 from .app import (
     DistanceOption,
-    IndexOption,
+    IndexesOption,
     JsonOption,
     MethodOption,
     NulOption,
+    PartialOption,
     SynonymsOption,
     WhereOption,
     WindowOption,
@@ -105,7 +106,8 @@ def search(
             help="Copy them there with their sidecars, overwriting nothing; with --each, a folder for each query.",
         ),
     ] = None,
-    index: IndexOption = None,
+    index: IndexesOption = None,
+    partial: PartialOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Find the images most like some pictures, words or colours."""
@@ -141,7 +143,7 @@ def search(
         every_slice=every_slice,
         window=window,
     )
-    with lookalike.Index(index) as opened:
+    with lookalike.Index(index, partial=partial) as opened:
         if sheet:
             opened.check_output(sheet, inputs=names)
         fields = [opened.field(name) for name in dict.fromkeys([group_by, vote, *(show or [])]) if name]

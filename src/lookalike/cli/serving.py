@@ -13,7 +13,7 @@ import typer
 
 import lookalike
 
-from .app import IndexOption, JsonOption, SynonymsOption, WindowOption, app
+from .app import IndexesOption, IndexOption, JsonOption, PartialOption, SynonymsOption, WindowOption, app
 from .output import counted, print_json, say
 
 
@@ -45,6 +45,8 @@ def open_command(
     from ..web import Indexer, Server, Settings, source_path
 
     with lookalike.Index(index) as opened, closing(Indexer(opened.folder, method)) as indexer:
+        if opened.shards:
+            raise lookalike.UsageError("open tends one index; for shards, use `lookalike serve`.")
 
         def announce(address: str) -> None:
             say("Lookalike is at this address; Ctrl-C stops it.")
@@ -100,7 +102,8 @@ def serve(
     ] = None,
     synonyms: SynonymsOption = None,
     window: WindowOption = None,
-    index: IndexOption = None,
+    index: IndexesOption = None,
+    partial: PartialOption = False,
 ) -> None:
     """Browse and search the index in a web browser, or over HTTP.
 
@@ -120,10 +123,16 @@ def serve(
         synonyms=synonyms,
         window=window,
     )
-    with lookalike.Index(index) as opened:
+    with lookalike.Index(index, partial=partial) as opened:
+        if settings.write_token and (opened.folders[1:] or opened.shards):
+            raise lookalike.UsageError(
+                "Pictures are put into one index; unset LOOKALIKE_WRITE_TOKEN, or serve one."
+            )
         if settings.write_token and not len(opened):
             opened.put_many([])  # It makes the index, so that a search finds nothing and does not fail.
         images = counted(opened.browse(limit=0).total, "image")
+        if settings.is_public:
+            opened.close()  # That server opens the index for itself.
 
         def announce(address: str) -> None:
             if public_url:

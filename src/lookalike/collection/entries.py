@@ -92,15 +92,15 @@ def thumbnail(
 ) -> bytes:
     """Small ones of indexed files are kept, and stand in for others while the file is offline."""
     if not isinstance(id, int):
-        return _jpeg(id, side, frame, window)
+        return jpeg_of(id, side, frame, window)
     file = _file(catalogue, id)
     window = window if window and catalogue.slices.get([file.content]) else None
     if side != SMALL_SIDE or window:
         with contextlib.suppress(UnreadableImage):
-            return _jpeg(bytes_of(file), side, frame, window)
+            return jpeg_of(bytes_of(file), side, frame, window)
     picture = thumbnails.load(catalogue.folder, file.digest, frame)
     if picture is None:
-        picture = _jpeg(bytes_of(file), SMALL_SIDE, frame, None)
+        picture = jpeg_of(bytes_of(file), SMALL_SIDE, frame, None)
         thumbnails.save(catalogue.folder, file.digest, frame, picture)
         if removed_since(catalogue.database):  # It may have been deleted while it was drawn.
             thumbnails.forget(catalogue.folder, [file.digest])
@@ -114,7 +114,7 @@ def _file(catalogue: Catalogue, id: int) -> File:
     return found[0]
 
 
-def _jpeg(data: Source, side: int, frame: int | None, window: Window | None) -> bytes:
+def jpeg_of(data: Source, side: int, frame: int | None, window: Window | None) -> bytes:
     return to_jpeg(decode(data, side, frame, window).pixels, 85 if side == SMALL_SIDE else 92)
 
 

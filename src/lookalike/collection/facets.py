@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,24 @@ from ..disk import PathLike, is_within
 from ..metadata.filters import LISTS, Where, conditions, matching_files
 from ..search.plan import Planner
 from ..search.query import Query
+from ..totals import Totals
 
 Synonyms = PathLike | Sequence[str] | None
 
 
 def files_in_force(
-    catalogue: Catalogue, where: Where | None, text: str | None, synonyms: Synonyms
+    catalogue: Catalogue,
+    where: Where | None,
+    text: str | None,
+    synonyms: Synonyms,
+    totals: Totals | None = None,
 ) -> np.ndarray | None:
     """By file id, whether a search with these could list it; None if it could list all."""
     if not (text and text.strip()):
         return matching_files(catalogue, where)
-    return Planner(catalogue, Query(where=where, text=text, synonyms=synonyms), has_examples=False).files
+    return Planner(
+        catalogue, Query(where=where, text=text, synonyms=synonyms), has_examples=False, totals=totals
+    ).files
 
 
 def values(
@@ -39,21 +46,46 @@ def values(
     by_series: bool,
 ) -> dict[Any, int]:
     """See `Index.values`."""
-    name, wanted = field_name(field), containing.casefold()
+    counted = value_counts(catalogue, field, where, text, synonyms, as_filters, by_series)
+    return commonest(counted, field, containing, limit, as_filters, catalogue.files.roots())
+
+
+def value_counts(
+    catalogue: Catalogue,
+    field: str,
+    where: Where | None,
+    text: str | None,
+    synonyms: Synonyms,
+    as_filters: bool,
+    by_series: bool,
+    totals: Totals | None = None,
+) -> Iterable[tuple[Any, int]]:
+    """Each value with its count, the commonest first."""
+    name = field_name(field)
     column = catalogue.fields.column(name)
-    if (
-        as_filters
-    ):  # Equalities on one field are alternatives, so one more adds files that the others leave out.
+    # Equalities on one field are alternatives, so one more adds files that the others leave out.
+    if as_filters:
         given = conditions(where, catalogue.fields.table_names)
         where = ["".join(parts) for parts in given if parts[:2] != (name, "=")]
-    allowed = files_in_force(catalogue, where, text, synonyms)
+    allowed = files_in_force(catalogue, where, text, synonyms, totals)
     files = np.arange(len(column.codes)) if allowed is None else np.flatnonzero(allowed)
     codes = column.codes[_one_of_each_series(catalogue, files, column.codes) if by_series else files]
     counts = np.bincount(codes[codes >= 0], minlength=len(column.values))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    counted: Iterable[tuple[Any, int]] = ((column.values[code], int(counts[code])) for code in order)
+    return ((column.values[code], int(counts[code])) for code in order)
+
+
+def commonest(
+    counted: Iterable[tuple[Any, int]],
+    field: str,
+    containing: str,
+    limit: int,
+    as_filters: bool,
+    roots: Collection[str],
+) -> dict[Any, int]:
+    name, wanted = field_name(field), containing.casefold()
     if as_filters and name == "folder":
-        counted = _folders(catalogue, dict(counted))
+        counted = _folders(roots, dict(counted))
     elif as_filters and name in _FILTERS_MET:
         counted = _summed(counted, _FILTERS_MET[name])
     found: dict[Any, int] = {}
@@ -85,9 +117,8 @@ def _summed(
     return totals.most_common()
 
 
-def _folders(catalogue: Catalogue, own: dict[str, int]) -> list[tuple[str, int]]:
+def _folders(roots: Collection[str], own: dict[str, int]) -> list[tuple[str, int]]:
     """Without those that say no more than another: they have every file, or just those of the folder above."""
-    roots = catalogue.files.roots()
 
     def lineage(folder: str) -> Iterable[str]:
         yield folder

@@ -1,6 +1,5 @@
 """`list`: all the files that pass a filter and have some words, in the order of a field."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from ..errors import require
 from ..images import GivenWindow
 from ..metadata.filters import Where, matching_files
 from ..plots.tiles import Tile
+from ..progress import log_notes
 from ..search.files import FileResolver
 from ..search.ocr import locate_words
 from ..search.results import Hit, Results
@@ -88,6 +88,18 @@ def list_files(
     k: int | None,
 ) -> PictureList:
     """See `Index.list`."""
+    return picture_list(listed_hits(catalogue, where, text, synonyms, order, reverse, k), text)
+
+
+def listed_hits(
+    catalogue: Catalogue,
+    where: Where | None,
+    text: str | None,
+    synonyms: Synonyms,
+    order: str,
+    reverse: bool,
+    k: int | None,
+) -> list[Hit]:
     require(k is None or k >= 1, f"A list holds at least 1 picture, not {k}.")
     ids, allowed = _in_order(catalogue, order, reverse), matching_files(catalogue, where)
     if words := text and text.strip() and search_texts(catalogue, text, synonyms):
@@ -107,11 +119,16 @@ def list_files(
         for hit in hits:
             hit.words = matches.get(hit.id)
             locate_words(catalogue, hit, leads=True)
-    notes = (
-        [] if hits else ["No picture has all of these words." if words else "No picture passes the filter."]
-    )
-    for note in notes:
-        logging.getLogger("lookalike").warning(note)
+    return hits
+
+
+def picture_list(hits: list[Hit], text: str | None, notes: Sequence[str] = ()) -> PictureList:
+    if not hits:
+        notes = [
+            *notes,
+            "No picture has all of these words." if (text or "").strip() else "No picture passes the filter.",
+        ]
+    log_notes(notes)
     return PictureList(hits, notes=notes)
 
 
@@ -120,9 +137,13 @@ def _in_order(catalogue: Catalogue, order: str, reverse: bool) -> np.ndarray:
     by_path, name = catalogue.files.shown()[:, 0], field_name(order)
     if name == "path" or (name == "date" and name not in catalogue.fields.names()):
         return by_path[::-1] if reverse else by_path
-    values = catalogue.fields.values(name)
+    return by_value(by_path, catalogue.fields.values(name), reverse)
+
+
+def by_value(ids: np.ndarray, values: Values, reverse: bool) -> np.ndarray:
+    """Ties keep their order, and those without a value come last."""
     keys = np.append(-_sort_keys(values) if reverse else _sort_keys(values), np.nan)
-    return by_path[np.argsort(keys[values.codes[by_path]], kind="stable")]
+    return ids[np.argsort(keys[values.codes[ids]], kind="stable")]
 
 
 def _sort_keys(values: Values) -> np.ndarray:

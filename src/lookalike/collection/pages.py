@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import storage
 from ..arguments import listed_paths
-from ..catalogue import Catalogue
+from ..catalogue import Catalogue, File
+from ..catalogue.lookups import Lookups
 from ..disk import digest_of
 from ..errors import UsageError, require
 from ..search.files import FileResolver
@@ -48,7 +49,7 @@ def edition(catalogue: Catalogue) -> str:
     return digest_of(os.fsencode("\0".join([revision, *away]))).hex()[:16] if away else revision
 
 
-def listed_ids(catalogue: Catalogue, ids: Sequence[int] | None, paths: Any) -> list[int] | None:
+def listed_ids(catalogue: Lookups, ids: Sequence[int] | None, paths: Any) -> list[int] | None:
     if paths is None:
         return None if ids is None else list(ids)
     found = (catalogue.files.by_paths([storage.absolute(path)]) for path in listed_paths(paths))
@@ -65,34 +66,49 @@ def browse(
     limit: int,
 ) -> Page:
     """A page is short by any files that have left the disk."""
+    check_page(ids is not None, order, after, offset, limit)
+    ordering = Ordering(catalogue, by_date=order == "date")
+    listed, passed = ordering.allowed(allowed, after, ids)
+    start, end = passed + offset, passed + offset + limit
+    ordered = shown_files(catalogue, listed[start:end].tolist())
+    following = end if end < len(listed) else None
+    last = ordered[-1] if following and ordered and not ids else None
+    cursor = cursor_at(ordering.date_of(last.id), last.path) if last else None
+    hits = hits_of(catalogue, allowed, ordered, folded=ids is None)
+    return Page(hits, len(listed), following, cursor, edition(catalogue))
+
+
+def check_page(is_list: bool, order: str, after: str | None, offset: int, limit: int) -> None:
     require(offset >= 0 and limit >= 0, "The offset and the limit cannot be negative.")
     require(order in ("path", "date"), f"The order is path or date, not {order!r}.")
-    require(ids is None or (order == "path" and not after), "A list of files keeps its own order.")
-    ordering = _Ordering(catalogue, by_date=order == "date")
-    listed = ordering.ids() if ids is None else np.array(ids, np.int64)
-    passed = ordering.passed(after) if after else 0
-    if allowed is not None:
-        kept = (listed >= 0) & (listed < len(allowed))
-        kept[kept] = allowed[listed[kept]]
-        listed, passed = listed[kept], int(np.count_nonzero(kept[:passed]))
-    start, end = passed + offset, passed + offset + limit
-    chosen = listed[start:end].tolist()
-    files = {file.id: file for file in catalogue.files.by_ids(chosen) if not file.missing}
-    resolver, ordered = FileResolver(catalogue, allowed), [files[id] for id in chosen if id in files]
-    storage.look_ahead(file.path for file in ordered)
-    if ids is None:
-        # A RAW file is folded into its JPEG, which may belong to another page.
-        hits = [hit for hit in resolver.hits(ordered) if hit.id in files]
+    require(not is_list or (order == "path" and not after), "A list of files keeps its own order.")
+
+
+def shown_files(catalogue: Catalogue, ids: list[int]) -> list[File]:
+    files = {file.id: file for file in catalogue.files.by_ids(ids) if not file.missing}
+    return [files[id] for id in ids if id in files]
+
+
+def hits_of(catalogue: Catalogue, allowed: np.ndarray | None, files: list[File], folded: bool) -> list[Hit]:
+    """For those that are still there. If `folded`, a still stands for its RAW file and its clip."""
+    resolver = FileResolver(catalogue, allowed)
+    storage.look_ahead(file.path for file in files)
+    if folded:
+        ids = {file.id for file in files}  # The still may belong to another page.
+        hits = [hit for hit in resolver.hits(files) if hit.id in ids]
     else:
-        states = [(file, resolver.is_offline(file)) for file in ordered]
+        states = [(file, resolver.is_offline(file)) for file in files]
         hits = [resolver.bare_hit(file, offline) for file, offline in states if offline is not None]
-    following = end if end < len(listed) else None
-    cursor = ordering.cursor(ordered[-1].id, ordered[-1].path) if following and ordered and not ids else None
-    return Page(resolver.with_metadata(hits), len(listed), following, cursor, edition(catalogue))
+    return resolver.with_metadata(hits)
 
 
-class _Ordering:
-    """A cursor holds a file's date and path, so it outlasts the file."""
+def cursor_at(date: str, path: str) -> str:
+    """It holds a file's date and path, so it outlasts the file."""
+    return os.fsencode(f"{date}\0{path}").hex()
+
+
+class Ordering:
+    """The files by path, or by date with the newest first."""
 
     def __init__(self, catalogue: Catalogue, by_date: bool) -> None:
         self._catalogue = catalogue
@@ -115,9 +131,20 @@ class _Ordering:
 
         return self._catalogue.database.remember("files by date", by_date)
 
-    def cursor(self, id: int, path: str) -> str:
-        date = self._dates.of(id) if self._dates else None
-        return os.fsencode(f"{date or ''}\0{path}").hex()
+    def allowed(
+        self, allowed: np.ndarray | None, after: str | None, ids: Sequence[int] | None = None
+    ) -> tuple[np.ndarray, int]:
+        """The allowed files, of all or of these, and how many of them the cursor has passed."""
+        listed = self.ids() if ids is None else np.array(ids, np.int64)
+        passed = self.passed(after) if after else 0
+        if allowed is None:
+            return listed, passed
+        kept = (listed >= 0) & (listed < len(allowed))
+        kept[kept] = allowed[listed[kept]]
+        return listed[kept], int(np.count_nonzero(kept[:passed]))
+
+    def date_of(self, id: int) -> str:
+        return str((self._dates and self._dates.of(id)) or "")
 
     def passed(self, cursor: str) -> int:
         """How many of `ids` come before the cursor, or at it."""
@@ -127,8 +154,8 @@ class _Ordering:
             raise UsageError("`after` must be what an earlier page gave.") from None
         by_path, following = self._catalogue.files.shown()[:, 0], self._catalogue.files.first_after(path)
         passed = len(by_path) if following is None else int(np.argmax(by_path == following))
-        if not self._dates:
-            return passed
+        if not self._dates:  # Files without a date follow every one that has.
+            return 0 if date else passed
         texts, codes = self._date_texts(), self._dates.codes[by_path]
         return int(
             np.count_nonzero((texts > date)[codes]) + np.count_nonzero((texts == date)[codes[:passed]])

@@ -1,7 +1,6 @@
 """Which of some files the index already has, as they are or edited."""
 
 import itertools
-import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -59,8 +58,6 @@ def look_up(catalogue: Catalogue, paths: Sequence[str], *, progress: Progress | 
         notes.append(videos_passed_over(videos))
     if others:
         notes.append(f"Not looked up: {files_that_are(others)} not in a picture format.")
-    for note in notes:
-        logging.getLogger("lookalike").warning(note)
     return Lookup(found, notes, skipped, finder.unchecked)
 
 

@@ -20,6 +20,7 @@ from ..search.ranker import Ranker, choose_ranker
 from ..search.readers import check_readers
 from ..search.subquery import Subquery
 from ..search.text import TEXT_WEIGHT, score_text
+from ..totals import Totals
 from . import trec
 from .collection import Collection, Trial
 from .measures import TRAPEZOID
@@ -150,7 +151,7 @@ class _Evaluator:
         )
         if text is None or not str(text).strip():
             return None
-        scores = score_text(self.catalogue, str(text), self.methods, self.options.synonyms)
+        scores = score_text(self.catalogue, str(text), self.methods, self.options.synonyms, Totals())
         self.notes += [note for note in scores.notes if note not in self.notes]
         return scores.relative * np.float32(TEXT_WEIGHT)
 

@@ -1,18 +1,19 @@
 """From photos to the pictures that they show: candidates, their verification, and one winner for each place."""
 
-import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..disk import PathLike
 from ..images import NEUTRAL, decode
 from ..indexing.report import Skip
 from ..matching.transforms import Match, outline
-from ..progress import Progress
+from ..progress import Progress, log_notes
 from ..search.batches import Batch
 from ..search.files import FileResolver
 from ..search.pixels import locations
@@ -28,41 +29,59 @@ _PATIENCE = 6
 """After so many candidates in a row have failed, the rest are given up."""
 
 
+Seen = tuple[Hit, Match, np.ndarray]
+"""An indexed picture that a photo shows, with the evidence and its corners."""
+
+
 def identify(catalogue: Catalogue, photos: Sequence[Any], progress: Progress) -> Identifications:
+    identifier = Identifier(catalogue, progress)
+    return identify_by(identifier.seen_in, identifier.prepared.unread, catalogue.folder, photos, progress)
+
+
+@one_blas_thread
+def identify_by(
+    seen_in: Callable[[Photo], list[Seen]],
+    unread: int,
+    index: PathLike,
+    photos: Sequence[Any],
+    progress: Progress,
+) -> Identifications:
     skipped, notes = list[Skip](), list[str]()
-    batch = Batch(catalogue, photos, skipped)
-    with one_blas_thread:
-        identifier = _Identifier(catalogue, progress)
-        if unread := identifier.prepared.unread:
-            notes.append(
-                f"{unread:,} of the indexed pictures cannot be found, as their files are offline or changed."
-            )
-            logging.getLogger("lookalike").warning(notes[0])
-        found = [
-            replace(each, path=name) for name, each in batch.run(identifier.answer, "Identifying", progress)
-        ]
-    return Identifications(found, skipped, notes)
+    if unread:
+        notes.append(
+            f"{unread:,} of the indexed pictures cannot be found, as their files are offline or changed."
+        )
+    log_notes(notes)
+    answers = Batch(index, photos, skipped).run(partial(_identified, seen_in), "Identifying", progress)
+    return Identifications([replace(each, path=name) for name, each in answers], skipped, notes)
 
 
-class _Identifier:
+def _identified(seen_in: Callable[[Photo], list[Seen]], image: Any) -> Identification:
+    decoded = decode(image, verifying.SIDE, None, NEUTRAL)
+    photo, size = Photo(decoded.pixels), [int(decoded.metadata[name]) for name in ("width", "height")]
+    seen, sightings = sorted(seen_in(photo), key=lambda each: -each[1].correlation), []
+    for place in winners([each[1:] for each in seen]):
+        hit, match, corners = seen[place]
+        hit.score = round(match.correlation, 3)
+        points = [(x, y) for x, y in (corners * size / photo.size).round(1).tolist()]
+        sightings.append(Sighting(hit, points, match.inliers, hit.score))
+    return Identification("", sightings, size[0], size[1], image)
+
+
+class Identifier:
     def __init__(self, catalogue: Catalogue, progress: Progress) -> None:
-        self.prepared = prepare(catalogue, progress)
+        with one_blas_thread:
+            self.prepared = prepare(catalogue, progress)
         self._catalogue, self._shown = catalogue, catalogue.shown_frames()
         self._turn = threading.Lock()
         """The threads share the snapshot's connection."""
 
-    def answer(self, image: Any) -> Identification:
-        decoded = decode(image, verifying.SIDE, None, NEUTRAL)
-        photo, size = Photo(decoded.pixels), [int(decoded.metadata[name]) for name in ("width", "height")]
-        proven = sorted(self._proven(photo), key=lambda each: -each[1].correlation)
-        present = [(hit, match, corners) for frame, match, corners in proven if (hit := self._hit(frame))]
-        sightings = []
-        for place in winners([each[1:] for each in present]):
-            hit, match, corners = present[place]
-            hit.score = round(match.correlation, 3)
-            points = [(x, y) for x, y in (corners * size / photo.size).round(1).tolist()]
-            sightings.append(Sighting(hit, points, match.inliers, hit.score))
-        return Identification("", sightings, size[0], size[1], image)
+    def seen_in(self, photo: Photo) -> list[Seen]:
+        return [
+            (hit, match, corners)
+            for frame, match, corners in self._proven(photo)
+            if (hit := self._hit(frame))
+        ]
 
     def _proven(self, photo: Photo) -> Iterator[tuple[int, Match, np.ndarray]]:
         """Each frame that the photo shows, with the evidence and its corners."""

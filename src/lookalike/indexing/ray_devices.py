@@ -11,7 +11,8 @@ from ..networks.torch_process import check_device
 from .batch import Outcome, Task
 from .device_pool import DevicePool, device_slots
 from .pool import pickle_descriptors
-from .ray_pool import RayPool, describe_on_node, extend_path, plugin_folders
+from .ray_pool import RayPool, describe_on_node
+from .ray_session import extend_path, plugin_folders
 
 _CPU_BATCH, _GPU_BATCH = 64, 1024
 

@@ -3,19 +3,17 @@
 import contextlib
 import functools
 import itertools
-import logging
-import os
 import pickle
-import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..descriptors import Descriptor
-from ..errors import LookalikeError, UsageError
+from ..errors import LookalikeError
 from ..version import __version__
 from .batch import Outcome, Task
 from .pool import LocalPool, pickle_descriptors
+from .ray_session import extend_path, first_line, plugin_folders, ray_session
 
 _BATCH = 256
 _NETWORK_BATCH = 32
@@ -42,15 +40,6 @@ def _describe(request: bytes, pickled: bytes, folders: list[str]) -> list[Outcom
     return describe_on_node(request, lambda: _node_pool(pickled))
 
 
-def plugin_folders() -> list[str]:
-    """Plug-ins lie on the shared file system, where the driver found them."""
-    return [os.path.abspath(path) for path in sys.path if not path.startswith((sys.prefix, sys.base_prefix))]
-
-
-def extend_path(folders: list[str]) -> None:
-    sys.path += [folder for folder in folders if folder not in sys.path]
-
-
 def describe_on_node(
     request: bytes, start: Callable[[], tuple[list[Descriptor], Any]]
 ) -> list[Outcome] | str:
@@ -68,29 +57,11 @@ def describe_on_node(
 
 class RayPool:
     def __init__(self, descriptors: Sequence[Descriptor], address: str) -> None:
-        if address == "local":
-            raise UsageError("--ray joins a running cluster; to use this machine alone, leave it out.")
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        try:
-            import ray
-        except ImportError:
-            raise LookalikeError(
-                '--ray needs the ray extra: run `pip install ".[ray]"` in the clone.'
-            ) from None
-        self._ray: Any = ray
         self._descriptors = list(descriptors)
         self._undo = contextlib.ExitStack()
-        if not ray.is_initialized():
-            _check_reachable(address)
-            try:
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-            except (ConnectionError, ValueError, RuntimeError) as error:
-                raise LookalikeError(
-                    f"Cannot join the Ray cluster at {address}: {_first_line(error)}"
-                ) from None
-            # Ray prints news of its nodes to standard output, which is for results.
-            self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
-            self._undo.callback(ray.shutdown)
+        self._ray = self._undo.enter_context(ray_session(address))
+        # Ray prints news of its nodes to standard output, which is for results.
+        self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
         # Ray's plain tasks, since Ray Data takes seconds to load on every node. Lost nodes are retried for ever.
         self._remote = self._ray.remote(num_cpus=1, max_retries=-1)(_describe)
 
@@ -115,9 +86,7 @@ class RayPool:
                     raise LookalikeError(f"A Ray node cannot do the work: {answer}.")
                 yield answer
         except self._ray.exceptions.RayError as error:
-            raise LookalikeError(
-                f"Ray failed: {_first_line(error)} Run the command again to go on."
-            ) from None
+            raise LookalikeError(f"Ray failed: {first_line(error)} Run the command again to go on.") from None
         finally:
             for each in pending:  # The caller's own Ray session outlives the run.
                 self._ray.cancel(each)
@@ -133,22 +102,3 @@ class RayPool:
 
     def close(self) -> None:
         self._undo.close()
-
-
-def _check_reachable(address: str) -> None:
-    """Ray itself goes on trying a wrong address for many minutes."""
-    host, _, port = address.rpartition(":")
-    if address == "auto":
-        return
-    if not (host and port.isdecimal() and int(port) < 65536) or "://" in host:
-        raise UsageError(f"--ray takes HOST:PORT of the cluster's head node, or auto, not {address!r}.")
-    try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-    except OSError as error:
-        raise LookalikeError(
-            f"No Ray cluster answers at {address} ({error.strerror or error}); start one with `ray start --head`."
-        ) from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]

@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from .. import storage
 from ..advice import Advice
 from ..catalogue import Catalogue
 from ..catalogue.files import Root, State
+from ..catalogue.shards import Share, whole_folder
 from ..disk import is_within
 from .exclusions import Exclusions, carried, readings
 from .freshness import read_if_unchanged
 from .names import real, rebased
+from .shares import takes
 from .walk import Walk, is_unplugged
 
 _log = logging.getLogger("lookalike")
@@ -59,11 +62,13 @@ class Roots:
         every = {root: each.excludes for root, each in known.items()} | self.covered
         self.walk = Walk(
             {root: patterns for root, patterns in self.covered.items() if root not in self.aliases},
-            str(catalogue.folder),
+            str(whole_folder(catalogue.folder)),
             {root: patterns for root, patterns in every.items() if root not in self.aliases},
             on_excluded=self._note_match,
             archives=[root for root, is_read in self._archives.items() if is_read],
         )
+        if share := Share.read(catalogue.folder):
+            self.walk.takes = partial(takes, share)
 
     def _add_patterns(self, folders: Sequence[str], exclude: Sequence[str]) -> None:
         for folder in folders:

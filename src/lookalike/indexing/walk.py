@@ -70,6 +70,8 @@ class Walk:
     """Called with the container, the folder in it, and the only paths that are wanted."""
     singles: Sequence[str] = ()
     """Files to look at besides, without the rest of their folders."""
+    takes: Callable[[str], bool] = lambda _: True
+    """Whether a file, or a container with all that is in it, is to be looked at."""
     failures: dict[str, str] = field(default_factory=dict)
     """Paths that could not be examined, with the reason."""
     refused: dict[str, str] = field(default_factory=dict)
@@ -106,7 +108,7 @@ class Walk:
             folder, entries = pending.folder, pending.scans and next(pending.scans)
             try:
                 if not entries and isinstance(container := storage.storage_for(folder), Container):
-                    if not is_within(folder, *entered[container.path]):
+                    if self.takes(container.path) and not is_within(folder, *entered[container.path]):
                         entered[container.path].append(folder)
                         yield from self._members(container, folder)
                     continue
@@ -162,7 +164,8 @@ class Walk:
                     if entry.is_dir():
                         subfolders[path] = target
                 elif not storage.is_container_name(entry.name):
-                    yield path, entry.stamp()
+                    if self.takes(path):
+                        yield path, entry.stamp()
                 elif path in self.roots or is_within(path, *self.archives):
                     subfolders[path] = target
                 else:
@@ -205,8 +208,9 @@ class Walk:
         for path in self.singles:
             with self._examining(path):
                 if isinstance(container := storage.storage_for(path), Container):
-                    members[container.path].add(path)
-                elif (status := storage.stat(path)).is_file:
+                    if self.takes(container.path):
+                        members[container.path].add(path)
+                elif self.takes(path) and (status := storage.stat(path)).is_file:
                     yield path, status.stamp
         for path, only in members.items():
             with self._examining(os.path.join(path, "")):

@@ -109,7 +109,7 @@ def label(
     if images is None:
         found = labeller.of_unlabelled(progress)
     else:
-        found = Batch(catalogue, images, skipped).run(labeller.of_image, _STEP, progress)
+        found = Batch(catalogue.folder, images, skipped).run(labeller.of_image, _STEP, progress)
     suggestions = (
         Suggestion(name, likeliest if confidence >= sure_from else UNSURE, confidence, likeliest)
         for name, (likeliest, confidence) in found

@@ -89,7 +89,8 @@ def _narrow(files: np.ndarray, codes: np.ndarray, met: np.ndarray) -> None:
 
 def _passing(catalogue: Catalogue, name: str, operator: str, text: str) -> np.ndarray:
     """For each of the field's values, whether it passes."""
-    values = catalogue.fields.values(name)
+    if not (values := catalogue.fields.values(name)):
+        return np.zeros(0, bool)
     if operator == "~":
         return _by_spelling(Values.containing, values, text)
     if operator != "=":

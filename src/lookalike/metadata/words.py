@@ -13,6 +13,7 @@ import numpy as np
 from ..catalogue import Catalogue
 from ..catalogue.matching import texts_with
 from ..catalogue.text import APOSTROPHE, NEGATED, NEGATIONS, UNSPACED, tokens
+from ..totals import Totals
 from .plurals import other_numbers
 
 _APART = 0.7
@@ -119,8 +120,8 @@ def concepts(text: str, groups: Sequence[set[Phrase]]) -> dict[Phrase, set[Phras
 class TextSearch:
     """BM25 over every file's text. A word and its synonyms count as one term."""
 
-    def __init__(self, catalogue: Catalogue, text: str, synonyms: Sequence[str]) -> None:
-        self._catalogue, self._text = catalogue, text
+    def __init__(self, catalogue: Catalogue, text: str, synonyms: Sequence[str], totals: Totals) -> None:
+        self._catalogue, self._text, self._totals = catalogue, text, totals
         groups = read_synonyms(synonyms)
         self._spellings = {phrase: spelling for group in groups for phrase, spelling in group.items()}
         self._concepts = concepts(text, [set(group) for group in groups])
@@ -146,7 +147,9 @@ class TextSearch:
 
     def _score(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         postings = self._catalogue.postings
-        found = {phrase: postings.match(" ".join(phrase)) for phrase in self._forms()}
+        found = self._totals.once(
+            "postings", lambda: {phrase: postings.match(" ".join(phrase)) for phrase in self._forms()}
+        )
         files, places = _union([files for files, _ in found.values()], self._length)
         places_of = dict(zip(found, places, strict=True))
 
@@ -158,7 +161,7 @@ class TextSearch:
         total, covered = np.zeros((2, len(files)), np.float32)
         contradicted, previous = np.zeros((2, len(files)), bool)
         trailing = {word for before, word in pairwise(tokens(self._text)) if before[0] == word[0] == NEGATED}
-        whole = 0.0
+        whole, texts = 0.0, self._totals.sum("texts", postings.count_texts())
         for typed, phrases in self._concepts.items():
             best = reduce(np.maximum, map(prominence, phrases))
             opposite = reduce(np.maximum, map(prominence, map(_opposite, phrases)))
@@ -169,10 +172,10 @@ class TextSearch:
             previous = best > 0
             denied = (opposite > 0) & ~previous
             contradicted |= denied
-            count = int(np.count_nonzero(previous))
+            count = self._totals.sum(typed, int(np.count_nonzero(previous)))
             if not any(phrase[0].startswith(NEGATED) for phrase in phrases):
                 best[denied] = _DENIED * opposite[denied]
-            idf = math.log1p((max(postings.count_texts() - count, 0) + 0.5) / (count + 0.5))
+            idf = math.log1p((max(texts - count, 0) + 0.5) / (count + 0.5))
             total += idf * best
             covered += np.float32(idf) * previous
             whole += idf

@@ -6,14 +6,17 @@ import numpy as np
 
 from ..advice import Advice
 from ..catalogue import Catalogue, default_folder
+from ..catalogue.lookups import Lookups
+from ..catalogue.shards import whole_folder
 from ..descriptors import Descriptor
 
 
 def advise(
-    catalogue: Catalogue, cause: str, remedy: str = "index", value: object = "", also: str = ""
+    catalogue: Lookups, cause: str, remedy: str = "index", value: object = "", also: str = ""
 ) -> Advice:
-    is_default = os.path.realpath(default_folder().expanduser()) == str(catalogue.folder)
-    return Advice.of(cause, remedy, value, "" if is_default else str(catalogue.folder), also)
+    folder = str(whole_folder(catalogue.folder))
+    is_default = os.path.realpath(default_folder().expanduser()) == folder
+    return Advice.of(cause, remedy, value, "" if is_default else folder, also)
 
 
 def reads_words(catalogue: Catalogue, descriptor: Descriptor) -> bool:

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from .. import storage
-from ..catalogue import Catalogue
 from ..cores import in_order
-from ..errors import LookalikeError, ModelUnavailable, UnreadableImage
+from ..disk import PathLike
+from ..errors import IndexAway, LookalikeError, ModelUnavailable, UnreadableImage
 from ..images import HEAD_BYTES, NotAPicture, could_be_image
 from ..indexing.report import Skip
 from ..indexing.walk import files_beneath
@@ -27,7 +27,7 @@ class _Item(NamedTuple):
 class Batch:
     """Some images, with each folder's files in its place. Those that fail are added to `skipped`."""
 
-    def __init__(self, catalogue: Catalogue, images: Sequence[Any], skipped: list[Skip]) -> None:
+    def __init__(self, index: PathLike, images: Sequence[Any], skipped: list[Skip]) -> None:
         self._items, self._skipped = list[_Item](), skipped
         for place, image in enumerate(images):
             if not isinstance(image, str | os.PathLike):
@@ -35,7 +35,7 @@ class Batch:
             elif not storage.is_dir(path := storage.absolute(image)):
                 self._items.append(_Item(path, path))
             else:
-                files, failures = files_beneath(path, catalogue.folder)
+                files, failures = files_beneath(path, index)
                 self._items += [_Item(file, file, True) for file in files]
                 for failure in failures.items():
                     self._skip(*failure)
@@ -52,7 +52,7 @@ class Batch:
             progress(step, done, len(self._items))
             try:
                 result = future.result()
-            except ModelUnavailable:
+            except (ModelUnavailable, IndexAway):
                 raise
             except LookalikeError as error:
                 self._skip(item.name, str(error).removeprefix(f"{item.name}: "))

@@ -13,7 +13,10 @@ from ..rerankers import Ranking
 from ..storage import look_ahead
 from .files import FileResolver
 from .plan import Plan
+from .query import Query
 from .results import Hit
+from .samples import Sample
+from .spaces import Space
 from .subquery import Subquery, both
 
 _MATCHES = 3
@@ -43,35 +46,55 @@ class Collapsed(NamedTuple):
 
 
 def collapse(plan: Plan, rankings: Sequence[Ranking]) -> Collapsed:
-    ranking, matches, gone = rankings[0], dict[int, list[Match]](), list[int]()
-    if len(rankings) > 1:
-        keys = [plan.keys_of(each.frames) for each in rankings]
-        if len(plan.liked) == 1 and plan.liked[0].scenes:
-            rankings = list(map(partial(_with_first_stage, plan), plan.subqueries, rankings))
-            ranking, matches = pooled(rankings, keys, plan.query.every_slice, partial(_shares, plan))
-        else:
-            ranking, matches = pooled(rankings, keys, plan.query.every_slice)
+    if len(rankings) == 1:
+        return hits_of(plan, rankings[0], {})
+    assert plan.ranker
+    keys = [plan.keys_of(each.frames) for each in rankings]
+    shares = partial(shares_of, plan) if is_video(plan.liked) else None
+    return hits_of(plan, *merged(plan.query, plan.subqueries, plan.ranker.first, rankings, keys, shares))
+
+
+def is_video(liked: Sequence[Sample]) -> bool:
+    return len(liked) == 1 and liked[0].scenes > 0
+
+
+def merged(
+    query: Query,
+    subqueries: Sequence[Subquery],
+    space: Space,
+    rankings: Sequence[Ranking],
+    keys: Sequence[np.ndarray],
+    shares: Callable[[np.ndarray], np.ndarray] | None,
+) -> tuple[Ranking, dict[int, list[Match]]]:
+    """The subqueries' rankings, `pooled`. A query that is a video has `shares`."""
+    if not shares:
+        return pooled(rankings, keys, query.every_slice)
+    rankings = list(map(partial(_with_first_stage, space), subqueries, rankings))
+    return pooled(rankings, keys, query.every_slice, shares)
+
+
+def hits_of(plan: Plan, ranking: Ranking, matches: dict[int, list[Match]]) -> Collapsed:
+    gone: list[int] = []
     found = list(itertools.islice(_hits(plan, ranking, gone), min(plan.query.k, sys.maxsize)))
     places = np.array([place for _, place in found], int)
     return Collapsed([hit for hit, _ in found], ranking.pick(places), matches, len(ranking), gone)
 
 
-def _with_first_stage(plan: Plan, subquery: Subquery, ranking: Ranking) -> Ranking:
+def _with_first_stage(space: Space, subquery: Subquery, ranking: Ranking) -> Ranking:
     """Diffusion scores a like frame nearly as high as the very same one, so the first stage gets half a say."""
-    assert plan.ranker
-    plain = subquery.with_bonus(ranking.frames, 1 - ranking.distances / plan.ranker.first.typical)
+    plain = subquery.with_bonus(ranking.frames, 1 - ranking.distances / space.typical)
     return replace(ranking, scores=(ranking.scores + plain) / 2)
 
 
-def _shares(plan: Plan, frames: np.ndarray) -> np.ndarray:
+def shares_of(plan: Plan, frames: np.ndarray) -> np.ndarray:
     """For each frame's file, the share of the query's video that it can show: less if it is a shorter video.
 
     So one that is all the query's footage comes before one that has only the same intro.
     """
     every, contents = plan.catalogue.frames.numbered().contents, plan.catalogue.frames.contents(frames)
     counts = np.searchsorted(every, contents, "right") - np.searchsorted(every, contents)
-    is_video = np.isin(frames, list(plan.catalogue.frames.times(frames)))
-    return np.where(is_video, np.minimum(counts / plan.liked[0].scenes, 1), 1)
+    is_timed = np.isin(frames, list(plan.catalogue.frames.times(frames)))
+    return np.where(is_timed, np.minimum(counts / plan.liked[0].scenes, 1), 1)
 
 
 def pooled(

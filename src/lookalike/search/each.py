@@ -1,10 +1,11 @@
 """Many queries at once: one answer for each picture, in order, as soon as it is known."""
 
 import logging
-from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 from ..catalogue import Catalogue
 from ..errors import require
@@ -18,6 +19,23 @@ from .results import Results
 
 _log = logging.getLogger("lookalike")
 _STEP = "Searching"
+
+
+class Searcher(NamedTuple):
+    """What answers one query for any picture."""
+
+    answer: Callable[[Any], Results]
+    notes: list[str]
+    """What holds for every answer."""
+    folder: Path
+    """The index's, whose files are no queries."""
+
+
+@contextmanager
+def searcher_of(snapshot: AbstractContextManager[Catalogue], query: Query) -> Iterator[Searcher]:
+    with snapshot as catalogue:
+        planner = Planner(catalogue, query, has_examples=True)
+        yield Searcher(lambda image: answer(planner, [image]), planner.notes, catalogue.folder)
 
 
 @dataclass(frozen=True)
@@ -67,10 +85,10 @@ class Answers(Iterator[Answer]):
     (1, 1)
     """
 
-    def __init__(self, snapshot: AbstractContextManager[Catalogue], query: Query, progress: Progress) -> None:
+    def __init__(self, searching: AbstractContextManager[Searcher], query: Query, progress: Progress) -> None:
         self.skipped: list[Skip] = []
         self.notes: list[str] = []
-        self._stream = _stream(snapshot, query, progress, self.skipped, self.notes)
+        self._stream = _stream(searching, query, progress, self.skipped, self.notes)
         next(self._stream)  # So that a wrong call fails here, and not at the first answer.
 
     def __next__(self) -> Answer:
@@ -96,7 +114,7 @@ class Answers(Iterator[Answer]):
 
 
 def _stream(
-    snapshot: AbstractContextManager[Catalogue],
+    searching: AbstractContextManager[Searcher],
     query: Query,
     progress: Progress,
     skipped: list[Skip],
@@ -105,14 +123,13 @@ def _stream(
     """None once the query is found sound, and then the answers."""
     require(bool(query.images) and query.vector is None, "Give the files or folders to search with.")
     check_complete(replace(query, images=query.images[:1]))
-    with snapshot as catalogue:
-        planner = Planner(catalogue, query, has_examples=True)
-        notes += planner.notes
+    with searching as searcher:
+        notes += searcher.notes
         for note in notes:
             _log.warning(note)
-        batch = Batch(catalogue, query.images, skipped)
+        batch = Batch(searcher.folder, query.images, skipped)
         yield None
-        for name, hits in batch.run(lambda image: answer(planner, [image]), _STEP, progress):
-            for note in hits.notes[len(notes) :]:
+        for name, hits in batch.run(searcher.answer, _STEP, progress):
+            for note in (note for note in hits.notes if note not in notes):
                 _log.warning(f"{name}: {note}")
             yield Answer(name, hits)

@@ -11,7 +11,8 @@ import numpy as np
 
 from .. import storage
 from ..advice import Advice
-from ..catalogue import Catalogue, File
+from ..catalogue import File
+from ..catalogue.lookups import Lookups
 from ..descriptors import Descriptor
 from ..descriptors.roles import Box
 from ..disk import digest_of
@@ -78,7 +79,7 @@ class Example:
 
     def __init__(
         self,
-        catalogue: Catalogue,
+        catalogue: Lookups,
         load: Callable[[int | None], Decoded],
         content: int | None = None,
         number: int | None = None,
@@ -98,10 +99,12 @@ class Example:
         self.cut: Cut | None = None
         self.known: dict[Hashable, np.ndarray] = {}
         """Its vectors so far, by descriptor key or by embedding."""
+        self.turned: dict[str, Example] = {}
+        """What `turned_back` has given so far."""
         self._planes: dict[Hashable, Any] = {}
 
     @classmethod
-    def of(cls, catalogue: Catalogue, source: Any) -> "Example":
+    def of(cls, catalogue: Lookups, source: Any) -> "Example":
         """From anything that a `Query` takes as an image."""
         number = None
         if isinstance(source, Frame):
@@ -121,13 +124,13 @@ class Example:
         return cls._of_file(catalogue, Origin(lambda: source, "The query"), content, number, None, source)
 
     @classmethod
-    def indexed(cls, catalogue: Catalogue, file: File, number: int | None = None) -> "Example":
+    def indexed(cls, catalogue: Lookups, file: File, number: int | None = None) -> "Example":
         return cls._of_file(
             catalogue, Origin(lambda: bytes_of(file), file.path), file.content, number, file.path
         )
 
     @classmethod
-    def _at(cls, catalogue: Catalogue, name: str, number: int | None) -> "Example":
+    def _at(cls, catalogue: Lookups, name: str, number: int | None) -> "Example":
         path = storage.resolve(name)
         if storage.is_dir(path):
             raise UnreadableImage(f"{name} is a folder; give the path of an image.")
@@ -151,7 +154,7 @@ class Example:
     @classmethod
     def _of_file(
         cls,
-        catalogue: Catalogue,
+        catalogue: Lookups,
         origin: Origin,
         content: int | None,
         number: int | None,
@@ -171,9 +174,9 @@ class Example:
         return other
 
     @classmethod
-    def from_vector(cls, catalogue: Catalogue, vector: np.ndarray, stage: Measure) -> "Example":
+    def from_vector(cls, catalogue: Lookups, vector: np.ndarray, stage: Measure) -> "Example":
         """From a row of `Index.vectors` for this stage."""
-        example, descriptors = cls(catalogue, _no_pixels), descriptors_of(stage)
+        example, descriptors = cls(catalogue, no_pixels), descriptors_of(stage)
         widths = _widths(catalogue, stage)
         if not all(widths):  # There is nothing to compare it with.
             return example
@@ -209,7 +212,7 @@ class Example:
 
     @property
     def is_vector(self) -> bool:
-        return self._load is _no_pixels
+        return self._load is no_pixels
 
     @property
     def size(self) -> tuple[int, int]:
@@ -241,10 +244,12 @@ class Example:
     def turned_back(self, orientation: str) -> "Example":
         if orientation == "upright":
             return self
-        number = list(ORIENTATIONS).index(orientation)
-        return Example(
-            self._catalogue, lambda _: replace(self.decoded, pixels=oriented(self.pixels, inverse(number)))
-        )
+        if orientation not in self.turned:
+            back = inverse(list(ORIENTATIONS).index(orientation))
+            self.turned[orientation] = Example(
+                self._catalogue, lambda _: replace(self.decoded, pixels=oriented(self.pixels, back))
+            )
+        return self.turned[orientation]
 
     def cropped(self, region: Sequence[float]) -> "Example":
         """The part inside `region`, cut from the full-size picture so that a small detail keeps its pixels."""
@@ -268,7 +273,7 @@ class Example:
         return example
 
 
-def check_weights(catalogue: Catalogue, descriptor: Descriptor) -> None:
+def check_weights(catalogue: Lookups, descriptor: Descriptor) -> None:
     """Refuse to compare the vectors of one model with those of another."""
     table = catalogue.vectors.table(descriptor)
     try:
@@ -299,14 +304,14 @@ def _read(name: str) -> tuple[Content, bytes]:
         return (data := file.read()), digest_of(data)
 
 
-def _no_pixels(_: int | None) -> NoReturn:
+def no_pixels(_: int | None) -> NoReturn:
     raise UsageError(
         "A vector serves only a method's first stage and diffusion, with no region or orientation; "
         "for more, search with the picture."
     )
 
 
-def decode_vector(catalogue: Catalogue, vector: np.ndarray, stage: Embedding) -> dict[str, np.ndarray] | None:
+def decode_vector(catalogue: Lookups, vector: np.ndarray, stage: Embedding) -> dict[str, np.ndarray] | None:
     """Its descriptors' vectors, by key; None unless it is a vector of this embedding as the index holds it."""
     if not all(widths := _widths(catalogue, stage)):
         return None
@@ -314,12 +319,7 @@ def decode_vector(catalogue: Catalogue, vector: np.ndarray, stage: Embedding) ->
     return unfitted.decode(stage, vector, widths, identities)
 
 
-def _widths(catalogue: Catalogue, stage: Measure) -> list[int]:
+def _widths(catalogue: Lookups, stage: Measure) -> list[int]:
     """Of each descriptor's stored vectors; 0 where there are none."""
-    return catalogue.database.remember(
-        ("widths", stage),
-        lambda: [
-            catalogue.vectors.width(table) if table else 0
-            for table in map(catalogue.vectors.table, descriptors_of(stage))
-        ],
-    )
+    tables = map(catalogue.vectors.table, descriptors_of(stage))
+    return [catalogue.vectors.width(table) if table else 0 for table in tables]

@@ -1,6 +1,5 @@
 """A search from top to bottom: plan, retrieve, re-rank, collapse, present."""
 
-import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,6 +9,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..cores import available_cores
+from ..progress import log_notes
 from ..rerankers import Ranking
 from .collapse import collapse, without_gone
 from .plan import Planner
@@ -25,7 +25,7 @@ from .threads import one_blas_thread
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SPARE = 8
+SPARE = 8
 """Candidates beyond those wanted, as some may have left the disk."""
 
 
@@ -35,8 +35,7 @@ def search(catalogue: Catalogue, query: Query) -> Results:
         results = answer(Planner(catalogue, query, has_examples=query.liked > 0), query.images)
     else:  # It waits for its first `put`, which gives it a method.
         results = Results(notes=["The index holds no images."])
-    for note in results.notes:
-        logging.getLogger("lookalike").warning(note)
+    log_notes(results.notes)
     return results
 
 
@@ -44,10 +43,10 @@ def search(catalogue: Catalogue, query: Query) -> Results:
 def answer(planner: Planner, images: Sequence[Any]) -> Results:
     """The five steps. Collapsing thins a ranking out, so the middle three repeat until k hits are left."""
     plan = planner.plan(images)
-    depth = min(plan.query.k, plan.catalogue.frames.length()) + len(plan.unliked_keys) + _SPARE
+    depth = min(plan.query.k, plan.catalogue.frames.length()) + len(plan.unliked_keys) + SPARE
     while True:
-        candidates = _map(partial(retrieve, plan.catalogue, plan.ranker, k=depth), plan.subqueries)
-        rankings = _map(partial(rerank, plan.ranker), candidates)
+        candidates = on_all_cores(partial(retrieve, plan.catalogue, plan.ranker, k=depth), plan.subqueries)
+        rankings = on_all_cores(partial(rerank, plan.ranker), candidates)
         collapsed = collapse(plan, rankings)
         if collapsed.gone:
             plan = without_gone(plan, collapsed.gone)
@@ -73,7 +72,7 @@ def rank_all(ranker: Ranker, subquery: Subquery, k: int) -> tuple[np.ndarray, np
     return contents, np.concatenate([head.scores, rest.scores])
 
 
-def _map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def on_all_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     if len(items) == 1:
         return [function(items[0])]
     with ThreadPoolExecutor(available_cores()) as threads:

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..catalogue import Catalogue, File
+from ..catalogue import File
+from ..catalogue.lookups import Lookups
 from ..descriptors import Descriptor
 from ..errors import UnreadableImage
 from ..images import NEUTRAL, WORKING_SIDE, Content, Decoded, decode
@@ -34,7 +35,7 @@ def bytes_of(file: File) -> Content:
     return data
 
 
-def locations(catalogue: Catalogue, frames: np.ndarray) -> dict[int, list[Location]]:
+def locations(catalogue: Lookups, frames: np.ndarray) -> dict[int, list[Location]]:
     """By frame id."""
     contents, numbers = catalogue.frames.contents(frames), catalogue.frames.numbers(frames)
     files = catalogue.files.of_contents(contents)
@@ -44,7 +45,7 @@ def locations(catalogue: Catalogue, frames: np.ndarray) -> dict[int, list[Locati
     }
 
 
-def small_picture(catalogue: Catalogue, frame: int) -> Decoded | None:
+def small_picture(catalogue: Lookups, frame: int) -> Decoded | None:
     """A frame at a reduced size; None if every file that holds it is offline or has changed."""
     for location in locations(catalogue, np.array([frame]))[frame]:
         with suppress(UnreadableImage):
@@ -63,7 +64,7 @@ def computed_vector(descriptor: Descriptor, file: File, number: int | None) -> n
     return descriptor(decode(bytes_of(file), WORKING_SIDE, number, NEUTRAL).pixels)
 
 
-def full_size(catalogue: Catalogue, frame: int) -> tuple[int, int]:
+def full_size(catalogue: Lookups, frame: int) -> tuple[int, int]:
     """The width and height of a frame, as its file gives them."""
     (content,) = catalogue.frames.contents(np.array([frame])).tolist()
     metadata = catalogue.files.own_metadata(content)
@@ -74,13 +75,13 @@ def full_size(catalogue: Catalogue, frame: int) -> tuple[int, int]:
     return int(metadata["width"]), int(metadata["height"])
 
 
-def area(catalogue: Catalogue, frame: int) -> int:
+def area(catalogue: Lookups, frame: int) -> int:
     """The pixels of its file's cover; 1 for an imported vector."""
     metadata = catalogue.files.own_metadata(int(catalogue.frames.contents(np.array([frame]))[0]))
     return max(1, int(metadata.get("width", 1)) * int(metadata.get("height", 1)))
 
 
-def read_cost(catalogue: Catalogue, frame: int) -> int:
+def read_cost(catalogue: Lookups, frame: int) -> int:
     """A measure of the time that reading a frame takes: its pixels, or its file's bytes if they are more."""
     sizes = [file.size for file, _ in locations(catalogue, np.array([frame]))[frame]]
     return max([area(catalogue, frame), *sizes])

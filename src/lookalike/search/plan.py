@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..catalogue import Catalogue
 from ..catalogue.fields import Column
+from ..catalogue.lookups import Lookups
 from ..errors import LookalikeError, NotIndexed, require
 from ..kernels import frozen, kernel
 from ..metadata.filters import matching_files
-from ..methods import Embedding
+from ..methods import Embedding, Method
 from ..methods.recipes import REGIONS
+from ..totals import Totals
 from .examples import Example, decode_vector
 from .query import Query
 from .ranker import Ranker, choose_ranker
@@ -51,17 +53,55 @@ class Plan:
         return self.catalogue.frames.contents(frames) if self.keys is None else self.keys[frames]
 
 
+class Examples(NamedTuple):
+    liked: list[Sample]
+    unliked: list[Sample]
+    dealt: list[tuple[list[Example], list[Example]]]
+    """For each subquery, its liked and its unliked examples."""
+
+
+def examples_of(
+    catalogue: Lookups,
+    sampler: Sampler,
+    query: Query,
+    images: Sequence[Any],
+    unliked: list[Sample],
+    method: Method | None,
+) -> Examples:
+    """With a liked sample for each of these images, and for each of the query's vectors."""
+    cropped = query.region is not None
+    require(
+        not (cropped and images and is_folder(images[0])), "A region is part of one picture, not of a folder."
+    )
+    liked = sampler.of_images(images, whole_first=not cropped)
+    if method and query.vector is not None:
+        liked += [Sample([Example.from_vector(catalogue, row, method.first)], set()) for row in query.vector]
+    count = max((len(each.examples) for each in (*liked, *unliked)), default=1)
+    dealt = zip(_dealt(liked, count, query.region), _dealt(unliked, count), strict=True)
+    return Examples(liked, unliked, list(dealt))
+
+
 class Planner:
     """Works out once what does not depend on the query's images, so that `search_each` can share it."""
 
-    def __init__(self, catalogue: Catalogue, query: Query, has_examples: bool) -> None:
-        self._catalogue, self._query = catalogue, query
-        ranker, self.notes = _choose(catalogue, query) if has_examples or query.method else (None, [])
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        query: Query,
+        has_examples: bool,
+        ranker: Ranker | None = None,
+        totals: Totals | None = None,
+    ) -> None:
+        """One of several indexes is given its `ranker` and the `totals` of all."""
+        self._catalogue, self._query, self._totals = catalogue, query, totals or Totals()
+        self.notes: list[str] = []
+        if not ranker and (has_examples or query.method):
+            ranker, self.notes = _choose(catalogue, query)
         self._ranker = ranker if has_examples else None
         methods = [*([ranker.method] if ranker else []), *catalogue.kept_methods()]
         self.files = matching_files(catalogue, query.where)
         """By file id, whether it may be listed; None if all may."""
-        self._text_and_colour = TextAndColour(catalogue, query, methods, alone=not has_examples)
+        self._text_and_colour = TextAndColour(catalogue, query, methods, not has_examples, self._totals)
         if self._text_and_colour.files is not None:
             self.files = both(self.files, self._text_and_colour.files)
         self._bonus, self._allowed = self._text_and_colour.scores(), _frames_of(catalogue, self.files)
@@ -69,16 +109,23 @@ class Planner:
         self._sampler = Sampler(catalogue, ranker.usable if ranker else None)
         self._unliked = self._sampler.of_images(query.unlike)
         self._groups = catalogue.fields.column(query.group_by) if query.group_by else None
-        self._same = catalogue.fields.column(query.exclude_same) if query.exclude_same else None
+        if query.exclude_same:
+            catalogue.fields.values(query.exclude_same)  # A wrong name is refused before any picture is read.
 
     def plan(self, images: Sequence[Any]) -> Plan:
-        catalogue, query, liked, unliked = self._catalogue, self._query, self._samples(images), self._unliked
+        method = self._ranker.method if self._ranker else None
+        return self.plan_for(
+            examples_of(self._catalogue, self._sampler, self._query, images, self._unliked, method)
+        )
+
+    def plan_for(self, examples: Examples) -> Plan:
+        catalogue, query, (liked, unliked, dealt) = self._catalogue, self._query, examples
         notes = [*self.notes, *(note for each in (*liked, *unliked) for note in each.notes)]
-        count = max((len(each.examples) for each in (*liked, *unliked)), default=1)
+        count = len(dealt)
 
         files, allowed = self.files, self._allowed
-        if self._same:
-            files = both(files, self._other_values(self._same, liked, notes))
+        if query.exclude_same:
+            files = both(files, self._other_values(query.exclude_same, liked, notes))
             allowed = _frames_of(catalogue, files)
         if not query.every_slice and (count > 1 or any(each.is_scan for each in liked)):
             allowed = _without_ancillary(catalogue, allowed, liked)
@@ -91,14 +138,11 @@ class Planner:
         shared = Subquery(
             (), (), query.any_orientation, self._bonus, allowed, query.cutoff, query.exact, keys, count > 1
         )
-        subqueries = [
-            replace(shared, liked=good, unliked=bad)
-            for good, bad in zip(_dealt(liked, count, query.region), _dealt(unliked, count), strict=True)
-        ]
+        subqueries = [replace(shared, liked=good, unliked=bad) for good, bad in dealt]
         if self._ranker:
-            examples = [example for each in subqueries for variant in each.variants for example in variant]
-            check_readers(catalogue, self._ranker.method, examples, allowed)
-            notes += stale_notes(catalogue, examples)
+            every = [example for each in subqueries for variant in each.variants for example in variant]
+            check_readers(catalogue, self._ranker.method, every, allowed)
+            notes += stale_notes(catalogue, every)
         return Plan(
             catalogue,
             query,
@@ -113,33 +157,23 @@ class Planner:
             notes,
         )
 
-    def _samples(self, images: Sequence[Any]) -> list[Sample]:
-        """One for each of these images, and for each of the query's vectors."""
-        query, cropped = self._query, self._query.region is not None
-        require(
-            not (cropped and images and is_folder(images[0])),
-            "A region is part of one picture, not of a folder.",
-        )
-        liked = self._sampler.of_images(images, whole_first=not cropped)
-        if self._ranker and query.vector is not None:
-            stage = self._ranker.method.first
-            liked += [
-                Sample([Example.from_vector(self._catalogue, row, stage)], set()) for row in query.vector
-            ]
-        return liked
-
-    def _other_values(self, column: Column, liked: list[Sample], notes: list[str]) -> np.ndarray:
+    def _other_values(self, name: str, liked: list[Sample], notes: list[str]) -> np.ndarray:
         """For `exclude_same`: by file id, whether its value differs from those of the query's files."""
-        name, codes = self._query.exclude_same, column.codes
+        fields = self._catalogue.fields
         own = self._catalogue.files.of_contents(set().union(*(each.contents for each in liked)))
-        if not own:
+        ids = [file.id for files in own.values() for file in files]
+        own_values = frozenset(fields.common_names(name, ids).values())
+        values = self._totals.union("the query's values", own_values)
+        if not self._totals.sum("the query's files", len(ids)):
             raise LookalikeError(
                 f"The query is not in the index, so its {name} is unknown; use --where {name}!=..."
             )
-        ids = [file.id for files in own.values() for file in files]
-        if (codes[ids] < 0).all():
+        if not values:
             notes.append(f"The query has no {name}, so only the query itself is left out.")
+        codes = fields.column(name).codes
         others = ~np.isin(codes, np.setdiff1d(codes[ids], [-1]))
+        if elsewhere := values - own_values:
+            others &= ~fields.having(name, elsewhere)
         others[ids] = False
         return others
 

@@ -14,9 +14,10 @@ from .examples import Example
 from .files import FileResolver
 from .localise import Localiser
 from .plan import Plan
+from .query import Query
 from .results import Hit, Results
 from .retrieve import retrieve
-from .samples import evenly
+from .samples import Sample, evenly
 from .scorer import Scorer
 
 _DRAWN = 5
@@ -24,13 +25,18 @@ _DRAWN = 5
 
 
 def present(plan: Plan, collapsed: Collapsed) -> Results:
-    hits, text_and_colour = collapsed.hits, plan.text_and_colour
-    FileResolver(plan.catalogue).with_metadata(hits)
-    _annotate(plan, collapsed)
-    text_and_colour.add_matched_words(hits)
+    hits, text_and_colour = described_hits(plan, collapsed), plan.text_and_colour
     method = str(plan.ranker.method) if plan.ranker else text_and_colour.name
-    notes = plan.notes if hits else [*plan.notes, *_why_nothing(plan)]
-    return Results(hits, method, notes, (text_and_colour.heading, _query_tiles(plan)), plan.query.window)
+    notes = plan.notes if hits else [*plan.notes, *why_nothing(plan, _nearest(plan))]
+    tiles = query_tiles(plan.query, plan.liked, plan.unliked)
+    return Results(hits, method, notes, (text_and_colour.heading, tiles), plan.query.window)
+
+
+def described_hits(plan: Plan, collapsed: Collapsed) -> list[Hit]:
+    FileResolver(plan.catalogue).with_metadata(collapsed.hits)
+    _annotate(plan, collapsed)
+    plan.text_and_colour.add_matched_words(collapsed.hits)
+    return collapsed.hits
 
 
 def _annotate(plan: Plan, collapsed: Collapsed) -> None:
@@ -102,30 +108,36 @@ def _match_records(plan: Plan, hit: Hit, matches: list[Match]) -> list[dict[str,
     return records
 
 
-def _why_nothing(plan: Plan) -> list[str]:
+def _nearest(plan: Plan) -> float:
+    """The distance of the nearest image, if a cut-off may have kept it out."""
+    if plan.query.cutoff is None:
+        return np.inf
+    uncut = (retrieve(plan.catalogue, plan.ranker, replace(each, cutoff=None), 1) for each in plan.subqueries)
+    return min(each.ranking.distances.min(initial=np.inf) for each in uncut)
+
+
+def why_nothing(plan: Plan, nearest: float) -> list[str]:
     """A note on why there is no hit, unless the plan has one already."""
     catalogue, cutoff = plan.catalogue, plan.query.cutoff
     if not plan.ranker and plan.text_and_colour.matches_nothing(plan.subqueries[0].allowed):
         return []
-    if cutoff is not None:
-        uncut = (retrieve(catalogue, plan.ranker, replace(each, cutoff=None), 1) for each in plan.subqueries)
-        if (nearest := min(each.ranking.distances.min(initial=np.inf) for each in uncut)) < np.inf:
-            return [f"Nothing is as close as {cutoff:g}; the nearest image is at {nearest:.4g}."]
+    if cutoff is not None and nearest < np.inf:
+        return [f"Nothing is as close as {cutoff:g}; the nearest image is at {nearest:.4g}."]
     if not catalogue.files.shown_contents().any():
         return ["The index holds no images."]
     return ["No image matches." if plan.files is not None else "No image that still exists matches."]
 
 
-def _query_tiles(plan: Plan) -> list[Tile]:
+def query_tiles(query: Query, liked: list[Sample], unliked: list[Sample]) -> list[Tile]:
     tiles = [
         Tile(example.source, role, _name(example), None, example.number)
-        for role, samples in (("like", plan.liked), ("unlike", plan.unliked))
+        for role, samples in (("like", liked), ("unlike", unliked))
         for sample in samples
         for example in evenly(sample.examples, _DRAWN)
         if example.source is not None
     ]
-    if plan.query.region is not None:
-        x, y, width, height = map(round, plan.query.region)
+    if query.region is not None:
+        x, y, width, height = map(round, query.region)
         tiles[0] = replace(tiles[0], region=(x, y, width, height))
     return tiles
 

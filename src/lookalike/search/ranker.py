@@ -1,21 +1,44 @@
 """A method opened on an index, and the choice of one."""
 
+from typing import Protocol
+
 import numpy as np
 
 from ..advice import Advice
 from ..catalogue import Catalogue
+from ..catalogue.lookups import Lookups
 from ..errors import LookalikeError, NotIndexed
 from ..methods import Method
 from .advice import advise
 from .spaces import Space, open_space
 
 
+class Ranks(Protocol):
+    """What re-ranking needs of a `Ranker`."""
+
+    @property
+    def catalogue(self) -> Lookups: ...
+    @property
+    def method(self) -> Method: ...
+    @property
+    def spaces(self) -> dict[object, Space]: ...
+    @property
+    def first(self) -> Space: ...
+
+
 class Ranker:
     """A method, with the space of each of its measuring stages. Searches and evaluations both rank by one."""
 
-    def __init__(self, catalogue: Catalogue, method: Method, learned: Space | None = None) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        method: Method,
+        learned: Space | None = None,
+        spaces: dict[object, Space] | None = None,
+    ) -> None:
+        """`spaces` stand in for the index's own."""
         self.catalogue, self.method = catalogue, method
-        self.spaces: dict[object, Space] = {
+        self.spaces: dict[object, Space] = spaces or {
             stage: open_space(catalogue, stage, learned) for stage in method.measures
         }
         self.first = self.spaces[method.first]

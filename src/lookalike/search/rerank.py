@@ -11,12 +11,12 @@ from ..errors import UnreadableImage
 from ..methods import Reranker
 from ..rerankers import Ranking
 from . import pixels
-from .ranker import Ranker
+from .ranker import Ranks
 from .retrieve import Candidates, Fetch, with_own_first
 from .scorer import Scorer
 
 
-def rerank(ranker: Ranker | None, candidates: Candidates) -> Ranking:
+def rerank(ranker: Ranks | None, candidates: Candidates) -> Ranking:
     ranking, scorer, fetch = candidates
     if not (ranker and scorer and len(ranking)):
         return ranking
@@ -38,7 +38,7 @@ def rerank(ranker: Ranker | None, candidates: Candidates) -> Ranking:
 class _Shortlist:
     """A `rerankers.Shortlist` that answers from the index."""
 
-    def __init__(self, ranker: Ranker, scorer: Scorer, ranking: Ranking, fetch: Fetch | None) -> None:
+    def __init__(self, ranker: Ranks, scorer: Scorer, ranking: Ranking, fetch: Fetch | None) -> None:
         subquery = scorer.subquery
         self._catalogue, self._scorer, self._subquery, self._fetch = ranker.catalogue, scorer, subquery, fetch
         self._typical, self._first = ranker.first.typical, subquery.liked[0]

@@ -63,6 +63,8 @@ class Hit:
         This index's name for the file's bytes. It stays when the file is renamed, and changes when it is replaced.
     key : str or None
         What it was `put` under. Its `path` is then `key://` and the key.
+    index : int or None
+        Of several indexes or shards, the one that holds it, from 0.
 
     Examples
     --------
@@ -89,6 +91,7 @@ class Hit:
     clip: str | None = None
     content: str | None = None
     key: str | None = None
+    index: int | None = None
 
     def __post_init__(self) -> None:
         self.key = key_of(self.path)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..catalogue import Catalogue
+from ..methods import Method
 from ..rerankers import Ranking
 from ..vectors import ExactScan, Rows, lowest
 from .ranker import Ranker
@@ -18,6 +19,8 @@ SHORTLIST = 300
 """The fewest candidates that later stages get."""
 _DEEPEST = 20_000
 _NOTICEABLE_PENALTY = 0.05
+
+NOTHING = Ranking(*np.zeros((4, 0), np.int64))
 
 Fetch = Callable[[int], Ranking]
 """The first stage's best so many."""
@@ -34,22 +37,23 @@ class Candidates(NamedTuple):
 def retrieve(catalogue: Catalogue, ranker: Ranker | None, subquery: Subquery, k: int) -> Candidates:
     """At least the best `k`, if there are so many. Without a ranker, the bonus alone is the score."""
     if not ranker:
-        return Candidates(_best_by_bonus(catalogue, subquery, k))
+        return Candidates(best_by_bonus(catalogue, subquery, k))
     if not (allowed := both(subquery.allowed, ranker.usable)).any():
-        return Candidates(Ranking(*np.zeros((4, 0), np.int64)))
+        return Candidates(NOTHING)
     scorer = Scorer(ranker.first, subquery)
-    return _candidates(ranker, scorer, partial(_best, catalogue, scorer, allowed), k)
+    return candidates_from(ranker.method, scorer, partial(best, catalogue, scorer, allowed), k)
 
 
 def retrieve_all(ranker: Ranker, subquery: Subquery, k: int) -> tuple[Candidates, Ranking]:
     """What `retrieve` gives, and from the same scan the first stage's ranking of everything."""
     scorer, allowed = Scorer(ranker.first, subquery), both(subquery.allowed, ranker.usable)
-    everything = _best(ranker.catalogue, scorer, allowed, len(allowed))
-    return _candidates(ranker, scorer, lambda count: everything.pick(slice(count)), k), everything
+    everything = best(ranker.catalogue, scorer, allowed, len(allowed))
+    return candidates_from(ranker.method, scorer, lambda count: everything.pick(slice(count)), k), everything
 
 
-def _candidates(ranker: Ranker, scorer: Scorer, fetch: Fetch, k: int) -> Candidates:
-    method, subquery = ranker.method, scorer.subquery
+def candidates_from(method: Method, scorer: Scorer, fetch: Fetch, k: int) -> Candidates:
+    """At least the best `k`, and as many as the method's later stages need."""
+    subquery = scorer.subquery
     will_be_reordered = method.later or subquery.unliked or subquery.pooled
     count = max(k, SHORTLIST, method.depth) if will_be_reordered else k
     if subquery.unliked:
@@ -58,17 +62,17 @@ def _candidates(ranker: Ranker, scorer: Scorer, fetch: Fetch, k: int) -> Candida
     return Candidates(ranking, scorer, fetch if len(ranking) == count else None)
 
 
-def _best(catalogue: Catalogue, scorer: Scorer, allowed: np.ndarray, count: int) -> Ranking:
+def best(catalogue: Catalogue, scorer: Scorer, allowed: np.ndarray, count: int) -> Ranking:
     """From the rows that the vector index proposes or, if those give too few, from an exact scan."""
     if not scorer.subquery.exact:
         rows = scorer.candidates(count, allowed)
-        ranking = _best_among(catalogue, scorer, allowed, rows, count)
+        ranking = best_among(catalogue, scorer, allowed, rows, count)
         if len(ranking) == count or isinstance(rows, slice) or len(rows) >= np.count_nonzero(allowed):
             return ranking
-    return _best_among(catalogue, scorer, allowed, ExactScan.rows(allowed), count)
+    return best_among(catalogue, scorer, allowed, ExactScan.rows(allowed), count)
 
 
-def _best_among(catalogue: Catalogue, scorer: Scorer, allowed: np.ndarray, rows: Rows, count: int) -> Ranking:
+def best_among(catalogue: Catalogue, scorer: Scorer, allowed: np.ndarray, rows: Rows, count: int) -> Ranking:
     subquery, space, own = scorer.subquery, scorer.space, scorer.subquery.own
     if own and isinstance(rows, np.ndarray):
         rows = np.union1d(rows, [own])
@@ -86,7 +90,7 @@ def _best_among(catalogue: Catalogue, scorer: Scorer, allowed: np.ndarray, rows:
     return with_own_first(Ranking(frames, scores, distances[places], variants[places]), own)
 
 
-def _best_by_bonus(catalogue: Catalogue, subquery: Subquery, count: int) -> Ranking:
+def best_by_bonus(catalogue: Catalogue, subquery: Subquery, count: int) -> Ranking:
     scores, allowed = subquery.bonus, both(subquery.allowed, catalogue.shown_frames())
     assert scores is not None
     distances = 1 - scores.astype(np.float64)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import storage
-from ..catalogue import Catalogue
+from ..catalogue.lookups import Lookups
 from ..disk import digest_of
 from ..errors import UnreadableImage
 from ..images import (
@@ -54,7 +54,7 @@ def is_folder(image: Any) -> bool:
 
 
 class Sampler:
-    def __init__(self, catalogue: Catalogue, usable: np.ndarray | None) -> None:
+    def __init__(self, catalogue: Lookups, usable: np.ndarray | None) -> None:
         """`usable` says, by frame id, what the method has vectors for."""
         self._catalogue, self._usable = catalogue, usable
 

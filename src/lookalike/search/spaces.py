@@ -18,6 +18,7 @@ from ..vectors import ExactScan, Matrix, Rows, matrix_of
 from .examples import Example
 
 Block = Any
+TYPICAL_SAMPLE = 256
 
 
 class Space(ABC):
@@ -37,7 +38,9 @@ class Space(ABC):
         rows = np.flatnonzero(self.usable)
         if len(rows) < 2:
             return 1.0
-        rows = rows[np.argpartition(self.tiebreaks[rows], min(255, len(rows) - 1))[:256]]
+        rows = rows[
+            np.argpartition(self.tiebreaks[rows], min(TYPICAL_SAMPLE, len(rows)) - 1)[:TYPICAL_SAMPLE]
+        ]
         rows = rows[np.argsort(self.tiebreaks[rows], kind="stable")]
         table = self.distances(self.take(rows[:32]), self.take(rows))
         return float(table.sum(dtype=np.float64) / (table.size - len(table))) or 1.0

@@ -15,9 +15,10 @@ from ..metadata.text_files import text_of
 from ..metadata.words import TextSearch
 from ..methods import Method
 from ..networks.checkpoints import SIGLIP
+from ..totals import Totals
 from .advice import advise, lacking_notes, reads_words
 from .examples import check_weights
-from .spaces import open_space
+from .spaces import Space, open_space
 
 MAX_LENGTH = 10_000
 TEXT_WEIGHT = 0.5
@@ -51,16 +52,24 @@ class _NetworkScores:
 
 
 def score_text(
-    catalogue: Catalogue, text: str, methods: Sequence[Method], synonyms: PathLike | Sequence[str] | None
+    catalogue: Catalogue,
+    text: str,
+    methods: Sequence[Method],
+    synonyms: PathLike | Sequence[str] | None,
+    totals: Totals,
 ) -> TextScores:
     """The network is the first among `methods` that has a text encoder and is indexed."""
     text = _checked(text)
-    network = _network_scores(catalogue, text, methods)
-    if network is None and not catalogue.fields.has_words():
+    network = _network_scores(catalogue, text, methods, totals)
+    if totals.highest("has a network", network is not None) and network is None:  # Another index has.
+        length = catalogue.frames.length()
+        unseen = words_advice(catalogue, "In one of the indexes, words find only captions")
+        network = _NetworkScores(np.full(length, -np.inf, np.float32), np.zeros(length, np.float32), [unseen])
+    if network is None and not totals.highest("has words", catalogue.fields.has_words()):
         ocr = "" if catalogue.ocr.is_on() else ", and the words that stand in pictures with --ocr"
         others = f". Captions come with --metadata TABLE{ocr}"
         raise LookalikeError(words_advice(catalogue, "The index has no text to search", others))
-    search = TextSearch(catalogue, text, _synonym_lines(synonyms))
+    search = TextSearch(catalogue, text, synonym_lines(synonyms), totals)
     contents = catalogue.files.contents()[search.files]
     matching = (search.found_scores > 0) & (contents > 0)
     contents, bm25 = contents[matching], search.found_scores[matching]
@@ -70,11 +79,12 @@ def score_text(
         np.maximum.at(best, contents, values.astype(np.float32))
         return catalogue.frames.spread(best)
 
-    relative = by_frame(bm25 / bm25.max(initial=0))
+    best_text = totals.highest("best text", bm25.max(initial=0))
+    relative = by_frame(bm25 / (best_text or 1))
     if network is None:
         return TextScores(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
     evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.found_coverage[matching] ** 3)
-    relative = (network.rescaled + relative) / 2 if len(bm25) else network.rescaled
+    relative = (network.rescaled + relative) / 2 if best_text else network.rescaled
     # A picture that the network has not seen yet is still found by its text.
     prior = np.where(np.isinf(network.log_odds) & (evidence > 0), _UNRELATED, network.log_odds)
     return TextScores(_probabilities(prior + evidence), relative, None, search, network.notes)
@@ -82,7 +92,7 @@ def score_text(
 
 def search_texts(catalogue: Catalogue, text: str, synonyms: PathLike | Sequence[str] | None) -> TextSearch:
     """By the files' texts alone, whatever their pictures show."""
-    return TextSearch(catalogue, _checked(text), _synonym_lines(synonyms))
+    return TextSearch(catalogue, _checked(text), synonym_lines(synonyms), Totals())
 
 
 def _checked(text: str) -> str:
@@ -100,7 +110,7 @@ def words_advice(catalogue: Catalogue, cause: str, also: str = "") -> str:
     return advise(catalogue, cause, "words", SIGLIP.megabytes, also)
 
 
-def _synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
+def synonym_lines(synonyms: PathLike | Sequence[str] | None) -> Sequence[str]:
     if not synonyms:
         return []
     if not isinstance(synonyms, str | os.PathLike):
@@ -116,7 +126,9 @@ def text_vectors(encoder: TextEncoder, text: str) -> np.ndarray:
     return np.array([encoder.encode_text(each.format(text)) for each in _PROMPTS], np.float32)
 
 
-def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) -> _NetworkScores | None:
+def _network_scores(
+    catalogue: Catalogue, text: str, methods: Sequence[Method], totals: Totals
+) -> _NetworkScores | None:
     for descriptor in (each for method in methods for each in method.descriptors):
         encoder = descriptor.text_encoder
         if not (encoder and reads_words(catalogue, descriptor)):
@@ -125,18 +137,28 @@ def _network_scores(catalogue: Catalogue, text: str, methods: Sequence[Method]) 
             space = open_space(catalogue, catalogue.parse(str(descriptor)).first)
         except NotIndexed:
             continue
-        if not space.count:
-            continue
-        check_weights(catalogue, descriptor)
-        cosines = 1 - space.distances(text_vectors(encoder, text), space.take(slice(None))).mean(axis=0)
-        scale, bias = encoder.calibration()
-        if bias is None:
-            # CLIP-style models learn no bias, so their odds are relative to the collection's average picture.
-            bias = np.log(space.count) - np.logaddexp.reduce(scale * cosines[space.usable].astype(float))
-        log_odds = np.where(space.usable, scale * cosines + bias, -np.inf).astype(np.float32)
-        # Cosines between words and pictures are small and crowded, so rescale the collection's range to 0–1.
-        low, high = cosines[space.usable].min(), cosines[space.usable].max()
-        rescaled = np.where(space.usable, 1 + (cosines - high) / max(1.001 * (high - low), 1e-6), 0)
-        notes = lacking_notes(catalogue, space.usable, str(descriptor))
-        return _NetworkScores(log_odds, rescaled.astype(np.float32), notes)
+        if space.count:
+            check_weights(catalogue, descriptor)
+            notes = lacking_notes(catalogue, space.usable, str(descriptor))
+            return _NetworkScores(*_scores_in(space, encoder, text, totals, descriptor.key), notes)
     return None
+
+
+def _scores_in(
+    space: Space, encoder: TextEncoder, text: str, totals: Totals, name: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """By frame id, the log-odds, and the cosines rescaled."""
+    cosines = totals.once(
+        "cosines",
+        lambda: 1 - space.distances(text_vectors(encoder, text), space.take(slice(None))).mean(axis=0),
+    )
+    (scale, bias), known = encoder.calibration(), cosines[space.usable]
+    if bias is None:
+        # CLIP-style models learn no bias, so their odds are relative to the collection's average picture.
+        odds = totals.sum((name, "odds"), float(np.exp(scale * known.astype(float)).sum()))
+        bias = float(np.log(totals.sum((name, "pictures"), space.count) / odds))
+    log_odds = np.where(space.usable, scale * cosines + bias, -np.inf)
+    # Cosines between words and pictures are small and crowded, so rescale the collection's range to 0–1.
+    low, high = -totals.highest((name, "low"), -known.min()), totals.highest((name, "high"), known.max())
+    rescaled = np.where(space.usable, 1 + (cosines - high) / max(1.001 * (high - low), 1e-6), 0)
+    return log_odds.astype(np.float32), rescaled.astype(np.float32)

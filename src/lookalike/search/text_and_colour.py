@@ -7,6 +7,7 @@ import numpy as np
 
 from ..catalogue import Catalogue
 from ..methods import Method
+from ..totals import Totals
 from .colours import read_colours, score_colours
 from .ocr import locate_words
 from .query import Query
@@ -21,9 +22,11 @@ _COLOURS_WEIGHT, _LEAST_COUNTED = 0.5, 0.01
 
 
 class TextAndColour:
-    def __init__(self, catalogue: Catalogue, query: Query, methods: Sequence[Method], alone: bool) -> None:
+    def __init__(
+        self, catalogue: Catalogue, query: Query, methods: Sequence[Method], alone: bool, totals: Totals
+    ) -> None:
         """`alone` is whether the query has no examples."""
-        self._catalogue, self._alone = catalogue, alone
+        self._catalogue, self._alone, self._totals = catalogue, alone, totals
         self._words: TextScores | None = None
         self._colours: np.ndarray | None = None
         self._notes: list[str] = []
@@ -34,10 +37,12 @@ class TextAndColour:
         self._titles: list[str] = []
         colours = read_colours(query.colour)
         if query.words:
-            self._add_words(score_text(catalogue, query.words, methods, query.synonyms), bool(colours))
+            self._add_words(
+                score_text(catalogue, query.words, methods, query.synonyms, totals), bool(colours)
+            )
             self._titles.append(f"“{query.words}”")
         if colours:
-            self._add_colours(*score_colours(catalogue, colours))
+            self._add_colours(*totals.once("colours", lambda: score_colours(catalogue, colours)))
             self._titles += map(str, colours)
 
     def _add_words(self, text: TextScores, coloured: bool) -> None:
@@ -57,7 +62,8 @@ class TextAndColour:
         self._notes += notes
         if not self._alone:
             # By ratios, so that a white horse gains on a brown one though snow has far more white.
-            relative = np.maximum(scores / max(scores.max(initial=0), _GOOD_COLOUR_SCORE), _LEAST_COUNTED)
+            best = self._totals.highest("best colours", scores.max(initial=0))
+            relative = np.maximum(scores / max(best, _GOOD_COLOUR_SCORE), _LEAST_COUNTED)
             scores = _COLOURS_WEIGHT * (1 - np.log(relative) / math.log(_LEAST_COUNTED))
         self.parts["colours"] = scores
 
@@ -79,7 +85,9 @@ class TextAndColour:
     def matches_nothing(self, allowed: np.ndarray | None) -> bool:
         """Whether only captions could be searched, and none of the `allowed` frames matches."""
         words = self._words
-        return words is not None and words.files is not None and not _best(words.scores, allowed)
+        return (
+            words is not None and words.files is not None and not self._best("words", words.scores, allowed)
+        )
 
     def notes(self, allowed: np.ndarray | None) -> list[str]:
         """Notes for the user: on missing vectors, and if no `allowed` frame matches well."""
@@ -92,7 +100,7 @@ class TextAndColour:
             ("words", seen, _GOOD_TEXT_SCORE),
             ("colours", self._colours, _GOOD_COLOUR_SCORE),
         ):
-            if scores is not None and 0 < _best(scores, allowed) < least:
+            if scores is not None and 0 < self._best(name, scores, allowed) < least:
                 notes.append(f"Nothing fits the {name} well.")
         return notes
 
@@ -103,6 +111,6 @@ class TextAndColour:
                 hit.words = matches.get(hit.id)
                 locate_words(self._catalogue, hit, leads=self._alone)
 
-
-def _best(scores: np.ndarray, allowed: np.ndarray | None) -> float:
-    return float((scores if allowed is None else scores * allowed).max(initial=0))
+    def _best(self, name: str, scores: np.ndarray, allowed: np.ndarray | None) -> float:
+        own = (scores if allowed is None else scores * allowed).max(initial=0)
+        return self._totals.highest(("best allowed", name), own)

@@ -43,6 +43,12 @@ def limit_frames_per_file(catalogue: Catalogue, frames: np.ndarray, tiebreaks: n
     return frames
 
 
+def sample_of(catalogue: Catalogue, candidates: np.ndarray, tiebreaks: np.ndarray) -> np.ndarray:
+    """The frames to fit on, chosen by content hash so that file names and indexing order do not matter."""
+    candidates = limit_frames_per_file(catalogue, candidates, tiebreaks)
+    return lowest(np.where(candidates, tiebreaks[: len(candidates)], np.inf), tiebreaks, SAMPLE_SIZE)
+
+
 def matches_catalogue(catalogue: Catalogue, tiebreaks: np.ndarray, last: int = _CHUNK) -> bool:
     """False if a catalogue restored from a backup has given the `last` rows to other frames."""
     stop = min(len(tiebreaks), catalogue.frames.length())
@@ -101,8 +107,8 @@ class MatrixUpdate:
         """Refit if the sample has drifted too far. Returns the drift that is left."""
         shown = self._catalogue.shown_frames()
         candidates = shown & (self._tiebreaks[: len(shown)] > 0)
-        sample = self._sample(candidates)
-        drift = _drift(self.stored.arrays.get("sample", sample[:0]), sample)
+        sample = sample_of(self._catalogue, candidates, self._tiebreaks)
+        drift = drift_between(self.stored.arrays.get("sample", sample[:0]), sample)
         if drift <= (0 if np.count_nonzero(candidates) <= EXACT_UP_TO else DRIFT):
             return 0
         if drift <= tolerance:
@@ -118,13 +124,6 @@ class MatrixUpdate:
         self._missing = np.flatnonzero(candidates)
         self._tiebreaks = np.where(candidates, self._tiebreaks[: len(shown)], 0)
         return 0
-
-    def _sample(self, candidates: np.ndarray) -> np.ndarray:
-        """The frames to fit on, chosen by content hash so that file names and indexing order do not matter."""
-        candidates = limit_frames_per_file(self._catalogue, candidates, self._tiebreaks)
-        return lowest(
-            np.where(candidates, self._tiebreaks[: len(candidates)], np.inf), self._tiebreaks, SAMPLE_SIZE
-        )
 
     def write_rows(self, file: IO[bytes]) -> None:
         manifest, projection = self.stored.manifest, projection_of(self._stage, self.stored)
@@ -162,5 +161,5 @@ def unlisted(stored: StoredMatrix) -> np.ndarray:
     return np.flatnonzero(rows)
 
 
-def _drift(old: np.ndarray, new: np.ndarray) -> float:
+def drift_between(old: np.ndarray, new: np.ndarray) -> float:
     return 1 - len(np.intersect1d(old, new)) / max(len(old), len(new)) if len(old) or len(new) else 0

@@ -49,6 +49,14 @@ class Projection:
             arrays[f"{prefix}axes"] = np.ascontiguousarray(axes * relative**-embedding.whiten, np.float32)
         return fitted
 
+    @property
+    def width(self) -> int:
+        if (axes := self.arrays.get(f"{self.prefix}axes")) is not None:
+            return axes.shape[1]
+        return sum(
+            len(self.arrays[f"{self.prefix}mean{place}"]) for place in range(len(self.embedding.terms))
+        )
+
     def _block(self, position: int, raw: RawVectors) -> np.ndarray:
         _, term = self.embedding.terms[position]
         if not isinstance(term, Single):

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lookalike import Index, LookalikeError, ModelUnavailable, __version__
+from lookalike import Index, IndexAway, LookalikeError, ModelUnavailable, __version__
 
 from . import (
     auditing,
@@ -58,7 +58,7 @@ def create_app(
 ) -> FastAPI:
     """With an `indexer` it is the owner's app."""
     if settings.is_public:
-        index = PublicIndex(index.folder)
+        index = PublicIndex(index.folders, partial=index.partial)
     service = Service(index, settings, view_of(token), indexer)
 
     @asynccontextmanager
@@ -120,7 +120,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return refusal(error.status_code, error.detail)
     if isinstance(error, RequestValidationError | ValidationError):
         return refusal(422, " ".join(map(_cause, error.errors())))
-    status = 503 if isinstance(error, ModelUnavailable) else 400
+    status = 503 if isinstance(error, ModelUnavailable | IndexAway) else 400
     return refusal(status, request.app.state.service.discreet(getattr(error, "advice", None) or str(error)))
 
 

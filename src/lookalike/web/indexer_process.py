@@ -23,6 +23,7 @@ class _Events(logging.Handler):
         self._channel = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # What a library prints must not be taken for an event.
         self._writing, self._step, self._told_at = threading.Lock(), "", 0.0
+        self._streamed: set[object] = set()
 
     def _write(self, line: str) -> None:
         try:
@@ -50,6 +51,7 @@ class _Events(logging.Handler):
         return True
 
     def hear_skip(self, record: logging.LogRecord) -> bool:
+        self._streamed.add(record.args)
         self.tell("skipped", [record.args])
         return False
 
@@ -61,7 +63,9 @@ class _Events(logging.Handler):
             self.tell("progress", [step, done, total])
 
     def report(self, report: Report) -> None:
-        self.tell("skipped", [[skip.path, skip.reason] for skip in report.skipped])
+        # The file of one that was told of earlier may have been mended since.
+        skips = [(skip.path, skip.reason) for skip in report.skipped]
+        self.tell("skipped", [skip for skip in skips if skip not in self._streamed])
         if table := report.table:
             described = f"By its column {table.key}, the table describes {table.images:,} of the images"
             unused = len(table.unmatched) + len(table.ambiguous)

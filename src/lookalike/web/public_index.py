@@ -34,8 +34,8 @@ _MAX_CURSORS, _MAX_NAMESAKES = 10_000, 200
 class PublicIndex(Index):
     """It overrides the calls that the routes make with a visitor's text. `PathHider` sees to their results."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folders: list[Path], *, partial: bool) -> None:
+        super().__init__(folders, partial=partial)
         self._known = "", PublicPaths(), list[str]()
         self._cursors = Recent[str]("The server no longer holds that page; start at the first.", _MAX_CURSORS)
         self._secret = secrets.token_bytes()

@@ -39,8 +39,8 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not end up among the replies.
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # The server has ended.
-        kind, folder, query = _next()
-        index = kind(folder)
+        kind, folders, partial, query = _next()
+        index = kind(folders, partial=partial)
         while True:
             replies.write(framed(_answer(index, query)))
             replies.flush()

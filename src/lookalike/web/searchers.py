@@ -57,7 +57,8 @@ class Searchers:
 
     def __init__(self, index: Index, most: int | None, threads: Callable[..., Awaitable[Results]]) -> None:
         most = most or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-        self._index, self._most, self._threads = index, most if most > 1 else 0, threads
+        # Shards search in processes of their own, which each worker would start again.
+        self._index, self._most, self._threads = index, most if most > 1 and not index.shards else 0, threads
         self._ready: list[_Worker] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._places, self._under_way = asyncio.Semaphore(0), 0
@@ -91,7 +92,7 @@ class Searchers:
         """It is ready once it has answered `first`, for which it loads its model and matrices."""
         worker = _Worker(await _started())
         try:
-            worker.ask((type(self._index), self._index.folder, first))
+            worker.ask((type(self._index), self._index.folders, self._index.partial, first))
             await worker.receive()
             self._ready.append(worker)
             for _ in range(_DEPTH):

@@ -59,8 +59,10 @@ class Service:
 
     def discreet(self, message: str) -> str:
         """A message without the index's folder, which only the server's own terminal may show."""
-        text = message.replace(f"--index {shlex.quote(str(self.index.folder))}", "--index DIR")
-        text = text.replace(f"no index at {self.index.folder};", "no index;")
+        text: str = message
+        for folder in sorted(map(str, self.index.folders), key=len, reverse=True):
+            text = text.replace(f"--index {shlex.quote(folder)}", "--index DIR")
+            text = text.replace(f"no index at {folder};", "no index;")
         return message.worded(text) if isinstance(message, Advice) else text
 
     def overview(self) -> Overview:
