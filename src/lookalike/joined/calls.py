@@ -112,4 +112,4 @@ class Call:
     def end(self) -> None:
         for place in self._begun:
             self.links[place].end(self._number)
-        self._begun.clear()
+        self._begun, self._totals = set(), {}

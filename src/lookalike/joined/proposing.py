@@ -58,6 +58,7 @@ class Summary(NamedTuple):
     unliked_keys: list[int]
     name: str
     heading: str
+    is_partial: bool
 
 
 class Proposal(NamedTuple):
@@ -100,12 +101,13 @@ def plan(session: Session, brief: Brief) -> Summary | None:
             joint = Ranker(catalogue, own.method, spaces=spaces)
     planner = Planner(catalogue, query, bool(fit), joint, session.totals)
     if not brief.examples:
-        return Summary(planner.notes, [], "", "")
+        return Summary(planner.notes, [], "", "", False)
     found = planner.plan_for(received(catalogue, brief.examples))
     session.kept["search"] = _Planned(found, own, stages)
     unliked = np.array([content for each in found.unliked for content in each.contents], int)
     keys = _joint_keys(found, unliked).tolist()
-    return Summary(found.notes, keys, found.text_and_colour.name, found.text_and_colour.heading)
+    scores = found.text_and_colour
+    return Summary(found.notes, keys, scores.name, scores.heading, scores.is_partial)
 
 
 @one_blas_thread

@@ -110,6 +110,9 @@ class _Search:
         token, given = fit.token if fit else None, sent(examples, lookups.records, query.any_orientation)
         pool.brief(Brief(bare, given, agreement.spelling, token, agreement.revisions))
         hits, notes = self._hits(), [*agreement.notes, *distinct_notes(pool.summaries)]
+        if len(hits) < query.k and any(each.is_partial for each in pool.summaries):
+            call.end()
+            return _Search(call, agreement, replace(query, exact=True), self._images).results()
         if not hits:
             notes += min(call.ask_each(proposing.nothing, dict.fromkeys(agreement.filled, ())).values())[1]
         summary, tiles = pool.summaries[0], query_tiles(query, examples.liked, examples.unliked)

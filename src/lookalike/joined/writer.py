@@ -11,6 +11,7 @@ from ..catalogue import sole_writer
 from ..catalogue.shards import Share
 from ..errors import LookalikeError, require
 from ..indexing.job import Job
+from ..indexing.overwrites import keep_miniatures
 from ..indexing.report import Report
 from ..metadata.tables import TableOptions, TableReport, load_table, read_table
 from ..progress import Progress
@@ -86,6 +87,7 @@ class ShardWriter(logging.Handler):
         try:
             with sole_writer(self._folder) as catalogue:
                 report = load_table(catalogue, read_table(table))
+                keep_miniatures(catalogue, self._progress)
                 catalogue.refresh_arrays()
                 return report
         except LookalikeError as error:

@@ -106,7 +106,7 @@ class _Writers:
     def __init__(
         self, ray: Any, folder: Path, layout: Layout, job: Job, progress: Progress, undo: ExitStack
     ) -> None:
-        self._ray, self._layout, self._progress = ray, layout, progress
+        self._ray, self._layout, self._progress, self._undo = ray, layout, progress, undo
         self._told, self._steps = set[str](), defaultdict[str, dict[int, tuple[int, int | None]]](dict)
         self._actors: dict[int, Any] = {}
         self._away: list[int] = []
@@ -139,6 +139,8 @@ class _Writers:
         """Each shard's answer, or None if its node is away. The others go on without it."""
         places = [place for place in self._actors if place not in self._away]
         pending = {getattr(self._actors[place], method).remote(*arguments[place]): place for place in places}
+        for each in pending:  # Or Ray would say of a stopped run that it will be tried again.
+            self._undo.callback(self._ray.cancel, each)
         answers, asking = dict[int, Any](), dict[int, Any]()
         while pending:
             ready, _ = self._ray.wait(list(pending), num_returns=len(pending), timeout=_LOOK_SECONDS)

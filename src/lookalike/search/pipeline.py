@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -52,6 +53,8 @@ def answer(planner: Planner, images: Sequence[Any]) -> Results:
             plan = without_gone(plan, collapsed.gone)
         elif len(collapsed.hits) < plan.query.k and collapsed.depth >= depth:
             depth = 4 * collapsed.depth
+        elif len(collapsed.hits) < plan.query.k and plan.text_and_colour.is_partial:
+            plan = Planner(plan.catalogue, replace(plan.query, exact=True), has_examples=False).plan(images)
         else:
             return present(plan, collapsed)
 

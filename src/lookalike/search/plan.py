@@ -101,10 +101,14 @@ class Planner:
         methods = [*([ranker.method] if ranker else []), *catalogue.kept_methods()]
         self.files = matching_files(catalogue, query.where)
         """By file id, whether it may be listed; None if all may."""
-        self._text_and_colour = TextAndColour(catalogue, query, methods, not has_examples, self._totals)
+        self._allowed = _frames_of(catalogue, self.files)
+        self._text_and_colour = TextAndColour(
+            catalogue, query, methods, not has_examples, self._totals, self._allowed
+        )
         if self._text_and_colour.files is not None:
             self.files = both(self.files, self._text_and_colour.files)
-        self._bonus, self._allowed = self._text_and_colour.scores(), _frames_of(catalogue, self.files)
+            self._allowed = _frames_of(catalogue, self.files)
+        self._bonus = self._text_and_colour.scores()
         self.notes += self._text_and_colour.notes(self._allowed)
         self._sampler = Sampler(catalogue, ranker.usable if ranker else None)
         self._unliked = self._sampler.of_images(query.unlike)

@@ -77,7 +77,7 @@ class Space(ABC):
 class SingleSpace(Space):
     def __init__(self, stage: Single, matrix: Matrix, shown: np.ndarray) -> None:
         super().__init__(matrix.tiebreaks, shown)
-        self.stage, self._rows = stage, matrix.rows
+        self.stage, self._rows, self.codes = stage, matrix.rows, matrix.codes
 
     def take(self, rows: Rows) -> np.ndarray:
         return self._rows[rows]

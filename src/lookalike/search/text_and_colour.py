@@ -12,7 +12,7 @@ from .colours import read_colours, score_colours
 from .ocr import locate_words
 from .query import Query
 from .results import Hit
-from .text import TEXT_WEIGHT, TextScores, score_text, words_advice
+from .text import TEXT_WEIGHT, TextScores, Wanted, score_text, words_advice
 
 _GOOD_TEXT_SCORE = 0.03
 _GOOD_COLOUR_SCORE = 0.05
@@ -23,9 +23,15 @@ _COLOURS_WEIGHT, _LEAST_COUNTED = 0.5, 0.01
 
 class TextAndColour:
     def __init__(
-        self, catalogue: Catalogue, query: Query, methods: Sequence[Method], alone: bool, totals: Totals
+        self,
+        catalogue: Catalogue,
+        query: Query,
+        methods: Sequence[Method],
+        alone: bool,
+        totals: Totals,
+        allowed: np.ndarray | None,
     ) -> None:
-        """`alone` is whether the query has no examples."""
+        """`alone` is whether the query has no examples, and `allowed` has the frames that pass its filter."""
         self._catalogue, self._alone, self._totals = catalogue, alone, totals
         self._words: TextScores | None = None
         self._colours: np.ndarray | None = None
@@ -37,9 +43,9 @@ class TextAndColour:
         self._titles: list[str] = []
         colours = read_colours(query.colour)
         if query.words:
-            self._add_words(
-                score_text(catalogue, query.words, methods, query.synonyms, totals), bool(colours)
-            )
+            wanted = Wanted(query.k, allowed) if alone and not colours and not query.exact else None
+            text = score_text(catalogue, query.words, methods, query.synonyms, totals, wanted)
+            self._add_words(text, bool(colours))
             self._titles.append(f"“{query.words}”")
         if colours:
             self._add_colours(*totals.once("colours", lambda: score_colours(catalogue, colours)))
@@ -66,6 +72,11 @@ class TextAndColour:
             relative = np.maximum(scores / max(best, _GOOD_COLOUR_SCORE), _LEAST_COUNTED)
             scores = _COLOURS_WEIGHT * (1 - np.log(relative) / math.log(_LEAST_COUNTED))
         self.parts["colours"] = scores
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether only candidates were scored. If they make too few hits, the search must be done exactly."""
+        return bool(self._words and self._words.is_partial)
 
     @property
     def name(self) -> str:

@@ -9,6 +9,7 @@ from ..catalogue import Catalogue
 from ..catalogue.vectors import VectorTable
 from ..methods import Embedding, Learned, Single
 from . import ivf
+from .codes import extended_codes
 from .indexes import lowest
 from .learned import LearnedProjection
 from .projection import SAMPLE_SIZE, Projection, RawVectors
@@ -146,11 +147,14 @@ class MatrixUpdate:
 
     def extend_lists(self, file: IO[bytes]) -> None:
         arrays, filled = self.stored.arrays, self._tiebreaks > 0
-        if not projection_of(self._stage, self.stored) or np.count_nonzero(filled) < ivf.FROM_ROWS:
+        extend = ivf.extended_lists if projection_of(self._stage, self.stored) else None
+        if isinstance(self._stage, Single) and (encoder := self._stage.descriptor.text_encoder):
+            extend = extended_codes if encoder.has_text_tower(self._tables[0].weights) else None
+        if not extend or np.count_nonzero(filled) < ivf.FROM_ROWS:
             return
         if len(new := unlisted(self.stored)) > ivf.MAX_UNLISTED:
             rows = self.stored.mapped(file, len(filled))
-            arrays["lists"] = ivf.extended_lists(arrays.get("lists"), rows, new, self._tiebreaks)
+            arrays["lists"] = extend(arrays.get("lists"), rows, new, self._tiebreaks)
             arrays["listed"] = filled
 
 

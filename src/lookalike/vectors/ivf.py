@@ -24,7 +24,7 @@ _GOOD_NEIGHBOURS = 30
 """If this many of the nearest rows pass the filter and have a high bonus, half of that work is enough."""
 _MAX_NPROBE = 300
 _STRIDE = 61
-_CHUNK = 65_536
+CHUNK = 65_536
 
 
 def extended_lists(
@@ -40,9 +40,9 @@ def extended_lists(
         lists.cp.min_points_per_centroid = 1
         lists.train(rows[new[np.argsort(order[new], kind="stable")[: 50 * count]]])
     else:
-        lists = _read(stored)
-    for start in range(0, len(new), _CHUNK):
-        chunk = new[start : start + _CHUNK]
+        lists = read_lists(stored)
+    for start in range(0, len(new), CHUNK):
+        chunk = new[start : start + CHUNK]
         lists.add_with_ids(rows[chunk], chunk)
     return faiss.serialize_index(lists)
 
@@ -50,7 +50,7 @@ def extended_lists(
 def lists_without(stored: np.ndarray, rows: np.ndarray) -> np.ndarray:
     import faiss
 
-    lists = _read(stored)
+    lists = read_lists(stored)
     lists.remove_ids(rows)
     # FAISS leaves a removed code in the unused end of its list's last block.
     blocks, blank = faiss.downcast_InvertedLists(lists.invlists), np.zeros(lists.code_size, np.uint8)
@@ -63,7 +63,7 @@ def lists_without(stored: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return faiss.serialize_index(lists)
 
 
-def _read(stored: np.ndarray) -> Any:
+def read_lists(stored: np.ndarray) -> Any:
     import faiss
 
     done = 0
@@ -86,7 +86,7 @@ class IvfIndex:
     """
 
     def __init__(self, stored: np.ndarray, rows: np.ndarray, unlisted: np.ndarray) -> None:
-        self._lists, self._rows, self._unlisted = _read(stored), frozen(rows), unlisted
+        self._lists, self._rows, self._unlisted = read_lists(stored), frozen(rows), unlisted
 
     def add_unlisted(self, rows: np.ndarray) -> None:
         self._unlisted = np.r_[self._unlisted, rows]

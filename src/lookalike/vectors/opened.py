@@ -14,6 +14,7 @@ from ..catalogue.vectors import VectorTable
 from ..kernels import frozen
 from ..methods import Embedding, Single
 from .building import MAX_SPARE, projection_of, rows_of, unlisted
+from .codes import Codes
 from .indexes import ExactScan, VectorIndex
 from .ivf import IvfIndex
 from .projection import Projection
@@ -31,6 +32,8 @@ class Matrix:
     """See `Manifest`."""
     source: tuple[Path, list[int]] | None
     """The shared file that `rows` maps, and its stamp."""
+    codes: Codes | None = None
+    """For words, in a large matrix of a network that reads them."""
 
 
 class OpenMatrix:
@@ -43,7 +46,10 @@ class OpenMatrix:
         self._tiebreaks = np.zeros(len(self._rows), np.uint32)
         self._tiebreaks[: len(held)] = held
         self._projection = projection_of(stage, stored)
-        self._lists = None if lists is None else IvfIndex(lists, self._rows, unlisted(stored))
+        self._lists = (
+            IvfIndex(lists, self._rows, unlisted(stored)) if lists is not None and self._projection else None
+        )
+        self._codes = Codes(lists, unlisted(stored)) if lists is not None and not self._projection else None
         self._length, self._stored_rows, self.own_rows = len(held), int(np.count_nonzero(held)), 0
 
     @property
@@ -64,8 +70,8 @@ class OpenMatrix:
             return False
         for part, rows in rows_of(catalogue, self._stage, tables, frames, self._projection):
             self._rows[part] = rows
-        if self._lists:
-            self._lists.add_unlisted(frames)
+        if lists := self._lists or self._codes:
+            lists.add_unlisted(frames)
         self._tiebreaks[frames] = tiebreaks
         self._length, self.own_rows = max(self._length, length), self.own_rows + len(frames)
         return True
@@ -73,4 +79,6 @@ class OpenMatrix:
     def matrix(self, length: int, source: tuple[Path, list[int]] | None) -> Matrix:
         drift = self.manifest.drift + self.own_rows / max(self._stored_rows + self.own_rows, 1)
         rows, tiebreaks = frozen(self._rows[:length]), frozen(self._tiebreaks[:length])
-        return Matrix(rows, tiebreaks, self._projection, self._lists or ExactScan(), drift, source)
+        return Matrix(
+            rows, tiebreaks, self._projection, self._lists or ExactScan(), drift, source, self._codes
+        )
