@@ -120,6 +120,8 @@ def test_back_and_reload_keep_the_place_beneath_the_details(page, app):
 
     def is_in_place():
         expect(named(page, "left")).to_be_enabled()
+        expect(tile(page, ids[130])).to_be_visible()  # The details may be drawn before the grid beneath them.
+        settled(page)
         assert tile(page, ids[130]).bounding_box()["y"] == pytest.approx(top, abs=2)
 
     page.reload()

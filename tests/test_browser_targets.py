@@ -40,16 +40,19 @@ window.gather = () => {
 
 // Of like controls in like tiles, one is tried.
 window.aimAtNext = () => {
-  const wasHit = window.hit;
+  // One that was drawn again before the click came is tried anew.
+  const isReplaced = window.aimed && !aimed.isConnected;
+  const wasHit = window.hit || isReplaced;
+  if (isReplaced) tried.delete(aimed.tried);
   window.hit = window.aimed = null;
-  if (!controls.every((control) => control.isConnected)) gather(); // The page has been drawn again.
+  if (isReplaced || !controls.every((control) => control.isConnected)) gather(); // The page has been drawn again.
   while (!aimed && controls.length) {
     const control = controls.shift();
     const [name] = (control.getAttribute("name") ?? control.textContent).split(":");
     const tile = control.closest(".tile");
     const shape = tile ? sizeOf(tile).map((side) => side >> 4) : control.href;
     const kind = [name, control.closest("[id]")?.id, shape].join();
-    if (!tried.has(kind)) window.aimed = Object.assign(control, { kind: name });
+    if (!tried.has(kind)) window.aimed = Object.assign(control, { kind: name, tried: kind });
     tried.add(kind);
   }
   if (!aimed) return [wasHit, null];
