@@ -9,9 +9,12 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from serving import serving
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# The headless shell is the same engine, and takes far less processor time.
+CHROMIUM = next(
+    filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])), None
+)
 if not CHROMIUM:
-    pytest.skip("the browser tests need chromium on PATH", allow_module_level=True)
+    pytest.skip("the browser tests need chromium or chromium-headless-shell on PATH", allow_module_level=True)
 playwright = pytest.importorskip("playwright.sync_api", reason="the browser tests need Playwright")
 expect = playwright.expect
 expect.set_options(timeout=60_000)

@@ -18,6 +18,8 @@ from lookalike.clustering.divisive import divide
 from lookalike.clustering.tree import ward
 from lookalike.distances import unit
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 def agreement(found):
     """The adjusted Rand index with the folders: 1 for the same division."""

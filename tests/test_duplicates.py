@@ -12,6 +12,8 @@ from PIL import ExifTags, Image
 
 import lookalike
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 def photo(seed, width=240, height=160):
     """A scene with grain all over, as photographs have."""

@@ -11,6 +11,8 @@ from helpers import labelled_folder, run, run_json, save, scene
 
 import lookalike
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 @pytest.fixture
 def queries(tmp_path):

@@ -7,6 +7,8 @@ from test_tables import Shelf
 import lookalike
 from lookalike.errors import UsageError
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 TABLE = """file,case,Scan Type,date,size,note
 trip/a,7,CT,2024-03-31 23:59:59,5,x=1
 trip/b,007,ct,2024-03-31,5.0,a..b

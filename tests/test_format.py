@@ -14,6 +14,8 @@ from helpers import labelled_folder
 
 import lookalike
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 FIXTURE = DATA / "format-1"
 QUERY = "/format-1/images/kind1/01.png"
 

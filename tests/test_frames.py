@@ -13,6 +13,9 @@ from serving import serving
 
 import lookalike
 from lookalike import Frame
+from lookalike.indexing.pool import LocalPool
+
+pytestmark = pytest.mark.usefixtures("inline_indexing")
 
 PAGES = [scene(900 + number) for number in range(7)]
 
@@ -153,6 +156,7 @@ def test_a_damaged_page_costs_only_itself(index, tmp_path, caplog):
 
 
 def test_a_long_file_is_no_hang_while_its_frames_keep_coming(index, tmp_path, decodes, monkeypatch):
+    monkeypatch.setattr("lookalike.indexing.job.LocalPool", LocalPool)
     monkeypatch.setattr("lookalike.indexing.pool.PATIENCE", 3.0)
     save_frames(tmp_path / "images/book.tif", PAGES)
     report = index.add(tmp_path / "images", "spy(pause=0.6)")

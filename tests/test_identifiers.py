@@ -15,6 +15,8 @@ import lookalike
 from lookalike.catalogue import Catalogue
 from lookalike.images import hash_identifier
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 HASHES = [hash_identifier(each) for each in (*ACCESSIONS.values(), *STUDIES.values())]
 ONE, TWO = {"one/IM0001", "one/IM0002"}, {"two/IM0001", "two/IM0002"}
 

@@ -13,6 +13,8 @@ from lookalike.matching import orb
 from lookalike.matching.features import match_features
 from lookalike.search.examples import ORIENTATIONS
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 METHOD = "classic > keypoints"
 
 

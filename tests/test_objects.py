@@ -12,6 +12,8 @@ from lookalike.descriptors import REGISTRY, objects
 from lookalike.distances import measure
 from lookalike.networks.runtime import Network
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 OBJECTS = REGISTRY["dino-objects"]
 PLACES = {"1.png": (28, 14, 56, 42), "4.png": (280, 140, 84, 56), "7.png": (140, 84, 56, 56)}
 

@@ -6,6 +6,8 @@ from helpers import labelled_folder, run, run_json, save, scene
 
 import lookalike
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 @pytest.fixture
 def small(index, tmp_path):

@@ -17,6 +17,8 @@ from lookalike.cli import searching
 from lookalike.descriptors import REGISTRY
 from lookalike.web.searching import SearchOptions
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 def documented():
     """Each public function and class, and each class's own public methods but those that give JSON."""

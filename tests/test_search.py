@@ -15,6 +15,8 @@ from lookalike.rerankers import diffusion
 from lookalike.vectors import lowest
 from lookalike.vectors.projection import Projection
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 METHODS = [
     "classic",
     "classic-embedding",

@@ -10,6 +10,8 @@ from test_tables import Shelf
 
 from lookalike.catalogue import Catalogue
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 OWN = {"keywords": "gull; sea", "caption": "Evening flight", "rating": 1, "date": "2020-01-01"}
 
 

@@ -17,6 +17,8 @@ from lookalike.matching.transforms import bounding_box
 from lookalike.search import pixels as frame_pixels
 from lookalike.search.examples import ORIENTATIONS
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 EDITS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "edits.py"))
 oriented, random_box, resaved = (EDITS[name] for name in ("oriented", "random_box", "resaved"))
 PLAIN = "classic-embedding > diffusion"

@@ -23,6 +23,8 @@ from lookalike.indexing import batch, run
 from lookalike.indexing.unfinished import looks_unfinished
 from lookalike.metadata.companions import is_clip_of
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 def screenshot(pixels):
     file = io.BytesIO()

@@ -23,6 +23,8 @@ from serving import FORMULA, MARKUP, catalogue, serving, serving_a_catalogue
 import lookalike
 from lookalike.web import jobs, uploads
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):

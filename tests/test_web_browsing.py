@@ -17,6 +17,8 @@ from lookalike import Index, NoIndex, UnreadableImage, UsageError, read_image
 from lookalike.catalogue import thumbnails
 from lookalike.disk import digest_of
 
+pytestmark = pytest.mark.usefixtures("inline_indexing")
+
 
 @pytest.fixture
 def paths(index, tmp_path):
