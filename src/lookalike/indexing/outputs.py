@@ -47,6 +47,7 @@ def _is_index_file(catalogue: Catalogue, target: str) -> bool:
         *index.glob("catalogue.sqlite*"),
         *index.glob("*.lock"),
         *index.glob("review.json"),
+        *index.glob("shard.json"),
         *index.glob("moves/*"),
     ]
     return any(_is_same_file(target, str(each)) for each in own)

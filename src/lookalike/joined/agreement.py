@@ -75,13 +75,17 @@ def agree(call: Call, query: Query, has_examples: bool, earlier: Agreement | Non
     offers = {place: each for place, each in offers.items() if each.info["images"]}
     if not offers or not (has_examples or query.method):
         return Agreement(revisions, list(offers), {}, {}, None, None, None, [])
-    tables = {key: table for each in offers.values() for key, table in each.tables.items()}
-    widths = {key: width for each in offers.values() for key, width in each.widths.items() if width}
+    # Those that all have, with one version. The method's must also have the same weights.
+    tables = {
+        key: table
+        for key, table in next(iter(offers.values())).tables.items()
+        if all(key in each.tables and each.tables[key].version == table.version for each in offers.values())
+    }
+    widths = {key: max(each.widths[key] for each in offers.values()) for key in tables}
     text, notes = (query.method, []) if query.method else _chosen(call, query, offers, tables, widths)
     opened: list[_Opened] = [*call.ask_each(_opened, dict.fromkeys(offers, (text, query.distance))).values()]
     spelling = opened[0].text, query.distance
     method = parse(opened[0].text, imported_in(tables.values()), locate=str).with_distance(query.distance)
-    tables = {each.key: tables[each.key] for each in method.descriptors if each.key in tables}
     _check_alike(call, method, offers)
     notes += [note for each in opened for note in each.notes]
     fit = None

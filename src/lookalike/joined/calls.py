@@ -95,6 +95,7 @@ class Call:
                 self._begun.discard(place)
         away = {place: each.answer for place, each in replies.items() if isinstance(each.answer, IndexAway)}
         self.away |= away
+        self._begun -= away.keys()
         if away:
             raise next(iter(away.values()))
         return replies

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from .. import storage
 from ..arguments import listed, listed_paths
-from ..catalogue.shards import Layout
+from ..catalogue.shards import LAYOUT_FILE, Layout
 from ..collection.entries import Entry, jpeg_of
 from ..collection.facets import Synonyms
 from ..collection.lists import PictureList, picture_list
@@ -153,6 +153,7 @@ class Joined:
         self._ask(collection.check_field, name)
 
     def check_output(self, path: PathLike, inputs: Sequence[PathLike]) -> None:
+        inputs = [*inputs, *(folder / LAYOUT_FILE for folder in self._folders)]
         self._ask(
             collection.check_own_output, os.path.abspath(path), [os.path.abspath(each) for each in inputs]
         )

@@ -1,5 +1,6 @@
 """A search of several parts. They plan, retrieve and present; one ranker orders all of their candidates."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -48,12 +49,14 @@ class Searcher:
 
     def __init__(self) -> None:
         self._agreements: dict[tuple[object, ...], Agreement] = {}
+        self._agreeing = threading.Lock()
+        """So that searches which come together share one fit."""
 
     @one_blas_thread
     def search(self, call: Call, query: Query, images: Sequence[Any]) -> Results:
         has_examples = bool(images) or query.vector is not None
         known = self._agreements.get(key_of(call, query, has_examples))
-        if known and known.filled:
+        if known and known.filled and (known.fit or not has_examples):
             try:
                 return _Search(call, known, query, images).results()
             except Outdated:
@@ -75,9 +78,10 @@ class Searcher:
 
     def _agreement(self, call: Call, query: Query, has_examples: bool) -> Agreement:
         key = key_of(call, query, has_examples)
-        self._agreements[key] = found = agree(call, query, has_examples, self._agreements.get(key))
-        for old in list(self._agreements)[:-_MAX_AGREEMENTS]:
-            self._agreements.pop(old, None)
+        with self._agreeing:
+            self._agreements[key] = found = agree(call, query, has_examples, self._agreements.get(key))
+            for old in list(self._agreements)[:-_MAX_AGREEMENTS]:
+                del self._agreements[old]
         return found
 
 

@@ -127,8 +127,7 @@ class _Shard:
         raise away(self.name, why)
 
     def end(self, call: int) -> None:
-        if not self._is_in_doubt:
-            self._actor.end.remote(call)
+        self._actor.end.remote(call)
 
     def close(self) -> None:
         self._undo.close()
