@@ -36,7 +36,7 @@ class Pool:
 
     def brief(self, brief: Brief) -> None:
         """Have the parts plan: now, if they need totals, or else with their first proposal."""
-        query = brief.query
+        query, self.summaries = brief.query, []
         if (
             query.words
             or query.colour is not None

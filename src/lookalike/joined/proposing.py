@@ -28,8 +28,9 @@ from .spaces import part_spaces
 
 PROJECTED_UP_TO = 4096
 """So many frames are all put in the joint space, which takes a tenth of a second, once."""
-_LIKELY = 6
+_LIKELY = 4
 """How many of a part's best candidates come with their records, as the re-rankers will ask about them."""
+_NEAREST_OF = 50
 
 
 @dataclass(frozen=True)
@@ -218,7 +219,7 @@ def nothing(session: Session) -> tuple[float, list[str]]:
     planned: _Planned = session.kept["search"]
     numbers = range(len(planned.plan.subqueries) if planned.plan.query.cutoff is not None else 0)
     distances = (
-        _best(planned, number, _LIKELY**2, None)[0].distances.min(initial=np.inf) for number in numbers
+        _best(planned, number, _NEAREST_OF, None)[0].distances.min(initial=np.inf) for number in numbers
     )
     nearest = float(min(distances, default=np.inf))
     return nearest, why_nothing(planned.plan, nearest)

@@ -35,6 +35,8 @@ from .proposing import Brief, Found
 from .spaces import caller_spaces
 
 _MAX_AGREEMENTS = 8
+_MOST = 2**40
+"""More hits than any parts hold, and few enough for NumPy's integers."""
 
 
 class _Ranker(NamedTuple):
@@ -88,6 +90,7 @@ class Searcher:
 class _Search:
     def __init__(self, call: Call, agreement: Agreement, query: Query, images: Sequence[Any]) -> None:
         self._call, self._agreement, self._query, self._images = call, agreement, query, images
+        self._is_hopeful = True
 
     def results(self) -> Results:
         call, agreement, query = self._call, self._agreement, self._query
@@ -112,8 +115,13 @@ class _Search:
             self._scorers = on_all_cores(partial(_described, self._ranker), self._subqueries)
         bare = replace(query, images=(), unlike=(), vector=None)
         token, given = fit.token if fit else None, sent(examples, lookups.records, query.any_orientation)
-        pool.brief(Brief(bare, given, agreement.spelling, token, agreement.revisions))
-        hits, notes = self._hits(), [*agreement.notes, *distinct_notes(pool.summaries)]
+        pool.brief(brief := Brief(bare, given, agreement.spelling, token, agreement.revisions))
+        if (hits := self._hits()) is None:
+            self._is_hopeful = False
+            call.end()
+            pool.brief(brief)
+            hits = self._hits() or []
+        notes = [*agreement.notes, *distinct_notes(pool.summaries)]
         if len(hits) < query.k and any(each.is_partial for each in pool.summaries):
             call.end()
             return _Search(call, agreement, replace(query, exact=True), self._images).results()
@@ -123,18 +131,25 @@ class _Search:
         name = str(method) if self._ranker else summary.name
         return Results(hits, name, dict.fromkeys(notes), (summary.heading, tiles), query.window)
 
-    def _hits(self) -> list[Hit]:
-        """As in one index, collapsing thins a ranking out, so it goes deeper until k hits are left."""
-        k, pool = self._query.k, self._pool
-        depth = min(k, 2**40) + len(self._query.unlike) + SPARE
+    def _hits(self) -> list[Hit] | None:
+        """As in one index, collapsing thins a ranking out, so it goes deeper until k hits are left.
+
+        None if it has let the parts go too soon.
+        """
+        k, pool = min(self._query.k, _MOST), self._pool
+        depth = k + len(self._query.unlike) + SPARE
         while True:
             ranking, matches = self._ranked(depth)
             liked = ranking.pick(np.flatnonzero(~np.isin(pool.keys[ranking.frames], pool.unliked_keys)))
-            if (hits := self._listed(liked.pick(slice(depth)), matches)) is None:
-                continue
-            if len(hits) >= k or len(ranking) < depth:
-                return hits[:k]
-            depth *= 4
+            # The first k are nearly always enough, and then the parts need no further message.
+            is_last = self._is_hopeful and len(liked) >= k
+            hits = self._listed(liked.pick(slice(k)) if is_last else liked, matches, is_last)
+            if is_last and (hits is None or len(hits) < k):
+                return None
+            if hits is not None:
+                if len(hits) >= k or len(ranking) < depth:
+                    return hits[:k]
+                depth = 4 * len(ranking)
 
     def _ranked(self, depth: int) -> tuple[Ranking, dict[int, list[Match]]]:
         ranker, pool = self._ranker, self._pool
@@ -153,7 +168,7 @@ class _Search:
         shares = partial(self._call.ask_owners, proposing.shares) if self._is_video else None
         return merged(self._query, self._subqueries, ranker.first, rankings, keys, shares)
 
-    def _listed(self, ranking: Ranking, matches: dict[int, list[Match]]) -> list[Hit] | None:
+    def _listed(self, ranking: Ranking, matches: dict[int, list[Match]], is_last: bool) -> list[Hit] | None:
         """Each part makes hits of its frames, and of its own copies of the others'."""
         parts, asked = self._call.parts, dict[int, tuple[Any, ...]]()
         for place in self._agreement.filled:
@@ -162,7 +177,7 @@ class _Search:
             }
             if frames:
                 asked[place] = _share_of(ranking, matches, frames, place, parts)
-        answers = self._call.ask_each(proposing.hits, asked).values()
+        answers = self._call.ask_each(proposing.hits, asked, is_last).values()
         return None if None in answers else _distinct(found for each in answers for found in each)
 
 

@@ -115,7 +115,7 @@ class _JointEmbedding(EmbeddingSpace):
         self._name, self._read = name, read
 
     def take(self, rows: Rows) -> np.ndarray:
-        return self._read(np.arange(len(self.usable))[rows] if isinstance(rows, slice) else rows)
+        return self._read(rows)
 
     def _point(self, example: Example) -> np.ndarray:
         if self._name not in example.known:  # It goes to the parts along with the example.
@@ -170,10 +170,11 @@ class _Projected:
         self._rows = np.zeros((length, width), np.float32)  # The system gives it memory only as it is filled.
 
     def read(
-        self, catalogue: Catalogue, projection: Projection, tiebreaks: np.ndarray, frames: np.ndarray
+        self, catalogue: Catalogue, projection: Projection, tiebreaks: np.ndarray, frames: Rows
     ) -> np.ndarray:
+        ids = np.arange(len(tiebreaks))[frames] if isinstance(frames, slice) else frames
         with self._lock:
-            if len(new := np.unique(frames[~self._filled[frames] & (tiebreaks[frames] > 0)])):
+            if len(new := np.unique(ids[~self._filled[ids] & (tiebreaks[ids] > 0)])):
                 stage, tables = projection.embedding, catalogue.vectors.tables()
                 needed = [tables[each.key] for each in descriptors_of(stage)]
                 for some, rows in rows_of(catalogue, stage, needed, new, projection):

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from ..catalogue import sole_writer
 from ..catalogue.shards import Share
 from ..errors import LookalikeError, require
@@ -75,6 +77,9 @@ class ShardWriter(logging.Handler):
 
     def add(self, run: Run, job: Job, last_id: int) -> Report | LookalikeError:
         before = self.prepare()
+        # Ray allows an actor that claims no core one thread, but the fit and FAISS may use the shard's cores.
+        os.environ["OMP_NUM_THREADS"] = str(job.workers)
+        threadpool_limits(job.workers)
         try:
             report = run(self._folder, job, self._progress)
         except LookalikeError as error:

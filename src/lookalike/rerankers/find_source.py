@@ -72,6 +72,7 @@ def _candidates(shortlist: Shortlist) -> Iterator[int]:
     if not len(ranking):
         return
     area = shortlist.query_area()
+    shortlist.look_ahead(ranking.frames[:_NEIGHBOURS])
 
     def is_larger(frame: int) -> bool:
         return area <= _SMALLER * shortlist.area(frame)
@@ -95,6 +96,7 @@ def _candidates(shortlist: Shortlist) -> Iterator[int]:
         # Reading the hit that is next already would take as long as this whole search, and move nothing.
         if len(order) and order[0] == 0:
             return
+    shortlist.look_ahead(ranking.frames[order[:tries]])
     budget = max(_CHEAP_READ, tries * _MEAN_READ)
     for tried, place in enumerate(order[:tries].tolist()):
         frame = int(ranking.frames[place])

@@ -101,6 +101,9 @@ class Shortlist(Protocol):
     def vector_reader(self, descriptor: Descriptor, frames: np.ndarray) -> Callable[[int], np.ndarray | None]:
         """A thread-safe function from one of `frames` to its vector, stored or else computed from its file."""
 
+    def look_ahead(self, frames: np.ndarray) -> None:
+        """Say that the calls below will follow for these frames. Shards are then asked about them all at once."""
+
     def small_picture(self, frame: int) -> np.ndarray | None:
         """A frame's pixels at a reduced size; None if its file is out of reach."""
 

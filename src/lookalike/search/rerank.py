@@ -100,6 +100,9 @@ class _Shortlist:
 
         return read
 
+    def look_ahead(self, frames: np.ndarray) -> None:
+        self._catalogue.frames.contents(frames)
+
     def small_picture(self, frame: int) -> np.ndarray | None:
         decoded = pixels.small_picture(self._catalogue, frame)
         return decoded.pixels if decoded else None
