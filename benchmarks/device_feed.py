@@ -16,13 +16,16 @@ from common import distinct_copies, pictures_in, table
 
 import lookalike
 from lookalike.networks import torch_process
+from lookalike.networks.spool import pixels_of
 
 FEW = 16
 
 
 def free_network(path, identity, pictures, device, rows):
-    """In the device's process. It stacks the pictures, as the real one does before it sends them."""
-    return np.random.default_rng(0).random((len(np.stack(pictures)), rows, 384), np.float32)
+    """In the device's process. It reads and stacks the pictures, as the real one does before it sends them."""
+    return np.random.default_rng(0).random(
+        (len(np.stack(list(map(pixels_of, pictures)))), rows, 384), np.float32
+    )
 
 
 def seconds_so_far():

@@ -31,7 +31,7 @@ MAY_CALL_THE_FILE_SYSTEM = {
     "models and plugins": "networks/ methods/ matching/sift.py",
     "tables and outputs": """
         metadata/tables/ metadata/text_files.py exchange/ evaluation/trec.py search/text.py search/copying.py
-        indexing/outputs.py encoding/saving.py
+        indexing/outputs.py encoding/saving.py indexing/device_pool.py
     """,
     "watching and moving, which are local": """
         indexing/debounce.py duplicates/moving/ duplicates/spare/places.py duplicates/spare/attributes.py

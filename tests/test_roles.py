@@ -1,11 +1,15 @@
 """The roles that descriptors play, and the pool that relies on them to run networks on a device."""
 
+import os
 import pickle
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 from helpers import scene
 from PIL import Image
+from serving import eventually
 
 from lookalike.descriptors import REGISTRY, neural
 from lookalike.indexing.batch import Task, describe_batch
@@ -47,11 +51,12 @@ def test_without_a_device_only_torchs_models_leave_the_workers():
 
 
 def test_the_device_pool_gives_the_workers_vectors(tmp_path, tiny_models, monkeypatch):
-    batches = []
+    batches, spooled = [], []
 
     def encode_without_torch(tower, pictures):
         batches.append((len(pictures), pictures.device, pictures.rows))
-        return network(tower).encode(pictures)[:, : pictures.rows]
+        spooled.extend(each.path for each in pictures)
+        return network(tower).encode([each.pixels() for each in pictures])[:, : pictures.rows]
 
     monkeypatch.setattr(neural, "encode_on_device", encode_without_torch)
     descriptors = [REGISTRY[name] for name in ("layout", "dino", "dino-patches", "siglip-image")]
@@ -60,8 +65,25 @@ def test_the_device_pool_gives_the_workers_vectors(tmp_path, tiny_models, monkey
         Image.fromarray(scene(seed)).save(task.path)
     with closing(DevicePool(descriptors, 1, "cpu")) as pool:
         found = {each.path: each.frames for batch in pool.run(iter(tasks), len(tasks)) for each in batch}
+        assert os.listdir(spool := os.path.dirname(spooled[0])) == []
+    assert not os.path.exists(spool)
     assert batches == [(3, "cpu", 2), (3, "cpu", 1)]  # DINOv2's two descriptors share a pass.
     for task in tasks:
         (expected,) = describe_batch(descriptors, [task], lambda: None)
         assert found[task.path] == expected.frames
         assert [len(vectors) for vectors in expected.frames.values()] == [4]
+
+
+def test_a_killed_run_leaves_no_picture_in_the_spool():
+    program = """
+import os, numpy
+from lookalike.networks import spool, torch_process
+folder = torch_process.call(".spool", "new_spool")
+print(os.path.getsize(spool.Spooled.write(folder, numpy.zeros((2, 2, 3), "u1")).path), folder, flush=True)
+os._exit(9)
+"""
+    size, folder = subprocess.run(
+        [sys.executable, "-c", program], stdout=subprocess.PIPE, text=True
+    ).stdout.split()
+    assert size == "12"
+    eventually(lambda: not os.path.exists(folder), seconds=30)

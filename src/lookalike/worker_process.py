@@ -16,7 +16,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NoReturn, TypeVar
 
 Result = TypeVar("Result")
 
@@ -25,6 +25,8 @@ ONE_THREAD = dict.fromkeys(
 )
 _HEARTBEAT_SECONDS, _PING_SECONDS = 0.05, 0.5
 
+at_parents_end: list[Callable[[], None]] = []
+"""In a worker: what it does before it follows its parent."""
 _replies: IO[bytes]
 _sending, _last_heartbeat = threading.Lock(), 0.0
 
@@ -111,7 +113,13 @@ def _send(reply: object) -> None:
             pickle.dump(reply, _replies, pickle.HIGHEST_PROTOCOL)
             _replies.flush()
     except OSError:
-        os._exit(0)  # The parent has ended.
+        _follow_parent()
+
+
+def _follow_parent() -> NoReturn:
+    for step in at_parents_end:
+        step()
+    os._exit(0)  # Unloading libraries is slow.
 
 
 def _ping() -> None:
@@ -141,7 +149,7 @@ def serve(module: str) -> None:
         try:
             function, arguments = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
-            os._exit(0)  # The parent has ended. Nothing is left to save, and unloading libraries is slow.
+            _follow_parent()
         _send(("result", function(*arguments)))
 
 

@@ -1,7 +1,10 @@
 """A pool whose networks run on a device, while its workers decode and resize the pictures."""
 
 import functools
+import os
+import shutil
 import threading
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, fields
@@ -12,11 +15,14 @@ import numpy as np
 from ..descriptors import Descriptor
 from ..errors import LookalikeError, ModelUnavailable
 from ..networks.preprocessing import DeviceBatch, DeviceInput, ResizeCrop
-from ..networks.torch_process import release_device
+from ..networks.spool import Spooled
+from ..networks.torch_process import call, release_device
 from .batch import Outcome, Task, Vectors
 from .pool import LocalPool, pickle_descriptors
 
 _CPU_BATCH, _GPU_BATCH = 8, 64
+_GPU_AHEAD = 24
+"""Batches that wait for a GPU, so that it has work while the run commits."""
 
 Frame = tuple[Outcome, Vectors]
 
@@ -29,19 +35,24 @@ def device_slots(descriptors: Sequence[Descriptor], device: str | None) -> list[
 
 @dataclass(frozen=True, eq=False)
 class _Preprocessor(Descriptor):
-    """Stands in for a network's descriptor on the workers. Its "vector" is the height, then the resized picture."""
+    """Stands in for a network's descriptor on the workers. Its "vector" says where the resized picture lies."""
 
     resize_crop: ResizeCrop | None = None
+    spool: str = ""
 
     def batch(self, pictures: tuple[np.ndarray, ...], memo: dict[Hashable, Any]) -> list[np.ndarray]:
         if (key := (_Preprocessor, self.resize_crop)) not in memo:
             resized = map(self.resize_crop, pictures) if self.resize_crop else pictures
-            memo[key] = [np.append(np.array([len(each)], "<u4").view(np.uint8), each) for each in resized]
+            spooled = (Spooled.write(self.spool, each) for each in resized)
+            memo[key] = [
+                np.frombuffer(b"%d %b" % (height, os.fsencode(path)), np.uint8) for path, height in spooled
+            ]
         return memo[key]
 
 
-def _picture(data: bytes) -> np.ndarray:
-    return np.frombuffer(data, np.uint8, offset=4).reshape(int.from_bytes(data[:4], "little"), -1, 3)
+def _picture(data: bytes) -> Spooled:
+    height, _, path = data.partition(b" ")
+    return Spooled(os.fsdecode(path), int(height))
 
 
 class DevicePool:
@@ -55,6 +66,7 @@ class DevicePool:
         self._inputs: dict[int, DeviceInput] = {}
         self._unavailable: dict[int, ModelUnavailable] = {}
         self._thread, self._stopping = ThreadPoolExecutor(1), threading.Event()
+        self._spool = ""
 
     @functools.cached_property
     def _pool(self) -> LocalPool:
@@ -69,20 +81,23 @@ class DevicePool:
                 self._unavailable[slot] = error
                 continue
             values = {field.name: getattr(descriptor, field.name) for field in fields(descriptor)}
-            for_workers[slot] = _Preprocessor(**values, resize_crop=device_input.resize_crop)
+            self._spool = self._spool or call(".spool", "new_spool")
+            for_workers[slot] = _Preprocessor(
+                **values, resize_crop=device_input.resize_crop, spool=self._spool
+            )
         return LocalPool(for_workers, self._workers)
 
     def warm_up(self) -> None:
         self._pool.warm_up()
 
     def run(self, tasks: Iterator[Task], total: int) -> Iterator[list[Outcome]]:
-        last: Future[list[Outcome]] | None = None
+        waiting, ahead = deque[Future[list[Outcome]]](), 1 if self._device == "cpu" else _GPU_AHEAD
         for outcomes in self._batches(self._pool.run(map(self._checked, tasks), total)):
-            earlier, last = last, self._thread.submit(self._finish, outcomes)
-            if earlier:
-                yield earlier.result()
-        if last:
-            yield last.result()
+            waiting.append(self._thread.submit(self._finish, outcomes))
+            while len(waiting) > ahead or (waiting and waiting[0].done()):
+                yield waiting.popleft().result()
+        for each in waiting:
+            yield each.result()
 
     def _checked(self, task: Task) -> Task:
         for slot in self._unavailable.keys() & task.wanted:
@@ -124,8 +139,11 @@ class DevicePool:
         for slot, device_input in self._inputs.items():
             if numbers := tuple(number for number, (_, vectors) in enumerate(frames) if slot in vectors):
                 groups.setdefault((device_input.resize_crop, numbers), []).append(slot)
+        spooled = {vectors[slot] for _, vectors in frames for slot in self._inputs.keys() & vectors}
         for (_, numbers), slots in groups.items():
             self._encode([frames[number] for number in numbers], slots)
+        for each in spooled:
+            _picture(each).delete()
 
     def _encode(self, frames: list[Frame], slots: list[int]) -> None:
         pictures, memo = (
@@ -155,4 +173,6 @@ class DevicePool:
         if "_pool" in vars(self):
             self._pool.close()
         self._thread.shutdown(cancel_futures=True)
+        if self._spool:
+            shutil.rmtree(self._spool, ignore_errors=True)
         release_device()

@@ -14,8 +14,8 @@ from .proposing import Brief, Proposal, Summary
 from .spaces import ByFrame, stages_of
 
 FEWEST = 60
-_CONTRIBUTING, _DEEPER = 0.7, 3
-"""A part chooses by its own fit, so it is asked for more until the last of its proposals are clearly out."""
+_MARGIN, _DEEPER = 1.8, 3
+"""Each part is asked for so many times its share, and then for so many times more while it leads."""
 
 
 class Pool:
@@ -57,7 +57,7 @@ class Pool:
 
     def best(self, number: int, own: int | None, count: int) -> Ranking:
         """The best `count` keys of one subquery, with the query's `own` frame first."""
-        share = max(FEWEST, int(1.7 * count / len(self._places)))
+        share = max(FEWEST, int(_MARGIN * count / len(self._places)))
         wanted, proposals = dict.fromkeys(self._places, share), dict[int, Proposal]()
         asked = dict(wanted)
         while True:
@@ -67,8 +67,7 @@ class Pool:
             wanted = {
                 place: _DEEPER * asked[place]
                 for place, each in proposals.items()
-                if each.has_more
-                and np.count_nonzero(each.ranking.scores >= least) > _CONTRIBUTING * asked[place]
+                if np.count_nonzero(each.ranking.scores >= least) >= each.trusted
             }
             if not wanted:
                 return ranking

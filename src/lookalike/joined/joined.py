@@ -19,7 +19,7 @@ from ..collection.lists import PictureList, picture_list
 from ..collection.pages import Page
 from ..disk import PathLike
 from ..duplicates.results import Duplicates, Lookup
-from ..errors import IndexAway
+from ..errors import IndexAway, UsageError
 from ..identify.results import Identifications
 from ..images import Source, Window, decode
 from ..progress import Progress, log_notes, no_progress
@@ -123,7 +123,12 @@ class Joined:
             storage.absolute(*listed_paths(e)) if p else _read(e)
             for e, p in zip(images, is_path, strict=True)
         ]
-        found, away = self.run(lambda call: look_up(call, images), progress)
+        try:
+            found, away = self.run(lambda call: look_up(call, images), progress)
+        except UsageError as error:
+            if all(map(storage.lexists, (each for each in images if isinstance(each, str)))):
+                raise UsageError(f"{error} For shards, their nodes must see it too.") from None
+            raise
         found.notes += away
         return found
 

@@ -16,6 +16,9 @@ from ..images import Slice
 from .calls import Call
 from .parts import Session
 
+Vectors = dict[str, tuple[np.ndarray, np.ndarray]]
+"""By descriptor key, the frames that have a vector, and those."""
+
 
 class Record(NamedTuple):
     """One content, in joint ids."""
@@ -29,6 +32,8 @@ class Record(NamedTuple):
     """By number, if it has several."""
     times: dict[int, float]
     slices: dict[int, Slice]
+    vectors: Vectors | None = None
+    """Its cover's, if it may be an example."""
 
 
 def records_of(session: Session, frames: np.ndarray) -> list[Record]:
@@ -60,22 +65,29 @@ def records_of(session: Session, frames: np.ndarray) -> list[Record]:
     return records
 
 
+def _examples(session: Session, contents: Iterable[int]) -> list[Record]:
+    records, keys = (
+        records_of(session, np.fromiter(contents, np.int64)),
+        list(session.catalogue.vectors.tables()),
+    )
+    if len(records) != 1:
+        return records
+    return [records[0]._replace(vectors=_vectors(session, np.array([session.own(records[0].content)]), keys))]
+
+
 def _with_ids(session: Session, ids: np.ndarray) -> list[Record]:
-    return records_of(session, np.array([each.content for each in session.catalogue.files.by_ids(ids)], int))
+    return _examples(session, (each.content for each in session.catalogue.files.by_ids(ids)))
 
 
 def _at_paths(session: Session, paths: list[str]) -> list[Record]:
-    files = session.catalogue.files.by_paths(paths).values()
-    return records_of(session, np.array([each.content for each in files], int))
+    return _examples(session, (each.content for each in session.catalogue.files.by_paths(paths).values()))
 
 
 def _with_digest(session: Session, digest: bytes) -> list[Record]:
-    return records_of(session, np.array(list(session.catalogue.files.contents_of([digest]).values()), int))
+    return _examples(session, session.catalogue.files.contents_of([digest]).values())
 
 
-def _vectors(
-    session: Session, frames: np.ndarray, keys: list[str]
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _vectors(session: Session, frames: np.ndarray, keys: list[str]) -> Vectors:
     vectors = session.catalogue.vectors
     found = {key: vectors.get(table, frames) for key in keys if (table := vectors.tables().get(key))}
     return {key: (session.joint(held), rows) for key, (held, rows) in found.items() if len(held)}
@@ -86,10 +98,14 @@ class Records:
 
     def __init__(self, call: Call) -> None:
         self.call, self.by_frame = call, dict[int, Record]()
+        self.vectors: dict[int, Vectors] = {}
+        """By frame."""
 
     def add(self, records: Iterable[Record]) -> None:
         for each in records:
             self.by_frame |= dict.fromkeys([each.content, *each.frames.values()], each)
+            if each.vectors:
+                self.vectors[each.content] = each.vectors
 
     def asked(self, answers: Mapping[int, list[Record]]) -> list[Record]:
         self.add(found := [record for each in answers.values() for record in each])
@@ -174,9 +190,8 @@ class _Slices:
 
 
 class _Vectors:
-    def __init__(self, call: Call, tables: dict[str, VectorTable], widths: dict[str, int]) -> None:
-        self._call, self._tables, self._widths = call, tables, widths
-        self._of_frame: dict[int, dict[str, tuple[np.ndarray, np.ndarray]]] = {}
+    def __init__(self, records: Records, tables: dict[str, VectorTable], widths: dict[str, int]) -> None:
+        self._call, self._tables, self._widths, self._of_frame = records.call, tables, widths, records.vectors
 
     def tables(self) -> dict[str, VectorTable]:
         return self._tables
@@ -195,9 +210,7 @@ class _Vectors:
             found = self._of_frame[frames[0]] = self._read(frames, list(self._tables))
         return found.get(table.key, (np.zeros(0, np.int64), np.zeros((0, 0), table.dtype)))
 
-    def _read(
-        self, frames: Sequence[int] | np.ndarray, keys: list[str]
-    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    def _read(self, frames: Sequence[int] | np.ndarray, keys: list[str]) -> Vectors:
         asked = {place: (own, keys) for place, own in self._call.by_owner(frames).items()}
         answers, found = self._call.ask_each(_vectors, asked).values(), {}
         for key in {key for each in answers for key in each}:
@@ -219,4 +232,4 @@ class JointLookups:
             _Frames(self.records),
             _Slices(self.records),
         )
-        self.vectors = _Vectors(call, tables or {}, widths or {})
+        self.vectors = _Vectors(self.records, tables or {}, widths or {})

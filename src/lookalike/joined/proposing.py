@@ -31,6 +31,8 @@ PROJECTED_UP_TO = 4096
 _LIKELY = 4
 """How many of a part's best candidates come with their records, as the re-rankers will ask about them."""
 _NEAREST_OF = 50
+_ALIKE = 0.7
+"""The two fits order frames differently, so only this share of what one chooses is taken for the other's best."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class Proposal(NamedTuple):
     bonus: np.ndarray | None
     rows: np.ndarray | None
     """Of an embedding that the re-rankers will use."""
-    has_more: bool
+    trusted: float
+    """If so many of them make the joint ranking, the part may have more that would."""
     records: list[Record]
     summary: Summary | None
 
@@ -117,7 +120,7 @@ def propose(session: Session, number: int, count: int, brief: Brief | None, with
     summary = plan(session, brief) if brief else None
     planned: _Planned = session.kept["search"]
     subquery = planned.plan.subqueries[number]
-    ranking, has_more = _best(planned, number, count, subquery.cutoff)
+    ranking, trusted = _best(planned, number, count, subquery.cutoff)
     frames = ranking.frames
     return Proposal(
         replace(ranking, frames=session.joint(frames)),
@@ -125,13 +128,13 @@ def propose(session: Session, number: int, count: int, brief: Brief | None, with
         session.catalogue.frames.tiebreaks()[frames],
         None if subquery.bonus is None else subquery.bonus[frames],
         planned.stages[0].take(frames) if with_rows else None,
-        has_more,
+        trusted,
         records_of(session, frames[:_LIKELY]) if with_rows and brief else [],
         summary,
     )
 
 
-def _best(planned: _Planned, number: int, count: int, cutoff: float | None) -> tuple[Ranking, bool]:
+def _best(planned: _Planned, number: int, count: int, cutoff: float | None) -> tuple[Ranking, float]:
     """In a large part its own fit chooses the frames, as that has the FAISS lists, and the joint one scores them."""
     catalogue, joint, own = planned.plan.catalogue, planned.plan.ranker, planned.own
     subquery = replace(planned.plan.subqueries[number], cutoff=cutoff)
@@ -144,8 +147,8 @@ def _best(planned: _Planned, number: int, count: int, cutoff: float | None) -> t
     else:
         frames = best(catalogue, Scorer(own.first, replace(subquery, cutoff=None)), allowed, count).frames
         ranking = best_among(catalogue, Scorer(joint.first, subquery), allowed, np.sort(frames), count)
-        return ranking, len(frames) == count
-    return ranking, len(ranking) == count
+        return ranking, _ALIKE * count if len(frames) == count else np.inf
+    return ranking, count
 
 
 def _is_fitted(measure: Measure) -> bool:

@@ -1,7 +1,7 @@
 """Resizing pictures to a network's input size, which workers do for a network that runs on a device."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
@@ -42,8 +42,8 @@ class DeviceInput(NamedTuple):
     """How many of the network's output rows the descriptor reads, if not all."""
 
 
-class DeviceBatch(tuple[np.ndarray, ...]):
-    """Preprocessed pictures, to be encoded on `device`. `rows` is as in `DeviceInput`."""
+class DeviceBatch(tuple[Any, ...]):
+    """Preprocessed pictures, each `Spooled`, to be encoded on `device`. `rows` is as in `DeviceInput`."""
 
     device: str
     rows: int | None

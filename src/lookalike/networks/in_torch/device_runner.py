@@ -8,6 +8,7 @@ import torch
 
 from ...errors import ModelUnavailable
 from ..checkpoints import cause
+from ..spool import pixels_of
 
 MIN_COSINE = 0.999
 """The least cosine between a device's vectors and the CPU's, on the first pictures that it is given."""
@@ -52,6 +53,7 @@ class Runner(torch.nn.Module):
         return torch.from_numpy(np.stack(pictures)).to(self.device)
 
     def encode(self, pictures: Pictures, device: str, **options: Any) -> np.ndarray:
+        pictures = list(map(pixels_of, pictures))
         if torch.device(device) != self.device:
             self.move(device, pictures[:_CHECKED])
         parts, done = [], 0

@@ -133,9 +133,10 @@ function keptFolders(folders) {
   ];
 }
 
-function nothing({ unchecked }, similar) {
+function nothing({ unchecked, notes }, similar) {
   if (unchecked)
     return notice("alert", `Could not check ${counted(unchecked, "file")}`, "There are none among the rest.");
+  if (notes.length && !similar) return notice("check", "No duplicates", "None were found, within the limits above.");
   return similar
     ? notice("check", "No bursts", "No two shots here show the same scene.")
     : notice("check", "No duplicates", "No image here is a copy of another, edited or not.");
