@@ -365,7 +365,10 @@ def test_a_change_to_one_is_seen_at_once(pair, tmp_path):
         assert both.search("key://new")[0].key == "new"
         second.delete("new")
         (tmp_path / "a/0.png").unlink()
-        assert len(both.search(NEW)) == 5
+        hits = both.search(NEW)
+        assert len(hits) == 5
+        os.unlink(hits[0].path)
+        assert both.search(NEW, k=2) == hits[1:3]
 
 
 def test_a_file_that_two_have_is_listed_once_and_an_empty_index_does_no_harm(pair, tmp_path):

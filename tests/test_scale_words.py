@@ -1,9 +1,12 @@
 """In a large index, FAISS proposes the pictures that words find. Here it is made to do so early."""
 
+import shutil
+
 import numpy as np
 import pytest
 from imitations import count_list_searches
 
+import lookalike
 from lookalike.catalogue import sole_writer
 from lookalike.catalogue.files import Root
 from lookalike.descriptors import REGISTRY
@@ -53,10 +56,12 @@ def test_the_codes_find_what_the_exact_scan_does(large, monkeypatch):
     assert set(searches) == {200}
 
 
-def test_too_few_candidates_are_made_up_for(large, monkeypatch):
+def test_too_few_candidates_are_made_up_for(large, monkeypatch, tmp_path):
     monkeypatch.setattr("lookalike.search.text.CANDIDATES", 1)
     monkeypatch.setattr("lookalike.search.text.PER_HIT", 1)
     assert len(large.search(text="red", group_by="shelf", k=50)) == 50
+    with lookalike.Index([large.folder, shutil.copytree(large.folder, tmp_path / "copy")]) as both:
+        assert len(both.search(text="red", group_by="shelf", k=50)) == 50
 
 
 def test_a_new_picture_is_found_and_a_deleted_one_leaves_the_codes(large):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -60,12 +60,11 @@ class Searcher:
         known = self._agreements.get(key_of(call, query, has_examples))
         if known and known.filled and (known.fit or not has_examples):
             try:
-                return _Search(call, known, query, images).results()
+                return _Search(call, known, query, images, is_hopeful=not query.group_by).results()
             except Outdated:
                 pass
-            except (
-                LookalikeError
-            ) as error:  # Its cause may be a change that no part has been asked about yet.
+            except LookalikeError as error:
+                # Its cause may be a change that no part has been asked about yet.
                 if isinstance(error, IndexAway) or not has_changed(call, known):
                     raise
         return _Search(call, self._agreement(call, query, has_examples), query, images).results()
@@ -87,10 +86,15 @@ class Searcher:
         return found
 
 
+@dataclass
 class _Search:
-    def __init__(self, call: Call, agreement: Agreement, query: Query, images: Sequence[Any]) -> None:
-        self._call, self._agreement, self._query, self._images = call, agreement, query, images
-        self._is_hopeful = True
+    _call: Call
+    _agreement: Agreement
+    _query: Query
+    _images: Sequence[Any]
+    is_hopeful: bool = False
+    """Whether to let the parts go with the question for their hits. That spares a message, but if there are
+    too few hits they must plan again, and may have changed by then."""
 
     def results(self) -> Results:
         call, agreement, query = self._call, self._agreement, self._query
@@ -117,13 +121,12 @@ class _Search:
         token, given = fit.token if fit else None, sent(examples, lookups.records, query.any_orientation)
         pool.brief(brief := Brief(bare, given, agreement.spelling, token, agreement.revisions))
         if (hits := self._hits()) is None:
-            self._is_hopeful = False
+            self.is_hopeful = False
             call.end()
             pool.brief(brief)
             hits = self._hits() or []
         notes = [*agreement.notes, *distinct_notes(pool.summaries)]
         if len(hits) < query.k and any(each.is_partial for each in pool.summaries):
-            call.end()
             return _Search(call, agreement, replace(query, exact=True), self._images).results()
         if not hits:
             notes += min(call.ask_each(proposing.nothing, dict.fromkeys(agreement.filled, ())).values())[1]
@@ -141,8 +144,7 @@ class _Search:
         while True:
             ranking, matches = self._ranked(depth)
             liked = ranking.pick(np.flatnonzero(~np.isin(pool.keys[ranking.frames], pool.unliked_keys)))
-            # The first k are nearly always enough, and then the parts need no further message.
-            is_last = self._is_hopeful and len(liked) >= k
+            is_last = self.is_hopeful and len(liked) >= k  # The first k are nearly always enough.
             hits = self._listed(liked.pick(slice(k)) if is_last else liked, matches, is_last)
             if is_last and (hits is None or len(hits) < k):
                 return None
@@ -183,7 +185,8 @@ class _Search:
 
 def _described(ranker: _Ranker, subquery: Subquery) -> Scorer:
     """The first stage's scorer. The examples then have the vectors of every stage, to be sent to the parts."""
-    return next(iter([Scorer(space, subquery) for space in ranker.spaces.values()]))
+    first, *_ = (Scorer(space, subquery) for space in ranker.spaces.values())
+    return first
 
 
 def _share_of(

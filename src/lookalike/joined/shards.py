@@ -113,7 +113,11 @@ class _Shard:
                         False,
                     )
                     return reply
-            except errors.RayActorError:
+            except errors.RayActorError as error:
+                if error.actor_init_failed:
+                    raise LookalikeError(
+                        f"{self.name} cannot start; install the same Lookalike there."
+                    ) from None
                 return self._fail("its process has ended, and Ray is starting another")
             except errors.RayError as error:
                 raise LookalikeError(

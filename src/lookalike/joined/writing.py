@@ -30,7 +30,7 @@ from .writer import Run, ShardWriter
 MAX_SHARDS = 1024
 _RESTARTS = 20
 """Finite, in case it is the work itself that kills the actor."""
-_LOOK_SECONDS, _PLACING_SECONDS = 0.25, 60
+_LOOK_SECONDS, _LAST_NEWS_SECONDS, _PLACING_SECONDS = 0.25, 10, 60
 
 
 def add_to_shards(folder: Path, shards: int | None, job: Job, run: Run, progress: Progress) -> Report:
@@ -93,10 +93,8 @@ def _placed(ray: Any, shards: int) -> list[str]:
             raise LookalikeError(
                 "The Ray cluster has no free core to place a shard on; try again when it has."
             )
-        nodes, addresses = (
-            placement_group_table(group)["bundles_to_node_id"],
-            {each["NodeID"]: each["NodeManagerAddress"] for each in ray.nodes()},
-        )
+        nodes = placement_group_table(group)["bundles_to_node_id"]
+        addresses = {each["NodeID"]: each["NodeManagerAddress"] for each in ray.nodes()}
         return [addresses[nodes[place]] for place in range(shards)]
     finally:
         remove_placement_group(group)
@@ -154,7 +152,10 @@ class _Writers:
                 pending = {}
             asking = self._hear(asking, list(pending.values()))
         for place in answers:
-            self._tell(place, self._answer(place, self._actors[place].news.remote()))
+            with suppress(self._ray.exceptions.RayError):  # Its node may have gone since.
+                self._tell(
+                    place, self._ray.get(self._actors[place].news.remote(), timeout=_LAST_NEWS_SECONDS)
+                )
         for answer in answers.values():
             if raising and isinstance(answer, LookalikeError):
                 raise answer

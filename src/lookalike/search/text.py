@@ -170,7 +170,9 @@ def _network_scores(
         if space.count:
             assert isinstance(space, SingleSpace)
             check_weights(catalogue, descriptor)
-            cosines = totals.once("cosines", partial(_cosines, space, encoder, text, wanted, evidence))
+            cosines = totals.once(
+                ("cosines", wanted is None), partial(_cosines, space, encoder, text, wanted, evidence)
+            )
             notes = lacking_notes(catalogue, space.usable, str(descriptor))
             scores = _calibrated(space, cosines, encoder, totals)
             return _NetworkScores(*scores, cosines.is_partial, notes)
