@@ -18,7 +18,7 @@ import lookalike
 from lookalike.catalogue.shards import Share
 from lookalike.indexing.shares import takes
 
-COUNT = 150
+COUNT = 120
 
 
 @contextmanager
@@ -53,6 +53,8 @@ def test_shards_outlast_stops_and_kills_and_rank_as_one_index(tmp_path, decodes,
     for seed in range(COUNT):
         save(images / f"kind{seed % 3}/{seed}.png", scene(seed, 48, 32, seed % 3))
     shutil.copy(images / "kind0/0.png", images / "again.png")
+    for seed in range(200, 206):
+        save(images / f"private/{seed}.png", scene(seed, 48, 32))
     table = tmp_path / "table.csv"
     table.write_text("\n".join(["file,shelf", *(f"{seed}.png,{seed % 5}" for seed in range(COUNT + 1))]))
     query, methods = (
@@ -60,10 +62,10 @@ def test_shards_outlast_stops_and_kills_and_rank_as_one_index(tmp_path, decodes,
         ("--method", "classic", "--method", "spy(pause=0.1)"),
     )
     with Cluster() as cluster:
-        making = "index", images, *methods, "--metadata", table, *sharded, "--json"
+        making = "index", images, *methods, "--metadata", table, "--exclude", "private", *sharded, "--json"
         described = counting(decodes)
         with started(cluster, *making, "--shards", 2, "--ray", cluster.address) as process:
-            eventually(lambda: described() > 50)
+            eventually(lambda: described() > 40)
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
         eventually(lambda: not actors(cluster, b"ShardWriter"))
@@ -75,20 +77,29 @@ def test_shards_outlast_stops_and_kills_and_rank_as_one_index(tmp_path, decodes,
 
         described = counting(decodes)
         with started(cluster, *making) as process:
-            eventually(lambda: described() > 25)
+            eventually(lambda: described() > 20)
             os.kill(actors(cluster, b"ShardWriter")[0], signal.SIGKILL)
             report = json.loads(process.communicate(timeout=240)[0])
         assert (report["unchanged"], report["added"]) == (sum(kept.values()), COUNT + 1 - sum(kept.values()))
         assert report["table"]["images"] == COUNT
         assert [row["value"] for row in report["table"]["unmatched"]] == [f"{COUNT}.png"]
 
+        # One shard's disk is lost, and a file of the other changes.
+        place = int(takes(Share(0, 2), "1.png"))
+        with lookalike.Index(sharded[1] / f"shard-{place + 1}") as shard:
+            lost, before = len(shard), shard.info()
+        shutil.rmtree(shard.folder)
         decodes()
         save(images / "kind1/1.png", scene(1001, 48, 32, 1))
         report = run_json("index", *sharded, env=cluster.env)
-        assert (report["updated"], report["unchanged"], decodes()) == (1, COUNT, 1)
+        assert (report["updated"], report["unchanged"], report["added"]) == (1, COUNT - lost, lost)
+        assert decodes() == 1 + lost
+
+        with shard:
+            assert shard.info() | {"bytes": 0} == before | {"bytes": 0}
 
         with lookalike.Index(tmp_path / "single") as single:
-            single.add(images, "classic")
+            single.add(images, "classic", exclude="private")
             expected = [hit.path for hit in single.search(query)]
         with (
             started(cluster, "serve", "--port", 0, *sharded) as server,

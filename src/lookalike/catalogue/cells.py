@@ -51,9 +51,9 @@ class Cells:
         return {file: frozenset(cells) for file, cells in found.items()}
 
     def sources(self) -> list[str]:
-        """The paths of the tables that have values in the index."""
+        """The paths of the tables that have values in the index, the last loaded last."""
         sql = """SELECT source FROM table_options
-            WHERE EXISTS (SELECT 1 FROM cells WHERE cells.source = table_options.source)"""
+            WHERE EXISTS (SELECT 1 FROM cells WHERE cells.source = table_options.source) ORDER BY position"""
         return [os.fsdecode(path) for (path,) in self._db.query(sql)]
 
     def tables(self) -> list[str]:

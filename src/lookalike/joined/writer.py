@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from ..catalogue import sole_writer
+from ..catalogue import Catalogue, sole_writer
+from ..catalogue.files import Root
 from ..catalogue.shards import Share
 from ..errors import LookalikeError, require
 from ..indexing.job import Job
@@ -21,6 +23,27 @@ from .shards import Setting
 
 Run = Callable[[Path, Job, Progress], Report]
 """An ordinary run, on the index in a folder."""
+
+
+class Setup(NamedTuple):
+    """What earlier runs have asked of a shard, and what a shard that is made anew takes from another."""
+
+    methods: list[str]
+    roots: dict[str, Root]
+    ocr: bool
+    tables: list[TableOptions]
+    last_id: int
+    """Of its files."""
+
+    @classmethod
+    def of(cls, catalogue: Catalogue) -> "Setup":
+        options = {source: catalogue.fields.options(source) for source in catalogue.cells.sources()}
+        tables = [
+            TableOptions(own.get("path", source), own.get("key"), own.get("columns"), own.get("text_columns"))
+            for source, own in options.items()
+        ]
+        files = catalogue.files
+        return cls(catalogue.vectors.methods(), files.roots(), catalogue.ocr.is_on(), tables, files.last_id())
 
 
 class ShardWriter(logging.Handler):
@@ -53,8 +76,8 @@ class ShardWriter(logging.Handler):
     def news(self) -> tuple[dict[str, tuple[int, int | None]], list[tuple[int, str]]]:
         return dict(self._steps), list(self._messages)
 
-    def prepare(self) -> int | LookalikeError:
-        """Make the index if need be. Returns its last file's id."""
+    def prepare(self, other: Setup | None = None) -> Setup | LookalikeError:
+        """Make the index if need be. One that has no method yet is set up as the `other` shard is."""
         try:
             self._setting.check(self._shard)
             with sole_writer(self._folder, create=True) as catalogue:
@@ -69,7 +92,9 @@ class ShardWriter(logging.Handler):
                 require(
                     Share.read(self._folder) == self._share, f"{self._folder} is a shard of another index."
                 )
-                return catalogue.files.last_id()
+                if other and not catalogue.vectors.methods():
+                    _adopt(catalogue, other)
+                return Setup.of(catalogue)
         except OSError as error:
             return LookalikeError(f"{self._shard} cannot write {self._folder}: {error.strerror or error}.")
         except LookalikeError as error:
@@ -85,7 +110,7 @@ class ShardWriter(logging.Handler):
         except LookalikeError as error:
             return error
         # What it added before it was killed is this run's work.
-        earlier = min(report.unchanged, before - last_id) if isinstance(before, int) else 0
+        earlier = min(report.unchanged, before.last_id - last_id) if isinstance(before, Setup) else 0
         return replace(report, added=report.added + earlier, unchanged=report.unchanged - earlier)
 
     def load(self, table: TableOptions) -> TableReport | LookalikeError:
@@ -97,3 +122,12 @@ class ShardWriter(logging.Handler):
                 return report
         except LookalikeError as error:
             return error
+
+
+def _adopt(catalogue: Catalogue, other: Setup) -> None:
+    with catalogue.database.writing():
+        # A folder's device and inode may differ from node to node.
+        catalogue.files.set_roots({path: root._replace(identity="") for path, root in other.roots.items()})
+        catalogue.vectors.keep_methods(other.methods)
+        if other.ocr:
+            catalogue.ocr.turn_on()

@@ -25,7 +25,7 @@ from ..metadata.tables.keys import NoKey
 from ..metadata.tables.loading import Mention
 from ..progress import Progress
 from .shards import Setting, is_up, on_node, resource_of, shard_name
-from .writer import Run, ShardWriter
+from .writer import Run, Setup, ShardWriter
 
 MAX_SHARDS = 1024
 _RESTARTS = 20
@@ -43,7 +43,12 @@ def add_to_shards(folder: Path, shards: int | None, job: Job, run: Run, progress
         layout = layout._replace(address=address)
         layout.write(folder)
         writers = _Writers(ray, folder, layout, job, progress, undo)
-        last_ids = writers.ask("prepare", [()] * len(layout.nodes))
+        setups: list[Setup | None] = writers.ask("prepare", [()] * len(layout.nodes))
+        # A shard that was lost, or was away from the start, must not fall back on the defaults.
+        model = next((each for each in setups if each and each.methods), None)
+        is_new = [bool(model and each and not each.methods) for each in setups]
+        if any(is_new):
+            writers.ask("prepare", [(model,)] * len(setups))
         own = replace(
             job,
             folders=list(map(storage.absolute, job.folders)),
@@ -52,10 +57,16 @@ def add_to_shards(folder: Path, shards: int | None, job: Job, run: Run, progress
             table=None,
         )
         asked = [
-            (run, replace(own, workers=job.workers or each), id)
-            for each, id in zip(writers.cores, last_ids, strict=True)
+            (run, replace(own, workers=job.workers or cores), setup.last_id if setup else 0)
+            for cores, setup in zip(writers.cores, setups, strict=True)
         ]
         report = _together(writers.ask("add", asked))
+        for table in model.tables if model and any(is_new) else ():
+            for answer in writers.ask("load", [(table,) if new else None for new in is_new], raising=False):
+                if isinstance(answer, LookalikeError) and not isinstance(answer, NoKey):
+                    logging.getLogger("lookalike").warning(
+                        f"A shard that was made anew lacks a table: {answer}"
+                    )
         if job.table:
             report.table = _load(writers, replace(job.table, path=storage.absolute(job.table.path)))
         writers.check_all_done()
@@ -133,10 +144,14 @@ class _Writers:
             )
             undo.callback(ray.kill, actor)
 
-    def ask(self, method: str, arguments: Sequence[tuple[Any, ...]], raising: bool = True) -> list[Any]:
-        """Each shard's answer, or None if its node is away. The others go on without it."""
-        places = [place for place in self._actors if place not in self._away]
-        pending = {getattr(self._actors[place], method).remote(*arguments[place]): place for place in places}
+    def ask(
+        self, method: str, arguments: Sequence[tuple[Any, ...] | None], raising: bool = True
+    ) -> list[Any]:
+        """Each shard's answer, or None if it has no arguments or its node is away. The others go on without it."""
+        asked = {
+            place: own for place, own in enumerate(arguments) if own is not None and place not in self._away
+        }
+        pending = {getattr(self._actors[place], method).remote(*own): place for place, own in asked.items()}
         for each in pending:  # Or Ray would say of a stopped run that it will be tried again.
             self._undo.callback(self._ray.cancel, each)
         answers, asking = dict[int, Any](), dict[int, Any]()
