@@ -269,7 +269,9 @@ def test_nothing_of_a_deleted_picture_stays_in_the_folder(shop, monkeypatch, lar
     assert [name for each in gone for name, trace in each.items() if trace in everything] == []
     assert shop.search(small(3))[0].key == keys[3]
     stored = map(StoredMatrix.read, shop.folder.glob("derived/matrices/*"))
-    listed = [ivf._read(each.arrays["lists"]).ntotal for each in stored if each and "lists" in each.arrays]
+    listed = [
+        ivf.read_lists(each.arrays["lists"]).ntotal for each in stored if each and "lists" in each.arrays
+    ]
     assert listed == [147] * large
 
 

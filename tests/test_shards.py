@@ -24,7 +24,9 @@ COUNT = 120
 @contextmanager
 def started(cluster, *arguments):
     command = [sys.executable, "-m", "lookalike", *map(str, arguments)]
-    with subprocess.Popen(command, env=cluster.env, stdout=subprocess.PIPE, text=True) as process:
+    # A shell starts a background job with SIGINT ignored, and its programs inherit that.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "env": cluster.env}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             yield process
         finally:

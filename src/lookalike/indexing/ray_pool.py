@@ -58,10 +58,11 @@ def describe_on_node(
 class RayPool:
     def __init__(self, descriptors: Sequence[Descriptor], address: str) -> None:
         self._descriptors = list(descriptors)
-        self._undo = contextlib.ExitStack()
-        self._ray = self._undo.enter_context(ray_session(address))
-        # Ray prints news of its nodes to standard output, which is for results.
-        self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
+        with contextlib.ExitStack() as undo:
+            # Ray prints news of its nodes to standard output, which is for results.
+            undo.enter_context(contextlib.redirect_stdout(sys.stderr))
+            self._ray = undo.enter_context(ray_session(address))
+            self._undo = undo.pop_all()
         # Ray's plain tasks, since Ray Data takes seconds to load on every node. Lost nodes are retried for ever.
         self._remote = self._ray.remote(num_cpus=1, max_retries=-1)(_describe)
 

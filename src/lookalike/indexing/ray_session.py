@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from ..errors import LookalikeError, UsageError
@@ -36,7 +36,8 @@ def ray_session(address: str) -> Iterator[Any]:
         with _lock:
             _users -= is_ours
             if is_ours and not _users:
-                ray.shutdown()
+                with redirect_stdout(sys.stderr):  # It prints the news that it has held back.
+                    ray.shutdown()
 
 
 def _connect(ray: Any, address: str) -> None:
