@@ -58,7 +58,7 @@ def rows(options, ways):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--files", type=int, nargs="*", default=[100_000])
+    parser.add_argument("--files", type=int, nargs="*", default=[40_000])
     parser.add_argument("--shards", type=int, nargs="+", default=[2, 4])
     parser.add_argument("--method", default="classic")
     options = parser.parse_args()
