@@ -107,8 +107,11 @@ class Index:
 
             self._joined = Joined(self.folders, self.partial)
 
-    def _require_one(self) -> None:
+    def _refuse_several(self) -> None:
         require(not self.folders[1:], "This works on one index at a time, and several were given.")
+
+    def _require_one(self) -> None:
+        self._refuse_several()
         if self._joined:
             remedy = "each is an ordinary index, so run it on their nodes, with /shard-1 and so on added to --index"
             raise UsageError(Advice.of("This works on one shard at a time", "command", remedy))
@@ -291,7 +294,7 @@ class Index:
             return self._run(job, progress)
         from .joined.writing import add_to_shards
 
-        require(not self.folders[1:], "This works on one index at a time, and several were given.")
+        self._refuse_several()
         with self._turn:
             try:
                 return add_to_shards(self.folder, shards, job, _run_on, progress or no_progress)
@@ -1485,12 +1488,12 @@ class Index:
         >>> [hit.value("name") for hit in index.list(where="species=trees", order="name", reverse=True, k=2)]
         ['5.png', '4.png']
         """
-        from .collection.lists import list_files
+        from .collection.lists import listed_hits, picture_list
 
         if self._joined:
             return self._joined.list(where, text, synonyms, order, reverse, k)
         with self._reading() as catalogue:
-            return list_files(catalogue, where, text, synonyms, order, reverse, k)
+            return picture_list(listed_hits(catalogue, where, text, synonyms, order, reverse, k), text)
 
     def browse(
         self,

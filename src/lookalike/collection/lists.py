@@ -78,19 +78,6 @@ class PictureList(Results):
         draw_sheet([(self._heading, self._tiles(show))], path, columns=8, window=window)
 
 
-def list_files(
-    catalogue: Catalogue,
-    where: Where | None,
-    text: str | None,
-    synonyms: Synonyms,
-    order: str,
-    reverse: bool,
-    k: int | None,
-) -> PictureList:
-    """See `Index.list`."""
-    return picture_list(listed_hits(catalogue, where, text, synonyms, order, reverse, k), text)
-
-
 def listed_hits(
     catalogue: Catalogue,
     where: Where | None,
@@ -100,6 +87,7 @@ def listed_hits(
     reverse: bool,
     k: int | None,
 ) -> list[Hit]:
+    """See `Index.list`."""
     require(k is None or k >= 1, f"A list holds at least 1 picture, not {k}.")
     ids, allowed = _in_order(catalogue, order, reverse), matching_files(catalogue, where)
     if words := text and text.strip() and search_texts(catalogue, text, synonyms):

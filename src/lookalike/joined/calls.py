@@ -36,7 +36,7 @@ class Call:
 
     def __init__(self, links: Mapping[int, Link], parts: int, folder: Path, progress: Progress) -> None:
         self.links, self.parts, self.folder = links, parts, folder
-        self.away: dict[int, IndexAway] = {}
+        self.away: set[int] = set()
         self._number, self._progress = next(_numbers), progress
         self._begun, self._totals = set[int](), dict[Any, Any]()
 
@@ -94,7 +94,7 @@ class Call:
             if last:
                 self._begun.discard(place)
         away = {place: each.answer for place, each in replies.items() if isinstance(each.answer, IndexAway)}
-        self.away |= away
+        self.away |= away.keys()
         self._begun -= away.keys()
         if away:
             raise next(iter(away.values()))

@@ -68,10 +68,11 @@ class Joined:
             try:
                 return work(call), notes
             except IndexAway:
-                if not self._partial or not call.away or call.away.keys() == links.keys():
+                if not self._partial or not call.away or call.away == links.keys():
                     raise
                 notes += [
-                    f"{links[place].name} is away, so its pictures are left out." for place in call.away
+                    f"{links[place].name} is away, so its pictures are left out."
+                    for place in sorted(call.away)
                 ]
                 links = {place: link for place, link in links.items() if place not in call.away}
             finally:

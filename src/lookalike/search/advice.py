@@ -6,13 +6,12 @@ import numpy as np
 
 from ..advice import Advice
 from ..catalogue import Catalogue, default_folder
-from ..catalogue.lookups import Lookups
 from ..catalogue.shards import whole_folder
 from ..descriptors import Descriptor
 
 
 def advise(
-    catalogue: Lookups, cause: str, remedy: str = "index", value: object = "", also: str = ""
+    catalogue: Catalogue, cause: str, remedy: str = "index", value: object = "", also: str = ""
 ) -> Advice:
     folder = str(whole_folder(catalogue.folder))
     is_default = os.path.realpath(default_folder().expanduser()) == folder

@@ -1,6 +1,5 @@
 """Many queries at once: one answer for each picture, in order, as soon as it is known."""
 
-import logging
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -10,14 +9,13 @@ from typing import Any, NamedTuple, Self
 from ..catalogue import Catalogue
 from ..errors import require
 from ..indexing.report import Skip
-from ..progress import Progress
+from ..progress import Progress, log_notes
 from .batches import Batch
 from .pipeline import answer
 from .plan import Planner
 from .query import Query, check_complete
 from .results import Results
 
-_log = logging.getLogger("lookalike")
 _STEP = "Searching"
 
 
@@ -125,11 +123,9 @@ def _stream(
     check_complete(replace(query, images=query.images[:1]))
     with searching as searcher:
         notes += searcher.notes
-        for note in notes:
-            _log.warning(note)
+        log_notes(notes)
         batch = Batch(searcher.folder, query.images, skipped)
         yield None
         for name, hits in batch.run(searcher.answer, _STEP, progress):
-            for note in (note for note in hits.notes if note not in notes):
-                _log.warning(f"{name}: {note}")
+            log_notes(f"{name}: {note}" for note in hits.notes if note not in notes)
             yield Answer(name, hits)

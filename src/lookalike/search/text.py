@@ -1,9 +1,9 @@
 """`--text`: a score for each frame, from BM25 on its captions and from a text-image network."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,11 +90,17 @@ def score_text(
         np.maximum.at(best, contents, values.astype(np.float32))
         return catalogue.frames.spread(best)
 
-    evidence = by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.found_coverage[matching] ** 3)
+    @cache
+    def evidence() -> np.ndarray:
+        """Only a network's scores need it."""
+        return by_frame(_PER_BM25 * bm25 + _FOR_EVERY_WORD * search.found_coverage[matching] ** 3)
+
     network = _network_scores(catalogue, text, methods, totals, wanted, evidence)
     if totals.highest("has a network", network is not None) and network is None:  # Another index has.
         unseen = words_advice(catalogue, "In one of the indexes, words find only captions")
-        network = _NetworkScores(np.full_like(evidence, -np.inf), np.zeros_like(evidence), False, [unseen])
+        network = _NetworkScores(
+            np.full_like(evidence(), -np.inf), np.zeros_like(evidence()), False, [unseen]
+        )
     if network is None and not totals.highest("has words", catalogue.fields.has_words()):
         ocr = "" if catalogue.ocr.is_on() else ", and the words that stand in pictures with --ocr"
         others = f". Captions come with --metadata TABLE{ocr}"
@@ -105,9 +111,9 @@ def score_text(
         return TextScores(by_frame(np.tanh(bm25)), relative, search.scores > 0, search, [])
     relative = (network.rescaled + relative) / 2 if best_text else network.rescaled
     # A picture that the network has not scored is still found by its text.
-    prior = np.where(np.isinf(network.log_odds) & (evidence > 0), _UNRELATED, network.log_odds)
+    prior = np.where(np.isinf(network.log_odds) & (evidence() > 0), _UNRELATED, network.log_odds)
     return TextScores(
-        _probabilities(prior + evidence), relative, None, search, network.notes, network.is_partial
+        _probabilities(prior + evidence()), relative, None, search, network.notes, network.is_partial
     )
 
 
@@ -157,7 +163,7 @@ def _network_scores(
     methods: Sequence[Method],
     totals: Totals,
     wanted: Wanted | None,
-    evidence: np.ndarray,
+    evidence: Callable[[], np.ndarray],
 ) -> _NetworkScores | None:
     for descriptor in (each for method in methods for each in method.descriptors):
         encoder = descriptor.text_encoder
@@ -171,7 +177,7 @@ def _network_scores(
             assert isinstance(space, SingleSpace)
             check_weights(catalogue, descriptor)
             cosines = totals.once(
-                ("cosines", wanted is None), partial(_cosines, space, encoder, text, wanted, evidence)
+                ("cosines", wanted is None), partial(_cosines, space, encoder, text, wanted, evidence())
             )
             notes = lacking_notes(catalogue, space.usable, str(descriptor))
             scores = _calibrated(space, cosines, encoder, totals)
